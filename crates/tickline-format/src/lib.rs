@@ -1,0 +1,20 @@
+//! The bytes of a Tickline recording, as `docs/format.md` describes them.
+//!
+//! This crate is internal: the file format is stable, its Rust interface is not.
+
+#![forbid(unsafe_code)]
+
+pub mod block;
+pub mod color;
+pub mod entry;
+pub mod layout;
+pub mod planes;
+pub mod record;
+pub mod ring;
+pub mod segment;
+
+/// The format version that this build writes, and the newest that it reads.
+pub const VERSION: u32 = 1;
+
+/// Ranges nested deeper than this on one thread are dropped and counted.
+pub const MAX_DEPTH: usize = 65_536;

@@ -1,0 +1,116 @@
+//! What NVTX clients register: domains, strings and category names.
+//!
+//! Handles are never freed, so each kind is kept once per content and up to a limit.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+
+use tickline::Domain;
+use tickline::internal::{self, MAX_DYNAMIC_NAMES, MAX_TEXT_BYTES, Site};
+
+const MAX_DOMAINS: usize = 4096;
+const MAX_CATEGORIES: usize = 4096;
+
+/// Null is the default domain.
+pub type DomainHandle = Option<&'static Domain>;
+
+/// A registered string.
+pub struct Registered {
+    /// `None` stands for every string past the limit.
+    text: Option<&'static [u8]>,
+    site: OnceLock<(Domain, Site)>,
+}
+
+static PAST_THE_LIMIT: Registered = Registered { text: None, site: OnceLock::new() };
+
+impl Registered {
+    pub fn text(&self) -> Option<&'static [u8]> {
+        self.text
+    }
+
+    #[inline(always)]
+    pub fn known_site(&self, domain: Domain) -> Option<Site> {
+        self.site.get().filter(|(known_in, _)| *known_in == domain).map(|&(_, site)| site)
+    }
+
+    pub fn remember(&self, domain: Domain, site: Site) {
+        if !site.is_other() {
+            internal::without_forks(|| self.site.set((domain, site)));
+        }
+    }
+}
+
+struct Registry {
+    domains: BTreeMap<&'static str, &'static Domain>,
+    strings: BTreeMap<&'static str, BTreeMap<&'static [u8], &'static Registered>>,
+    string_count: usize,
+    categories: BTreeMap<(&'static str, u32), &'static [u8]>,
+}
+
+/// Locked only where no fork can happen, so a child never finds it taken.
+fn with_registry<R>(work: impl FnOnce(&mut Registry) -> Option<R>) -> Option<R> {
+    static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
+        domains: BTreeMap::new(),
+        strings: BTreeMap::new(),
+        string_count: 0,
+        categories: BTreeMap::new(),
+    });
+    let lock = || -> MutexGuard<'_, Registry> { REGISTRY.lock().unwrap_or_else(PoisonError::into_inner) };
+    internal::without_forks(|| work(&mut lock()))?
+}
+
+#[inline(always)]
+pub fn domain(handle: DomainHandle) -> Domain {
+    handle.copied().unwrap_or(Domain::DEFAULT)
+}
+
+pub fn create_domain(name: &[u8]) -> DomainHandle {
+    static PAST_THE_LIMIT: Domain = Domain::new("(other)");
+    let name = String::from_utf8_lossy(within_limit(name));
+    with_registry(|Registry { domains, .. }| match domains.get(&*name) {
+        Some(known) => Some(*known),
+        None if domains.len() >= MAX_DOMAINS => Some(&PAST_THE_LIMIT),
+        None => {
+            let new: &Domain = Box::leak(Box::new(Domain::new(name.into_owned().leak())));
+            Some(*domains.entry(new.name()).or_insert(new))
+        }
+    })
+}
+
+pub fn register(handle: DomainHandle, text: &[u8]) -> &'static Registered {
+    let text = within_limit(text);
+    let registered = with_registry(|registry| {
+        let strings = registry.strings.entry(domain(handle).name()).or_default();
+        strings.get(text).copied().or_else(|| {
+            registry.string_count =
+                Some(registry.string_count + 1).filter(|&count| count <= MAX_DYNAMIC_NAMES)?;
+            let text: &[u8] = text.to_vec().leak();
+            Some(
+                *strings
+                    .entry(text)
+                    .or_insert(Box::leak(Box::new(Registered { text: Some(text), site: OnceLock::new() }))),
+            )
+        })
+    });
+    registered.unwrap_or(&PAST_THE_LIMIT)
+}
+
+/// The first name given to a category stays.
+pub fn name_category(handle: DomainHandle, category: u32, name: &[u8]) {
+    with_registry(|Registry { categories, .. }| {
+        (categories.len() < MAX_CATEGORIES).then(|| {
+            categories
+                .entry((domain(handle).name(), category))
+                .or_insert_with(|| within_limit(name).to_vec().leak());
+        })
+    });
+}
+
+pub fn category_name(domain: Domain, category: u32) -> Option<&'static [u8]> {
+    with_registry(|registry| registry.categories.get(&(domain.name(), category)).copied())
+}
+
+/// Keeps one byte too many, so that the recorder cuts the text and counts that it did.
+fn within_limit(text: &[u8]) -> &[u8] {
+    &text[..text.len().min(MAX_TEXT_BYTES + 1)]
+}

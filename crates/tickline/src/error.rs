@@ -1,0 +1,47 @@
+use std::io;
+use std::path::PathBuf;
+
+/// Why a recording could not be started or finished.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// This process is recording already.
+    #[error("already recording to {}; finish that recording first", folder.display())]
+    #[non_exhaustive]
+    AlreadyRecording {
+        /// Where to.
+        folder: PathBuf,
+    },
+    /// The folder holds an earlier recording. See [`IfExists`](crate::IfExists).
+    #[error("{} already holds a recording; choose another folder, append to it or replace it", folder.display())]
+    #[non_exhaustive]
+    Exists {
+        /// The folder.
+        folder: PathBuf,
+    },
+    /// The path holds something else, which is never written to or replaced.
+    #[error("{} exists and is not a recording; choose a new or empty folder", folder.display())]
+    #[non_exhaustive]
+    NotARecording {
+        /// The path.
+        folder: PathBuf,
+    },
+    /// The folder could not be made or written.
+    #[error("cannot write to {}: {cause}", folder.display())]
+    #[non_exhaustive]
+    Io {
+        /// The folder.
+        folder: PathBuf,
+        /// What the operating system said.
+        cause: io::Error,
+    },
+    /// The call came from inside the recorder, as from an allocator or a signal handler.
+    #[error("the recorder cannot be controlled from inside one of its own calls")]
+    Reentered,
+}
+
+impl Error {
+    pub(crate) fn io(folder: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
+        |cause| Self::Io { folder: folder.into(), cause }
+    }
+}

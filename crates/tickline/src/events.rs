@@ -1,0 +1,90 @@
+//! Events other than ranges, and the switches that programs have.
+
+use tickline_format::entry::{Entry, Step, ThreadName};
+use tickline_format::record::{head, kind};
+
+use crate::names::{Site, cut};
+use crate::recorder::{control, gate, thread};
+use crate::{Domain, ENABLED, os};
+
+const MAX_THREAD_NAME_BYTES: usize = 256;
+
+/// Records an instant. [`mark!`](crate::mark!) also takes arguments.
+#[inline]
+pub fn mark(name: &str) {
+    Domain::DEFAULT.mark(name);
+}
+
+/// Records the value that the counter called `name` has from now on.
+#[inline]
+pub fn counter(name: &str, value: f64) {
+    Domain::DEFAULT.counter(name, value);
+}
+
+impl Domain {
+    /// As [`mark`](fn@mark), in this domain.
+    #[inline]
+    pub fn mark(self, name: &str) {
+        self.open(kind::MARK, name);
+    }
+
+    /// As [`counter`], in this domain.
+    #[inline]
+    pub fn counter(self, name: &str, value: f64) {
+        if gate::open().is_some() {
+            let site = Site::of(self, name.as_bytes());
+            thread::open_slowly(head(kind::COUNTER, 2), &[site.0.into(), value.to_bits()], &[]);
+        }
+    }
+}
+
+#[inline]
+fn with_control(work: impl FnOnce(&mut control::Control)) {
+    if gate::epoch().is_some() {
+        thread::enter(|_| work(&mut control::lock()));
+    }
+}
+
+/// Begins step `number` for the whole process. It lasts until the next step, and is noted even while paused.
+#[inline]
+pub fn step(number: u64) {
+    with_control(|control| control.store_timed(|at| Entry::Step(Step { at, number })));
+}
+
+/// Stops keeping new events, in the whole process. Ranges that have begun are still kept to their end.
+#[inline]
+pub fn pause() {
+    with_control(|control| control.set_paused(true));
+}
+
+/// Undoes [`pause`].
+#[inline]
+pub fn resume() {
+    with_control(|control| control.set_paused(false));
+}
+
+/// Whether a range begun now would be kept.
+#[inline]
+pub fn is_recording() -> bool {
+    if gate::open() == Some(gate::UNDECIDED) {
+        with_control(|control| _ = control.is_recording());
+    }
+    gate::open().is_some()
+}
+
+/// Names this thread in recordings, in place of the name that the operating system has for it.
+#[inline]
+pub fn set_thread_name(name: &str) {
+    if ENABLED {
+        thread::enter(|thread| thread.chosen_name = Some(cut(name.as_bytes(), MAX_THREAD_NAME_BYTES).into()));
+        name_thread(os::thread::id(), name.as_bytes());
+    }
+}
+
+/// Names the thread with the operating system's id `tid` in the current recording.
+pub fn name_thread(tid: u32, name: &[u8]) {
+    let name = cut(name, MAX_THREAD_NAME_BYTES);
+    with_control(|control| {
+        _ = control.store(Entry::ThreadName(ThreadName { tid, name: name.into(), chosen: true }))
+    });
+}

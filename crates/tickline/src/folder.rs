@@ -1,0 +1,133 @@
+//! Makes or joins a recording's folder.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{env, thread};
+
+use tickline_format::layout::{CLAIM_PREFIX, MARKER, StreamFile};
+
+use crate::Error;
+use crate::recorder::rank;
+
+const MARKER_TITLE: &str = "A Tickline recording. Read it with `tickline summary`.\n";
+
+/// What to do when the folder holds a recording from another run.
+///
+/// The ranks of one job (`srun`, `mpirun`, `torchrun`) always share a folder, and a folder that holds
+/// anything but a recording is always refused.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum IfExists {
+    /// Fail with [`Error::Exists`].
+    #[default]
+    Refuse,
+    /// Add to it.
+    Append,
+    /// Delete it first.
+    Replace,
+}
+
+/// One rank of a job.
+struct Member {
+    job: String,
+    claim: String,
+}
+
+impl Member {
+    fn from_environment() -> Option<Self> {
+        // The outermost launcher comes first, because its name for the job is the same on every host.
+        const JOB_NAMES: [&[&str]; 6] = [
+            &["SLURM_JOB_ID", "SLURM_STEP_ID"],
+            &["PMIX_NAMESPACE"],
+            &["OMPI_MCA_ess_base_jobid"],
+            &["TORCHELASTIC_RUN_ID", "MASTER_ADDR", "MASTER_PORT"],
+            &["PMI_JOBID"],
+            &["PMI_SIZE"],
+        ];
+        let values =
+            |names: &[&str]| names.iter().map(|name| env::var(name).ok()).collect::<Option<Vec<_>>>();
+        let job = JOB_NAMES.into_iter().find_map(values)?.join(" ");
+        let attempt = env::var("TORCHELASTIC_RESTART_COUNT").ok().and_then(|count| count.parse().ok());
+        Some(Self { job, claim: format!("{CLAIM_PREFIX}{}-{}", attempt.unwrap_or(0_u32), rank()?) })
+    }
+}
+
+fn marker_text(member: Option<&Member>) -> String {
+    format!("{MARKER_TITLE}job: {:?}\n", member.map_or("", |member| &member.job))
+}
+
+fn is_ours(name: &str) -> bool {
+    name == MARKER || name.starts_with(CLAIM_PREFIX) || StreamFile::parse(name).is_some()
+}
+
+/// Marks a new or empty folder as a recording, and says whether this call was the one that did.
+fn found(folder: &Path, member: Option<&Member>) -> Result<bool, Error> {
+    let not_a_recording = || Error::NotARecording { folder: folder.into() };
+    fs::create_dir_all(folder).map_err(|error| match error.kind() {
+        ErrorKind::AlreadyExists => not_a_recording(),
+        _ => Error::io(folder)(error),
+    })?;
+    // Listed before the marker is looked for, because a founder makes the marker before anything else.
+    let is_empty = fs::read_dir(folder).map_err(Error::io(folder))?.next().is_none();
+    if !is_empty {
+        return if folder.join(MARKER).is_file() { Ok(false) } else { Err(not_a_recording()) };
+    }
+    match File::create_new(folder.join(MARKER)) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
+        made => made
+            .and_then(|mut file| file.write_all(marker_text(member).as_bytes()))
+            .map(|()| true)
+            .map_err(Error::io(folder)),
+    }
+}
+
+/// Takes the member's place in the folder's job. A place that is taken shows an earlier run of the same job.
+fn claim(folder: &Path, member: &Member) -> bool {
+    let written = (0..200).find_map(|_| {
+        let text = fs::read_to_string(folder.join(MARKER)).ok().filter(|text| !text.is_empty());
+        text.or_else(|| {
+            thread::sleep(Duration::from_millis(10));
+            None
+        })
+    });
+    written == Some(marker_text(Some(member))) && File::create_new(folder.join(&member.claim)).is_ok()
+}
+
+/// Deletes the recording's own files, and makes the folder this run's.
+fn replace(folder: &Path, member: Option<&Member>) -> io::Result<()> {
+    for file in fs::read_dir(folder)? {
+        let file = file?;
+        if file.file_name().to_str().is_some_and(|name| is_ours(name) && name != MARKER) {
+            fs::remove_file(file.path())?;
+        }
+    }
+    fs::write(folder.join(MARKER), marker_text(member))
+}
+
+/// Makes `folder` ready for a new run, and gives its absolute path.
+pub fn prepare(folder: &Path, if_exists: IfExists) -> Result<PathBuf, Error> {
+    let member = Member::from_environment();
+    let is_member = || member.as_ref().is_some_and(|member| claim(folder, member));
+    let founded = found(folder, member.as_ref())?;
+    // Ranks take turns here, or one could delete what another has just begun. Not every file system locks.
+    let turn = File::options().append(true).open(folder.join(MARKER)).map_err(Error::io(folder))?;
+    let _ = turn.lock();
+    if !(is_member() || founded) {
+        match if_exists {
+            IfExists::Refuse => return Err(Error::Exists { folder: folder.into() }),
+            IfExists::Append => {}
+            IfExists::Replace => {
+                replace(folder, member.as_ref()).map_err(Error::io(folder))?;
+                is_member();
+            }
+        }
+    }
+    std::path::absolute(folder).map_err(Error::io(folder))
+}
+
+/// Makes `folder` ready for one more stream of the run that it belongs to.
+pub fn join(folder: &Path) -> Result<(), Error> {
+    if folder.join(MARKER).is_file() { Ok(()) } else { found(folder, None).map(drop) }
+}

@@ -1,0 +1,92 @@
+//! What the macros and Tickline's own crates need. None of it is stable.
+
+use std::fmt::Arguments;
+
+use tickline_format::entry::SyncPoint;
+pub use tickline_format::entry::Tally;
+use tickline_format::record::{head, kind};
+
+use crate::args;
+pub use crate::args::Arg;
+use crate::clock::{self, Clock};
+pub use crate::events::name_thread;
+pub use crate::folder::prepare as prepare_folder;
+pub use crate::names::{CallSite, MAX_DYNAMIC_NAMES, MAX_TEXT_BYTES, Site};
+pub use crate::os::mapping::is_safe_in as can_map_in;
+pub use crate::os::process::still_maps;
+pub use crate::recorder::cursor::Token;
+pub use crate::recorder::output::Output;
+pub use crate::recorder::thread::{finish, tally};
+use crate::recorder::{control, gate, thread};
+pub use crate::recorder::{describe_process, variables};
+pub use crate::stack::{pop_in, push_with};
+use crate::{AsyncRange, Domain, Range};
+
+/// Proof that events were wanted a moment ago.
+#[derive(Clone, Copy)]
+pub struct Listener(u32);
+
+#[inline(always)]
+pub fn listener() -> Option<Listener> {
+    gate::open().map(Listener)
+}
+
+/// The formatted name, unless it is just the template.
+#[inline(always)]
+pub fn label<'a>(template: &str, formatted: Arguments<'a>) -> Option<Arguments<'a>> {
+    (formatted.as_str() != Some(template)).then_some(formatted)
+}
+
+impl Listener {
+    #[inline(always)]
+    pub fn range(self, site: Site, label: Option<Arguments<'_>>, args: &[Arg<'_>]) -> Token {
+        self.open(kind::BEGIN, site, label, args)
+    }
+
+    #[inline(always)]
+    pub fn mark(self, site: Site, label: Option<Arguments<'_>>, args: &[Arg<'_>]) -> Token {
+        self.open(kind::MARK, site, label, args)
+    }
+
+    /// Gives the id, or zero.
+    pub fn async_range(self, site: Site, label: Option<Arguments<'_>>, args: &[Arg<'_>]) -> u64 {
+        args::encode(label, args, |args| thread::start(site, args.record_behind(3)))
+    }
+
+    #[inline(always)]
+    fn open(self, kind: u8, site: Site, label: Option<Arguments<'_>>, args: &[Arg<'_>]) -> Token {
+        if label.is_none() && args.is_empty() {
+            return thread::open(self.0, kind, site);
+        }
+        args::encode(label, args, |args| {
+            thread::open_slowly(head(kind, site.0.into()), &[], args.record_behind(1))
+        })
+    }
+}
+
+#[inline(always)]
+pub fn range(domain: Domain, token: Token) -> Range {
+    Range::from_token(domain, token)
+}
+
+#[inline(always)]
+pub fn async_range(_: Domain, id: u64) -> AsyncRange {
+    AsyncRange { id }
+}
+
+#[inline(always)]
+pub fn mark(_: Domain, _: Token) {}
+
+/// A sync point of this process's clock.
+pub fn sync_point() -> SyncPoint {
+    Clock::from(clock::source()).sync_point()
+}
+
+/// Runs `work` while no thread can fork, so that a child never finds a lock of its caller's taken.
+/// `None` means that it panicked or that the thread is inside the recorder already.
+pub fn without_forks<R>(work: impl FnOnce() -> R) -> Option<R> {
+    thread::enter(|_| {
+        let _control = control::lock();
+        work()
+    })
+}

@@ -1,0 +1,61 @@
+//! Say what your program is doing, and `tickline record -- your-program` says where its time went.
+//!
+//! ```
+//! fn solve(steps: u64) {
+//!     let _solve = tickline::range!("solve");
+//!     for i in 0..steps {
+//!         tickline::step(i);
+//!         let mut phase = tickline::range!("assemble {i}");
+//!         // ...
+//!         phase.next("multiply");
+//!         // ...
+//!         tickline::counter("residual", 0.5);
+//!     }
+//! }
+//!
+//! # let scratch = tempfile::tempdir()?;
+//! # let folder = scratch.path().join("run.tickline");
+//! let recording = tickline::Recording::start(folder)?; // not needed under `tickline record`
+//! solve(3);
+//! recording.finish()?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! While nothing records, a range is one test of a flag. While recording, it is two clock reads and two
+//! stores into a mapped file, so what has happened survives a kill. The `disable` feature compiles all of it
+//! to nothing. No function here is meant for a signal handler.
+
+mod args;
+mod async_range;
+pub mod clock;
+mod error;
+mod events;
+mod folder;
+#[doc(hidden)]
+pub mod internal;
+mod macros;
+mod names;
+mod os;
+mod range;
+mod recorder;
+mod recording;
+mod stack;
+
+pub use args::Value;
+pub use async_range::AsyncRange;
+pub use clock::now;
+pub use error::Error;
+pub use events::{counter, is_recording, mark, pause, resume, set_thread_name, step};
+pub use folder::IfExists;
+pub use names::Domain;
+pub use range::Range;
+pub use recorder::OnFull;
+pub use recording::{Recording, RecordingBuilder};
+pub use stack::{pop, push};
+
+/// The opaque ARGB colour that views give to ranges called `name`. It is the same in every run and build.
+pub fn color_of(name: &str) -> u32 {
+    tickline_format::color::of_name(name.as_bytes())
+}
+
+const ENABLED: bool = !cfg!(feature = "disable");

@@ -1,0 +1,103 @@
+//! The table from a name's content to its site. Reading takes no lock; writers hold the control lock.
+//!
+//! It doubles by building a new table and leaving the old one for the readers that are still in it.
+
+#![allow(unsafe_code)]
+
+use std::hash::{BuildHasher, Hasher};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
+
+use super::Site;
+
+/// A name of up to 16 bytes in full, or the ends of a longer one.
+#[derive(Clone, Copy, PartialEq)]
+struct Key {
+    front: u64,
+    back: u64,
+    domain: u64,
+}
+
+#[derive(Clone, Copy)]
+struct Item {
+    key: Key,
+    name: &'static [u8],
+    site: Site,
+}
+
+/// Open addressing. The length is a power of two, and at least half of the slots are empty.
+struct Table(&'static [OnceLock<Item>]);
+
+static NO_SLOTS: [OnceLock<Item>; 1] = [OnceLock::new()];
+static EMPTY: Table = Table(&NO_SLOTS);
+static CURRENT: AtomicPtr<Table> = AtomicPtr::new((&raw const EMPTY).cast_mut());
+static LEN: AtomicUsize = AtomicUsize::new(0);
+
+#[inline(always)]
+fn current() -> &'static Table {
+    // SAFETY: the pointer is to a static or a leaked table, complete before its release store.
+    unsafe { &*CURRENT.load(Ordering::Acquire) }
+}
+
+impl Key {
+    #[inline(always)]
+    fn new(domain: u64, name: &[u8]) -> Self {
+        let (front, back) = if let (Some(front), Some(back)) = (name.first_chunk(), name.last_chunk()) {
+            (u64::from_le_bytes(*front), u64::from_le_bytes(*back))
+        } else if let (Some(front), Some(back)) = (name.first_chunk(), name.last_chunk()) {
+            (u32::from_le_bytes(*front).into(), u32::from_le_bytes(*back).into())
+        } else {
+            (name.iter().fold(0, |packed, &byte| packed << 8 | u64::from(byte)), 0)
+        };
+        Self { front, back, domain }
+    }
+
+    /// Inlined with a fixed seed, so that the hash of a literal is worked out by the compiler.
+    #[inline(always)]
+    fn hash(self, name: &[u8]) -> usize {
+        let mut hasher = foldhash::quality::FixedState::with_seed(self.domain).build_hasher();
+        if name.len() <= 16 {
+            hasher.write_u64(self.front);
+            hasher.write_u64(self.back ^ name.len() as u64);
+        } else {
+            hasher.write(name);
+        }
+        hasher.finish() as usize
+    }
+}
+
+#[inline(always)]
+pub fn find(domain: u64, name: &[u8]) -> Option<Site> {
+    let (slots, key) = (current().0, Key::new(domain, name));
+    let mut index = key.hash(name);
+    loop {
+        let item = slots.get(index & (slots.len() - 1))?.get()?;
+        if item.key == key && item.name.len() == name.len() && (name.len() <= 16 || item.name == name) {
+            return Some(item.site);
+        }
+        index = index.wrapping_add(1);
+    }
+}
+
+pub fn len() -> usize {
+    LEN.load(Ordering::Relaxed)
+}
+
+pub fn insert(domain: u64, name: &[u8], site: Site) {
+    let old = current();
+    if 2 * (LEN.fetch_add(1, Ordering::Relaxed) + 1) > old.0.len() {
+        let new = Table((0..(2 * old.0.len()).max(256)).map(|_| OnceLock::new()).collect::<Vec<_>>().leak());
+        old.0.iter().filter_map(OnceLock::get).for_each(|item| new.place(*item));
+        CURRENT.store(Box::leak(Box::new(new)), Ordering::Release);
+    }
+    current().place(Item { key: Key::new(domain, name), name: name.to_vec().leak(), site });
+}
+
+impl Table {
+    fn place(&self, item: Item) {
+        let mut index = item.key.hash(item.name);
+        while self.0[index & (self.0.len() - 1)].set(item).is_err() {
+            index = index.wrapping_add(1);
+        }
+    }
+}

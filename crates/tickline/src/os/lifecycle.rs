@@ -1,0 +1,53 @@
+//! Calls the recorder when a thread ends, the process forks, or the process exits.
+
+#![allow(unsafe_code)]
+
+use std::ffi::c_void;
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use crate::recorder::lifecycle::{
+    after_fork_in_child, after_fork_in_parent, before_fork, thread_ended, unloading,
+};
+
+const NO_KEY: libc::pthread_key_t = libc::pthread_key_t::MAX;
+static THREAD_KEY: AtomicU32 = AtomicU32::new(NO_KEY);
+
+/// Has `thread_ended` called when this thread ends, and the other hooks from now on.
+///
+/// A key's destructor runs after those of C++ and Rust thread-locals, which may still end ranges.
+pub fn watch_this_thread() {
+    extern "C" fn ended(_: *mut c_void) {
+        thread_ended();
+    }
+    if THREAD_KEY.load(Ordering::Acquire) == NO_KEY {
+        let mut key = NO_KEY;
+        // SAFETY: the callbacks stay valid until this code is unloaded. The C library forgets the fork
+        // handlers then, and `unload` deletes the key.
+        unsafe {
+            libc::pthread_key_create(&mut key, Some(ended));
+            // Before the key is published, so that no thread takes a lock that a fork would not know of.
+            // Racing threads register twice, which the handlers allow for.
+            libc::pthread_atfork(Some(before_fork), Some(after_fork_in_parent), Some(after_fork_in_child));
+            if THREAD_KEY.compare_exchange(NO_KEY, key, Ordering::AcqRel, Ordering::Acquire).is_err() {
+                libc::pthread_key_delete(key);
+            }
+        }
+    }
+    // SAFETY: the value is only a flag, and an invalid key is refused.
+    unsafe { libc::pthread_setspecific(THREAD_KEY.load(Ordering::Acquire), NonNull::dangling().as_ptr()) };
+}
+
+/// Runs after the program's `atexit` handlers and static destructors, or when a library is closed.
+#[cfg_attr(not(feature = "disable"), used, unsafe(link_section = ".fini_array"))]
+#[cfg_attr(feature = "disable", allow(dead_code))]
+static UNLOAD: extern "C" fn() = unload;
+
+extern "C" fn unload() {
+    let key = THREAD_KEY.load(Ordering::Acquire);
+    if key != NO_KEY {
+        unloading();
+        // SAFETY: the key is ours. Deleting it keeps threads from calling into unloaded code.
+        unsafe { libc::pthread_key_delete(key) };
+    }
+}

@@ -1,0 +1,9 @@
+//! Everything that is particular to Linux.
+
+pub mod clocks;
+pub mod cores;
+pub mod lifecycle;
+pub mod mapping;
+pub mod process;
+pub mod shield;
+pub mod thread;

@@ -1,0 +1,68 @@
+//! Who this process is.
+
+#![allow(unsafe_code)]
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+
+use tickline_format::color::stable_hash;
+use tickline_format::entry::Process;
+
+fn text_of(path: &str) -> String {
+    String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).trim_end_matches(['\n', '\0']).to_owned()
+}
+
+/// The field of a `stat` file that `proc(5)` numbers `number`. The name before it may hold anything.
+fn stat_field(stat: &str, number: usize) -> Option<&str> {
+    stat.rsplit_once(") ")?.1.split(' ').nth(number - 3)
+}
+
+fn namespace(kind: &str) -> u64 {
+    fs::metadata(format!("/proc/self/ns/{kind}")).map_or(0, |link| link.ino())
+}
+
+/// The fields that identify this process. Those that the system will not tell are left empty.
+pub fn describe() -> Process {
+    let host = text_of("/proc/sys/kernel/hostname");
+    Process {
+        pid: std::process::id(),
+        command: text_of("/proc/self/cmdline").split('\0').map(String::from).collect(),
+        boot: format!("{}/{}", text_of("/proc/sys/kernel/random/boot_id"), namespace("time")),
+        pid_namespace: namespace("pid"),
+        start_time: stat_field(&text_of("/proc/self/stat"), 22)
+            .and_then(|time| time.parse().ok())
+            .unwrap_or(0),
+        image: image(),
+        host,
+        ..Process::default()
+    }
+}
+
+/// A number that every library in the process works out alike, and that each `exec` changes.
+fn image() -> u64 {
+    // SAFETY: the kernel gives each new image 16 random bytes that last as long as it does.
+    let random = unsafe { (libc::getauxval(libc::AT_RANDOM) as *const [u8; 16]).as_ref() };
+    // The bytes seed the stack protector, so only 32 bits of their hash leave the process.
+    random.map_or(0, |bytes| stable_hash(bytes) >> 32)
+}
+
+/// Whether `writer` still has the file called `name` mapped, or `None` if that cannot be seen from here.
+pub fn still_maps(writer: &Process, name: &str) -> Option<bool> {
+    let here = describe();
+    if (&here.boot, here.pid_namespace) != (&writer.boot, writer.pid_namespace) {
+        return None;
+    }
+    match fs::read(format!("/proc/{}/maps", writer.pid)) {
+        Ok(maps) => Some(String::from_utf8_lossy(&maps).contains(name)),
+        Err(error) => (error.kind() == std::io::ErrorKind::NotFound).then_some(false),
+    }
+}
+
+/// Whether every thread that still runs is called `name`.
+pub fn only_threads_named(name: &str) -> bool {
+    let Ok(threads) = fs::read_dir("/proc/self/task") else { return false };
+    threads.flatten().all(|thread| {
+        let stat = text_of(&format!("{}/stat", thread.path().display()));
+        stat_field(&stat, 3) == Some("Z") || stat.contains(&format!("({name})"))
+    })
+}

@@ -1,0 +1,224 @@
+//! The process-wide state of the recorder: starting, finishing and metadata. Take its lock only from
+//! inside [`thread::enter`](super::thread::enter).
+
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tickline_format::entry::{self, Anchor, ClockSource, End, Entry, Pause, Process, Tally};
+use tickline_format::record::{self, head, kind};
+use tickline_format::ring::header;
+
+use super::drain::Drain;
+use super::lane::{Lane, Priority};
+use super::output::Output;
+use super::preamble::Preamble;
+use super::stream::Stream;
+use super::{Config, cursor, describe_process, gate};
+use crate::clock::{self, Clock};
+use crate::names::Definitions;
+use crate::os::clocks::monotonic_ns;
+use crate::os::shield::{self, Shield};
+use crate::os::thread::Background;
+use crate::{Error, folder};
+
+pub struct Control {
+    phase: Phase,
+    pub definitions: Definitions,
+    paused: bool,
+    /// Whether the recording is the one that the environment asked for, rather than the program's own.
+    pub outer: bool,
+    last_epoch: u32,
+}
+
+enum Phase {
+    /// The environment has not been looked at.
+    Undecided,
+    /// A forked child, which starts a stream of its own at its first event.
+    Inherited(Config),
+    Recording(Active),
+    Idle,
+}
+
+pub struct Active {
+    config: Config,
+    metadata: Lane,
+    drain: Background,
+}
+
+static CONTROL: Mutex<Control> = Mutex::new(Control {
+    phase: Phase::Undecided,
+    definitions: Definitions::new(),
+    paused: false,
+    outer: false,
+    last_epoch: 0,
+});
+
+pub fn lock() -> MutexGuard<'static, Control> {
+    CONTROL.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Control {
+    /// The recording in progress, started now if one is due.
+    fn active(&mut self) -> Option<&mut Active> {
+        match &self.phase {
+            Phase::Undecided => {
+                let requested = Config::requested();
+                self.outer = requested.is_some();
+                self.start_unasked(requested);
+            }
+            Phase::Inherited(config) => self.start_unasked(Some(config.clone())),
+            Phase::Recording(_) | Phase::Idle => {}
+        }
+        if let Phase::Recording(active) = &mut self.phase { Some(active) } else { None }
+    }
+
+    /// Nobody is there to take an error, so it goes to standard error.
+    fn start_unasked(&mut self, config: Option<Config>) {
+        self.phase = Phase::Idle;
+        let _shield = config.is_some().then(Shield::raise);
+        match config.map(|config| folder::join(&config.folder).and_then(|()| self.start(config))) {
+            Some(Ok(())) => return,
+            Some(Err(error)) => shield::warn(&format!("not recording: {error}")),
+            None => {}
+        }
+        gate::set(gate::OFF);
+    }
+
+    pub fn is_recording(&mut self) -> bool {
+        self.active().is_some()
+    }
+
+    pub fn config(&mut self) -> Option<&Config> {
+        self.active().map(|active| &active.config)
+    }
+
+    pub fn stream(&mut self) -> Option<&Arc<Stream>> {
+        self.active().map(|active| active.metadata.stream())
+    }
+
+    /// Starts a stream in a folder that is ready. No recording is in progress.
+    pub fn start(&mut self, config: Config) -> Result<(), Error> {
+        let (started_ns, _shield) = (monotonic_ns(), Shield::raise());
+        self.last_epoch = (self.last_epoch + gate::EPOCH_STEP) % gate::UNDECIDED;
+        let active =
+            Active::start(&config, self.last_epoch, &self.definitions).map_err(Error::io(&config.folder))?;
+        active.metadata.stream().charge(Tally::SlowPathNs, started_ns);
+        self.phase = Phase::Recording(active);
+        let outside = if config.window.contains(&monotonic_ns()) { 0 } else { gate::OUTSIDE_WINDOW };
+        gate::set(self.last_epoch | outside | if self.paused { gate::PAUSED } else { 0 });
+        if self.paused {
+            self.set_paused(true);
+        }
+        Ok(())
+    }
+
+    /// Takes the recording out of use. The caller finishes it without holding the lock.
+    pub fn stop(&mut self) -> Option<Active> {
+        gate::set(gate::OFF);
+        self.paused = false;
+        match std::mem::replace(&mut self.phase, Phase::Idle) {
+            Phase::Recording(active) => Some(active),
+            _ => None,
+        }
+    }
+
+    /// Stores an entry where it survives a kill, and says whether it could.
+    pub fn store(&mut self, item: Entry) -> bool {
+        let Some(Active { metadata: lane, .. }) = self.active() else { return false };
+        let mut bytes = Vec::new();
+        entry::encode([item], &mut bytes);
+        let words: Vec<u64> = record::pack(&bytes).collect();
+        let stored = lane.reserve(2 + words.len(), Priority::Metadata);
+        if stored {
+            let first = head(kind::ENTRIES, 1 + words.len() as u64);
+            lane.append(lane.last_tick, first, [&[bytes.len() as u64], &words]);
+        }
+        stored
+    }
+
+    /// Stores an entry that happens now, or counts it as dropped.
+    pub fn store_timed(&mut self, item: impl FnOnce(Anchor) -> Entry) {
+        let Some(stream) = self.stream().cloned() else { return };
+        if !self.store(item(stream.clock.anchor())) {
+            stream.add(Tally::Dropped, 1);
+        }
+    }
+
+    pub fn set_paused(&mut self, paused: bool) {
+        let Some(epoch) = self.stream().map(|stream| stream.epoch) else { return };
+        self.paused = paused;
+        self.store_timed(|at| Entry::Pause(Pause { at, paused }));
+        gate::set_flag(epoch, gate::PAUSED, paused);
+    }
+
+    /// Leaves the parent's stream untouched, in a child that has just been forked.
+    pub fn disown(&mut self) {
+        if let Phase::Recording(active) = &self.phase {
+            let inherited = Phase::Inherited(active.config.clone());
+            std::mem::forget(std::mem::replace(&mut self.phase, inherited));
+            gate::set(gate::UNDECIDED);
+        }
+    }
+}
+
+impl Active {
+    fn start(config: &Config, epoch: u32, definitions: &Definitions) -> io::Result<Self> {
+        let clock = config.clock.clone().unwrap_or_else(|| clock::source().into());
+        let first_sync = clock.sync_point();
+        let mut output = Output::new(&config.folder)?;
+        let mut process =
+            Process { range_cost_ns: cursor::measure_range_cost_ns(&clock), ..describe_process() };
+        if let Clock::Scripted(_) = clock {
+            process.boot = format!("scripted/{:x}", output.stream());
+            (process.clock, process.clock_reason) =
+                (ClockSource::Scripted.into(), "the program gave it".into());
+        }
+        let stream = Stream::create(config, output.stream(), epoch, clock).inspect_err(|error| {
+            let note = Entry::Note(format!("recording could not start: {error}"));
+            let end = Entry::End(End { exited: false, failed: true });
+            output.add_entries([
+                Entry::Process(Box::new(process.clone())),
+                Entry::Sync(first_sync),
+                note,
+                end,
+            ]);
+            let _ = output.commit();
+        })?;
+        let stream = Arc::new(stream);
+        if stream.ring_path().parent() != Some(&config.folder) {
+            process.ring_path = stream.ring_path().as_os_str().as_bytes().to_vec();
+        }
+        let preamble =
+            Preamble::new(process, definitions.encoded.clone(), [first_sync, stream.clock.sync_point()]);
+        let drain = Drain::start(stream.clone(), config.clone(), output, preamble)
+            .inspect_err(|_| drop(std::fs::remove_file(stream.ring_path())))?;
+        Ok(Self { config: config.clone(), metadata: Lane::new(stream, 0), drain })
+    }
+
+    pub fn finish(self, end: End) -> Result<(), Error> {
+        let stream = self.metadata.stream();
+        let stopped = stream.handshake.end(end);
+        if stopped {
+            self.drain.join();
+        }
+        outcome(stream, stopped).map_err(Error::io(self.config.folder))
+    }
+}
+
+/// Writes everything that has been stored so far.
+pub fn flush() -> Result<(), Error> {
+    let current =
+        lock().active().map(|active| (active.metadata.stream().clone(), active.config.folder.clone()));
+    let Some((stream, folder)) = current else { return Ok(()) };
+    outcome(&stream, stream.handshake.flush()).map_err(Error::io(folder))
+}
+
+fn outcome(stream: &Stream, answered: bool) -> io::Result<()> {
+    match stream.header(header::FAILURE).load(Ordering::Relaxed) {
+        0 if answered => Ok(()),
+        0 => Err(io::ErrorKind::TimedOut.into()),
+        code => Err(io::Error::from_raw_os_error(code as i32)),
+    }
+}

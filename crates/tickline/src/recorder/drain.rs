@@ -1,0 +1,233 @@
+//! The drain: the thread that compresses chunks into segments and keeps the clocks in step.
+//!
+//! It takes no lock that the program's threads hold while they wait for it.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use tickline_format::block::{self, MAX_WORDS};
+use tickline_format::entry::{End, Entry};
+use tickline_format::planes::Encoder;
+use tickline_format::record::{self, Record};
+use tickline_format::ring::{META_LANE, header};
+
+use super::open_ranges::{InFlight, WrittenLane};
+use super::output::Output;
+use super::pool::Claimed;
+use super::preamble::Preamble;
+use super::stream::Stream;
+use super::{Config, gate, thread};
+use crate::os;
+use crate::os::clocks::monotonic_ns;
+use crate::os::thread::Background;
+
+const THREAD_NAME: &std::ffi::CStr = c"tickline-drain";
+const MILLISECOND: u64 = 1_000_000;
+const SECOND: u64 = 1000 * MILLISECOND;
+/// Chunks are freed in batches of this many, so that waiting threads see steady progress.
+const CHUNKS_PER_COMMIT: usize = 64;
+
+pub struct Drain {
+    stream: Arc<Stream>,
+    config: Config,
+    output: Output,
+    preamble: Preamble,
+    /// The size of the current segment's preamble, which does not count towards its limit.
+    preamble_bytes: u64,
+    lanes: HashMap<u64, WrittenLane>,
+    meta_position: u64,
+    in_flight: InFlight,
+    /// Sealed chunks whose words are all in `output`.
+    spent: Vec<usize>,
+    encoder: Encoder,
+    words: Vec<u64>,
+    body: Vec<u8>,
+}
+
+impl Drain {
+    /// Writes the start of the stream and leaves the rest to a new thread.
+    pub fn start(
+        stream: Arc<Stream>,
+        config: Config,
+        output: Output,
+        preamble: Preamble,
+    ) -> io::Result<Background> {
+        let mut drain = Self {
+            stream,
+            config,
+            output,
+            preamble,
+            preamble_bytes: 0,
+            lanes: HashMap::default(),
+            meta_position: 0,
+            in_flight: InFlight::default(),
+            spent: Vec::new(),
+            encoder: Encoder::new()?,
+            words: Vec::new(),
+            body: Vec::new(),
+        };
+        drain.begin_segment()?;
+        Background::spawn(THREAD_NAME, move || drain.run())
+    }
+
+    fn run(mut self) {
+        let result = thread::enter(|_| self.work()).unwrap_or(Err(io::ErrorKind::Other.into()));
+        let stream = self.stream.clone();
+        match result {
+            Ok(()) => drop(std::fs::remove_file(stream.ring_path())),
+            // The ring stays, with the newest events that fit and the count of those that did not.
+            Err(error) => {
+                let code = error.raw_os_error().unwrap_or(libc::EIO);
+                stream.header(header::FAILURE).store(code as u64, Ordering::Relaxed);
+                let folder = self.config.folder.display();
+                os::shield::warn(&format!("recording stopped: cannot write to {folder}: {error}"));
+            }
+        }
+        drop(self);
+        stream.handshake.report_drain_gone();
+    }
+
+    fn work(&mut self) -> io::Result<()> {
+        let started = monotonic_ns();
+        let (mut next_sync, mut flushed) = (started + MILLISECOND, 0);
+        loop {
+            let (now, window) = (monotonic_ns(), &self.config.window);
+            gate::set_flag(self.stream.epoch, gate::OUTSIDE_WINDOW, !window.contains(&now));
+            let wake_at =
+                [window.start, window.end].into_iter().filter(|&edge| edge > now).fold(next_sync, u64::min);
+            let orders =
+                self.stream.handshake.await_orders(Duration::from_nanos(wake_at.saturating_sub(now)));
+
+            let age = monotonic_ns() - started;
+            let sync_due = started + age >= next_sync;
+            if sync_due {
+                next_sync = started + (10 * age).min(age + SECOND);
+            }
+            let each_second = sync_due && age >= SECOND;
+            let end = orders.end.or_else(|| (each_second && self.outlives_program()).then_some(EXITED));
+            let everything = each_second || orders.flushes > flushed || end.is_some();
+            self.write_chunks(everything)?;
+            if sync_due || everything {
+                let sync = self.stream.clock.sync_point();
+                self.preamble.note_sync(sync);
+                let entries = [Entry::Sync(sync), Entry::Tallies(self.stream.tallies())];
+                self.output.add_entries(entries.into_iter().chain(end.map(Entry::End)));
+            }
+            self.commit()?;
+            if orders.flushes > flushed {
+                flushed = orders.flushes;
+                self.stream.handshake.report_flushed(flushed);
+            }
+            if end.is_some() {
+                return Ok(());
+            }
+            if self.output.segment_bytes() - self.preamble_bytes >= self.config.segment_bytes {
+                self.output.next_segment();
+                self.begin_segment()?;
+            }
+        }
+    }
+
+    /// A process whose main thread called `pthread_exit` lives until its last thread ends. That must not be us.
+    fn outlives_program(&self) -> bool {
+        !self.stream.has_live_threads() && os::process::only_threads_named(&THREAD_NAME.to_string_lossy())
+    }
+
+    fn begin_segment(&mut self) -> io::Result<()> {
+        self.preamble.write_to(&mut self.output, self.in_flight.started());
+        for head in self.lanes.values().filter_map(WrittenLane::checkpoint) {
+            self.output.add_block(block::kind::EVENTS, &head.to_bytes(), &[]);
+        }
+        self.commit()?;
+        self.preamble_bytes = self.output.segment_bytes();
+        Ok(())
+    }
+
+    /// Writes the sealed chunks, and with `partial` also those that are still being filled.
+    fn write_chunks(&mut self, partial: bool) -> io::Result<()> {
+        let mut chunks = self.stream.pool.survey();
+        chunks.retain(|chunk| chunk.place.lane != META_LANE && (chunk.sealed || partial));
+        // Surveyed second and written first, so that it holds every name that those chunks use.
+        self.write_metadata()?;
+        chunks.chunk_by(|a, b| a.place.lane == b.place.lane).try_for_each(|lane| self.write_lane(lane))
+    }
+
+    fn write_metadata(&mut self) -> io::Result<()> {
+        let chunks = self.stream.pool.survey();
+        let mut chunks = &chunks[..chunks.partition_point(|chunk| chunk.place.lane == META_LANE)];
+        while let taken @ 1.. = self.take(chunks, self.meta_position) {
+            chunks = &chunks[taken..];
+            self.meta_position += self.words.len() as u64;
+            self.body.clear();
+            let mut words = &self.words[..];
+            while !words.is_empty() {
+                let (record, length) = record::decode(words, 0);
+                if let Record::Entries { bytes, words } = record {
+                    self.body.extend(record::unpack(words, bytes));
+                }
+                words = &words[length..];
+            }
+            if !self.body.is_empty() {
+                self.preamble.note_entries(&self.body)?;
+                self.output.add_block(block::kind::ENTRIES, &[], &self.body);
+            }
+        }
+        Ok(())
+    }
+
+    fn write_lane(&mut self, mut chunks: &[Claimed]) -> io::Result<()> {
+        while let Some(&Claimed { place, .. }) = chunks.first() {
+            let position = self.lanes.get(&place.lane).map_or(0, |lane| lane.next.position);
+            let taken @ 1.. = self.take(chunks, position) else { break };
+            if !self.words.is_empty() {
+                let lane = self.lanes.entry(place.lane).or_insert_with(|| WrittenLane::new(place));
+                let head = lane.advance(&self.words, place.anchor, &mut self.in_flight);
+                self.body.clear();
+                self.encoder.encode(&self.words, &mut self.body)?;
+                self.output.add_block(block::kind::EVENTS, &head.to_bytes(), &self.body);
+            }
+            if chunks[taken - 1].last {
+                self.lanes.remove(&place.lane);
+                self.preamble.forget_thread(place.tid);
+            }
+            chunks = &chunks[taken..];
+            if self.spent.len() >= CHUNKS_PER_COMMIT {
+                self.commit()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Fills `self.words` with a block's worth of one lane's `chunks`, from `position` on and up to any gap.
+    /// Gives the number of chunks that it took.
+    fn take(&mut self, chunks: &[Claimed], position: u64) -> usize {
+        self.words.clear();
+        let mut taken = 0;
+        for chunk in chunks {
+            let next = position + self.words.len() as u64;
+            if chunk.place.position > next || chunk.end - position > MAX_WORDS as u64 {
+                break;
+            }
+            self.stream.pool.read(chunk, next, &mut self.words);
+            self.spent.extend(chunk.sealed.then_some(chunk.index));
+            taken += 1;
+        }
+        taken
+    }
+
+    /// A chunk is reused only once its words are in the file.
+    fn commit(&mut self) -> io::Result<()> {
+        let blocks = self.output.commit()?;
+        self.stream.header(header::BLOCKS).store(blocks.into(), Ordering::Release);
+        if !self.spent.is_empty() {
+            self.spent.drain(..).for_each(|chunk| self.stream.pool.free(chunk));
+            self.stream.handshake.report_freed_chunks();
+        }
+        Ok(())
+    }
+}
+
+pub const EXITED: End = End { exited: true, failed: false };

@@ -1,0 +1,21 @@
+//! The recorder. An event goes from a thread's [`cursor`] into a chunk of the [`pool`], and from there
+//! through the [`drain`] into a segment. `docs/architecture.md` has the whole picture.
+
+mod config;
+pub mod control;
+pub mod cursor;
+mod drain;
+pub mod gate;
+mod handshake;
+mod lane;
+pub mod lifecycle;
+mod open_ranges;
+pub mod output;
+mod pool;
+mod preamble;
+mod stream;
+pub mod thread;
+
+use std::sync::atomic;
+
+pub use config::{Config, OnFull, describe_process, rank, variables};

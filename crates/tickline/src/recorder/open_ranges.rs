@@ -1,0 +1,103 @@
+//! Follows the words that the drain writes, to know where each block stands and what is open at its start.
+
+use foldhash::{HashMap, HashSet};
+use tickline_format::MAX_DEPTH;
+use tickline_format::block::{EventsHead, OpenRange};
+use tickline_format::entry::{Anchor, Started};
+use tickline_format::record::{self, Record};
+use tickline_format::ring::Place;
+
+/// How many of its open ranges an ordinary block repeats. They matter only after damage.
+const REPEATED_RANGES: usize = 32;
+
+/// A lane as far as it has been written.
+pub struct WrittenLane {
+    /// Where the next word belongs.
+    pub next: Place,
+    open: Vec<OpenRange>,
+}
+
+/// Start/end ranges in flight. Lanes are written in any order, so an end can come first.
+#[derive(Default)]
+pub struct InFlight {
+    started: HashMap<u64, Started>,
+    ended_early: HashSet<u64>,
+}
+
+impl InFlight {
+    pub fn started(&self) -> impl Iterator<Item = Started> {
+        self.started.values().copied()
+    }
+
+    fn start(&mut self, started: Started) {
+        if !self.ended_early.remove(&started.id) && self.started.len() < MAX_DEPTH {
+            self.started.insert(started.id, started);
+        }
+    }
+
+    fn finish(&mut self, id: u64) {
+        if self.started.remove(&id).is_none() && self.ended_early.len() < MAX_DEPTH {
+            self.ended_early.insert(id);
+        }
+    }
+}
+
+impl WrittenLane {
+    pub fn new(first_chunk: Place) -> Self {
+        Self { next: first_chunk, open: Vec::new() }
+    }
+
+    /// The head of a block with no words that names every open range, for the start of a segment.
+    pub fn checkpoint(&self) -> Option<EventsHead> {
+        (!self.open.is_empty()).then(|| self.head(MAX_DEPTH))
+    }
+
+    fn head(&self, most_ranges: usize) -> EventsHead {
+        let Place { lane, tid, position, base_tick, anchor } = self.next;
+        let open = self.open.iter().take(most_ranges).copied().collect();
+        EventsHead { lane, tid, position, words: 0, base_tick, last_tick: base_tick, anchor, open }
+    }
+
+    /// Moves past `words`, which begin in a chunk claimed at `claimed`, and gives the head of their block.
+    pub fn advance(&mut self, words: &[u64], claimed: Anchor, in_flight: &mut InFlight) -> EventsHead {
+        if claimed.monotonic_ns > self.next.anchor.monotonic_ns {
+            self.next.anchor = claimed;
+        }
+        let head = self.head(REPEATED_RANGES);
+        let (mut tick, mut at) = (head.base_tick, 0);
+        while at < words.len() {
+            let position = head.position + at as u64;
+            tick = tick.wrapping_add(record::delta_of(words[at]));
+            let (record, length) = record::decode(&words[at..], position);
+            at += length;
+            match record {
+                Record::Begin { site } if self.open.len() < MAX_DEPTH => {
+                    self.open.push(OpenRange { position, site, tick });
+                }
+                Record::End { begin } => self.close(begin),
+                Record::Time(anchor) => (tick, self.next.anchor) = (anchor.tick, anchor),
+                Record::Start { site, id } => {
+                    in_flight.start(Started {
+                        id,
+                        site,
+                        at: Anchor { tick, ..self.next.anchor },
+                        tid: head.tid,
+                    });
+                }
+                Record::Finish { id } => in_flight.finish(id),
+                _ => {}
+            }
+        }
+        (self.next.position, self.next.base_tick) = (head.position + words.len() as u64, tick);
+        EventsHead { words: words.len() as u32, last_tick: tick, ..head }
+    }
+
+    #[inline(always)]
+    fn close(&mut self, begin: u64) {
+        if self.open.pop_if(|innermost| innermost.position == begin).is_none()
+            && let Ok(index) = self.open.binary_search_by_key(&begin, |range| range.position)
+        {
+            self.open.remove(index);
+        }
+    }
+}

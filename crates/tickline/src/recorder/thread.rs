@@ -1,0 +1,273 @@
+//! A thread's side of the recorder: each event tries the hot path, and then comes here.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::mem::ManuallyDrop;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use tickline_format::entry::{Entry, Tally, ThreadName};
+use tickline_format::record::{OPERAND_LIMIT, head, kind};
+
+use super::cursor::{self, Token};
+use super::lane::{Lane, Priority};
+use super::{control, gate};
+use crate::clock::Clock;
+use crate::names::Site;
+use crate::os;
+
+/// More positions than any lane will have.
+const TOKENS_PER_LANE: u64 = 1 << 47;
+
+/// Start/end ranges are numbered from 1, because some NVTX clients keep only 32 bits of an id.
+pub static NEXT_ASYNC_ID: AtomicU64 = AtomicU64::new(1);
+
+pub struct State {
+    lane: Option<Lane>,
+    token_base: u64,
+    /// Ends that found no room, with their ticks. They count as dropped until they are stored.
+    owed: VecDeque<(u64, Closing)>,
+    pub chosen_name: Option<Vec<u8>>,
+    watched: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Closing {
+    End { begin: u64 },
+    Finish { id: u64 },
+}
+
+thread_local! {
+    // No destructor, so that events from other destructors still find it. `State::release` cleans up.
+    static STATE: ManuallyDrop<RefCell<State>> = const {
+        let state = State { lane: None, token_base: 0, owed: VecDeque::new(), chosen_name: None, watched: false };
+        ManuallyDrop::new(RefCell::new(state))
+    };
+}
+
+/// Runs `work` inside the recorder, where the hot path is shut and neither a panic nor `errno` gets out.
+///
+/// `None` means that the thread is inside already. An event from there, as from an allocator that the
+/// recorder called, is not the program's and is ignored.
+pub fn enter<R>(work: impl FnOnce(&mut State) -> R) -> Option<R> {
+    STATE.with(|state| {
+        let state = &mut *state.try_borrow_mut().ok()?;
+        let _errno = os::shield::SavedErrno::new();
+        if let (Some(tick), Some(lane)) = (cursor::park(), &mut state.lane) {
+            lane.last_tick = tick;
+        }
+        if !state.watched {
+            os::lifecycle::watch_this_thread();
+            state.watched = true;
+        }
+        let Ok(result) = catch_unwind(AssertUnwindSafe(|| work(state))) else {
+            gate::set(gate::OFF);
+            os::shield::warn("recording stopped after an internal error");
+            return None;
+        };
+        if let Some(lane) = state.lane.as_ref().filter(|lane| matches!(lane.stream().clock, Clock::Counter))
+            && state.owed.is_empty()
+        {
+            cursor::resume(lane, state.token_base);
+        }
+        Some(result)
+    })
+}
+
+impl State {
+    /// Gives the thread a lane in the current stream, starting the stream if one is due.
+    fn join(&mut self) -> Option<&mut Lane> {
+        let epoch = gate::epoch()?;
+        if self.lane.as_ref().is_none_or(|lane| lane.stream().epoch != epoch) {
+            self.leave();
+            let mut control = control::lock();
+            let (stream, tid) = (control.stream()?.clone(), os::thread::id());
+            let chosen = self.chosen_name.is_some();
+            let name = self.chosen_name.clone().unwrap_or_else(os::thread::name);
+            control.store(Entry::ThreadName(ThreadName { tid, name, chosen }));
+            self.token_base = self
+                .token_base
+                .checked_add(TOKENS_PER_LANE)
+                .filter(|&base| base < 1 << 63)
+                .unwrap_or(TOKENS_PER_LANE);
+            self.lane = Some(Lane::new(stream, tid));
+        }
+        self.lane.as_mut()
+    }
+
+    /// Closes the thread's lane.
+    pub fn leave(&mut self) {
+        self.settle(Priority::Metadata);
+        self.owed.clear();
+        self.lane = None;
+    }
+
+    /// Frees what the thread holds, as it ends.
+    pub fn release(&mut self) {
+        self.leave();
+        (self.owed, self.chosen_name, self.watched) = (VecDeque::new(), None, false);
+    }
+
+    /// Forgets the lane without touching it, because it is the parent process's.
+    pub fn disown(&mut self) {
+        self.owed.clear();
+        std::mem::forget(self.lane.take());
+    }
+
+    /// Counts one more of `tally`, if events are wanted.
+    pub fn tally(&mut self, tally: Tally) {
+        if let Some(lane) = self.join().filter(|_| gate::open().is_some()) {
+            lane.stream().add(tally, 1);
+        }
+    }
+
+    /// Stores the ends that are owed, and says whether all are.
+    fn settle(&mut self, priority: Priority) -> bool {
+        while let (Some(&(tick, closing)), Some(lane)) = (self.owed.front(), &mut self.lane) {
+            if !store_closing(lane, tick, closing, priority) {
+                return false;
+            }
+            lane.stream().add(Tally::Dropped, -1);
+            self.owed.pop_front();
+        }
+        true
+    }
+
+    /// Stores a record that may be dropped, with its arguments. Unless `tick` is given, the clock is read
+    /// last, so that the time spent here stays out of a range.
+    fn open(&mut self, tick: Option<u64>, first: u64, payload: &[u64], args: &[u64]) -> Token {
+        if self.join().is_none() || gate::open().is_none() {
+            return Token::NONE;
+        }
+        let settled = self.settle(Priority::Closing);
+        let Some(lane) = &mut self.lane else { return Token::NONE };
+        if !(settled && lane.reserve(1 + payload.len() + args.len(), Priority::Ordinary)) {
+            lane.stream().add(Tally::Dropped, 1);
+            return Token::NONE;
+        }
+        let tick = tick.unwrap_or_else(|| lane.stream().clock.ticks());
+        Token(self.token_base + lane.append(tick, first, [payload, args]))
+    }
+
+    /// Stores an end now or as soon as there is room, and gives its tick.
+    fn close(&mut self, closing: Closing) -> Option<u64> {
+        let tick = self.lane.as_ref()?.stream().clock.ticks();
+        let settled = self.settle(Priority::Closing);
+        let lane = self.lane.as_mut()?;
+        if !(settled && store_closing(lane, tick, closing, Priority::Closing)) {
+            lane.stream().add(Tally::Dropped, 1);
+            self.owed.push_back((tick, closing));
+        }
+        Some(tick)
+    }
+
+    /// Where `token` is in the thread's lane, unless it is from an earlier lane or that stream is over.
+    fn position_of(&mut self, token: Token) -> Option<u64> {
+        if self.lane.as_ref().is_some_and(|lane| Some(lane.stream().epoch) != gate::epoch()) {
+            self.leave();
+        }
+        let position = token.0.wrapping_sub(self.token_base);
+        (position < self.lane.as_ref()?.end()).then_some(position)
+    }
+
+    fn end(&mut self, token: Token) -> Option<u64> {
+        let begin = self.position_of(token)?;
+        self.close(Closing::End { begin })
+    }
+}
+
+fn store_closing(lane: &mut Lane, tick: u64, closing: Closing, priority: Priority) -> bool {
+    if !lane.reserve(2, priority) {
+        return false;
+    }
+    lane.set_time(tick);
+    match closing {
+        Closing::End { begin } => match lane.end() - begin {
+            distance @ ..OPERAND_LIMIT => lane.append(tick, head(kind::END, distance), [&[], &[]]),
+            _ => lane.append(tick, head(kind::END_FAR, 1), [&[begin], &[]]),
+        },
+        Closing::Finish { id } => lane.append(tick, head(kind::FINISH, 1), [&[id], &[]]),
+    };
+    true
+}
+
+/// Begins a scoped range or stores a mark.
+#[inline(always)]
+pub fn open(epoch: u32, kind: u8, site: Site) -> Token {
+    cursor::open(epoch, kind, site).unwrap_or_else(|| open_slowly(head(kind, site.0.into()), &[], &[]))
+}
+
+/// Stores any record that may be dropped. `args` is a whole record or nothing.
+#[cold]
+pub fn open_slowly(first: u64, payload: &[u64], args: &[u64]) -> Token {
+    enter(|thread| thread.open(None, first, payload, args)).unwrap_or(Token::NONE)
+}
+
+#[inline(always)]
+pub fn end(token: Token) {
+    #[cold]
+    fn slowly(token: Token) {
+        enter(|thread| thread.end(token));
+    }
+    if crate::ENABLED && token != Token::NONE && !cursor::end(token) {
+        slowly(token);
+    }
+}
+
+/// Ends one range and begins another at the same tick.
+#[inline(always)]
+pub fn next(epoch: u32, token: Token, site: Site) -> Token {
+    #[cold]
+    fn slowly(token: Token, site: Site) -> Token {
+        let both = |thread: &mut State| {
+            let tick = thread.end(token);
+            thread.open(tick, head(kind::BEGIN, site.0.into()), &[], &[])
+        };
+        enter(both).unwrap_or(Token::NONE)
+    }
+    cursor::next(epoch, token, site).unwrap_or_else(|| slowly(token, site))
+}
+
+/// Adds `arguments`, which are no whole record, to the open range of `token`.
+pub fn describe(token: Token, arguments: &[u64]) {
+    enter(|thread| {
+        let owner = thread.position_of(token)?;
+        let lane = thread.lane.as_mut()?;
+        if !lane.reserve(2 + arguments.len(), Priority::Ordinary) {
+            lane.stream().add(Tally::Cut, 1);
+            return None;
+        }
+        let (first, distance) = (head(kind::ARGS, 1 + arguments.len() as u64), lane.end() - owner);
+        Some(lane.append(lane.last_tick, first, [&[distance], arguments]))
+    });
+}
+
+/// Starts a start/end range and gives its id, or zero if it is not recorded.
+pub fn start(site: Site, args: &[u64]) -> u64 {
+    let start = |thread: &mut State| {
+        // The stream must exist first, or it would take this id for one from before its time.
+        thread.join()?;
+        let id = NEXT_ASYNC_ID.fetch_add(1, Ordering::Relaxed);
+        (thread.open(None, head(kind::START, 2), &[site.0.into(), id], args) != Token::NONE).then_some(id)
+    };
+    enter(start).flatten().unwrap_or(0)
+}
+
+/// Ends a start/end range, on any thread.
+#[inline]
+pub fn finish(id: u64) {
+    if id != 0 && gate::epoch().is_some() {
+        enter(|thread| {
+            thread.join().filter(|lane| id >= lane.stream().first_async_id)?;
+            thread.close(Closing::Finish { id })
+        });
+    }
+}
+
+/// Counts one more of `tally`, if events are wanted.
+#[cold]
+pub fn tally(tally: Tally) {
+    if gate::open().is_some() {
+        enter(|thread| thread.tally(tally));
+    }
+}

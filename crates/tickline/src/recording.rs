@@ -1,0 +1,130 @@
+use std::path::{Path, PathBuf};
+
+use tickline_format::entry::{End, Entry};
+
+use crate::clock::{Clock, ScriptedClock};
+use crate::os::shield::{self, Shield};
+use crate::recorder::{Config, control, thread};
+use crate::{ENABLED, Error, IfExists, OnFull, folder};
+
+/// A recording of this process, and of those that it forks.
+///
+/// Dropping it finishes it and ignores any error. If the process ends first, in whatever way, the folder
+/// still holds everything that happened.
+///
+/// Under `tickline record` the process is being recorded already. Starting then joins that recording,
+/// with a note, and finishing leaves it running.
+#[derive(Debug)]
+#[must_use = "dropping a recording finishes it"]
+pub struct Recording {
+    folder: PathBuf,
+    /// The process that has yet to finish it. A forked child's copy does nothing.
+    owner: Option<u32>,
+}
+
+/// Settings for a [`Recording`]. Those left alone come from the environment, or are the defaults.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct RecordingBuilder {
+    if_exists: IfExists,
+    on_full: Option<OnFull>,
+    buffer_bytes: Option<u64>,
+    clock: Option<ScriptedClock>,
+}
+
+impl Recording {
+    /// Starts recording to `folder`, which must be new or empty.
+    pub fn start(folder: impl AsRef<Path>) -> Result<Self, Error> {
+        Self::builder().start(folder)
+    }
+
+    /// Settings to start with.
+    pub fn builder() -> RecordingBuilder {
+        RecordingBuilder::default()
+    }
+
+    /// The folder being written. Under `tickline record` it is that command's.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Compresses everything so far and takes a sync point. Neither reading nor surviving a kill needs it.
+    pub fn flush(&self) -> Result<(), Error> {
+        if ENABLED { inside(|_| control::flush()) } else { Ok(()) }
+    }
+
+    /// Stops recording and stops the recorder's thread. An error means that events could not be written.
+    pub fn finish(mut self) -> Result<(), Error> {
+        self.stop().unwrap_or_else(|| self.flush())
+    }
+
+    fn stop(&mut self) -> Option<Result<(), Error>> {
+        self.owner.take().filter(|&owner| ENABLED && owner == std::process::id())?;
+        Some(inside(|thread| {
+            thread.leave();
+            let active = control::lock().stop();
+            active.map_or(Ok(()), |active| active.finish(End::default()))
+        }))
+    }
+}
+
+impl Drop for Recording {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+fn inside<T>(work: impl FnOnce(&mut thread::State) -> Result<T, Error>) -> Result<T, Error> {
+    thread::enter(work).unwrap_or(Err(Error::Reentered))
+}
+
+impl RecordingBuilder {
+    /// What to do if the folder holds another run's recording.
+    pub fn if_exists(self, if_exists: IfExists) -> Self {
+        Self { if_exists, ..self }
+    }
+
+    /// What a thread does when the buffer is full.
+    pub fn on_full(self, on_full: OnFull) -> Self {
+        Self { on_full: Some(on_full), ..self }
+    }
+
+    /// How far the buffer may grow, besides 8 KiB for each live thread. The default is 4 MiB, and the value
+    /// is kept between 64 KiB and 1 GiB.
+    pub fn buffer_size(self, bytes: u64) -> Self {
+        Self { buffer_bytes: Some(bytes), ..self }
+    }
+
+    /// Takes time from `clock` instead of the machine.
+    pub fn clock(self, clock: ScriptedClock) -> Self {
+        Self { clock: Some(clock), ..self }
+    }
+
+    /// Starts recording to `folder`.
+    pub fn start(self, folder: impl AsRef<Path>) -> Result<Recording, Error> {
+        let wanted = folder.as_ref();
+        if !ENABLED {
+            return Ok(Recording { folder: wanted.into(), owner: None });
+        }
+        inside(|_| {
+            let (mut control, _shield) = (control::lock(), Shield::raise());
+            if let Some(folder) = control.config().map(|config| config.folder.clone()) {
+                if !control.outer {
+                    return Err(Error::AlreadyRecording { folder });
+                }
+                let note = format!("the program's own recording, {}, joined this one", wanted.display());
+                shield::warn(&format!("{note} ({})", folder.display()));
+                control.store(Entry::Note(note));
+                return Ok(Recording { folder, owner: None });
+            }
+            let mut config = Config::new(folder::prepare(wanted, self.if_exists)?);
+            config.on_full = self.on_full.unwrap_or(config.on_full);
+            config.buffer_bytes = self.buffer_bytes.unwrap_or(config.buffer_bytes);
+            config.clock = self.clock.map(Clock::Scripted);
+            let folder = config.folder.clone();
+            control.start(config)?;
+            control.outer = false;
+            Ok(Recording { folder, owner: Some(std::process::id()) })
+        })
+    }
+}
