@@ -137,6 +137,15 @@ fn decode_rare(words: &[u64], position: u64) -> (Record<'_>, usize) {
     (record, length)
 }
 
+/// The records in `words`, for a reader that needs neither times nor positions.
+pub fn all(mut words: &[u64]) -> impl Iterator<Item = Record<'_>> {
+    std::iter::from_fn(move || {
+        let (record, length) = (!words.is_empty()).then(|| decode(words, 0))?;
+        words = &words[length..];
+        Some(record)
+    })
+}
+
 /// `bytes` as little-endian words, the last one padded with zeros.
 pub fn pack(bytes: &[u8]) -> impl ExactSizeIterator<Item = u64> {
     bytes.chunks(8).map(|chunk| {

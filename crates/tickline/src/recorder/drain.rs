@@ -162,13 +162,10 @@ impl Drain {
             chunks = &chunks[taken..];
             self.meta_position += self.words.len() as u64;
             self.body.clear();
-            let mut words = &self.words[..];
-            while !words.is_empty() {
-                let (record, length) = record::decode(words, 0);
+            for record in record::all(&self.words) {
                 if let Record::Entries { bytes, words } = record {
                     self.body.extend(record::unpack(words, bytes));
                 }
-                words = &words[length..];
             }
             if !self.body.is_empty() {
                 self.preamble.note_entries(&self.body)?;

@@ -1,0 +1,24 @@
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// Why an input gave no result at all. Damage that leaves a part is no error; it shows in the health.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "the messages say it")]
+pub enum Error {
+    #[error("cannot read {}: {cause}", path.display())]
+    Read { path: PathBuf, cause: io::Error },
+    #[error(
+        "{} is in recording format {found}, but this build reads up to format {}; upgrade Tickline to open it",
+        path.display(),
+        tickline_format::VERSION
+    )]
+    FormatTooNew { path: PathBuf, found: u64 },
+    #[error("{} is not a trace: {why}", path.display())]
+    NotATrace { path: PathBuf, why: String },
+}
+
+impl Error {
+    pub(crate) fn read(path: &Path) -> impl Fn(io::Error) -> Self {
+        |cause| Self::Read { path: path.into(), cause }
+    }
+}

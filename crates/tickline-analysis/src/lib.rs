@@ -1,0 +1,29 @@
+//! Reads traces into one event model, and analyses and exports them.
+//!
+//! [`input`] finds the traces behind the paths that a user gave. A [`Trace`] replays itself into a
+//! [`Sink`](sink::Sink), and each analysis is a sink whose results merge across traces.
+//!
+//! This crate is internal: the command line and its JSON are stable, this interface is not.
+
+#![forbid(unsafe_code)]
+
+mod error;
+pub mod health;
+pub mod input;
+pub mod model;
+pub mod recording;
+pub mod sink;
+pub mod summary;
+mod timeline;
+mod trace;
+
+pub use error::Error;
+pub use trace::Trace;
+
+/// The `schema` of all JSON results.
+pub const SCHEMA: u32 = 1;
+
+/// Nanoseconds as the seconds that results are given in.
+pub fn seconds(ns: i64) -> f64 {
+    ns as f64 / 1e9
+}

@@ -1,0 +1,88 @@
+//! Our own recordings as a source: a folder of streams becomes a trace for each process.
+
+mod lane;
+mod process;
+mod replay;
+mod stream;
+mod timebase;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use tickline_format::entry::Process;
+use tickline_format::layout::{MARKER, StreamFile};
+
+pub(crate) use replay::Events;
+use stream::Stream;
+use timebase::Timebase;
+
+use crate::health::Health;
+use crate::{Error, Trace};
+
+/// Says whether a process still has the file of this name mapped, or `None` if it cannot tell.
+pub type Liveness = fn(&Process, &str) -> Option<bool>;
+
+/// The streams in `folder`, with the numbers of their segments in order.
+fn list(folder: &Path) -> Result<BTreeMap<u64, Vec<u32>>, Error> {
+    let mut streams = BTreeMap::<u64, Vec<u32>>::new();
+    for file in fs::read_dir(folder).map_err(Error::read(folder))? {
+        let name = file.map_err(Error::read(folder))?.file_name();
+        if let Some((stream, file)) = name.to_str().and_then(StreamFile::parse) {
+            let segments = streams.entry(stream).or_default();
+            if let StreamFile::Segment(number) = file {
+                segments.insert(segments.partition_point(|&other| other < number), number);
+            }
+        }
+    }
+    Ok(streams)
+}
+
+/// Whether `path` is a recording, or holds streams copied out of one.
+pub fn is_recording(path: &Path) -> bool {
+    path.join(MARKER).is_file() || list(path).is_ok_and(|streams| !streams.is_empty())
+}
+
+/// The mapped files that dead writers on this host left outside `folder`, with where each belongs.
+pub fn stranded_rings(folder: &Path, liveness: Liveness) -> Result<Vec<(PathBuf, PathBuf)>, Error> {
+    let stranded = |(id, segments): (u64, Vec<u32>)| {
+        let (process, name) = (stream::writer_of(folder, id, &segments)?, StreamFile::Ring.name(id));
+        let ring = stream::ring_elsewhere(&process, &name).filter(|ring| ring.is_file())?;
+        (liveness(&process, &name) == Some(false)).then(|| (ring, folder.join(name)))
+    };
+    Ok(list(folder)?.into_iter().filter_map(stranded).collect())
+}
+
+/// The processes of the recording in `folder`, by rank and then by age. What concerns none goes to `health`.
+pub(crate) fn open(folder: &Path, liveness: Liveness, health: &mut Health) -> Result<Vec<Trace>, Error> {
+    let streams =
+        list(folder)?.into_par_iter().map(|(id, segments)| Stream::open(folder, id, segments, liveness));
+    let mut streams: Vec<Stream> = streams.collect::<Result<_, _>>()?;
+    for stream in streams.extract_if(.., |stream| stream.syncs.is_empty()) {
+        health.merge(stream.health);
+    }
+    streams.sort_by_key(|stream| (stream.syncs[0].wall_ns, stream.id));
+
+    // Streams of one boot share a monotonic clock, and those that read the same clock share its ticks.
+    let (mut unix_offsets, mut syncs) = (BTreeMap::new(), BTreeMap::<_, Vec<_>>::new());
+    for stream in &streams {
+        let first = stream.syncs[0];
+        unix_offsets.entry(stream.boot()).or_insert(first.wall_ns.wrapping_sub(first.monotonic_ns as i64));
+        syncs.entry((stream.boot(), stream.process.clock)).or_default().extend(&stream.syncs);
+    }
+    let timebases: BTreeMap<_, _> = (syncs.into_iter())
+        .map(|(clock, syncs)| {
+            let timebase = Timebase::new(syncs, unix_offsets[&clock.0]);
+            (clock, Arc::new(timebase))
+        })
+        .collect();
+    timebases.values().for_each(|timebase| timebase.describe_breaks(health));
+    let timed = streams.into_iter().map(|mut stream| {
+        let timebase = timebases[&(stream.boot(), stream.process.clock)].clone();
+        stream.syncs.drain(1..stream.syncs.len().max(2) - 1);
+        (stream, timebase)
+    });
+    Ok(process::traces(folder, timed.collect(), health))
+}

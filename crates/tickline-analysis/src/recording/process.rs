@@ -1,0 +1,239 @@
+//! Groups streams into processes, and works out each one's names, threads, steps and ending.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use tickline_format::entry::{ChildExit, ClockSource, OTHER_SITE, Process, Tally};
+use tickline_format::record::OPERAND_LIMIT;
+
+use super::replay::{Events, TimedStream};
+use super::stream::Stream;
+use super::timebase::Timebase;
+use crate::health::{Ending, Health, ProcessHealth};
+use crate::model::{Catalog, Name, NameId, Ns, Numbered, Step, Thread, number_of};
+use crate::trace::{Body, Trace};
+
+type Timed = (Stream, Arc<Timebase>);
+
+/// A process, whatever program it is executing.
+#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+struct Identity {
+    boot: String,
+    pid_namespace: u64,
+    pid: u32,
+    start_time: u64,
+}
+
+impl Identity {
+    fn of(stream: &Stream) -> Self {
+        let Process { pid_namespace, pid, start_time, .. } = stream.process;
+        Self { boot: stream.boot(), pid_namespace, pid, start_time }
+    }
+}
+
+fn start_of((stream, timebase): &Timed) -> Ns {
+    timebase.of_monotonic(stream.syncs[0].monotonic_ns)
+}
+
+/// `streams` are in order of age.
+pub fn traces(folder: &Path, mut streams: Vec<Timed>, health: &mut Health) -> Vec<Trace> {
+    let origin = streams.iter().map(start_of).min().unwrap_or(0);
+    // A launcher knows its child only by pid and by when it ran.
+    let mut exits = Vec::new();
+    for (launcher, _) in streams.extract_if(.., |(stream, _)| stream.process.launcher) {
+        for exit in &launcher.child_exits {
+            let life = launcher.syncs[0].monotonic_ns..=exit.monotonic_ns;
+            exits.push((Identity { pid: exit.pid, ..Identity::of(&launcher) }, life, *exit));
+        }
+        health.merge(launcher.health);
+    }
+    let mut images = Numbered::<(Identity, u64), Vec<Timed>>::default();
+    for timed in streams {
+        images.entry((Identity::of(&timed.0), timed.0.process.image)).or_default().push(timed);
+    }
+    // Going from the newest, the last image seen of a process is the one that replaced the next.
+    let mut successors = BTreeMap::new();
+    let mut traces = Vec::new();
+    for ((identity, _), streams) in images.into_iter().rev() {
+        let started = streams[0].0.syncs[0].monotonic_ns;
+        let exit = exits.iter().find(|(child, life, _)| {
+            *child == Identity { start_time: child.start_time, ..identity.clone() } && life.contains(&started)
+        });
+        let replaced_at = successors.insert(identity, start_of(&streams[0]));
+        let exit = exit.map(|&(_, _, exit)| exit).filter(|_| replaced_at.is_none());
+        traces.push(trace(folder, origin, streams, replaced_at, exit));
+    }
+    traces.reverse();
+    traces.sort_by_key(|trace| trace.rank);
+    traces
+}
+
+fn ending(streams: &[Timed], replaced: bool, exit: Option<ChildExit>) -> Ending {
+    let unended = || streams.iter().map(|(stream, _)| stream).filter(|stream| stream.end.is_none());
+    match exit {
+        Some(exit) if exit.signal.is_some() => Ending::Killed,
+        Some(_) => Ending::Exited,
+        None if replaced => Ending::Exec,
+        None if streams.iter().any(|(stream, _)| stream.end.is_some_and(|end| end.exited)) => Ending::Exited,
+        None if unended().any(|stream| stream.alive == Some(true)) => Ending::Running,
+        None if unended().any(|stream| stream.alive == Some(false)) => Ending::Abrupt,
+        None if unended().count() == 0 => Ending::Finished,
+        None => Ending::Unknown,
+    }
+}
+
+fn trace(
+    folder: &Path,
+    origin: Ns,
+    mut streams: Vec<Timed>,
+    replaced_at: Option<Ns>,
+    exit: Option<ChildExit>,
+) -> Trace {
+    let process = streams[0].0.process.clone();
+    let mut health = Health::default();
+    health.processes.push(ProcessHealth {
+        pid: Some(process.pid.into()),
+        host: Some(process.host.clone()),
+        command: process.command.clone(),
+        rank: process.rank,
+        ended: ending(&streams, replaced_at.is_some(), exit),
+        exit_code: exit.and_then(|exit| exit.code),
+        signal: exit.and_then(|exit| exit.signal),
+        clock: ClockSource::try_from(process.clock).ok().map(|clock| format!("{clock:?}").to_lowercase()),
+        clock_reason: Some(process.clock_reason.clone()),
+        path: folder.display().to_string(),
+    });
+    for (stream, _) in &mut streams {
+        health.merge(std::mem::take(&mut stream.health));
+        note_tallies(stream, &mut health);
+    }
+    let last_sync =
+        |(stream, timebase): &Timed| timebase.of_monotonic(stream.syncs[stream.syncs.len() - 1].monotonic_ns);
+    let unended = streams.iter().any(|(stream, _)| stream.end.is_none());
+    let gone_at =
+        replaced_at.or(exit.map(|exit| streams[0].1.of_monotonic(exit.monotonic_ns))).filter(|_| unended);
+    let end = streams.iter().map(last_sync).chain(gone_at).max().unwrap_or(origin);
+
+    let (steps, paused) =
+        (steps(&streams, end), if streams.len() > 1 { pauses(&streams) } else { Vec::new() });
+    let (threads, lanes) = threads(&streams, &process);
+    let mut names = Numbered::default();
+    let streams = (streams.into_iter())
+        .map(|timed| {
+            let (last_sync, (mut stream, timebase)) = (last_sync(&timed), timed);
+            let names = name_sites(&mut stream, &mut names, &mut health);
+            TimedStream { stream, timebase, names, last_sync }
+        })
+        .collect();
+    Trace {
+        label: process.rank.map_or(format!("pid {}", process.pid), |rank| format!("rank {rank}")),
+        rank: process.rank,
+        origin,
+        catalog: Catalog { names: names.into_values().collect(), threads },
+        steps,
+        metadata: Default::default(),
+        health,
+        body: Body::Recorded(Events { streams, lanes, paused, end }),
+    }
+}
+
+fn note_tallies(stream: &Stream, health: &mut Health) {
+    let count = |tally| stream.tallies.get(tally);
+    health.dropped = health.dropped.saturating_add(count(Tally::Dropped));
+    health.unmatched_ends = health.unmatched_ends.saturating_add(count(Tally::UnmatchedEnds));
+    health.lose_counted(
+        count(Tally::Dropped),
+        "events dropped at a full buffer or disk, or past the depth limit",
+    );
+    health.note_counted(
+        count(Tally::OtherNames),
+        "events past the limit of distinct names are listed as (other)",
+    );
+    health.note_counted(count(Tally::Cut), "names or arguments were cut to their limits or left out");
+    health.note_counted(count(Tally::NullNames), "events with a null name are listed as (null)");
+    health
+        .note_counted(count(Tally::WaitNs) / 1_000_000, "milliseconds that threads waited for a full buffer");
+}
+
+/// The name of each of the stream's sites. Sites that it does not define get [`Events::UNKNOWN_NAME`].
+fn name_sites(
+    stream: &mut Stream,
+    names: &mut Numbered<(String, String), Name>,
+    health: &mut Health,
+) -> Vec<NameId> {
+    let mut add = |name: Name| NameId(number_of(names, (name.name.clone(), name.category.clone()), || name));
+    let unknown = add(Name { name: "(unknown)".into(), ..Name::default() });
+    debug_assert_eq!(unknown, Events::UNKNOWN_NAME);
+    let mut by_site = vec![unknown];
+    by_site[OTHER_SITE as usize] = add(Name { name: "(other)".into(), ..Name::default() });
+    for (id, site) in
+        std::mem::take(&mut stream.sites).into_iter().filter(|(id, _)| u64::from(*id) < OPERAND_LIMIT)
+    {
+        health.note_counted(
+            str::from_utf8(&site.name).is_err().into(),
+            "names that were not UTF-8 were repaired",
+        );
+        let name = String::from_utf8_lossy(&site.name).into_owned();
+        let location = (!site.file.is_empty()).then(|| format!("{}:{}", site.file, site.line));
+        by_site.resize(by_site.len().max(id as usize + 1), unknown);
+        by_site[id as usize] =
+            add(Name { name, category: site.domain, color: site.color, location, ..Name::default() });
+    }
+    by_site
+}
+
+/// The threads, and for each the streams and lanes that recorded it.
+fn threads(streams: &[Timed], process: &Process) -> (Vec<Thread>, Vec<Vec<(usize, u64)>>) {
+    let mut names = BTreeMap::new();
+    let (chosen, given): (Vec<_>, Vec<_>) =
+        streams.iter().flat_map(|(stream, _)| &stream.thread_names).partition(|name| name.chosen);
+    names.extend(given.into_iter().chain(chosen).map(|name| (name.tid, String::from_utf8_lossy(&name.name))));
+    // A second lane with the same id in one stream is a later thread that got the id again.
+    let mut lanes = Numbered::<(u32, u32), Vec<(usize, u64)>>::default();
+    for (index, (stream, _)) in streams.iter().enumerate() {
+        let mut uses = BTreeMap::<u32, u32>::new();
+        for (&id, lane) in &stream.lanes {
+            let used = uses.entry(lane.tid).and_modify(|used| *used += 1).or_default();
+            lanes.entry((lane.tid, *used)).or_default().push((index, id));
+        }
+    }
+    let program = process.command.first().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
+    let thread = |&(tid, _): &(u32, u32)| Thread {
+        pid: process.pid.to_string(),
+        tid: tid.to_string(),
+        process_name: program.into(),
+        name: names.get(&tid).map(|name| name.to_string()).unwrap_or_default(),
+        stream: None,
+    };
+    (lanes.keys().map(thread).collect(), lanes.into_values().collect())
+}
+
+fn steps(streams: &[Timed], end: Ns) -> Vec<Step> {
+    let mut starts: Vec<(Ns, u64)> = (streams.iter())
+        .flat_map(|(stream, timebase)| {
+            stream.steps.iter().map(|step| (timebase.of_anchor(step.at), step.number))
+        })
+        .collect();
+    starts.sort_unstable();
+    starts.dedup();
+    let ends = starts.iter().skip(1).map(|&(start, _)| start).chain([end]);
+    starts
+        .iter()
+        .zip(ends)
+        .map(|(&(start, number), end)| Step { number, start, end: end.max(start) })
+        .collect()
+}
+
+/// When the process was paused. A recorder obeys only its own pauses, so the others' are applied here.
+fn pauses(streams: &[Timed]) -> Vec<(Ns, bool)> {
+    let mut changes = Vec::new();
+    for (stream, timebase) in streams.iter().filter(|(stream, _)| !stream.pauses.is_empty()) {
+        changes.extend(stream.pauses.iter().map(|pause| (timebase.of_anchor(pause.at), pause.paused)));
+        if stream.end.is_some() {
+            changes.push((timebase.of_monotonic(stream.syncs[stream.syncs.len() - 1].monotonic_ns), false));
+        }
+    }
+    changes.sort_by_key(|&(time, _)| time);
+    changes
+}

@@ -1,0 +1,454 @@
+//! Replays a recorded process.
+//!
+//! Threads take turns by time, a run at a time, so that a start/end range seldom waits long for its other
+//! half. A thread that two recorders saw has its lanes merged record by record.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use tickline_format::entry::{Anchor, Tally};
+use tickline_format::record::{self, Record};
+
+use super::lane::{Loader, Run};
+use super::stream::{LaneIndex, Stream};
+use super::timebase::{Piece, Timebase};
+use crate::model::{Args, NameId, Needs, Ns, ThreadId};
+use crate::sink::{AsyncRange, Point, Sink};
+use crate::timeline::{Stack, Timeline};
+use crate::{Error, seconds};
+
+/// A range's key is its position, with its lane's index among the thread's lanes above that.
+const POSITION_BITS: u32 = 48;
+
+pub struct TimedStream {
+    pub stream: Stream,
+    pub timebase: Arc<Timebase>,
+    /// By site.
+    pub names: Vec<NameId>,
+    pub last_sync: Ns,
+}
+
+pub struct Events {
+    pub streams: Vec<TimedStream>,
+    /// For each thread, the streams and lanes that recorded it.
+    pub lanes: Vec<Vec<(usize, u64)>>,
+    /// When recording was paused and resumed, where that has yet to be applied.
+    pub paused: Vec<(Ns, bool)>,
+    /// The latest time at which the process is known to have been there.
+    pub end: Ns,
+}
+
+/// A lane's clock as it is read.
+#[derive(Clone, Copy, Default)]
+struct LaneClock {
+    tick: u64,
+    era: usize,
+    piece: Piece,
+}
+
+impl LaneClock {
+    fn set(&mut self, timebase: &Timebase, anchor: Anchor, tick: u64) {
+        *self = Self { tick, era: timebase.era_of(anchor), piece: Piece::default() };
+    }
+
+    #[inline(always)]
+    fn time_of(&mut self, timebase: &Timebase, tick: u64) -> Ns {
+        self.piece.time(tick).unwrap_or_else(|| {
+            self.piece = timebase.piece(self.era, tick);
+            self.piece.time(tick).unwrap_or_default()
+        })
+    }
+}
+
+struct Cursor<'a> {
+    stream_index: usize,
+    source: &'a TimedStream,
+    lane: &'a LaneIndex,
+    key_base: u64,
+    next_run: usize,
+    located: Option<Run>,
+    words: Vec<u64>,
+    /// The index in `words` of the next record, and that record's position.
+    at: usize,
+    position: u64,
+    clock: LaneClock,
+    /// No later than the next record.
+    next_time: Ns,
+}
+
+enum Half {
+    Start(AsyncRange),
+    Finish(Ns),
+}
+
+struct Replay<'a, 'b, S> {
+    events: &'a Events,
+    timeline: &'a mut Timeline<'b, S>,
+    needs: Needs,
+    loader: Loader,
+    /// Start/end ranges of which one half has been seen, by stream and id.
+    halves: HashMap<(usize, u64), Half>,
+    /// By stream, the records that read the clock on their own.
+    clock_reads: Vec<u64>,
+    latest: Ns,
+    backward_reads: u64,
+    unknown_records: u64,
+    unknown_names: u64,
+    cut_by_gaps: u64,
+}
+
+impl Events {
+    pub const UNKNOWN_NAME: NameId = NameId(0);
+
+    pub(crate) fn replay<S: Sink>(&self, timeline: &mut Timeline<'_, S>) -> Result<(), Error> {
+        let mut replay = Replay {
+            events: self,
+            needs: timeline.sink.needs(),
+            timeline,
+            loader: Loader::default(),
+            halves: HashMap::default(),
+            clock_reads: vec![0; self.streams.len()],
+            latest: self.end,
+            backward_reads: 0,
+            unknown_records: 0,
+            unknown_names: 0,
+            cut_by_gaps: 0,
+        };
+        replay.seed_earlier_starts();
+        let mut threads: Vec<_> = (0..self.lanes.len()).map(|thread| self.open_thread(thread)).collect();
+        let mut turns: BinaryHeap<_> = (0..threads.len()).map(|thread| Reverse((Ns::MIN, thread))).collect();
+        while let Some(Reverse((_, thread))) = turns.pop() {
+            let (stack, cursors) = &mut threads[thread];
+            if let Some(next_time) = replay.take_turn(stack, cursors)? {
+                turns.push(Reverse((next_time, thread)));
+            }
+        }
+        for (stack, _) in &mut threads {
+            replay.timeline.leave_open(stack, replay.latest, |_| true);
+        }
+        replay.finish();
+        Ok(())
+    }
+
+    fn open_thread<Frame>(&self, thread: usize) -> (Stack<Frame>, Vec<Cursor<'_>>) {
+        let cursor = |(index, &(stream_index, lane)): (usize, &(usize, u64))| {
+            let source: &TimedStream = &self.streams[stream_index];
+            Cursor {
+                stream_index,
+                source,
+                lane: &source.stream.lanes[&lane],
+                key_base: (index as u64) << POSITION_BITS,
+                next_run: 0,
+                located: None,
+                words: Vec::new(),
+                at: 0,
+                position: 0,
+                clock: LaneClock::default(),
+                next_time: Ns::MIN,
+            }
+        };
+        (Stack::new(ThreadId(thread as u32)), self.lanes[thread].iter().enumerate().map(cursor).collect())
+    }
+
+    #[inline(always)]
+    fn is_paused_at(&self, time: Ns) -> bool {
+        let before = || self.paused.partition_point(|&(changed, _)| changed <= time).checked_sub(1);
+        !self.paused.is_empty() && before().is_some_and(|index| self.paused[index].1)
+    }
+}
+
+impl<S: Sink> Replay<'_, '_, S> {
+    fn seed_earlier_starts(&mut self) {
+        for (index, source) in self.events.streams.iter().enumerate() {
+            for started in &source.stream.started_earlier {
+                let is_its = |lanes: &Vec<(usize, u64)>| {
+                    lanes.iter().any(|&(stream, lane)| {
+                        stream == index && source.stream.lanes[&lane].tid == started.tid
+                    })
+                };
+                let thread = self.events.lanes.iter().position(is_its).unwrap_or(0);
+                if thread < self.events.lanes.len() {
+                    let (name, time) =
+                        (self.name(source, started.site), source.timebase.of_anchor(started.at));
+                    self.start(
+                        (index, started.id),
+                        Point { name, thread: ThreadId(thread as u32), time },
+                        None,
+                    );
+                }
+            }
+        }
+    }
+
+    /// Moves the thread's earliest lane on, and gives the time of the thread's next turn.
+    fn take_turn(
+        &mut self,
+        stack: &mut Stack<S::Frame>,
+        cursors: &mut Vec<Cursor<'_>>,
+    ) -> Result<Option<Ns>, Error> {
+        loop {
+            cursors.sort_by_key(|cursor| cursor.next_time);
+            let until = cursors.get(1).map_or(Ns::MAX, |other| other.next_time);
+            let Some(cursor) = cursors.first_mut() else { return Ok(None) };
+            if let Some(run) = cursor.located.take() {
+                self.enter(stack, cursor, run)?;
+            }
+            self.play(stack, cursor, until);
+            if cursor.at < cursor.words.len() {
+                continue;
+            }
+            self.loader
+                .spare
+                .extend(Some(std::mem::take(&mut cursor.words)).filter(|words| words.capacity() > 0));
+            cursor.at = 0;
+            if !self.locate_next(cursor)? {
+                let Cursor { source, key_base, .. } = cursors.remove(0);
+                // What a finished recording left open is no parent of what a later one records.
+                if source.stream.end.is_some_and(|end| !end.exited) && !cursors.is_empty() {
+                    let is_its = |key| key >> POSITION_BITS == key_base >> POSITION_BITS;
+                    let later = cursors.iter().all(|other| other.next_time >= source.last_sync);
+                    if later {
+                        self.timeline.leave_open(stack, source.last_sync, is_its);
+                    }
+                }
+            }
+            return Ok(cursors.iter().map(|cursor| cursor.next_time).min());
+        }
+    }
+
+    fn locate_next(&mut self, cursor: &mut Cursor<'_>) -> Result<bool, Error> {
+        let Some(run) = self.loader.locate(&cursor.source.stream, cursor.lane, cursor.next_run)? else {
+            return Ok(false);
+        };
+        cursor.next_run += 1;
+        if run.position > cursor.position && run.is_from_ring() {
+            // A running thread moved on while its chunks were copied. The rest is newer than the copy.
+            if cursor.source.stream.alive != Some(false) && self.timeline.health.complete {
+                return Ok(false);
+            }
+            self.timeline.health.lose("events are missing before those in the mapped file");
+        }
+        if run.position > cursor.position || cursor.next_run == 1 {
+            cursor.clock.set(&cursor.source.timebase, run.anchor, run.base_tick);
+            cursor.next_time = cursor.clock.time_of(&cursor.source.timebase, run.base_tick);
+        }
+        cursor.located = Some(run);
+        Ok(true)
+    }
+
+    fn enter(&mut self, stack: &mut Stack<S::Frame>, cursor: &mut Cursor<'_>, run: Run) -> Result<(), Error> {
+        let Some(words) = self.loader.load(&cursor.source.stream, cursor.lane, &run)? else { return Ok(()) };
+        if run.position > cursor.position {
+            self.bridge_gap(stack, cursor, &run);
+        }
+        // The ring repeats words that a block has too.
+        cursor.at = (cursor.position - run.position).min(words.len() as u64) as usize;
+        if cursor.at == 0 {
+            cursor.clock.set(&cursor.source.timebase, run.anchor, run.base_tick);
+        }
+        cursor.words = words;
+        Ok(())
+    }
+
+    /// Keeps or takes on the ranges that the run after a gap names as open. The others ended in the gap.
+    fn bridge_gap(&mut self, stack: &mut Stack<S::Frame>, cursor: &mut Cursor<'_>, run: &Run) {
+        let key_base = cursor.key_base;
+        let is_listed = |key: u64| {
+            run.open.binary_search_by_key(&key.wrapping_sub(key_base), |open| open.position).is_ok()
+        };
+        let is_lost = |key: u64| key >> POSITION_BITS == key_base >> POSITION_BITS && !is_listed(key);
+        self.cut_by_gaps += stack.abandon(is_lost) as u64;
+        for open in run.open.iter().filter(|open| open.position >= cursor.position) {
+            let (name, time) = (
+                self.name(cursor.source, open.site),
+                cursor.clock.time_of(&cursor.source.timebase, open.tick),
+            );
+            self.timeline.begin(stack, key_base.wrapping_add(open.position), name, time, None);
+        }
+        cursor.position = run.position;
+    }
+
+    #[inline(always)]
+    fn name(&mut self, source: &TimedStream, site: u32) -> NameId {
+        let name = source.names.get(site as usize).copied().unwrap_or(Events::UNKNOWN_NAME);
+        self.unknown_names += u64::from(name == Events::UNKNOWN_NAME);
+        name
+    }
+
+    /// Replays the cursor's words up to the first record after `until`.
+    fn play(&mut self, stack: &mut Stack<S::Frame>, cursor: &mut Cursor<'_>, until: Ns) {
+        let (source, words) = (cursor.source, &cursor.words[..]);
+        let first_key = cursor.key_base.wrapping_add(cursor.position).wrapping_sub(cursor.at as u64);
+        let (mut clock, mut at, mut time, mut clock_reads) = (cursor.clock, cursor.at, cursor.next_time, 0);
+        let plain = self.needs == Needs::default() && self.events.paused.is_empty();
+        while let Some(&word) = words.get(at) {
+            let tick = clock.tick.wrapping_add(record::delta_of(word));
+            time = clock.time_of(&source.timebase, tick);
+            if time > until {
+                break;
+            }
+            clock_reads += u64::from(tick != clock.tick);
+            clock.tick = tick;
+            let key = first_key.wrapping_add(at as u64);
+            match record::kind_of(word) {
+                record::kind::BEGIN if plain => {
+                    let name = self.name(source, record::operand_of(word) as u32);
+                    self.timeline.begin(stack, key, name, time, None);
+                    at += 1;
+                }
+                record::kind::END => {
+                    self.timeline.end(stack, key.wrapping_sub(record::operand_of(word)), time);
+                    at += 1;
+                }
+                _ => {
+                    let mut changed = clock;
+                    at += self.play_rare(stack, cursor, &mut changed, &words[at..], key, time);
+                    clock = changed;
+                }
+            }
+        }
+        cursor.position = cursor.position.saturating_add((at - cursor.at) as u64);
+        (cursor.clock, cursor.at, cursor.next_time) = (clock, at, time);
+        self.clock_reads[cursor.stream_index] += clock_reads;
+        self.latest = self.latest.max(time);
+    }
+
+    /// Replays the record at the front of `words`, and gives the number of words that it took.
+    #[inline(never)]
+    fn play_rare(
+        &mut self,
+        stack: &mut Stack<S::Frame>,
+        cursor: &Cursor<'_>,
+        clock: &mut LaneClock,
+        words: &[u64],
+        key: u64,
+        time: Ns,
+    ) -> usize {
+        let (source, position) = (cursor.source, key.wrapping_sub(cursor.key_base));
+        let (record, mut length) = record::decode(words, position);
+        let mut args = None;
+        if matches!(record, Record::Begin { .. } | Record::Mark { .. } | Record::Start { .. })
+            && length < words.len()
+            && let (Record::Args { owner, args: encoded }, more) =
+                record::decode(&words[length..], position.wrapping_add(length as u64))
+            && owner == position
+        {
+            args = (self.needs != Needs::default()).then(|| Box::new(decode_args(encoded).collect::<Args>()));
+            length += more;
+        }
+        let (thread, paused) = (stack.thread(), self.events.is_paused_at(time));
+        let mut point = |site| Point { name: self.name(source, site), thread, time };
+        match record {
+            Record::Begin { .. } if paused => stack.skip(),
+            Record::Mark { .. } | Record::Counter { .. } if paused => {}
+            Record::Begin { site } => {
+                let name = point(site).name;
+                let shape = args.as_ref().and_then(|args| args.get("shape")?.as_str());
+                self.timeline.begin(stack, key, name, time, shape);
+                if let Some(range) = args.is_some().then(|| stack.find(key)).flatten() {
+                    range.args = args;
+                }
+            }
+            Record::End { begin } => self.timeline.end(stack, cursor.key_base.wrapping_add(begin), time),
+            Record::Mark { site } => {
+                let at = point(site);
+                self.timeline.mark(at, args);
+            }
+            Record::Counter { site, value } => {
+                let at = point(site);
+                self.timeline.counter(at, value);
+            }
+            Record::Start { site, id } => {
+                let at = point(site);
+                self.start((cursor.stream_index, id), at, args);
+            }
+            Record::Finish { id } => self.pair((cursor.stream_index, id), Half::Finish(time)),
+            Record::Args { owner, args } => {
+                if let Some(range) =
+                    self.needs.args.then(|| stack.find(cursor.key_base.wrapping_add(owner))).flatten()
+                {
+                    range.args.get_or_insert_default().extend(decode_args(args));
+                }
+            }
+            Record::Time(anchor) => {
+                let before = *clock;
+                clock.set(&source.timebase, anchor, anchor.tick);
+                self.backward_reads += u64::from(clock.era == before.era && clock.tick < before.tick);
+            }
+            Record::Entries { .. } | Record::Unknown => self.unknown_records += 1,
+        }
+        length
+    }
+
+    fn start(&mut self, id: (usize, u64), at: Point, args: Option<Box<Args>>) {
+        let Point { name, thread, time } = at;
+        self.pair(
+            id,
+            Half::Start(AsyncRange { name, thread, start: time, end: time, finished: false, args }),
+        );
+    }
+
+    fn pair(&mut self, id: (usize, u64), half: Half) {
+        match (self.halves.remove(&id), half) {
+            (Some(Half::Start(range)), Half::Finish(end)) | (Some(Half::Finish(end)), Half::Start(range)) => {
+                self.report(AsyncRange { end, finished: true, ..range });
+            }
+            (twin, half) => {
+                self.timeline.health.unmatched_ends += u64::from(matches!(twin, Some(Half::Finish(_))));
+                self.halves.insert(id, half);
+            }
+        }
+    }
+
+    fn report(&mut self, range: AsyncRange) {
+        if !self.events.is_paused_at(range.start) {
+            self.timeline.async_range(range);
+        }
+    }
+
+    fn finish(mut self) {
+        let mut halves: Vec<_> = self.halves.drain().collect();
+        halves.sort_unstable_by_key(|(id, _)| *id);
+        for ((stream, _), half) in halves {
+            match half {
+                Half::Start(range) => self.report(AsyncRange { end: self.latest, ..range }),
+                // In a running process, the start may only be newer than the copy of its thread's chunk.
+                Half::Finish(_) if self.events.streams[stream].stream.alive == Some(true) => {}
+                Half::Finish(_) => self.timeline.health.unmatched_ends += 1,
+            }
+        }
+        let health = &mut self.timeline.health;
+        health.lose_counted(self.loader.damaged_blocks, "blocks that are damaged or missing were skipped");
+        health.lose_counted(self.cut_by_gaps, "ranges whose ends are in a damaged part were left out");
+        health.lose_counted(self.unknown_names, "events whose names are lost are listed as (unknown)");
+        health.note_counted(self.unknown_records, "records from a later Tickline were skipped");
+        health.note_counted(self.backward_reads, "backward clock reads were clamped");
+        let streams = self.events.streams.iter();
+        let error_ns =
+            streams.clone().map(|source| source.timebase.error_ns(self.latest)).fold(0.0, f64::max);
+        health.clock_error_s = Some(error_ns / 1e9);
+        let overhead_s = |(source, clock_reads): (&TimedStream, &u64)| {
+            let hot_path_s = *clock_reads as f64 * source.stream.process.range_cost_ns / 2.0 / 1e9;
+            hot_path_s + seconds(source.stream.tallies.get(Tally::SlowPathNs) as Ns)
+        };
+        health.overhead_s = Some(streams.zip(&self.clock_reads).map(overhead_s).sum());
+    }
+}
+
+fn decode_args(args: record::Args<'_>) -> impl Iterator<Item = (String, serde_json::Value)> {
+    let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
+    args.map(move |(key, value)| {
+        let value = match value {
+            record::Value::Int(number) => number.into(),
+            record::Value::Uint(number) => number.into(),
+            // JSON has no number for these.
+            record::Value::Float(number) if !number.is_finite() => number.to_string().into(),
+            record::Value::Float(number) => number.into(),
+            record::Value::Bool(flag) => flag.into(),
+            record::Value::Text(bytes) => text(bytes).into(),
+        };
+        (text(key), value)
+    })
+}

@@ -1,0 +1,162 @@
+//! The event model: what a trace tells an analysis as it replays.
+//!
+//! Each thread's scoped ranges come in time order, a parent's begin before its children's. Threads take
+//! turns in no fixed order. All times have been cut to the window.
+
+use crate::model::{Args, NameId, Needs, Ns, ThreadId};
+
+/// A scoped range as it begins.
+#[derive(Clone, Copy, Debug)]
+pub struct Begin<'a> {
+    /// Its name.
+    pub name: NameId,
+    /// Its thread.
+    pub thread: ThreadId,
+    /// When it began.
+    pub start: Ns,
+    /// Its input shapes, if it has any and the sink needs them.
+    pub shape: Option<&'a str>,
+}
+
+/// A scoped range that has begun, with what it has gathered so far.
+#[derive(Debug)]
+pub struct Open<Frame> {
+    /// Its name.
+    pub name: NameId,
+    /// When it began.
+    pub start: Ns,
+    /// The time during which it was its thread's latest-begun open range.
+    pub self_ns: Ns,
+    /// The device time launched inside it, at any depth.
+    pub device_ns: Ns,
+    /// The device time that it launched itself, through runtime calls.
+    pub self_device_ns: Ns,
+    /// Its arguments, if it has any and the sink needs them.
+    pub args: Option<Box<Args>>,
+    /// What the sink made of its begin.
+    pub frame: Frame,
+    /// The source's name for it.
+    pub(crate) key: u64,
+    /// It began before the window.
+    pub(crate) early: bool,
+}
+
+/// The ranges that are open on a thread as another one ends.
+pub struct Around<'a, Frame> {
+    /// Those that began before it, outermost first.
+    pub outer: &'a mut [Open<Frame>],
+    /// Those that began inside it and outlast it. This is empty unless ranges overlap in part.
+    pub crossing: &'a mut [Open<Frame>],
+}
+
+/// A start/end range. It is nobody's parent.
+#[derive(Debug)]
+pub struct AsyncRange {
+    /// Its name.
+    pub name: NameId,
+    /// The thread that started it.
+    pub thread: ThreadId,
+    /// When it started.
+    pub start: Ns,
+    /// When it ended or, if it is not finished, when the trace did.
+    pub end: Ns,
+    /// Whether its end is in the trace.
+    pub finished: bool,
+    /// Its arguments, if it has any and the sink needs them.
+    pub args: Option<Box<Args>>,
+}
+
+/// A moment on a thread.
+#[derive(Clone, Copy, Debug)]
+pub struct Point {
+    /// Its name.
+    pub name: NameId,
+    /// Its thread.
+    pub thread: ThreadId,
+    /// When it was.
+    pub time: Ns,
+}
+
+/// A kernel, copy or fill, with what launched it.
+#[derive(Clone, Copy, Debug)]
+pub struct DeviceWork {
+    /// Its name.
+    pub name: NameId,
+    /// Its stream.
+    pub thread: ThreadId,
+    /// When it started.
+    pub start: Ns,
+    /// When it ended.
+    pub end: Ns,
+    /// The call that launched it, if that is in the trace.
+    pub launch: Option<Launch>,
+}
+
+/// A host call that launched device work. Its times are not cut to the window.
+#[derive(Clone, Copy, Debug)]
+pub struct Launch {
+    /// Numbers the launches of a trace. A graph's kernels share one.
+    pub id: u64,
+    /// The call's name.
+    pub name: NameId,
+    /// Its thread.
+    pub thread: ThreadId,
+    /// When it was made.
+    pub start: Ns,
+    /// When it returned.
+    pub end: Ns,
+    /// The innermost range around it that is no runtime call.
+    pub operator: Option<NameId>,
+}
+
+/// An arrow from the range at one moment to the range at another, such as from a launch to its kernel.
+#[derive(Clone, Copy, Debug)]
+pub struct Flow {
+    /// Where it starts. The name is the flow's.
+    pub from: Point,
+    /// Where it ends. The name is the flow's.
+    pub to: Point,
+}
+
+/// An analysis.
+#[allow(unused_variables, reason = "the defaults ignore their events")]
+pub trait Sink {
+    /// What the sink keeps with each open range.
+    type Frame;
+
+    /// What the sink wants beyond names and times.
+    fn needs(&self) -> Needs {
+        Needs::default()
+    }
+
+    /// A scoped range begins inside `outer`. If it proves to lie before the window, no end follows.
+    fn begin(&mut self, begin: Begin<'_>, outer: &[Open<Self::Frame>]) -> Self::Frame;
+
+    /// A scoped range ends.
+    fn end(&mut self, thread: ThreadId, range: Open<Self::Frame>, end: Ns, around: Around<'_, Self::Frame>);
+
+    /// A scoped range inside `outer` is still open when the trace ends at `end`.
+    fn unfinished(
+        &mut self,
+        thread: ThreadId,
+        range: Open<Self::Frame>,
+        end: Ns,
+        outer: &[Open<Self::Frame>],
+    ) {
+    }
+
+    /// A start/end range, in no particular order.
+    fn async_range(&mut self, range: AsyncRange) {}
+
+    /// Device work, in no particular order. It also comes as a scoped range on its stream.
+    fn device_work(&mut self, work: DeviceWork) {}
+
+    /// A flow with both ends in the window, before any range. Only a sink that needs arguments gets them.
+    fn flow(&mut self, flow: Flow) {}
+
+    /// An instant.
+    fn mark(&mut self, at: Point, args: Option<Box<Args>>) {}
+
+    /// A counter's new value.
+    fn counter(&mut self, at: Point, value: f64) {}
+}

@@ -1,0 +1,254 @@
+//! The sink behind a summary: gathers one trace's statistics by row.
+
+use std::collections::BTreeMap;
+
+use super::partial::{CounterStats, Group, Node, Partial, RowKey, RowStats};
+use super::stats::Stats;
+use super::{By, Options, StillOpen};
+use crate::model::{Args, NameId, Needs, Ns, Numbered, Role, Step, ThreadId, number_of, step_at};
+use crate::sink::{Around, AsyncRange, Begin, Open, Point, Sink};
+use crate::{Trace, seconds};
+
+const NONE: u32 = u32::MAX;
+
+pub struct Frame {
+    row: u32,
+    node: u32,
+    /// A bit for the row of this range and of each around it, so that most need not look for their own.
+    rows_open: u64,
+    /// The time and device time of the ranges of its row that have ended inside it.
+    covered: Ns,
+    covered_device: Ns,
+}
+
+pub struct Collector<'a> {
+    trace: &'a Trace,
+    options: &'a Options,
+    steps: Vec<Step>,
+    /// Each name's row name, category and role. Names of one type share theirs.
+    titles: Numbered<(&'a str, &'a str), NameId>,
+    title_of: Vec<u32>,
+    /// By title and group, unless the title alone is the row.
+    grouped_rows: Numbered<(u32, u32)>,
+    stats: Vec<Stats>,
+    async_stats: Numbered<(u32, u32), Stats>,
+    shapes: Numbered<String>,
+    /// By parent and name.
+    nodes: Numbered<(u32, NameId), Node>,
+    marks: BTreeMap<NameId, u64>,
+    counters: BTreeMap<NameId, CounterStats>,
+    open: Vec<StillOpen>,
+}
+
+/// MindSpore's rule: what follows the last `/`, up to its last `-`.
+fn type_of(name: &str) -> &str {
+    let operator = name.rsplit('/').next().unwrap_or(name);
+    operator.rsplit_once('-').map_or(operator, |(kind, _)| kind)
+}
+
+impl<'a> Collector<'a> {
+    pub fn new(trace: &'a Trace, options: &'a Options) -> Self {
+        let mut titles = Numbered::default();
+        let title = |(id, name): (u32, &'a crate::model::Name)| {
+            // A kernel's name is C++, in which neither sign separates anything.
+            let typed = options.by == By::Type
+                && !matches!(name.role, Role::Device if name.name.contains(['(', '<']));
+            let text = if typed { type_of(&name.name) } else { &name.name };
+            number_of(&mut titles, (text, name.category.as_str()), || NameId(id))
+        };
+        let title_of = (0..).zip(&trace.catalog.names).map(title).collect();
+        let rows = if matches!(options.by, By::Name | By::Type) { titles.len() } else { 0 };
+        Self {
+            trace,
+            options,
+            steps: trace.steps_in(options.window),
+            titles,
+            title_of,
+            grouped_rows: Numbered::default(),
+            stats: vec![Stats::default(); rows],
+            async_stats: Numbered::default(),
+            shapes: Numbered::default(),
+            nodes: Numbered::default(),
+            marks: BTreeMap::new(),
+            counters: BTreeMap::new(),
+            open: Vec::new(),
+        }
+    }
+
+    fn group_of(&mut self, thread: ThreadId, start: Ns, shape: Option<&str>) -> u32 {
+        match self.options.by {
+            By::Name | By::Type => NONE,
+            By::Thread => thread.0,
+            By::Step => step_at(&self.steps, start).map_or(NONE, |index| index as u32),
+            By::Shape => shape.map_or(NONE, |shape| {
+                self.shapes.get_index_of(shape).unwrap_or_else(|| self.shapes.insert_full(shape.into(), ()).0)
+                    as u32
+            }),
+        }
+    }
+
+    #[inline(never)]
+    fn grouped_row(&mut self, title: u32, begin: Begin<'_>) -> u32 {
+        let group = self.group_of(begin.thread, begin.start, begin.shape);
+        number_of(&mut self.grouped_rows, (title, group), || self.stats.push(Stats::default()))
+    }
+
+    #[inline(never)]
+    fn node(&mut self, parent: u32, name: NameId) -> u32 {
+        number_of(&mut self.nodes, (parent, name), Node::default)
+    }
+
+    /// Takes the time that other ranges of the row also cover out of the row's inclusive time.
+    #[inline(never)]
+    fn count_once(&mut self, range: &Open<Frame>, end: Ns, around: Around<'_, Frame>) {
+        let row = range.frame.row;
+        let stats = &mut self.stats[row as usize];
+        stats.repeated += i128::from(range.frame.covered);
+        stats.device -= i128::from(range.frame.covered_device);
+        // From the start of a range of its row that outlasts it, that one will report the time.
+        let (mut until, mut device) = (end, 0);
+        for later in around.crossing.iter_mut().rev().filter(|later| later.frame.row == row) {
+            stats.repeated += i128::from(std::mem::replace(&mut later.frame.covered, until - later.start));
+            stats.device -=
+                i128::from(std::mem::replace(&mut later.frame.covered_device, later.device_ns - device));
+            (until, device) = (later.start, later.device_ns);
+        }
+        if let Some(outer) = around.outer.iter_mut().rev().find(|outer| outer.frame.row == row) {
+            outer.frame.covered += until - range.start;
+            outer.frame.covered_device += range.device_ns - device;
+        }
+    }
+
+    fn still_open(&mut self, name: NameId, thread: ThreadId, so_far: Ns, depth: Option<usize>) {
+        let (name, thread) = (&self.trace.catalog[name], &self.trace.catalog[thread]);
+        self.open.push(StillOpen {
+            name: name.name.clone(),
+            category: name.category.clone(),
+            is_async: depth.is_none(),
+            process: self.trace.label.clone(),
+            thread: thread.label(),
+            depth,
+            so_far_s: seconds(so_far),
+        });
+    }
+
+    fn row(&self, (title, group): (u32, u32), is_async: bool, mut stats: Stats) -> (RowKey, RowStats) {
+        let (&(name, category), &example) =
+            self.titles.get_index(title as usize).expect("titles are never removed");
+        let group = match self.options.by {
+            By::Name | By::Type => Group::None,
+            By::Thread => {
+                let thread = &self.trace.catalog[ThreadId(group)];
+                Group::Thread {
+                    process: self.trace.label.clone(),
+                    pid: thread.pid.clone(),
+                    thread: thread.label(),
+                }
+            }
+            By::Step => Group::Step { step: self.steps.get(group as usize).map(|step| step.number) },
+            By::Shape => {
+                Group::Shape { shape: self.shapes.get_index(group as usize).map(|(shape, _)| shape.clone()) }
+            }
+        };
+        let example = &self.trace.catalog[example];
+        if example.role == Role::Device {
+            // Device work never nests, even where it overlaps.
+            (stats.own, stats.repeated) = (stats.total, 0);
+        }
+        let key = RowKey { name: name.into(), category: category.into(), is_async, group };
+        (key, RowStats { role: example.role, location: example.location.clone(), stats })
+    }
+
+    pub fn finish(mut self) -> Partial {
+        let mut partial = Partial::default();
+        for (row, stats) in
+            std::mem::take(&mut self.stats).into_iter().enumerate().filter(|(_, stats)| stats.count > 0)
+        {
+            let key = self.grouped_rows.get_index(row).map_or((row as u32, NONE), |(key, _)| *key);
+            partial.add_row(self.row(key, false, stats));
+        }
+        for (key, stats) in std::mem::take(&mut self.async_stats) {
+            partial.add_row(self.row(key, true, stats));
+        }
+        let catalog = &self.trace.catalog;
+        let named = |name: NameId| (catalog[name].name.clone(), catalog[name].category.clone());
+        let node = |((parent, name), node): ((u32, NameId), Node)| {
+            (((parent != NONE).then_some(parent), named(name)), Node { role: catalog[name].role, ..node })
+        };
+        partial.nodes = self.nodes.into_iter().map(node).collect();
+        partial.marks = self.marks.into_iter().map(|(name, count)| (named(name), count)).collect();
+        partial.counters = self.counters.into_iter().map(|(name, stats)| (named(name), stats)).collect();
+        self.steps.iter().for_each(|step| partial.add_step(step.number, step.end - step.start));
+        partial.open = self.open;
+        partial
+    }
+}
+
+impl Sink for Collector<'_> {
+    type Frame = Frame;
+
+    fn needs(&self) -> Needs {
+        self.options.needs()
+    }
+
+    #[inline(always)]
+    fn begin(&mut self, begin: Begin<'_>, outer: &[Open<Frame>]) -> Frame {
+        let title = self.title_of[begin.name.0 as usize];
+        let row = if matches!(self.options.by, By::Name | By::Type) {
+            title
+        } else {
+            self.grouped_row(title, begin)
+        };
+        let (parent, rows_open) =
+            outer.last().map_or((NONE, 0), |parent| (parent.frame.node, parent.frame.rows_open));
+        let node = if self.options.tree { self.node(parent, begin.name) } else { NONE };
+        Frame { row, node, rows_open: rows_open | 1 << (row % 64), covered: 0, covered_device: 0 }
+    }
+
+    #[inline(always)]
+    fn end(&mut self, _: ThreadId, range: Open<Frame>, end: Ns, around: Around<'_, Frame>) {
+        let add = |stats: &mut Stats| {
+            stats.add(end - range.start, range.self_ns);
+            if range.device_ns != 0 {
+                stats.device += i128::from(range.device_ns);
+                stats.own_device += i128::from(range.self_device_ns);
+            }
+        };
+        add(&mut self.stats[range.frame.row as usize]);
+        if range.frame.node != NONE {
+            add(&mut self.nodes[range.frame.node as usize].stats);
+        }
+        let rows_around = around.outer.last().map_or(0, |parent| parent.frame.rows_open);
+        if rows_around & 1 << (range.frame.row % 64) != 0
+            || range.frame.covered != 0
+            || !around.crossing.is_empty()
+        {
+            self.count_once(&range, end, around);
+        }
+    }
+
+    fn unfinished(&mut self, thread: ThreadId, range: Open<Frame>, end: Ns, outer: &[Open<Frame>]) {
+        if range.frame.node != NONE {
+            self.nodes[range.frame.node as usize].open_ns += end - range.start;
+            self.nodes[range.frame.node as usize].open += 1;
+        }
+        self.still_open(range.name, thread, end - range.start, Some(outer.len()));
+    }
+
+    fn async_range(&mut self, range: AsyncRange) {
+        if !range.finished {
+            return self.still_open(range.name, range.thread, range.end - range.start, None);
+        }
+        let key = (self.title_of[range.name.0 as usize], self.group_of(range.thread, range.start, None));
+        self.async_stats.entry(key).or_default().add(range.end - range.start, 0);
+    }
+
+    fn mark(&mut self, at: Point, _: Option<Box<Args>>) {
+        *self.marks.entry(at.name).or_default() += 1;
+    }
+
+    fn counter(&mut self, at: Point, value: f64) {
+        let sample = CounterStats { count: 1, min: value, max: value, last: value, last_at: at.time };
+        self.counters.entry(at.name).and_modify(|stats| stats.merge(sample)).or_insert(sample);
+    }
+}

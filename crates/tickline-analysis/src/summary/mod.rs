@@ -1,0 +1,271 @@
+//! Where the time went, by name.
+
+mod collect;
+mod partial;
+mod sketch;
+mod stats;
+mod tree;
+
+use regex::Regex;
+use serde::Serialize;
+
+pub use partial::Group;
+use partial::Partial;
+pub use stats::Figures;
+pub use tree::TreeRow;
+
+use crate::health::Health;
+use crate::input::Inputs;
+use crate::model::{Needs, Role, Window};
+use crate::{Error, SCHEMA, seconds};
+
+/// What makes a row.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum By {
+    /// A name and category.
+    #[default]
+    Name,
+    /// An operator type: the name without its scope and its instance number.
+    Type,
+    /// A name and its input shapes.
+    Shape,
+    /// A name on one thread.
+    Thread,
+    /// A name in one step.
+    Step,
+}
+
+/// The figure that orders the rows, largest first, or the name.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[allow(missing_docs, reason = "they are the fields of `Figures`")]
+pub enum Sort {
+    #[default]
+    Own,
+    Total,
+    Device,
+    OwnDevice,
+    Count,
+    Mean,
+    Min,
+    P50,
+    P90,
+    P99,
+    Max,
+    Name,
+}
+
+/// What to summarise, and how.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// What makes a row.
+    pub by: By,
+    /// Also give the call tree.
+    pub tree: bool,
+    /// The order of the rows.
+    pub sort: Sort,
+    /// The most rows to give.
+    pub top: Option<usize>,
+    /// Keep only the rows whose name matches.
+    pub filter: Option<Regex>,
+    /// The time to look at.
+    pub window: Window,
+}
+
+impl Options {
+    fn admits(&self, name: &str) -> bool {
+        self.filter.as_ref().is_none_or(|filter| filter.is_match(name))
+    }
+
+    fn needs(&self) -> Needs {
+        Needs { shapes: self.by == By::Shape, args: false }
+    }
+}
+
+/// The result, which is also its JSON.
+#[derive(Clone, Debug, Serialize)]
+pub struct Summary {
+    /// The version of this layout.
+    pub schema: u32,
+    /// How many scoped ranges ended, whatever the filter.
+    pub ranges: u64,
+    /// The self time of all host ranges, summed over threads: the base of their shares.
+    pub host_s: f64,
+    /// The duration of all device work, summed over streams: the base of its shares.
+    pub device_s: f64,
+    /// The rows: host ranges, then device work, then the rest, each in the order asked for.
+    pub ops: Vec<Row>,
+    /// The call tree, if it was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tree: Option<Vec<TreeRow>>,
+    /// The ranges still open at the end, each thread's outermost first.
+    pub open: Vec<StillOpen>,
+    /// The instants.
+    pub marks: Vec<MarkRow>,
+    /// The counters.
+    pub counters: Vec<CounterRow>,
+    /// The steps.
+    pub steps: Vec<StepRow>,
+    /// How far all this can be trusted.
+    pub health: Health,
+}
+
+/// The ranges of one name, or of one name in one group.
+#[derive(Clone, Debug, Serialize)]
+pub struct Row {
+    /// The name.
+    pub name: String,
+    /// The category or domain.
+    pub category: String,
+    /// Whether they are start/end ranges.
+    #[serde(rename = "async")]
+    pub is_async: bool,
+    /// What they are.
+    pub role: Role,
+    /// The group.
+    #[serde(flatten)]
+    pub group: Group,
+    /// The figures.
+    #[serde(flatten)]
+    pub figures: Figures,
+    /// `file:line` of the name's first use.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub location: Option<String>,
+}
+
+/// A range that had not ended when the trace did.
+#[derive(Clone, Debug, Serialize)]
+pub struct StillOpen {
+    /// Its name.
+    pub name: String,
+    /// Its category.
+    pub category: String,
+    /// Whether it is a start/end range.
+    #[serde(rename = "async")]
+    pub is_async: bool,
+    /// Its rank, process or file.
+    pub process: String,
+    /// Its thread.
+    pub thread: String,
+    /// How many scoped ranges are open around it.
+    pub depth: Option<usize>,
+    /// Its time up to the trace's end.
+    pub so_far_s: f64,
+}
+
+/// The instants of one name.
+#[derive(Clone, Debug, Serialize)]
+#[allow(missing_docs, reason = "the fields are the JSON keys")]
+pub struct MarkRow {
+    pub name: String,
+    pub category: String,
+    pub count: u64,
+}
+
+/// The values of one counter.
+#[derive(Clone, Debug, Serialize)]
+#[allow(missing_docs, reason = "the fields are the JSON keys")]
+pub struct CounterRow {
+    pub name: String,
+    pub category: String,
+    pub count: u64,
+    pub min: f64,
+    pub max: f64,
+    pub last: f64,
+}
+
+/// A step.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct StepRow {
+    /// Its number.
+    pub step: u64,
+    /// The longest that any process took over it.
+    pub duration_s: f64,
+}
+
+impl Sort {
+    fn key(self, figures: &Figures) -> f64 {
+        match self {
+            Self::Own => figures.self_s.unwrap_or(figures.total_s),
+            Self::Total => figures.inclusive_s,
+            Self::Device => figures.device_s,
+            Self::OwnDevice => figures.self_device_s,
+            Self::Count => figures.count as f64,
+            Self::Mean => figures.mean_s,
+            Self::Min => figures.min_s,
+            Self::P50 => figures.p50_s,
+            Self::P90 => figures.p90_s,
+            Self::P99 => figures.p99_s,
+            Self::Max => figures.max_s,
+            Self::Name => 0.0,
+        }
+    }
+}
+
+/// Summarises all of `inputs` together.
+pub fn summarize(inputs: &Inputs, options: &Options) -> Result<Summary, Error> {
+    let collect = |trace: &crate::Trace| {
+        let mut collector = collect::Collector::new(trace, options);
+        let health = trace.replay(options.window, &mut collector)?;
+        Ok((collector.finish(), health))
+    };
+    let (partial, health) = inputs.reduce(options.needs(), collect, Partial::merge)?;
+    let Partial { rows, nodes, marks, counters, steps, mut open } = partial;
+    let scoped = || rows.iter().filter(|(key, _)| !key.is_async).map(|(_, row)| row);
+    let own_s = |roles: &[Role]| {
+        scoped().filter(|row| roles.contains(&row.role)).map(|row| row.stats.own).sum::<i128>() as f64 / 1e9
+    };
+    let (ranges, host_s, device_s) = (
+        scoped().map(|row| row.stats.count).sum(),
+        own_s(&[Role::Host, Role::Runtime]),
+        own_s(&[Role::Device]),
+    );
+
+    let mut ops: Vec<Row> = (rows.into_iter().filter(|(key, _)| options.admits(&key.name)))
+        .map(|(key, row)| Row {
+            figures: row.stats.figures(key.is_async),
+            name: key.name,
+            category: key.category,
+            is_async: key.is_async,
+            role: row.role,
+            group: key.group,
+            location: row.location,
+        })
+        .collect();
+    let section = |row: &Row| (row.role.section(), row.is_async);
+    ops.sort_by(|a, b| {
+        (section(a).cmp(&section(b)))
+            .then(options.sort.key(&b.figures).total_cmp(&options.sort.key(&a.figures)))
+            .then_with(|| (&a.name, &a.category, &a.group).cmp(&(&b.name, &b.category, &b.group)))
+    });
+    ops.truncate(options.top.unwrap_or(usize::MAX));
+    open.sort_by(|a, b| {
+        (a.is_async, &a.process, &a.thread, a.depth).cmp(&(b.is_async, &b.process, &b.thread, b.depth))
+    });
+    Ok(Summary {
+        schema: SCHEMA,
+        ranges,
+        host_s,
+        device_s,
+        ops,
+        tree: options.tree.then(|| tree::rows(&nodes, options)),
+        open,
+        marks: (marks.into_iter().filter(|((name, _), _)| options.admits(name)))
+            .map(|((name, category), count)| MarkRow { name, category, count })
+            .collect(),
+        counters: (counters.into_iter().filter(|((name, _), _)| options.admits(name)))
+            .map(|((name, category), partial::CounterStats { count, min, max, last, .. })| CounterRow {
+                name,
+                category,
+                count,
+                min,
+                max,
+                last,
+            })
+            .collect(),
+        steps: steps
+            .into_iter()
+            .map(|(step, duration)| StepRow { step, duration_s: seconds(duration) })
+            .collect(),
+        health,
+    })
+}

@@ -1,0 +1,113 @@
+//! A summary of some traces, keyed by text so that it merges with that of others.
+
+use std::collections::BTreeMap;
+
+use indexmap::map::Entry;
+use serde::Serialize;
+
+use super::StillOpen;
+use super::stats::Stats;
+use crate::model::{Ns, Numbered, Role};
+
+/// A name and its category.
+pub type Named = (String, String);
+
+/// What splits a name into several rows.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+#[serde(untagged)]
+#[allow(missing_docs, reason = "the fields are the JSON keys")]
+pub enum Group {
+    None,
+    Shape { shape: Option<String> },
+    Thread { process: String, pid: String, thread: String },
+    Step { step: Option<u64> },
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct RowKey {
+    pub name: String,
+    pub category: String,
+    pub is_async: bool,
+    pub group: Group,
+}
+
+pub struct RowStats {
+    pub role: Role,
+    pub location: Option<String>,
+    pub stats: Stats,
+}
+
+/// One path in the tree.
+#[derive(Default)]
+pub struct Node {
+    pub role: Role,
+    pub stats: Stats,
+    pub open: u64,
+    pub open_ns: Ns,
+}
+
+#[derive(Clone, Copy)]
+pub struct CounterStats {
+    pub count: u64,
+    pub min: f64,
+    pub max: f64,
+    pub last: f64,
+    pub last_at: Ns,
+}
+
+impl CounterStats {
+    pub fn merge(&mut self, other: Self) {
+        let latest = if other.last_at >= self.last_at { other } else { *self };
+        *self = Self {
+            count: self.count + other.count,
+            min: self.min.min(other.min),
+            max: self.max.max(other.max),
+            ..latest
+        };
+    }
+}
+
+#[derive(Default)]
+pub struct Partial {
+    pub rows: Numbered<RowKey, RowStats>,
+    /// By parent and name. A parent comes before its children.
+    pub nodes: Numbered<(Option<u32>, Named), Node>,
+    pub marks: BTreeMap<Named, u64>,
+    pub counters: BTreeMap<Named, CounterStats>,
+    /// By number, the longest that any process took.
+    pub steps: BTreeMap<u64, Ns>,
+    pub open: Vec<StillOpen>,
+}
+
+impl Partial {
+    pub fn add_row(&mut self, (key, row): (RowKey, RowStats)) {
+        match self.rows.entry(key) {
+            Entry::Occupied(mut known) => known.get_mut().stats.merge(&row.stats),
+            Entry::Vacant(place) => drop(place.insert(row)),
+        }
+    }
+
+    pub fn add_step(&mut self, number: u64, duration: Ns) {
+        let longest = self.steps.entry(number).or_default();
+        *longest = duration.max(*longest);
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        other.rows.into_iter().for_each(|row| self.add_row(row));
+        let mut renumbered = Vec::new();
+        for ((parent, name), theirs) in other.nodes {
+            let entry = self.nodes.entry((parent.map(|parent| renumbered[parent as usize]), name));
+            renumbered.push(entry.index() as u32);
+            let ours = entry.or_default();
+            ours.stats.merge(&theirs.stats);
+            (ours.role, ours.open, ours.open_ns) =
+                (theirs.role, ours.open + theirs.open, ours.open_ns + theirs.open_ns);
+        }
+        other.marks.into_iter().for_each(|(name, count)| *self.marks.entry(name).or_default() += count);
+        for (name, theirs) in other.counters {
+            self.counters.entry(name).and_modify(|ours| ours.merge(theirs)).or_insert(theirs);
+        }
+        other.steps.into_iter().for_each(|(number, duration)| self.add_step(number, duration));
+        self.open.extend(other.open);
+    }
+}

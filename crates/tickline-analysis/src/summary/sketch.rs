@@ -1,0 +1,105 @@
+//! Percentiles of durations in little memory, mergeable across traces.
+//!
+//! A few values are kept as they are. More go into buckets, 64 to each doubling and only over the span
+//! seen, so that a bucket's middle is within 0.8% of everything in it.
+
+use crate::model::Ns;
+
+const EXACT_VALUES: usize = 128;
+const SUB_BITS: u32 = 6;
+
+#[derive(Clone, Debug, Default)]
+pub struct Sketch {
+    first_bucket: usize,
+    counts: Vec<u64>,
+    /// In use only while there are no buckets.
+    exact: Vec<Ns>,
+}
+
+#[inline(always)]
+fn bucket_of(value: Ns) -> usize {
+    let shift = (value as u64 | 1 << SUB_BITS).ilog2() - SUB_BITS;
+    ((shift as usize) << SUB_BITS) + (value as u64 >> shift) as usize
+}
+
+fn middle_of(bucket: usize) -> Ns {
+    let shift = (bucket >> SUB_BITS).saturating_sub(1);
+    (((bucket - (shift << SUB_BITS)) << shift) + ((1 << shift) >> 1)) as Ns
+}
+
+impl Sketch {
+    #[inline(always)]
+    pub fn add(&mut self, value: Ns) {
+        match self.counts.get_mut(bucket_of(value).wrapping_sub(self.first_bucket)) {
+            Some(count) => *count += 1,
+            None => self.add_outside(value),
+        }
+    }
+
+    #[cold]
+    fn add_outside(&mut self, value: Ns) {
+        if self.counts.is_empty() && self.exact.len() < EXACT_VALUES {
+            self.exact.push(value);
+        } else {
+            self.add_to_bucket(bucket_of(value), 1);
+        }
+    }
+
+    fn add_to_bucket(&mut self, bucket: usize, count: u64) {
+        if self.counts.is_empty() {
+            self.first_bucket = bucket;
+        } else if bucket < self.first_bucket {
+            self.counts.splice(..0, std::iter::repeat_n(0, self.first_bucket - bucket));
+            self.first_bucket = bucket;
+        }
+        let index = bucket - self.first_bucket;
+        self.counts.resize(self.counts.len().max(index + 1), 0);
+        self.counts[index] += count;
+        std::mem::take(&mut self.exact).into_iter().for_each(|value| self.add(value));
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        other.exact.iter().for_each(|&value| self.add(value));
+        for (bucket, &count) in (other.first_bucket..).zip(&other.counts).filter(|(_, count)| **count > 0) {
+            self.add_to_bucket(bucket, count);
+        }
+    }
+
+    /// The value with this rank, counted from one.
+    pub fn ranked(&self, rank: u64) -> Option<Ns> {
+        if self.counts.is_empty() {
+            let mut values = self.exact.clone();
+            values.sort_unstable();
+            return values.get(rank.checked_sub(1)? as usize).copied();
+        }
+        let mut seen = 0;
+        let index = self.counts.iter().position(|count| {
+            seen += count;
+            seen >= rank
+        });
+        index.map(|index| middle_of(self.first_bucket + index))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_rank_of_merged_sketches_is_within_one_percent() {
+        let mut random = fastrand::Rng::with_seed(7);
+        for count in [1, 5, 128, 129, 300, 5000] {
+            let mut values: Vec<Ns> =
+                (0..count).map(|_| random.i64(0..Ns::MAX) >> random.u32(0..63)).collect();
+            let mut halves = [Sketch::default(), Sketch::default()];
+            values.iter().for_each(|&value| halves[usize::from(random.u8(..4) == 0)].add(value));
+            let [large, mut merged] = halves;
+            merged.merge(&large);
+            values.sort_unstable();
+            for (rank, &exact) in (1..).zip(&values) {
+                let found = merged.ranked(rank).unwrap();
+                assert!((found - exact).abs() <= exact / 100, "rank {rank} of {count}: {found} for {exact}");
+            }
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! The figures of one row.
+
+use serde::Serialize;
+
+use super::sketch::Sketch;
+use crate::model::Ns;
+use crate::seconds;
+
+/// Sums are wide because a damaged file can hold any time.
+#[derive(Clone, Debug)]
+pub struct Stats {
+    pub count: u64,
+    pub total: i128,
+    /// The part of `total` that lies inside another range of the same row.
+    pub repeated: i128,
+    pub own: i128,
+    pub device: i128,
+    pub own_device: i128,
+    min: Ns,
+    max: Ns,
+    sketch: Sketch,
+}
+
+impl Default for Stats {
+    fn default() -> Self {
+        let sketch = Sketch::default();
+        Self {
+            count: 0,
+            total: 0,
+            repeated: 0,
+            own: 0,
+            device: 0,
+            own_device: 0,
+            min: Ns::MAX,
+            max: 0,
+            sketch,
+        }
+    }
+}
+
+/// A row's statistics, as results give them.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Figures {
+    /// How many ranges.
+    pub count: u64,
+    /// Their summed duration.
+    pub total_s: f64,
+    /// The same, with time under another range of the row counted once.
+    pub inclusive_s: f64,
+    /// The time during which one was its thread's innermost range. Start/end ranges have none.
+    pub self_s: Option<f64>,
+    /// The device work launched inside them, at any depth.
+    pub device_s: f64,
+    /// The device work that they launched themselves.
+    pub self_device_s: f64,
+    /// The mean duration.
+    pub mean_s: f64,
+    /// The shortest.
+    pub min_s: f64,
+    /// The median, by nearest rank and within 1%.
+    pub p50_s: f64,
+    /// The 90th percentile, likewise.
+    pub p90_s: f64,
+    /// The 99th percentile, likewise.
+    pub p99_s: f64,
+    /// The longest.
+    pub max_s: f64,
+}
+
+impl Stats {
+    #[inline(always)]
+    pub fn add(&mut self, duration: Ns, own: Ns) {
+        self.count += 1;
+        self.total += i128::from(duration);
+        self.own += i128::from(own);
+        self.min = self.min.min(duration);
+        self.max = self.max.max(duration);
+        self.sketch.add(duration);
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.count += other.count;
+        self.total += other.total;
+        self.repeated += other.repeated;
+        self.own += other.own;
+        self.device += other.device;
+        self.own_device += other.own_device;
+        self.min = self.min.min(other.min);
+        self.max = self.max.max(other.max);
+        self.sketch.merge(&other.sketch);
+    }
+
+    pub fn figures(&self, is_async: bool) -> Figures {
+        let sum = |ns: i128| ns as f64 / 1e9;
+        let min = self.min.min(self.max);
+        let percentile = |percent: u64| {
+            seconds(
+                self.sketch.ranked((self.count * percent).div_ceil(100)).unwrap_or(0).clamp(min, self.max),
+            )
+        };
+        Figures {
+            count: self.count,
+            total_s: sum(self.total),
+            inclusive_s: sum(self.total - self.repeated),
+            self_s: (!is_async).then(|| sum(self.own)),
+            device_s: sum(self.device),
+            self_device_s: sum(self.own_device),
+            mean_s: sum(self.total) / self.count.max(1) as f64,
+            min_s: seconds(min),
+            p50_s: percentile(50),
+            p90_s: percentile(90),
+            p99_s: percentile(99),
+            max_s: seconds(self.max),
+        }
+    }
+}

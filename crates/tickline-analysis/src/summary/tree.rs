@@ -1,0 +1,69 @@
+//! Lists the call tree, each parent before its children and the longest first. Nothing here recurses.
+
+use serde::Serialize;
+
+use super::partial::{Named, Node};
+use super::{Figures, Options};
+use crate::model::{Numbered, Role};
+use crate::seconds;
+
+/// The ranges with one path of names.
+#[derive(Clone, Debug, Serialize)]
+pub struct TreeRow {
+    /// The last name on the path.
+    pub name: String,
+    /// Its category.
+    pub category: String,
+    /// What its ranges are.
+    pub role: Role,
+    /// How many names come before it. Its parent is the nearest earlier row with one fewer.
+    pub depth: usize,
+    /// The figures of the ranges that ended.
+    #[serde(flatten)]
+    pub figures: Figures,
+    /// How many are still open.
+    pub open_ranges: u64,
+    /// Their time so far.
+    pub open_s: f64,
+}
+
+pub fn rows(nodes: &Numbered<(Option<u32>, Named), Node>, options: &Options) -> Vec<TreeRow> {
+    let weight = |index: usize| nodes[index].stats.total + i128::from(nodes[index].open_ns);
+    let key = |index: usize| nodes.get_index(index).expect("the index is in range").0;
+    let mut heaviest: Vec<usize> = (0..nodes.len())
+        .filter(|&index| nodes[index].stats.count + nodes[index].open > 0 && options.admits(&key(index).1.0))
+        .collect();
+    heaviest.sort_by_key(|&index| (nodes[index].role == Role::Wrapper, -weight(index), index));
+    heaviest.truncate(options.top.unwrap_or(usize::MAX));
+
+    // A row is shown with its whole path.
+    let (mut shown, mut children) = (vec![false; nodes.len()], vec![Vec::new(); nodes.len() + 1]);
+    let root = nodes.len();
+    for mut index in heaviest {
+        while index != root && !std::mem::replace(&mut shown[index], true) {
+            let parent = key(index).0.map_or(root, |parent| parent as usize);
+            children[parent].push(index);
+            index = parent;
+        }
+    }
+    let mut rows = Vec::new();
+    let mut pending = vec![(root, 0)];
+    while let Some((index, level)) = pending.pop() {
+        children[index].sort_by_key(|&child| (nodes[child].role.section(), -weight(child), &key(child).1));
+        pending.extend(children[index].iter().rev().map(|&child| (child, level + 1)));
+        if index != root {
+            let ((name, category), node) = (key(index).1.clone(), &nodes[index]);
+            let (figures, open_s) = (node.stats.figures(false), seconds(node.open_ns));
+            rows.push(TreeRow {
+                name,
+                category,
+                role: node.role,
+                depth: level - 1,
+                figures,
+                open_ranges: node.open,
+                open_s,
+            });
+        }
+    }
+    rows
+}

@@ -1,0 +1,48 @@
+use crate::Error;
+use crate::health::Health;
+use crate::model::{Args, Catalog, Ns, Step, Window};
+use crate::recording::Events;
+use crate::sink::Sink;
+use crate::timeline::Timeline;
+
+/// One process of a recording, or one file from another tool. It can be replayed any number of times.
+pub struct Trace {
+    /// What to call it: its rank, its process or its file.
+    pub label: String,
+    /// Its rank in its job.
+    pub rank: Option<u32>,
+    /// When the recording or file that it is from starts.
+    pub origin: Ns,
+    /// Its names and threads.
+    pub catalog: Catalog,
+    /// Its steps, in order.
+    pub steps: Vec<Step>,
+    /// What a JSON file has beside its events, such as `deviceProperties`.
+    pub metadata: Args,
+    pub(crate) health: Health,
+    pub(crate) body: Body,
+}
+
+pub(crate) enum Body {
+    Recorded(Events),
+}
+
+impl Trace {
+    /// Tells `sink` of every event in `window`.
+    pub fn replay(&self, window: Window, sink: &mut impl Sink) -> Result<Health, Error> {
+        let mut timeline = Timeline::new(sink, window.on_axis(self.origin), self.health.clone());
+        match &self.body {
+            Body::Recorded(events) => events.replay(&mut timeline)?,
+        }
+        Ok(timeline.finish())
+    }
+
+    /// The steps that reach into `window`, cut to it.
+    pub fn steps_in(&self, window: Window) -> Vec<Step> {
+        let span = window.on_axis(self.origin);
+        let inside = self.steps.iter().filter(|step| step.start < span.end && step.end > span.start);
+        inside
+            .map(|step| Step { start: step.start.max(span.start), end: step.end.min(span.end), ..*step })
+            .collect()
+    }
+}
