@@ -42,7 +42,7 @@ impl Member {
             &["SLURM_JOB_ID", "SLURM_STEP_ID"],
             &["PMIX_NAMESPACE"],
             &["OMPI_MCA_ess_base_jobid"],
-            &["TORCHELASTIC_RUN_ID", "MASTER_ADDR", "MASTER_PORT"],
+            &["TORCHELASTIC_RUN_ID", "MASTER_ADDR", "MASTER_PORT", "WORLD_SIZE"],
             &["PMI_JOBID"],
             &["PMI_SIZE"],
         ];

@@ -183,7 +183,8 @@ pub struct StepRow {
 }
 
 impl Sort {
-    fn key(self, figures: &Figures) -> f64 {
+    /// The figure that this orders by.
+    pub fn key(self, figures: &Figures) -> f64 {
         match self {
             Self::Own => figures.self_s.unwrap_or(figures.total_s),
             Self::Total => figures.inclusive_s,

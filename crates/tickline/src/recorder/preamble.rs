@@ -33,10 +33,8 @@ impl Preamble {
         for item in entry::decode(encoded)?.flatten() {
             match item {
                 Entry::Site(_) => entry::encode([item], &mut self.sites),
-                Entry::ThreadName(named) => {
-                    if named.chosen || !self.threads.get(&named.tid).is_some_and(|known| known.chosen) {
-                        self.threads.insert(named.tid, named);
-                    }
+                Entry::ThreadName(named) if named.chosen || !self.has_chosen_name(named.tid) => {
+                    self.threads.insert(named.tid, named);
                 }
                 Entry::Step(step) => self.step = Some(step),
                 Entry::Pause(pause) => self.pause = Some(pause),
@@ -44,6 +42,10 @@ impl Preamble {
             }
         }
         Ok(())
+    }
+
+    fn has_chosen_name(&self, tid: u32) -> bool {
+        self.threads.get(&tid).is_some_and(|known| known.chosen)
     }
 
     pub fn forget_thread(&mut self, tid: u32) {

@@ -1,0 +1,38 @@
+//! Builds `libtickline.so` for the command to carry, because `cargo install` installs only executables.
+
+use std::hash::{DefaultHasher, Hasher};
+use std::path::PathBuf;
+use std::process::Command;
+use std::{env, fs};
+
+fn main() {
+    let variable = |name: &str| env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"));
+    // Sharing the outer build's folder would deadlock on its lock.
+    let target_folder = PathBuf::from(variable("OUT_DIR")).join("inject");
+    let (profile, profile_folder) =
+        if variable("PROFILE") == "release" { ("inject", "inject") } else { ("dev", "debug") };
+    let status = Command::new(variable("CARGO"))
+        .args(["build", "--locked", "--manifest-path", "../tickline-inject/Cargo.toml"])
+        .args(["--profile", profile, "--target", &variable("TARGET")])
+        .env("CARGO_TARGET_DIR", &target_folder)
+        .env("CARGO_BUILD_BUILD_DIR", &target_folder)
+        .env("CARGO_PROFILE_DEV_STRIP", "debuginfo")
+        // The outer build's flags, such as `panic=abort` or coverage, must not reach other people's programs.
+        .env("CARGO_ENCODED_RUSTFLAGS", "")
+        .env_remove("RUSTC_WORKSPACE_WRAPPER")
+        .env_remove("CLIPPY_ARGS")
+        .status()
+        .expect("cargo can be run");
+    assert!(status.success(), "libtickline.so did not build");
+
+    let library = target_folder.join(variable("TARGET")).join(profile_folder).join("libtickline_inject.so");
+    let mut hasher = DefaultHasher::new();
+    hasher.write(&fs::read(&library).expect("the library was built"));
+    println!("cargo::rustc-env=TICKLINE_LIBRARY={}", library.display());
+    println!("cargo::rustc-env=TICKLINE_LIBRARY_HASH={:016x}", hasher.finish());
+    for source in
+        ["tickline-inject", "tickline/src", "tickline/Cargo.toml", "tickline-format", "../Cargo.lock"]
+    {
+        println!("cargo::rerun-if-changed=../{source}");
+    }
+}

@@ -1,0 +1,30 @@
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Context;
+
+use super::{record, solver};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The recording's folder [default: a new run-N.tickline]
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<PathBuf>,
+    /// Be the program that the demo records
+    #[arg(long, hide = true)]
+    solve: bool,
+}
+
+pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
+    if arguments.solve {
+        let solution = solver::solve_poisson(256, 4);
+        eprintln!(
+            "Solved a Poisson problem on a 256 x 256 grid with 4 threads: {} iterations, error {:.1e}",
+            solution.iterations, solution.largest_error
+        );
+        return Ok(ExitCode::SUCCESS);
+    }
+    let this = std::env::current_exe().context("cannot find this executable")?;
+    let command = vec![this.into(), "demo".into(), "--solve".into()];
+    record::run(record::Arguments { output: arguments.output, command, ..Default::default() })
+}

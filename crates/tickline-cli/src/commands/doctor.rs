@@ -1,0 +1,86 @@
+//! Says how well timing and recording will work here. Every figure is measured on the spot.
+
+use std::hint::black_box;
+use std::io::{self, Write};
+use std::path::Path;
+
+use tickline::clock;
+
+use crate::launch::library::{self, Library};
+use crate::view::text::printable;
+use crate::view::units::duration;
+
+const VENDOR_LIBRARIES: [(&str, &[&str]); 5] = [
+    ("CUDA driver", &["libcuda.so.1"]),
+    ("CUPTI", &["libcupti.so.13", "libcupti.so.12"]),
+    ("HIP", &["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"]),
+    ("ROCTx", &["librocprofiler-sdk-roctx.so.1", "libroctx64.so.4"]),
+    ("OpenCL", &["libOpenCL.so.1"]),
+];
+
+/// The seconds that `body` takes, in the fastest of some batches.
+fn cost_s(mut body: impl FnMut()) -> f64 {
+    const REPEATS: u32 = 20_000;
+    let batch = |_| {
+        let start = tickline::now();
+        (0..REPEATS).for_each(|_| body());
+        start.elapsed_s() / f64::from(REPEATS)
+    };
+    (0..10).map(batch).fold(f64::INFINITY, f64::min)
+}
+
+fn range_cost_s() -> anyhow::Result<f64> {
+    let scratch = tempfile::tempdir()?;
+    let recording = tickline::Recording::start(scratch.path())?;
+    let cost = cost_s(|| drop(tickline::range!("doctor")));
+    recording.finish()?;
+    Ok(cost)
+}
+
+pub fn run() -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    let mut line =
+        |label: &str, value: &str| writeln!(out, "{}", format!("{label:<15}{}", printable(value)).trim_end());
+    line("Clock", "")?;
+    line("  source", &format!("{}: {}", clock::source(), clock::reason()))?;
+    line("  resolution", &format!("{} or finer", duration(clock::resolution_s())))?;
+    line("  cost", &format!("{} a fenced read", duration(cost_s(|| _ = black_box(tickline::now())))))?;
+    line(
+        "  cores",
+        &match clock::core_disagreement_s() {
+            Some(gap) if gap < 1e-6 => "their counters agree".into(),
+            Some(gap) => format!("their counters disagree by {}", duration(gap)),
+            None => "their counters could not be compared".into(),
+        },
+    )?;
+
+    line("Recording", "")?;
+    line(
+        "  cost",
+        &range_cost_s()
+            .map_or_else(|error| format!("it fails: {error}"), |cost| format!("{} a range", duration(cost))),
+    )?;
+    line(
+        "  buffer",
+        match tickline::internal::can_map_in(Path::new(".")) {
+            true => "in the recording, on this folder's file system",
+            false => "in local storage, since this folder's file system is not safe to map",
+        },
+    )?;
+
+    line("Libraries", "")?;
+    line(
+        "  NVTX hook",
+        &match Library::unpack() {
+            Ok(hook) => hook.path().display().to_string(),
+            Err(error) => format!("{error:#}"),
+        },
+    )?;
+    for (title, names) in VENDOR_LIBRARIES {
+        line(
+            &format!("  {title}"),
+            names.iter().find(|name| library::loads(name.as_ref())).unwrap_or(&"not found"),
+        )?;
+    }
+    Ok(())
+}

@@ -1,0 +1,14 @@
+//! One module for each subcommand.
+
+pub mod demo;
+pub mod doctor;
+mod reading;
+pub mod record;
+mod solver;
+pub mod summary;
+mod values;
+
+/// An error that exits with status 2.
+fn wrong_usage(message: &str) -> anyhow::Error {
+    clap::Error::raw(clap::error::ErrorKind::ValueValidation, format!("{message}\n")).into()
+}

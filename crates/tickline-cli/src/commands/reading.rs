@@ -1,0 +1,49 @@
+//! What the commands that read traces have in common.
+
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use tickline_analysis::input::Inputs;
+use tickline_analysis::model::{Ns, Window};
+
+use super::{values, wrong_usage};
+
+#[derive(clap::Args)]
+pub struct Reading {
+    /// Recordings, Chrome JSON traces (plain or gzip), folders of them, or - for standard input
+    #[arg(required = true, value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// Look only at what follows this time after the trace's start, such as 1.5s
+    #[arg(long, value_name = "TIME", value_parser = values::duration)]
+    from: Option<Duration>,
+    /// Look only at what precedes this time after the trace's start
+    #[arg(long, value_name = "TIME", value_parser = values::duration)]
+    to: Option<Duration>,
+}
+
+impl Reading {
+    pub fn open(&self) -> anyhow::Result<(Inputs, Window)> {
+        if self.to.is_some_and(|to| to <= self.from.unwrap_or_default()) {
+            return Err(wrong_usage("--to must be later than --from and than the trace's start"));
+        }
+        let ns = |time: Duration| time.as_nanos() as Ns;
+        Ok((open(&self.paths)?, Window { from: self.from.map(ns), to: self.to.map(ns) }))
+    }
+}
+
+pub fn open(paths: &[PathBuf]) -> anyhow::Result<Inputs> {
+    Ok(Inputs::open(paths, tickline::internal::still_maps)?)
+}
+
+/// Prints a result as JSON, or as `text` gives it.
+pub fn print<T: serde::Serialize>(result: &T, json: bool, text: impl FnOnce(&T) -> String) -> io::Result<()> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    if json {
+        serde_json::to_writer(&mut out, result)?;
+        writeln!(out)?;
+    } else {
+        out.write_all(text(result).as_bytes())?;
+    }
+    out.flush()
+}

@@ -1,0 +1,141 @@
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+use std::time::Duration;
+use std::{env, fs};
+
+use anyhow::{Context, anyhow};
+use tickline::IfExists;
+use tickline::internal::{self, variables};
+use tickline_analysis::summary::{self, Options};
+use tickline_format::layout::MARKER;
+
+use super::{reading, values};
+use crate::launch::library::Library;
+use crate::launch::log::LauncherLog;
+use crate::launch::salvage;
+use crate::launch::signals::Relay;
+use crate::view::{self, warn};
+
+const NVTX_VARIABLE: &str = "NVTX_INJECTION64_PATH";
+
+#[derive(clap::Args, Default)]
+pub struct Arguments {
+    /// The recording's folder [default: a new run-N.tickline]
+    #[arg(short, long, value_name = "DIR")]
+    pub output: Option<PathBuf>,
+    /// Add to the recording in DIR
+    #[arg(long, requires = "output", conflicts_with = "force")]
+    pub append: bool,
+    /// Replace the recording in DIR. Nothing else is ever replaced
+    #[arg(long, requires = "output")]
+    pub force: bool,
+    /// What a thread does when events come faster than they can be written [default: wait]
+    #[arg(long, value_parser = ["wait", "drop"])]
+    pub on_full: Option<String>,
+    /// How far each process's buffer may grow, besides 8 KiB a thread [default: 4MiB]
+    #[arg(long, value_name = "SIZE", value_parser = values::size)]
+    pub buffer_size: Option<u64>,
+    /// Keep only ranges that begin this long after the launch, such as 10s
+    #[arg(long, value_name = "TIME", value_parser = values::duration)]
+    pub delay: Option<Duration>,
+    /// Keep only ranges that begin within this time after the delay. The program runs on
+    #[arg(long, value_name = "TIME", value_parser = values::duration)]
+    pub duration: Option<Duration>,
+    /// Print no table at the end
+    #[arg(short, long)]
+    pub quiet: bool,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
+    pub command: Vec<OsString>,
+}
+
+pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
+    // First, while this is the only thread and before a write can raise SIGXFSZ.
+    let mut relay = Relay::new().context("cannot take over signals")?;
+    let (shown, folder) = prepare_folder(&arguments)?;
+    let mut notes = Vec::new();
+    let library =
+        Library::unpack().inspect_err(|error| notes.push(format!("NVTX was not recorded: {error:#}")));
+    let mut command = command(&arguments, &folder);
+    if let Ok(library) = &library {
+        if env::var_os(NVTX_VARIABLE).is_some_and(|other| !other.is_empty() && other != library.path()) {
+            notes.push(format!("{NVTX_VARIABLE} named another tool, which got no NVTX ranges in this run"));
+        }
+        command.env(NVTX_VARIABLE, library.path());
+    }
+    notes.iter().for_each(|note| warn(note));
+
+    let mut log = LauncherLog::begin(&folder, notes)?;
+    let mut child = relay.spawn(&mut command).map_err(|error| {
+        log.discard();
+        remove_if_unused(&folder);
+        anyhow!("cannot run {}: {error}", arguments.command[0].display())
+    })?;
+    let status = relay.wait(&mut child).context("cannot wait for the program")?;
+    // From here on, nothing may change the exit status that the program has earned.
+    let problems = [log.end(child.id(), status), salvage::bring_in_rings(&folder)];
+    drop(relay);
+    let table = (!arguments.quiet).then(|| print_table(&shown));
+    problems.into_iter().chain(table).filter_map(Result::err).for_each(|error| warn(&format!("{error:#}")));
+    Ok(ExitCode::from(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8))
+}
+
+/// The folder as the user knows it, and its absolute path.
+fn prepare_folder(arguments: &Arguments) -> anyhow::Result<(PathBuf, PathBuf)> {
+    use tickline::Error::{Exists, NotARecording};
+    let Some(folder) = &arguments.output else {
+        let numbered = (1_u64..).map(|number| PathBuf::from(format!("run-{number}.tickline")));
+        let mut tries =
+            numbered.map(|name| Ok((name.clone(), internal::prepare_folder(&name, IfExists::Refuse)?)));
+        let settled = tries.find(|tried| !matches!(tried, Err(Exists { .. } | NotARecording { .. })));
+        return settled
+            .context("no folder name is free")?
+            .map_err(|error| anyhow!("{error}; name another with -o"));
+    };
+    let if_exists = match (arguments.append, arguments.force) {
+        (true, _) => IfExists::Append,
+        (_, true) => IfExists::Replace,
+        _ => IfExists::Refuse,
+    };
+    match internal::prepare_folder(folder, if_exists) {
+        Err(Exists { .. }) => Err(anyhow!(
+            "{} already holds a recording; use --append, --force or another -o",
+            folder.display()
+        )),
+        prepared => Ok((folder.clone(), prepared?)),
+    }
+}
+
+fn command(arguments: &Arguments, folder: &Path) -> Command {
+    let mut command = Command::new(&arguments.command[0]);
+    command.args(&arguments.command[1..]).env(variables::OUTPUT, folder);
+    command.envs(arguments.on_full.as_ref().map(|choice| (variables::ON_FULL, choice)));
+    command.envs(arguments.buffer_size.map(|bytes| (variables::BUFFER_SIZE, bytes.to_string())));
+    let now = tickline::now().unix_ns();
+    let until = arguments.duration.map(|duration| arguments.delay.unwrap_or_default() + duration);
+    for (name, offset) in [(variables::FROM_UNIX_NS, arguments.delay), (variables::UNTIL_UNIX_NS, until)] {
+        match offset {
+            Some(offset) => command.env(name, now.saturating_add(offset.as_nanos() as i64).to_string()),
+            None => command.env_remove(name),
+        };
+    }
+    command
+}
+
+/// A command that could not start leaves no folder in the way of the next try.
+fn remove_if_unused(folder: &Path) {
+    if fs::read_dir(folder).is_ok_and(|files| files.count() == 1) {
+        let _ = fs::remove_file(folder.join(MARKER)).and_then(|()| fs::remove_dir(folder));
+    }
+}
+
+fn print_table(folder: &Path) -> anyhow::Result<()> {
+    let options = Options::default();
+    let summary = summary::summarize(&reading::open(&[folder.into()])?, &options)?;
+    let table = view::summary::render(&summary, &options, None, view::width(io::stderr()));
+    let folder = view::text::printable(&folder.to_string_lossy());
+    Ok(write!(io::stderr(), "\n{table}Recorded in {folder}; `tickline summary` reads it again.\n")?)
+}

@@ -1,0 +1,97 @@
+use regex::Regex;
+use tickline_analysis::summary::{self, By, Options, Sort};
+
+use super::reading::{self, Reading};
+use crate::view;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    reading: Reading,
+    /// Show ranges under the ranges that they ran in
+    #[arg(long, conflicts_with = "by")]
+    tree: bool,
+    /// What makes a row
+    #[arg(long, value_enum, default_value = "name")]
+    by: Grouping,
+    /// What orders the rows
+    #[arg(long, value_enum, value_name = "KEY", default_value = "self")]
+    sort: SortKey,
+    /// Show at most this many rows [default: 25 of each table, all in JSON]
+    #[arg(long, value_name = "N")]
+    top: Option<usize>,
+    /// Show only the names that match
+    #[arg(long, value_name = "REGEX")]
+    filter: Option<Regex>,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Grouping {
+    Name,
+    Type,
+    Shape,
+    Thread,
+    Step,
+}
+
+/// The JSON keys are accepted too.
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum SortKey {
+    #[value(name = "self", alias = "self_s")]
+    Own,
+    #[value(aliases = ["total_s", "inclusive", "inclusive_s"])]
+    Total,
+    #[value(alias = "device_s")]
+    Device,
+    #[value(aliases = ["self_device", "self_device_s"])]
+    SelfDevice,
+    Count,
+    #[value(alias = "mean_s")]
+    Mean,
+    #[value(alias = "min_s")]
+    Min,
+    #[value(alias = "p50_s")]
+    P50,
+    #[value(alias = "p90_s")]
+    P90,
+    #[value(alias = "p99_s")]
+    P99,
+    #[value(alias = "max_s")]
+    Max,
+    Name,
+}
+
+pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
+    let (inputs, window) = arguments.reading.open()?;
+    let by = match arguments.by {
+        Grouping::Name => By::Name,
+        Grouping::Type => By::Type,
+        Grouping::Shape => By::Shape,
+        Grouping::Thread => By::Thread,
+        Grouping::Step => By::Step,
+    };
+    let sort = match arguments.sort {
+        SortKey::Own => Sort::Own,
+        SortKey::Total => Sort::Total,
+        SortKey::Device => Sort::Device,
+        SortKey::SelfDevice => Sort::OwnDevice,
+        SortKey::Count => Sort::Count,
+        SortKey::Mean => Sort::Mean,
+        SortKey::Min => Sort::Min,
+        SortKey::P50 => Sort::P50,
+        SortKey::P90 => Sort::P90,
+        SortKey::P99 => Sort::P99,
+        SortKey::Max => Sort::Max,
+        SortKey::Name => Sort::Name,
+    };
+    // Text is cut by the view, which gives each table its share of rows and says how many are left.
+    let top = arguments.top.filter(|_| arguments.json);
+    let options = Options { by, tree: arguments.tree, sort, top, filter: arguments.filter.clone(), window };
+    let summary = summary::summarize(&inputs, &options)?;
+    let text =
+        |summary: &_| view::summary::render(summary, &options, arguments.top, view::width(std::io::stdout()));
+    Ok(reading::print(&summary, arguments.json, text)?)
+}

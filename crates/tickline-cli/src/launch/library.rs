@@ -1,0 +1,60 @@
+//! Puts the `libtickline.so` that this command carries where programs can load it.
+
+#![allow(unsafe_code)]
+
+use std::ffi::OsStr;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::{Context, ensure};
+use tempfile::{NamedTempFile, TempDir};
+
+const BYTES: &[u8] = include_bytes!(env!("TICKLINE_LIBRARY"));
+
+pub struct Library {
+    path: PathBuf,
+    _temporary: Option<TempDir>,
+}
+
+impl Library {
+    /// The user's cache comes first: it outlives this run, and a cluster's hosts usually share it.
+    pub fn unpack() -> anyhow::Result<Self> {
+        let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|cache| cache.is_absolute());
+        let cache = cache.or_else(|| Some(env::home_dir()?.join(".cache")));
+        let cached =
+            cache.map(|cache| unpack_in(&cache.join("tickline").join(env!("TICKLINE_LIBRARY_HASH"))));
+        if let Some(Ok(path)) = cached {
+            return Ok(Self { path, _temporary: None });
+        }
+        let advice = "libtickline.so cannot be unpacked; set XDG_CACHE_HOME to a folder that allows programs";
+        let temporary = TempDir::with_prefix("tickline-").context(advice)?;
+        Ok(Self { path: unpack_in(temporary.path()).context(advice)?, _temporary: Some(temporary) })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+}
+
+fn unpack_in(folder: &Path) -> anyhow::Result<PathBuf> {
+    let path = std::path::absolute(folder)?.join("libtickline.so");
+    if !fs::read(&path).is_ok_and(|bytes| bytes == BYTES) {
+        fs::create_dir_all(folder)?;
+        // Renamed into place, because other ranks may be unpacking or loading it too.
+        let mut file = NamedTempFile::new_in(folder)?;
+        file.write_all(BYTES)?;
+        file.as_file().set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
+        file.persist(&path)?;
+    }
+    // NVTX says nothing when a library does not load, as from a `noexec` mount.
+    ensure!(loads(path.as_os_str()), "{} does not load", path.display());
+    Ok(path)
+}
+
+/// Whether the dynamic loader can load this library. It stays loaded.
+pub fn loads(library: &OsStr) -> bool {
+    // SAFETY: only our own library and the vendors' runtimes are passed, which are made to be loaded at
+    // run time. None is unloaded, so no destructor runs early.
+    unsafe { libloading::Library::new(library) }.map(std::mem::forget).is_ok()
+}

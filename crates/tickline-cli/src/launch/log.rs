@@ -1,0 +1,48 @@
+//! The launcher's own stream: when the run began, and how the program ended.
+
+use std::fs;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+
+use anyhow::Context;
+use tickline::internal::{self, Output};
+use tickline_format::entry::{ChildExit, End, Entry, Process};
+use tickline_format::layout::StreamFile;
+
+pub struct LauncherLog {
+    folder: PathBuf,
+    output: Output,
+}
+
+impl LauncherLog {
+    pub fn begin(folder: &Path, notes: Vec<String>) -> anyhow::Result<Self> {
+        let mut log = Self { folder: folder.into(), output: Output::new(folder)? };
+        let process = Entry::Process(Box::new(Process { launcher: true, ..internal::describe_process() }));
+        let entries = [process, Entry::Sync(internal::sync_point())];
+        log.write(entries.into_iter().chain(notes.into_iter().map(Entry::Note)))
+            .inspect_err(|_| log.discard())?;
+        Ok(log)
+    }
+
+    pub fn end(&mut self, pid: u32, status: ExitStatus) -> anyhow::Result<()> {
+        let sync = internal::sync_point();
+        let exit =
+            ChildExit { pid, code: status.code(), signal: status.signal(), monotonic_ns: sync.monotonic_ns };
+        self.write([
+            Entry::Sync(sync),
+            Entry::ChildExit(exit),
+            Entry::End(End { exited: true, failed: false }),
+        ])
+    }
+
+    /// Removes the stream of a run that never began.
+    pub fn discard(&self) {
+        let _ = fs::remove_file(self.folder.join(StreamFile::Segment(0).name(self.output.stream())));
+    }
+
+    fn write(&mut self, entries: impl IntoIterator<Item = Entry>) -> anyhow::Result<()> {
+        self.output.add_entries(entries);
+        self.output.commit().map(drop).with_context(|| format!("cannot write to {}", self.folder.display()))
+    }
+}

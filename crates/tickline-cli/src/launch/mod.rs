@@ -1,0 +1,6 @@
+//! What `record` does around the program that it runs.
+
+pub mod library;
+pub mod log;
+pub mod salvage;
+pub mod signals;

@@ -1,0 +1,47 @@
+//! The line under every table that says how far it can be trusted, and the notes behind it.
+
+use tickline_analysis::health::{Ending, Health, ProcessHealth};
+
+use super::text::wrap;
+use super::units::{count, counted, duration};
+
+const MOST_NOTES: usize = 8;
+
+pub fn render(health: &Health, width: usize) -> String {
+    let mut parts = vec![if health.complete { "complete" } else { "INCOMPLETE" }.to_owned()];
+    parts.extend((health.dropped > 0).then(|| format!("{} dropped", count(health.dropped))));
+    parts.extend((health.open_ranges > 0).then(|| format!("{} open", count(health.open_ranges))));
+    parts.extend((health.unmatched_ends > 0).then(|| counted(health.unmatched_ends, "unmatched end")));
+    parts.extend(health.clock_error_s.map(|error| format!("clock ±{}", duration(error))));
+    parts.extend(health.overhead_s.map(|overhead| format!("overhead ~{}", duration(overhead))));
+    parts.extend((health.processes.len() > 1).then(|| counted(health.processes.len() as u64, "process")));
+    let mut text = wrap(&format!("health: {}", parts.join(", ")), "  ", width);
+
+    let notes: Vec<String> = endings(&health.processes).chain(health.notes.iter()).collect();
+    for note in notes.iter().take(MOST_NOTES) {
+        text += &wrap(&format!("  - {note}"), "    ", width);
+    }
+    if notes.len() > MOST_NOTES {
+        text += &format!("  - and {} more, which --json lists\n", notes.len() - MOST_NOTES);
+    }
+    text
+}
+
+/// A sentence for each way of ending that is worth a word.
+fn endings(processes: &[ProcessHealth]) -> impl Iterator<Item = String> {
+    let how = |process: &ProcessHealth| match (process.ended, process.signal, process.exit_code) {
+        (Ending::Killed, Some(signal), _) => Some(format!("killed by signal {signal}")),
+        (Ending::Exited, _, Some(code @ 1..)) => Some(format!("exited with status {code}")),
+        (Ending::Running, ..) => Some("still running".into()),
+        (Ending::Abrupt, ..) => Some("ended by _exit, exec or a signal".into()),
+        _ => None,
+    };
+    let mut groups = std::collections::BTreeMap::<String, Vec<i64>>::new();
+    for process in processes {
+        how(process).into_iter().for_each(|how| groups.entry(how).or_default().extend(process.pid));
+    }
+    groups.into_iter().map(|(how, pids)| match pids[..] {
+        [pid] => format!("pid {pid}: {how}"),
+        _ => format!("{}: {how}", counted(pids.len() as u64, "process")),
+    })
+}

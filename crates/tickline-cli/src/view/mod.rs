@@ -1,0 +1,23 @@
+//! Results as text for a terminal.
+
+pub mod health;
+pub mod shorten;
+pub mod summary;
+pub mod table;
+pub mod text;
+pub mod units;
+
+use std::io::Write;
+use std::os::fd::AsFd;
+
+/// The columns that text for `output` may use: `COLUMNS`, the terminal's, or 80.
+pub fn width(output: impl AsFd) -> usize {
+    let asked = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+    let terminal = || terminal_size::terminal_size_of(output).map(|(width, _)| usize::from(width.0));
+    asked.or_else(terminal).unwrap_or(80).max(60)
+}
+
+/// Writes a line to standard error. Nothing can be done if that fails.
+pub fn warn(message: &str) {
+    let _ = writeln!(std::io::stderr(), "tickline: {}", text::printable(message));
+}

@@ -1,0 +1,296 @@
+//! A summary as tables: host ranges, device work, and whatever else the trace has.
+
+use tickline_analysis::model::{Role, Window};
+use tickline_analysis::summary::{By, Figures, Group, Options, Row, Sort, StepRow, Summary, TreeRow};
+
+use super::table::{self, Column};
+use super::text::wrap;
+use super::units::{count, counted, duration, number, share};
+
+const DEFAULT_ROWS: usize = 25;
+const DEFAULT_TREE_ROWS: usize = 60;
+/// For the tables that are only a glance: open ranges, marks, counters and the like.
+const DEFAULT_MINOR_ROWS: usize = 8;
+/// From this width on there is room for more columns.
+const WIDE: usize = 110;
+
+struct Page<'a> {
+    summary: &'a Summary,
+    options: &'a Options,
+    top: Option<usize>,
+    width: usize,
+    text: String,
+}
+
+/// `top` is the most rows of each table.
+pub fn render(summary: &Summary, options: &Options, top: Option<usize>, width: usize) -> String {
+    let mut page = Page { summary, options, top, width, text: String::new() };
+    let of = |role: Role, is_async: bool| -> Vec<&Row> {
+        summary.ops.iter().filter(|row| row.role.section() == role && row.is_async == is_async).collect()
+    };
+    if let Some(tree) = &summary.tree {
+        page.tree(tree);
+    } else {
+        let (host_s, device_s) = (duration(summary.host_s), duration(summary.device_s));
+        page.ranges(
+            &format!("Host ranges (% of {host_s} of self time in all threads)"),
+            &of(Role::Host, false),
+        );
+        page.ranges(&format!("Device work (% of {device_s} on all streams)"), &of(Role::Device, false));
+        page.ranges("Annotations and waits on device rows (not work)", &of(Role::DeviceAnnotation, false));
+        page.ranges("Spans of the whole trace, and sums (in no share)", &of(Role::Wrapper, false));
+    }
+    page.ranges("Start/end ranges", &summary.ops.iter().filter(|row| row.is_async).collect::<Vec<_>>());
+    page.open_ranges();
+    page.marks_and_counters();
+    page.steps(&summary.steps);
+    if page.text.is_empty() {
+        page.text = page.explain_nothing();
+    }
+    page.text + &super::health::render(&summary.health, width)
+}
+
+/// The category is shown where it tells rows apart.
+fn titles<'a>(rows: impl Iterator<Item = (&'a String, &'a String)> + Clone, width: usize) -> Vec<Column> {
+    let differ = rows.clone().any(|(_, category)| Some(category) != rows.clone().next().map(|first| first.1));
+    if differ && width >= WIDE {
+        let (names, categories): (Vec<_>, Vec<_>) =
+            rows.map(|(name, category)| (name.clone(), category.clone())).unzip();
+        return vec![Column::text("name", names), Column::text("category", categories)];
+    }
+    let mut first_category = std::collections::HashMap::new();
+    let ambiguous: std::collections::HashSet<_> = (rows.clone())
+        .filter(|&(name, category)| *first_category.entry(name).or_insert(category) != category)
+        .map(|(name, _)| name)
+        .collect();
+    let title = |(name, category): (&String, &String)| {
+        let fits = name.len() + category.len() + 3 <= width.saturating_sub(54);
+        let shown = !category.is_empty() && (ambiguous.contains(name) || (differ && fits));
+        if shown { format!("{name} [{category}]") } else { name.clone() }
+    };
+    vec![Column::text("name", rows.map(title))]
+}
+
+fn times<'a>(
+    header: &str,
+    rows: impl Iterator<Item = &'a Figures>,
+    figure: impl Fn(&Figures) -> f64,
+) -> Column {
+    Column::figures(header, rows.map(|row| if row.count > 0 { duration(figure(row)) } else { "-".into() }))
+}
+
+impl Page<'_> {
+    /// Adds a titled table of the first of `rows`, and says how many are left.
+    fn section<T>(
+        &mut self,
+        title: &str,
+        rows: &[T],
+        default_rows: usize,
+        columns: impl FnOnce(&[T]) -> Vec<Column>,
+    ) {
+        if rows.is_empty() {
+            return;
+        }
+        let (shown, left) = rows.split_at(rows.len().min(self.top.unwrap_or(default_rows)));
+        self.text += &wrap(title, "", self.width);
+        self.text += &table::render(&columns(shown), self.width);
+        if !left.is_empty() {
+            self.text += &format!("… {} more; --top {} shows all\n", count(left.len() as u64), rows.len());
+        }
+        self.text += "\n";
+    }
+
+    fn ranges(&mut self, title: &str, rows: &[&Row]) {
+        let Some(&&Row { role, is_async, .. }) = rows.first() else { return };
+        let (Self { summary, options, width, .. }, role) = (&*self, role.section());
+        let (summary, options, width) = (*summary, *options, *width);
+        let is_major = matches!(role, Role::Host | Role::Device);
+        self.section(title, rows, if is_major { DEFAULT_ROWS } else { DEFAULT_MINOR_ROWS }, |rows| {
+            let figures = || rows.iter().map(|row| &row.figures);
+            let mut columns = titles(rows.iter().map(|row| (&row.name, &row.category)), width);
+            columns.extend(group_column(rows, summary.health.processes.len() > 1));
+            let crowded = width < WIDE && columns.len() > 1 && options.by != By::Step;
+            columns.push(Column::figures("count", figures().map(|row| count(row.count))));
+            columns.push(times("total", figures(), |row| row.inclusive_s));
+            let own = |row: &Figures| row.self_s.unwrap_or(0.0);
+            if role == Role::Host && !is_async {
+                columns.push(times("self", figures(), own));
+            }
+            if is_major && !is_async {
+                let base = if role == Role::Host { summary.host_s } else { summary.device_s };
+                columns.push(Column::figures("%", figures().map(|row| share(own(row), base))));
+            }
+            let has_device = role == Role::Host && summary.device_s > 0.0;
+            if has_device {
+                columns.push(times("device", figures(), |row| row.device_s));
+            }
+            let spread: &[Sort] = match () {
+                () if width >= WIDE => &[Sort::Mean, Sort::P50, Sort::P99, Sort::Max],
+                () if crowded => &[],
+                () if has_device => &[Sort::P50],
+                () => &[Sort::P50, Sort::P99],
+            };
+            let sorted_by = Some(options.sort).filter(|sort| !spread.contains(sort));
+            for sort in spread.iter().copied().chain(sorted_by) {
+                columns
+                    .extend(extra_header(sort).map(|header| times(header, figures(), |row| sort.key(row))));
+            }
+            columns
+        });
+    }
+
+    fn tree(&mut self, rows: &[TreeRow]) {
+        // A parent outweighs its children, so the heaviest rows still form a tree.
+        let weight = |row: &TreeRow| row.figures.total_s + row.open_s;
+        let mut order: Vec<usize> = (0..rows.len()).collect();
+        let mut path: Vec<f64> = Vec::new();
+        let capped: Vec<f64> = (rows.iter())
+            .map(|row| {
+                path.truncate(row.depth);
+                path.push(path.last().map_or(weight(row), |parent| weight(row).min(*parent)));
+                path[row.depth]
+            })
+            .collect();
+        order.sort_by(|&a, &b| capped[b].total_cmp(&capped[a]));
+        let shown = rows.len().min(self.top.unwrap_or(DEFAULT_TREE_ROWS));
+        order[..shown].sort_unstable();
+        let ordered: Vec<&TreeRow> = order.into_iter().map(|index| &rows[index]).collect();
+        let (host_s, has_device) = (self.summary.host_s, self.summary.device_s > 0.0);
+        let title = format!("Ranges by path (% of {} of self time in all threads)", duration(host_s));
+        self.section(&title, &ordered, DEFAULT_TREE_ROWS, |rows| {
+            let figures = || rows.iter().map(|row| &row.figures);
+            let name = |row: &&TreeRow| {
+                (row.name.clone() + if row.open_ranges > 0 { " (open)" } else { "" }, row.depth.min(12) * 2)
+            };
+            let own_share = |row: &&TreeRow| match row.figures.self_s {
+                Some(own) if row.role.section() == Role::Host && row.figures.count > 0 => share(own, host_s),
+                _ => "-".into(),
+            };
+            vec![
+                Column::indented("name", rows.iter().map(name)),
+                Column::figures("count", figures().map(|row| count(row.count))),
+                times("total", figures(), |row| row.total_s),
+                times("self", figures(), |row| row.self_s.unwrap_or(0.0)),
+                Column::figures("%", rows.iter().map(own_share)),
+                times("p50", figures(), |row| row.p50_s),
+                if has_device {
+                    times("device", figures(), |row| row.device_s)
+                } else {
+                    times("p99", figures(), |row| row.p99_s)
+                },
+            ]
+        });
+    }
+
+    fn open_ranges(&mut self) {
+        let several = self.summary.health.processes.len() > 1;
+        self.section(
+            "Still open at the end (in no figure above)",
+            &self.summary.open,
+            DEFAULT_ROWS,
+            |rows| {
+                let thread = |process: &str, thread: &str| {
+                    if several { format!("{process}, {thread}") } else { thread.into() }
+                };
+                vec![
+                    Column::indented(
+                        "name",
+                        rows.iter().map(|row| (row.name.clone(), row.depth.unwrap_or(0).min(12) * 2)),
+                    ),
+                    Column::text("thread", rows.iter().map(|row| thread(&row.process, &row.thread))),
+                    Column::figures("so far", rows.iter().map(|row| duration(row.so_far_s))),
+                ]
+            },
+        );
+    }
+
+    fn marks_and_counters(&mut self) {
+        let width = self.width;
+        self.section("Marks", &self.summary.marks, DEFAULT_MINOR_ROWS, |rows| {
+            let mut columns = titles(rows.iter().map(|row| (&row.name, &row.category)), width);
+            columns.push(Column::figures("count", rows.iter().map(|row| count(row.count))));
+            columns
+        });
+        self.section("Counters", &self.summary.counters, DEFAULT_MINOR_ROWS, |rows| {
+            let mut columns = titles(rows.iter().map(|row| (&row.name, &row.category)), width);
+            columns.push(Column::figures("count", rows.iter().map(|row| count(row.count))));
+            columns.push(Column::figures("min", rows.iter().map(|row| number(row.min))));
+            columns.push(Column::figures("max", rows.iter().map(|row| number(row.max))));
+            columns.push(Column::figures("last", rows.iter().map(|row| number(row.last))));
+            columns
+        });
+    }
+
+    fn steps(&mut self, steps: &[StepRow]) {
+        if self.options.by == By::Step {
+            return self.section("Steps", steps, DEFAULT_ROWS, |rows| {
+                let numbers = Column::figures("step", rows.iter().map(|row| row.step.to_string()));
+                vec![numbers, Column::figures("time", rows.iter().map(|row| duration(row.duration_s)))]
+            });
+        }
+        let mut sorted = steps.to_vec();
+        sorted.sort_by(|a, b| a.duration_s.total_cmp(&b.duration_s));
+        if let Some(slowest) = sorted.last().filter(|_| !self.text.is_empty()) {
+            let (median, longest) =
+                (duration(sorted[(sorted.len() - 1) / 2].duration_s), duration(slowest.duration_s));
+            let steps = counted(steps.len() as u64, "step");
+            self.text += &format!("{steps}: median {median}, slowest {longest} (step {})\n\n", slowest.step);
+        }
+    }
+
+    fn explain_nothing(&self) -> String {
+        let health = &self.summary.health;
+        let imported =
+            !health.processes.is_empty() && health.processes.iter().all(|process| process.clock.is_none());
+        let lines: &[&str] = match () {
+            () if self.options.filter.is_some() && self.summary.ranges > 0 => &["No name matches --filter."],
+            () if self.options.window != Window::default() => {
+                &["No range lies between --from and --to, which count from the trace's start."]
+            }
+            () if imported => &["The trace has no ranges."],
+            () if !health.complete => &["No ranges could be read; the notes below say why."],
+            () if !health.processes.is_empty() => &[
+                "No ranges were recorded, although the program reached Tickline.",
+                "  - Check that it was not paused, and that it ran past --delay and had ranges within --duration.",
+            ],
+            () => &[
+                "No ranges were recorded: no process called NVTX or Tickline.",
+                "  - Mark what to time: `with nvtx.annotate(\"load\")` in Python (pip install nvtx), `nvtx3::scoped_range` in C++ or `tickline::range!` in Rust.",
+                "  - If it has ranges, check that they are switched on: no NVTX_DISABLE, and no `disable` feature.",
+                "  - sudo, ssh and containers drop TICKLINE_OUTPUT and NVTX_INJECTION64_PATH; run `tickline record` inside them.",
+                "  - `tickline doctor` checks this machine, and `tickline demo` shows a run that works.",
+            ],
+        };
+        lines.iter().map(|line| wrap(line, "    ", self.width)).collect::<String>() + "\n"
+    }
+}
+
+/// The header of a figure that not every table shows.
+fn extra_header(sort: Sort) -> Option<&'static str> {
+    match sort {
+        Sort::OwnDevice => Some("self dev"),
+        Sort::Mean => Some("mean"),
+        Sort::Min => Some("min"),
+        Sort::P50 => Some("p50"),
+        Sort::P90 => Some("p90"),
+        Sort::P99 => Some("p99"),
+        Sort::Max => Some("max"),
+        Sort::Own | Sort::Total | Sort::Device | Sort::Count | Sort::Name => None,
+    }
+}
+
+fn group_column(rows: &[&Row], several_processes: bool) -> Option<Column> {
+    let cells = rows.iter().map(|row| match &row.group {
+        Group::Thread { process, thread, .. } if several_processes => format!("{process}, {thread}"),
+        Group::Thread { thread, .. } => thread.clone(),
+        Group::Shape { shape: Some(shape) } => shape.clone(),
+        Group::Step { step: Some(step) } => step.to_string(),
+        _ => "-".into(),
+    });
+    match rows.first()?.group {
+        Group::None => None,
+        Group::Shape { .. } => Some(Column::text("shape", cells)),
+        Group::Thread { .. } => Some(Column::text("thread", cells)),
+        Group::Step { .. } => Some(Column::figures("step", cells)),
+    }
+}
