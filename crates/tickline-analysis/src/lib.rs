@@ -8,9 +8,12 @@
 #![forbid(unsafe_code)]
 
 mod error;
+pub mod export;
+pub mod gpu;
 pub mod health;
 pub mod input;
 pub mod model;
+pub mod ranks;
 pub mod recording;
 pub mod sink;
 pub mod summary;

@@ -29,6 +29,12 @@ enum Command {
     Record(commands::record::Arguments),
     /// Show where the time went, by name or as a tree
     Summary(commands::summary::Arguments),
+    /// Show what the devices did, and why they were idle
+    Gpu(commands::gpu::Arguments),
+    /// Compare the ranks of a job, and find the one that the others wait for
+    Ranks(commands::ranks::Arguments),
+    /// Write a trace for Perfetto, Chrome, a data frame or a flame graph
+    Export(commands::export::Arguments),
     /// Check the clock, the cost of recording and the libraries on this machine
     Doctor,
     /// Record a multi-threaded conjugate-gradient solver
@@ -45,6 +51,9 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Record(arguments) => return commands::record::run(arguments),
         Command::Demo(arguments) => return commands::demo::run(arguments),
         Command::Summary(arguments) => commands::summary::run(&arguments)?,
+        Command::Gpu(arguments) => commands::gpu::run(&arguments)?,
+        Command::Ranks(arguments) => commands::ranks::run(&arguments)?,
+        Command::Export(arguments) => commands::export::run(&arguments)?,
         Command::Doctor => commands::doctor::run()?,
         Command::Completions { shell } => {
             let mut script = Vec::new();

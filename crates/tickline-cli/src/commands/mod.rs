@@ -2,6 +2,9 @@
 
 pub mod demo;
 pub mod doctor;
+pub mod export;
+pub mod gpu;
+pub mod ranks;
 mod reading;
 pub mod record;
 mod solver;

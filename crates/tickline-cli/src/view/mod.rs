@@ -1,6 +1,8 @@
 //! Results as text for a terminal.
 
+pub mod gpu;
 pub mod health;
+pub mod ranks;
 pub mod shorten;
 pub mod summary;
 pub mod table;

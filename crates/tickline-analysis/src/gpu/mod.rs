@@ -1,0 +1,1 @@
+//! What the devices did, and why they were idle.

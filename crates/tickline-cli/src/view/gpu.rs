@@ -1,0 +1,1 @@
+//! The result of `gpu` as tables.

@@ -1,0 +1,1 @@
+//! The result of `ranks` as tables.

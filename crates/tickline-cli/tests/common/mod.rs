@@ -1,0 +1,94 @@
+//! Runs the `tickline` command as a user would, in a scratch folder.
+
+#![allow(dead_code, reason = "each test file uses its own part")]
+
+use std::env;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub struct Scratch(TempDir);
+
+impl Scratch {
+    pub fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// A command that runs in this folder and has nothing from the environment that would steer it.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        let inherited = ["PATH", "HOME"].into_iter().filter_map(|name| Some((name, env::var_os(name)?)));
+        command.current_dir(self.0.path()).env_clear().envs(inherited);
+        command.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
+        command
+    }
+
+    pub fn tickline(&self, arguments: &[&str]) -> Command {
+        let mut command = self.command(env!("CARGO_BIN_EXE_tickline"));
+        command.args(arguments);
+        command
+    }
+
+    /// What `tickline` prints when it succeeds.
+    pub fn text(&self, arguments: &[&str]) -> String {
+        String::from_utf8(succeed(&mut self.tickline(arguments)).stdout).unwrap()
+    }
+
+    /// As `text`, with `--json`.
+    pub fn json(&self, arguments: &[&str]) -> Value {
+        serde_json::from_str(&self.text(&[arguments, &["--json"]].concat())).unwrap()
+    }
+
+    /// The exit status and standard error of `tickline`.
+    pub fn failure(&self, arguments: &[&str]) -> (i32, String) {
+        let output = self.tickline(arguments).output().unwrap();
+        (output.status.code().unwrap(), stderr(&output))
+    }
+}
+
+pub fn succeed(command: &mut Command) -> Output {
+    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    assert!(output.status.success(), "{command:?}: {}\n{}", output.status, stderr(&output));
+    output
+}
+
+pub fn stderr(output: &Output) -> String {
+    String::from_utf8_lossy(&output.stderr).into_owned()
+}
+
+/// The row called `name` in a summary.
+pub fn op<'a>(summary: &'a Value, name: &str) -> &'a Value {
+    let found = summary["ops"].as_array().unwrap().iter().find(|row| row["name"] == name);
+    found.unwrap_or_else(|| panic!("no row {name:?} in {summary}"))
+}
+
+/// Whether a note in the result's health contains `text`.
+pub fn has_note(result: &Value, text: &str) -> bool {
+    result["health"]["notes"].as_array().unwrap().iter().any(|note| note.as_str().unwrap().contains(text))
+}
+
+/// The Python that `scripts/test` set up. Without one a test is skipped, except in CI.
+pub fn python() -> Option<PathBuf> {
+    let python = env::var_os("TICKLINE_TEST_PYTHON").map(PathBuf::from);
+    if python.is_none() {
+        assert!(env::var_os("CI").is_none(), "TICKLINE_TEST_PYTHON is not set; run scripts/test");
+        eprintln!("skipped: it needs the Python packages that scripts/test sets up");
+    }
+    python
+}
+
+/// The folder of real traces. Without one a test is skipped.
+pub fn corpus() -> Option<PathBuf> {
+    let corpus = env::var_os("TICKLINE_CORPUS").map(PathBuf::from);
+    if corpus.is_none() {
+        eprintln!("skipped: TICKLINE_CORPUS is not set");
+    }
+    corpus
+}
