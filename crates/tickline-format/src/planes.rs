@@ -6,18 +6,22 @@
 
 use std::io;
 
+use wide::bytemuck::{cast, cast_slice, cast_slice_mut};
+use wide::u8x16;
 use zstd::bulk::{Compressor, Decompressor};
 use zstd::zstd_safe::CParameter;
 
-/// Transposes an 8 by 8 matrix of bytes, which is its own inverse.
+/// The words that are transposed together.
+const GROUP: usize = 16;
+
+/// Interleaves the two halves of 128 bytes `rounds` times. Each round rotates the 7 bits of a byte's index
+/// left, so four rounds turn 16 words of 8 bytes into 8 planes of 16, and three more turn them back.
 #[inline(always)]
-fn transpose(mut rows: [u64; 8]) -> [u64; 8] {
-    for (span, mask) in [(1, 0x00ff_00ff_00ff_00ff_u64), (2, 0x0000_ffff_0000_ffff), (4, 0xffff_ffff)] {
-        for upper in (0..8).filter(|row| row & span == 0) {
-            let swapped = (rows[upper] >> (8 * span) ^ rows[upper + span]) & mask;
-            rows[upper] ^= swapped << (8 * span);
-            rows[upper + span] ^= swapped;
-        }
+fn shuffle(mut rows: [u8x16; 8], rounds: u32) -> [u8x16; 8] {
+    for _ in 0..rounds {
+        let [a, b, c, d, e, f, g, h] = rows;
+        let (low, high) = (u8x16::interleave_low, u8x16::interleave_high);
+        rows = [low(a, e), high(a, e), low(b, f), high(b, f), low(c, g), high(c, g), low(d, h), high(d, h)];
     }
     rows
 }
@@ -25,7 +29,7 @@ fn transpose(mut rows: [u64; 8]) -> [u64; 8] {
 /// Compresses words, reusing its buffers.
 pub struct Encoder {
     zstd: Compressor<'static>,
-    planes: [Vec<[u8; 8]>; 8],
+    planes: [Vec<u8x16>; 8],
     frame: Vec<u8>,
 }
 
@@ -40,27 +44,25 @@ impl Encoder {
 
     /// Appends the planes of `words` to `out`.
     pub fn encode(&mut self, words: &[u64], out: &mut Vec<u8>) -> io::Result<()> {
-        let (groups, rest) = words.as_chunks::<8>();
-        let mut last = [0; 8];
+        let (groups, rest) = words.as_chunks::<GROUP>();
+        let mut last = [0; GROUP];
         last[..rest.len()].copy_from_slice(rest);
         let mut planes = self.planes.each_mut().map(|plane| {
-            plane.resize(groups.len() + 1, [0; 8]);
-            &mut plane[..=groups.len()]
+            plane.resize(groups.len() + 1, u8x16::ZERO);
+            &mut plane[..]
         });
-        let mut split = |index: usize, group: [u64; 8]| {
-            for (plane, bytes) in planes.iter_mut().zip(transpose(group)) {
-                plane[index] = bytes.to_le_bytes();
+        for (index, group) in groups.iter().chain([&last]).enumerate() {
+            for (plane, bytes) in planes.iter_mut().zip(shuffle(cast(group.map(u64::to_le)), 4)) {
+                plane[index] = bytes;
             }
-        };
-        groups.iter().enumerate().for_each(|(index, group)| split(index, *group));
-        split(groups.len(), last);
+        }
 
         let bits_used = words.iter().fold(0, |bits, word| bits | word).to_le_bytes();
         for (plane, bits) in planes.iter().zip(bits_used) {
             self.frame.clear();
             if bits != 0 {
                 self.frame.reserve(zstd::zstd_safe::compress_bound(words.len()));
-                self.zstd.compress_to_buffer(&plane.as_flattened()[..words.len()], &mut self.frame)?;
+                self.zstd.compress_to_buffer(&cast_slice(plane)[..words.len()], &mut self.frame)?;
             }
             out.extend((self.frame.len() as u32).to_le_bytes());
             out.extend(&self.frame);
@@ -73,31 +75,31 @@ impl Encoder {
 #[derive(Default)]
 pub struct Decoder {
     zstd: Decompressor<'static>,
-    planes: [Vec<[u8; 8]>; 8],
+    planes: [Vec<u8x16>; 8],
 }
 
 impl Decoder {
     /// Replaces `words` with the `count` words in `body`.
     pub fn decode(&mut self, mut body: &[u8], count: usize, words: &mut Vec<u64>) -> io::Result<()> {
         let malformed = || io::Error::from(io::ErrorKind::InvalidData);
-        let groups = count.div_ceil(8);
+        let groups = count.div_ceil(GROUP);
         for plane in &mut self.planes {
             let (length, rest) = body.split_first_chunk().ok_or_else(malformed)?;
             let length = u32::from_le_bytes(*length) as usize;
             let (frame, rest) = rest.split_at_checked(length).ok_or_else(malformed)?;
             body = rest;
-            plane.resize(groups, [0; 8]);
-            let bytes = &mut plane.as_flattened_mut()[..count];
+            plane.resize(groups, u8x16::ZERO);
+            let bytes: &mut [u8] = &mut cast_slice_mut(plane)[..count];
             if frame.is_empty() {
                 bytes.fill(0);
             } else if self.zstd.decompress_to_buffer(frame, bytes)? != count {
                 return Err(malformed());
             }
         }
-        words.resize(groups * 8, 0);
+        words.resize(groups * GROUP, 0);
         let planes = self.planes.each_ref().map(|plane| &plane[..groups]);
-        for (index, group) in words.as_chunks_mut::<8>().0[..groups].iter_mut().enumerate() {
-            *group = transpose(std::array::from_fn(|plane| u64::from_le_bytes(planes[plane][index])));
+        for (index, group) in words.as_chunks_mut::<GROUP>().0[..groups].iter_mut().enumerate() {
+            *group = cast::<_, [u64; GROUP]>(shuffle(planes.map(|plane| plane[index]), 3)).map(u64::from_le);
         }
         words.truncate(count);
         Ok(())
@@ -125,6 +127,12 @@ mod tests {
 
     #[test]
     fn plane_k_holds_byte_k() {
-        assert_eq!(transpose([0x0807_0605_0403_0201, 0, 0, 0, 0, 0, 0, 0]), [1, 2, 3, 4, 5, 6, 7, 8]);
+        let words: [u64; GROUP] =
+            std::array::from_fn(|word| 0x0706_0504_0302_0100 + 0x1010_1010_1010_1010 * word as u64);
+        let planes: [[u8; GROUP]; 8] = cast(shuffle(cast(words.map(u64::to_le)), 4));
+        assert_eq!(
+            planes,
+            std::array::from_fn(|plane| std::array::from_fn(|word| (16 * word + plane) as u8))
+        );
     }
 }

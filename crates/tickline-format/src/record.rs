@@ -63,6 +63,12 @@ pub const fn delta_of(word: u64) -> u64 {
     word & (DELTA_LIMIT - 1)
 }
 
+/// Whether these successive words are a begin and its end.
+#[inline(always)]
+pub const fn is_leaf(first: u64, second: u64) -> bool {
+    kind_of(first) == kind::BEGIN && second >> 32 == head(kind::END, 1) >> 32
+}
+
 /// A decoded record.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[allow(missing_docs, reason = "the variants mirror `kind`")]
@@ -114,7 +120,7 @@ pub fn decode(words: &[u64], position: u64) -> (Record<'_>, usize) {
     }
 }
 
-#[inline(never)]
+#[inline(always)]
 fn decode_rare(words: &[u64], position: u64) -> (Record<'_>, usize) {
     let (kind, operand) = (kind_of(words[0]), operand_of(words[0]));
     let length = if kind < 0x80 { 1 } else { 1 + operand as usize };

@@ -19,7 +19,7 @@ pub use crate::recorder::output::Output;
 pub use crate::recorder::thread::{finish, tally};
 use crate::recorder::{control, gate, thread};
 pub use crate::recorder::{describe_process, variables};
-pub use crate::stack::{pop_in, push_with};
+pub use crate::stack::{pop_in, push_with, try_push};
 use crate::{AsyncRange, Domain, Range};
 
 /// Proof that events were wanted a moment ago.

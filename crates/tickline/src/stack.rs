@@ -7,8 +7,9 @@ use tickline_format::MAX_DEPTH;
 use tickline_format::entry::Tally;
 use tickline_format::record::kind;
 
-use crate::recorder::cursor::Token;
-use crate::recorder::thread;
+use crate::names::Site;
+use crate::recorder::cursor::{self, Token};
+use crate::recorder::{gate, thread};
 use crate::{Domain, ENABLED};
 
 /// Ranges that were not recorded are here too, so that pops still match after a pause.
@@ -20,44 +21,67 @@ struct Stack {
     depth: usize,
 }
 
-thread_local! {
-    // The stack used last comes first. There is no destructor; see `release`.
-    static STACKS: ManuallyDrop<RefCell<Vec<Stack>>> = const { ManuallyDrop::new(RefCell::new(Vec::new())) };
+struct Stacks {
+    /// The one used last.
+    current: Stack,
+    others: Vec<Stack>,
 }
 
-/// `None` means that the thread is in here already.
-#[inline(always)]
-fn with_stack<R>(domain: Domain, work: impl FnOnce(&mut Stack) -> Option<R>) -> Option<R> {
-    if !ENABLED {
-        return None;
+impl Stack {
+    const fn new(domain: Domain) -> Self {
+        Self { domain: domain.key, tokens: Vec::new(), depth: 0 }
     }
-    STACKS.with(|stacks| {
-        let stacks = &mut *stacks.try_borrow_mut().ok()?;
-        match stacks.first_mut() {
-            Some(stack) if stack.domain == domain.key => work(stack),
-            _ => work(bring_to_front(stacks, domain.key)?),
+}
+
+impl Stacks {
+    const fn new() -> Self {
+        Self { current: Stack::new(Domain::DEFAULT), others: Vec::new() }
+    }
+
+    fn select(&mut self, domain: Domain) -> Option<&mut Stack> {
+        if self.current.domain != domain.key {
+            let index = self.others.iter().position(|stack| stack.domain == domain.key).or_else(|| {
+                thread::enter(|_| self.others.push(Stack::new(domain)))?;
+                Some(self.others.len() - 1)
+            })?;
+            std::mem::swap(&mut self.current, &mut self.others[index]);
         }
+        Some(&mut self.current)
+    }
+}
+
+thread_local! {
+    // There is no destructor; see `release`.
+    static STACKS: ManuallyDrop<RefCell<Stacks>> = const { ManuallyDrop::new(RefCell::new(Stacks::new())) };
+}
+
+/// `None` also means that the thread is in here already.
+#[inline(always)]
+fn with_stacks<R>(work: impl FnOnce(&mut Stacks) -> Option<R>) -> Option<R> {
+    STACKS.try_with(|stacks| work(&mut *stacks.try_borrow_mut().ok()?)).ok()?
+}
+
+/// The usual case of [`push_with`], with no call in it. `None` means that nothing was done.
+#[inline(always)]
+pub fn try_push(domain: Domain, site: Site) -> Option<usize> {
+    let epoch = gate::open()?;
+    with_stacks(|Stacks { current: stack, .. }| {
+        let slot = stack.tokens.get_mut(stack.depth).filter(|_| stack.domain == domain.key)?;
+        *slot = cursor::open(epoch, kind::BEGIN, site)?;
+        stack.depth += 1;
+        Some(stack.depth - 1)
     })
 }
 
-#[cold]
-fn bring_to_front(stacks: &mut Vec<Stack>, domain: u64) -> Option<&mut Stack> {
-    let index = stacks.iter().position(|stack| stack.domain == domain).or_else(|| {
-        thread::enter(|_| stacks.push(Stack { domain, tokens: Vec::new(), depth: 0 }))?;
-        Some(stacks.len() - 1)
-    })?;
-    stacks.swap(0, index);
-    stacks.first_mut()
-}
-
 /// Keeps the range that `begin` begins, and gives its depth, counted from zero.
-#[inline(always)]
+#[inline(never)]
 pub fn push_with(domain: Domain, begin: impl FnOnce() -> Token) -> Option<usize> {
-    with_stack(domain, |stack| {
+    with_stacks(|stacks| {
+        let stack = stacks.select(domain)?;
         let depth = stack.depth;
         stack.depth += 1;
         if depth == stack.tokens.len() && depth < MAX_DEPTH {
-            add_slots(&mut stack.tokens);
+            thread::enter(|_| stack.tokens.resize((2 * depth).clamp(16, MAX_DEPTH), Token::NONE));
         }
         match stack.tokens.get_mut(depth) {
             Some(slot) => *slot = begin(),
@@ -67,15 +91,23 @@ pub fn push_with(domain: Domain, begin: impl FnOnce() -> Token) -> Option<usize>
     })
 }
 
-#[cold]
-fn add_slots(tokens: &mut Vec<Token>) {
-    thread::enter(|_| tokens.resize((2 * tokens.len()).clamp(16, MAX_DEPTH), Token::NONE));
-}
-
 /// Ends the latest range pushed and gives its depth, or counts a surplus pop.
 #[inline(always)]
 pub fn pop_in(domain: Domain) -> Option<usize> {
-    with_stack(domain, |stack| {
+    let usual = with_stacks(|Stacks { current: stack, .. }| {
+        let depth = stack.depth.wrapping_sub(1);
+        let &token = stack.tokens.get(depth).filter(|_| stack.domain == domain.key)?;
+        // No lane is anywhere near `Token::NONE`, so that too goes the slow way.
+        cursor::end(token).then(|| stack.depth = depth)?;
+        Some(depth)
+    });
+    usual.or_else(|| pop_slowly(domain))
+}
+
+#[inline(never)]
+fn pop_slowly(domain: Domain) -> Option<usize> {
+    with_stacks(|stacks| {
+        let stack = stacks.select(domain)?;
         let Some(depth) = stack.depth.checked_sub(1) else {
             thread::tally(Tally::UnmatchedEnds);
             return None;
@@ -88,7 +120,7 @@ pub fn pop_in(domain: Domain) -> Option<usize> {
 
 /// Frees the stacks of a thread that is ending.
 pub fn release() {
-    STACKS.with(|stacks| drop(stacks.try_borrow_mut().map(|mut stacks| std::mem::take(&mut *stacks))));
+    with_stacks(|stacks| Some(std::mem::replace(stacks, Stacks::new())));
 }
 
 /// Begins a range that lasts until this thread's matching [`pop`].
@@ -107,12 +139,16 @@ impl Domain {
     /// As [`push`], on this domain's own stack.
     #[inline]
     pub fn push(self, name: &str) {
-        push_with(self, || self.open(kind::BEGIN, name));
+        if ENABLED {
+            push_with(self, || self.open(kind::BEGIN, name));
+        }
     }
 
     /// As [`pop`], on this domain's own stack.
     #[inline]
     pub fn pop(self) {
-        pop_in(self);
+        if ENABLED {
+            pop_in(self);
+        }
     }
 }

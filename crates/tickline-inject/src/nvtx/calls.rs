@@ -118,12 +118,12 @@ extern "C" fn domain_end(_: DomainHandle, id: u64) {
 
 unsafe extern "C" fn push<D: Description>(description: D) -> c_int {
     // SAFETY: NVTX's contract.
-    depth_or_error(events::push(None, || unsafe { description.event() }))
+    depth_or_error(events::push(None, move || unsafe { description.event() }))
 }
 
 unsafe extern "C" fn domain_push(domain: DomainHandle, attributes: Ex) -> c_int {
     // SAFETY: NVTX's contract.
-    depth_or_error(events::push(domain, || unsafe { attributes.event() }))
+    depth_or_error(events::push(domain, move || unsafe { attributes.event() }))
 }
 
 extern "C" fn pop() -> c_int {

@@ -30,31 +30,21 @@ impl<'a> Event<'a> {
         Self { message, payload: None, color: None, category: 0 }
     }
 
-    /// Gives the event's site and arguments to `store`.
     #[inline(always)]
-    fn resolve<R>(self, domain: Domain, store: impl FnOnce(Site, &[Arg<'_>]) -> R) -> R {
-        let known = match &self.message {
+    fn known_site(&self, domain: Domain) -> Option<Site> {
+        match &self.message {
             Message::Text(name) => Site::find(domain, name),
             Message::Registered(registered) => registered.known_site(domain),
             Message::Absent | Message::Null => None,
-        };
-        match known {
-            Some(site) if self.payload.is_none() && self.category == 0 => store(site, &[]),
-            _ => self.resolve_slowly(domain, known, store),
         }
     }
 
-    #[inline(never)]
-    fn resolve_slowly<R>(
-        self,
-        domain: Domain,
-        known: Option<Site>,
-        store: impl FnOnce(Site, &[Arg<'_>]) -> R,
-    ) -> R {
+    /// Gives the event's site and arguments to `store`.
+    fn resolve<R>(self, domain: Domain, store: impl FnOnce(Site, &[Arg<'_>]) -> R) -> R {
         let mut args = ArrayVec::<Arg, 6>::new();
         let named =
             |name: &[u8]| Site::find(domain, name).unwrap_or_else(|| Site::intern(domain, name, self.color));
-        let site = known.unwrap_or_else(|| {
+        let site = self.known_site(domain).unwrap_or_else(|| {
             let text = match &self.message {
                 Message::Text(text) => text,
                 Message::Registered(registered) => match registered.text() {
@@ -89,11 +79,15 @@ impl<'a> Event<'a> {
 }
 
 #[inline(always)]
-pub fn push<'a>(domain: DomainHandle, event: impl FnOnce() -> Event<'a>) -> Option<usize> {
+pub fn push<'a>(domain: DomainHandle, event: impl Fn() -> Event<'a>) -> Option<usize> {
     let domain = registry::domain(domain);
-    internal::push_with(domain, || match internal::listener() {
-        Some(listener) => event().resolve(domain, |site, args| listener.range(site, None, args)),
-        None => internal::Token::NONE,
+    let plain =
+        internal::listener().map(|_| event()).filter(|event| event.payload.is_none() && event.category == 0);
+    plain.and_then(|event| internal::try_push(domain, event.known_site(domain)?)).or_else(move || {
+        internal::push_with(domain, move || match internal::listener() {
+            Some(listener) => event().resolve(domain, |site, args| listener.range(site, None, args)),
+            None => internal::Token::NONE,
+        })
     })
 }
 

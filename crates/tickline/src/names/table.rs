@@ -5,12 +5,15 @@
 #![allow(unsafe_code)]
 
 use std::hash::{BuildHasher, Hasher};
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
+
+use once_cell::race::OnceRef;
 
 use super::Site;
 
-/// A name of up to 16 bytes in full, or the ends of a longer one.
+const WHOLE_KEY_BYTES: usize = 16;
+
+/// A name of up to `WHOLE_KEY_BYTES` in full, or the ends of a longer one.
 #[derive(Clone, Copy, PartialEq)]
 struct Key {
     front: u64,
@@ -18,17 +21,16 @@ struct Key {
     domain: u64,
 }
 
-#[derive(Clone, Copy)]
 struct Item {
     key: Key,
     name: &'static [u8],
     site: Site,
 }
 
-/// Open addressing. The length is a power of two, and at least half of the slots are empty.
-struct Table(&'static [OnceLock<Item>]);
+/// Open addressing. The length is a power of two, and most slots are empty, so the first is mostly the one.
+struct Table(&'static [OnceRef<'static, Item>]);
 
-static NO_SLOTS: [OnceLock<Item>; 1] = [OnceLock::new()];
+static NO_SLOTS: [OnceRef<Item>; 1] = [OnceRef::new()];
 static EMPTY: Table = Table(&NO_SLOTS);
 static CURRENT: AtomicPtr<Table> = AtomicPtr::new((&raw const EMPTY).cast_mut());
 static LEN: AtomicUsize = AtomicUsize::new(0);
@@ -52,17 +54,17 @@ impl Key {
         Self { front, back, domain }
     }
 
-    /// Inlined with a fixed seed, so that the hash of a literal is worked out by the compiler.
+    /// Inlined and unseeded, so that the compiler works out the hash of a literal.
     #[inline(always)]
     fn hash(self, name: &[u8]) -> usize {
-        let mut hasher = foldhash::quality::FixedState::with_seed(self.domain).build_hasher();
-        if name.len() <= 16 {
-            hasher.write_u64(self.front);
-            hasher.write_u64(self.back ^ name.len() as u64);
-        } else {
+        let mut hasher = foldhash::fast::FixedState::default().build_hasher();
+        if name.len() > WHOLE_KEY_BYTES {
             hasher.write(name);
         }
-        hasher.finish() as usize
+        hasher.write_u64(self.front ^ self.domain);
+        hasher.write_u64(self.back ^ name.len() as u64);
+        // The best-mixed bits are the middle ones.
+        (hasher.finish().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) as usize
     }
 }
 
@@ -72,7 +74,10 @@ pub fn find(domain: u64, name: &[u8]) -> Option<Site> {
     let mut index = key.hash(name);
     loop {
         let item = slots.get(index & (slots.len() - 1))?.get()?;
-        if item.key == key && item.name.len() == name.len() && (name.len() <= 16 || item.name == name) {
+        if item.key == key
+            && item.name.len() == name.len()
+            && (name.len() <= WHOLE_KEY_BYTES || item.name == name)
+        {
             return Some(item.site);
         }
         index = index.wrapping_add(1);
@@ -85,16 +90,21 @@ pub fn len() -> usize {
 
 pub fn insert(domain: u64, name: &[u8], site: Site) {
     let old = current();
-    if 2 * (LEN.fetch_add(1, Ordering::Relaxed) + 1) > old.0.len() {
-        let new = Table((0..(2 * old.0.len()).max(256)).map(|_| OnceLock::new()).collect::<Vec<_>>().leak());
-        old.0.iter().filter_map(OnceLock::get).for_each(|item| new.place(*item));
+    if 4 * (LEN.fetch_add(1, Ordering::Relaxed) + 1) > old.0.len() {
+        let slots = (0..(2 * old.0.len()).max(1024)).map(|_| OnceRef::new());
+        let new = Table(slots.collect::<Vec<_>>().leak());
+        old.0.iter().filter_map(OnceRef::get).for_each(|item| new.place(item));
         CURRENT.store(Box::leak(Box::new(new)), Ordering::Release);
     }
-    current().place(Item { key: Key::new(domain, name), name: name.to_vec().leak(), site });
+    current().place(Box::leak(Box::new(Item {
+        key: Key::new(domain, name),
+        name: name.to_vec().leak(),
+        site,
+    })));
 }
 
 impl Table {
-    fn place(&self, item: Item) {
+    fn place(&self, item: &'static Item) {
         let mut index = item.key.hash(item.name);
         while self.0[index & (self.0.len() - 1)].set(item).is_err() {
             index = index.wrapping_add(1);

@@ -65,9 +65,15 @@ impl WrittenLane {
         }
         let head = self.head(REPEATED_RANGES);
         let (mut tick, mut at) = (head.base_tick, 0);
-        while at < words.len() {
+        while let Some(&word) = words.get(at) {
+            // Most ranges have nothing inside them, and need no place on the stack.
+            if let Some(&end) = words.get(at + 1).filter(|&&next| record::is_leaf(word, next)) {
+                tick = tick.wrapping_add(record::delta_of(word) + record::delta_of(end));
+                at += 2;
+                continue;
+            }
             let position = head.position + at as u64;
-            tick = tick.wrapping_add(record::delta_of(words[at]));
+            tick = tick.wrapping_add(record::delta_of(word));
             let (record, length) = record::decode(&words[at..], position);
             at += length;
             match record {
