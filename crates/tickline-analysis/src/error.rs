@@ -15,6 +15,16 @@ pub enum Error {
     FormatTooNew { path: PathBuf, found: u64 },
     #[error("{} is not a trace: {why}", path.display())]
     NotATrace { path: PathBuf, why: String },
+    #[error("{} is not a trace: it is empty", path.display())]
+    Empty { path: PathBuf },
+    #[error("cannot read {} at byte {offset}: {why}", path.display())]
+    Unreadable { path: PathBuf, offset: u64, why: String },
+    #[error(
+        "cannot use a temporary file in {}: {}; set TMPDIR to a folder with room",
+        std::env::temp_dir().display(),
+        .0
+    )]
+    Spool(io::Error),
 }
 
 impl Error {

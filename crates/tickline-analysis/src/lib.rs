@@ -7,6 +7,7 @@
 
 #![forbid(unsafe_code)]
 
+mod chrome;
 mod error;
 pub mod export;
 pub mod gpu;

@@ -1,12 +1,18 @@
 //! Between a source and a sink: nesting, self time and the window, worked out once for every source.
 
+mod attribution;
+mod launches;
+
 use std::ops::Range;
 
 use tickline_format::MAX_DEPTH;
 
+pub use attribution::Attribution;
+pub use launches::{Call, Launches, Work};
+
 use crate::health::Health;
 use crate::model::{Args, NameId, Ns, ThreadId};
-use crate::sink::{Around, AsyncRange, Begin, Open, Point, Sink};
+use crate::sink::{Around, AsyncRange, Begin, Flow, Open, Point, Sink};
 
 /// One thread's open ranges.
 pub struct Stack<Frame> {
@@ -32,6 +38,11 @@ impl<Frame> Stack<Frame> {
 
     pub fn find(&mut self, key: u64) -> Option<&mut Open<Frame>> {
         self.open.iter_mut().rev().find(|range| range.key == key)
+    }
+
+    /// The innermost range, if it has this key.
+    pub fn innermost(&mut self, key: u64) -> Option<&mut Open<Frame>> {
+        self.open.last_mut().filter(|range| range.key == key)
     }
 
     /// Forgets the ranges that `is_lost` picks by key, and gives their number.
@@ -141,6 +152,12 @@ impl<'a, S: Sink> Timeline<'a, S> {
             (range.start, range.end) = (range.start.max(self.window.start), range.end.min(self.window.end));
             self.health.open_ranges += u64::from(!range.finished);
             self.sink.async_range(range);
+        }
+    }
+
+    pub fn flow(&mut self, flow: Flow) {
+        if self.window.contains(&flow.from.time) && self.window.contains(&flow.to.time) {
+            self.sink.flow(flow);
         }
     }
 

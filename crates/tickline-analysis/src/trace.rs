@@ -1,9 +1,9 @@
-use crate::Error;
 use crate::health::Health;
 use crate::model::{Args, Catalog, Ns, Step, Window};
 use crate::recording::Events;
 use crate::sink::Sink;
 use crate::timeline::Timeline;
+use crate::{Error, chrome};
 
 /// One process of a recording, or one file from another tool. It can be replayed any number of times.
 pub struct Trace {
@@ -25,6 +25,7 @@ pub struct Trace {
 
 pub(crate) enum Body {
     Recorded(Events),
+    Imported(Box<chrome::Events>),
 }
 
 impl Trace {
@@ -33,6 +34,7 @@ impl Trace {
         let mut timeline = Timeline::new(sink, window.on_axis(self.origin), self.health.clone());
         match &self.body {
             Body::Recorded(events) => events.replay(&mut timeline)?,
+            Body::Imported(events) => events.replay(&self.catalog, &mut timeline)?,
         }
         Ok(timeline.finish())
     }

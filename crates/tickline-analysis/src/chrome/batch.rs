@@ -1,0 +1,358 @@
+//! Turns a run of events into compact items. Each core has a batch, which it fills again for every chunk.
+
+use std::hash::BuildHasher;
+use std::ops::Range;
+
+use indexmap::Equivalent;
+use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType};
+
+use super::event::{Fields, Raw};
+use super::repair::{Failure, repair};
+use super::time::Exact;
+use super::{MAX_EVENT_BYTES, chunks, value};
+use crate::model::{Needs, Ns, Numbered};
+
+/// Past this many spellings a core forgets them, so that unique names are not held once for each core.
+const MAX_SPELLINGS: usize = 1 << 16;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Complete { end: Ns },
+    Begin,
+    End,
+    AsyncBegin,
+    AsyncEnd,
+    Instant,
+    Counter { value: f64 },
+    Flow(FlowPart),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum FlowPart {
+    Start,
+    Step,
+    Finish,
+    /// It ends at the next range that begins on its thread.
+    FinishAtNext,
+}
+
+/// An event. Its name, thread and shape are numbers of its batch's [`Spellings`].
+pub struct Item {
+    pub kind: Kind,
+    pub time: Ns,
+    pub name: u32,
+    pub thread: u32,
+    pub shape: Option<u32>,
+    /// A range's correlation id, or a hash of what pairs an async or flow event.
+    pub id: Option<u64>,
+    pub device: Option<i32>,
+    pub step: Option<u32>,
+    /// Where its arguments are in [`Batch::args`].
+    pub args: Range<u32>,
+}
+
+/// What a metadata event calls a process, or one of its threads.
+pub struct Label {
+    pub pid: String,
+    pub tid: Option<String>,
+    pub name: String,
+}
+
+/// Something about an event that the health has to tell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Remark {
+    Repaired,
+    NoEvent,
+    NoTime,
+    NoDuration,
+    NoCounterValue,
+    OtherPhase(u8),
+}
+
+/// Why a batch ends where it does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stop {
+    /// At the end of the text, or at an event that the text holds only the start of.
+    NeedsMore,
+    /// At the bracket that closes the events.
+    Closed,
+    TooDeep,
+    TooLong,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+pub struct Spelling(pub Box<[u8]>, pub Box<[u8]>);
+
+#[derive(Hash)]
+struct Borrowed<'a>(Raw<'a>, Raw<'a>);
+
+impl Equivalent<Spelling> for Borrowed<'_> {
+    fn equivalent(&self, known: &Spelling) -> bool {
+        *self.0 == *known.0 && *self.1 == *known.1
+    }
+}
+
+/// Pairs of texts as the file spells them, each with its number in the store once it has one.
+#[derive(Default)]
+pub struct Spellings(Numbered<Spelling, Option<u32>>);
+
+impl Spellings {
+    #[inline]
+    fn number(&mut self, first: Raw<'_>, second: Raw<'_>) -> u32 {
+        let known = self.0.get_index_of(&Borrowed(first, second));
+        known.unwrap_or_else(|| self.0.insert_full(Spelling(first.into(), second.into()), None).0) as u32
+    }
+
+    /// The store's number for a spelling. `add` is asked only the first time.
+    #[inline]
+    pub fn stored(&mut self, number: u32, add: impl FnOnce(&Spelling) -> u32) -> u32 {
+        let (spelling, stored) = self.0.get_index_mut(number as usize).expect("items outlive no spelling");
+        *stored.get_or_insert_with(|| add(spelling))
+    }
+}
+
+#[derive(Default)]
+pub struct Batch {
+    needs: Needs,
+    pub items: Vec<Item>,
+    pub args: Vec<u8>,
+    pub labels: Vec<Label>,
+    pub remarks: Numbered<Remark, u64>,
+    /// Where text that is no JSON was passed over.
+    pub damage: Vec<Range<usize>>,
+    /// Some object had a phase, as only trace events do.
+    pub has_event: bool,
+    pub names: Spellings,
+    pub threads: Spellings,
+    pub shapes: Spellings,
+}
+
+pub fn is_too_deep(error: &JiterError) -> bool {
+    error.error_type == JiterErrorType::JsonError(JsonErrorType::RecursionLimitExceeded)
+}
+
+pub fn is_cut_off(error: &JiterError) -> bool {
+    use JsonErrorType::{
+        EofWhileParsingList, EofWhileParsingObject, EofWhileParsingString, EofWhileParsingValue,
+    };
+    matches!(
+        error.error_type,
+        JiterErrorType::JsonError(
+            EofWhileParsingList | EofWhileParsingObject | EofWhileParsingString | EofWhileParsingValue
+        )
+    )
+}
+
+/// The length of the white space and commas that `text` starts with.
+pub fn gap(text: &[u8]) -> usize {
+    text.iter().position(|byte| !byte.is_ascii_whitespace() && *byte != b',').unwrap_or(text.len())
+}
+
+fn or_zero(id: Raw<'_>) -> Raw<'_> {
+    if id.is_empty() { b"0" } else { id }
+}
+
+impl Batch {
+    pub fn new(needs: Needs) -> Self {
+        Self { needs, ..Self::default() }
+    }
+
+    /// Parses `text`, which starts between two events, and says how far that went and why no further.
+    pub fn fill(&mut self, text: &[u8], is_last: bool) -> (usize, Stop) {
+        self.clear();
+        let mut at = 0;
+        loop {
+            at += gap(&text[at..]);
+            let rest = &text[at..];
+            let length = match rest.first() {
+                None => Err(Stop::NeedsMore),
+                Some(b']') => Err(Stop::Closed),
+                Some(_) => match self.add_value(rest) {
+                    Ok(length) => Ok(length),
+                    Err(error) => self.recover(rest, at, &error, is_last),
+                },
+            };
+            match length {
+                Ok(length) if length > MAX_EVENT_BYTES => return (at, Stop::TooLong),
+                Ok(length) => at += length,
+                Err(stop) => return (at, stop),
+            }
+        }
+    }
+
+    fn clear(&mut self) {
+        self.items.clear();
+        self.args.clear();
+        self.labels.clear();
+        self.remarks.clear();
+        self.damage.clear();
+        self.has_event = false;
+        for Spellings(spellings) in [&mut self.names, &mut self.threads, &mut self.shapes] {
+            if spellings.len() > MAX_SPELLINGS {
+                spellings.clear();
+            }
+        }
+    }
+
+    /// Adds the event that `text` starts with, and gives its length.
+    fn add_value(&mut self, text: &[u8]) -> Result<usize, JiterError> {
+        let (mut jiter, mut fields) = (Jiter::new(text), Fields::default());
+        if fields.read(&mut jiter)?
+            && let Err(remark) = self.add_event(&fields)
+        {
+            self.remark(remark);
+        }
+        Ok(jiter.current_index())
+    }
+
+    /// Repairs the event that `text` starts with, or else passes over it. Gives its length.
+    #[cold]
+    fn recover(&mut self, text: &[u8], at: usize, error: &JiterError, is_last: bool) -> Result<usize, Stop> {
+        if is_too_deep(error) {
+            return Err(Stop::TooDeep);
+        } else if is_cut_off(error) && !is_last {
+            return Err(Stop::NeedsMore);
+        }
+        match repair(text, is_last) {
+            Err(Failure::Incomplete) if !is_last || is_cut_off(error) => return Err(Stop::NeedsMore),
+            Ok((_, length))
+                if text[0] != b'{' && matches!(text.get(length), Some(b',' | b']' | b'\r' | b'\n')) =>
+            {
+                self.remark(Remark::NoEvent);
+                return Ok(length);
+            }
+            Ok((json, length)) if text[0] == b'{' => {
+                match self.add_value(&json) {
+                    Ok(_) => self.remark(Remark::Repaired),
+                    Err(_) => self.damage.push(at..at + length),
+                }
+                return Ok(length);
+            }
+            _ => {}
+        }
+        let length = chunks::next_likely_event(text).ok_or(Stop::NeedsMore)?;
+        self.damage.push(at..at + length);
+        Ok(length)
+    }
+
+    fn remark(&mut self, remark: Remark) {
+        *self.remarks.entry(remark).or_default() += 1;
+    }
+
+    #[inline(always)]
+    fn add_event(&mut self, event: &Fields<'_>) -> Result<(), Remark> {
+        let &[phase] = event.phase else { return Err(Remark::NoEvent) };
+        self.has_event = true;
+        let time = || Exact::parse(event.ts).ok_or(Remark::NoTime);
+        let correlation = || value::number(event.correlation);
+        let (kind, id) = match phase {
+            b'X' => {
+                let start = time()?;
+                let duration = Exact::parse(event.dur).filter(|duration| !duration.is_negative());
+                let end =
+                    duration.and_then(|duration| start.rounded_after(duration)).ok_or(Remark::NoDuration)?;
+                self.push(event, Kind::Complete { end }, start, correlation());
+                self.add_bound_flow(event, start);
+                return Ok(());
+            }
+            b'B' => {
+                self.add_bound_flow(event, time()?);
+                (Kind::Begin, correlation())
+            }
+            b'E' => (Kind::End, correlation()),
+            b'b' | b'S' => (Kind::AsyncBegin, Some(pairing_id(event, event.id))),
+            b'e' | b'F' => (Kind::AsyncEnd, Some(pairing_id(event, event.id))),
+            b'i' | b'I' | b'R' | b'n' | b'T' | b'p' => (Kind::Instant, None),
+            b's' | b't' | b'f' if !self.needs.args => return Ok(()),
+            b's' | b't' | b'f' => {
+                let part = match phase {
+                    b's' => FlowPart::Start,
+                    b't' => FlowPart::Step,
+                    _ if event.binds_enclosing => FlowPart::Finish,
+                    _ => FlowPart::FinishAtNext,
+                };
+                (Kind::Flow(part), Some(pairing_id(event, event.id)))
+            }
+            b'C' => return self.add_counter(event, time()?),
+            b'M' => {
+                self.add_label(event);
+                return Ok(());
+            }
+            other if other.is_ascii_graphic() => return Err(Remark::OtherPhase(other)),
+            _ => return Err(Remark::NoEvent),
+        };
+        self.push(event, kind, time()?, id);
+        Ok(())
+    }
+
+    #[inline]
+    fn push(&mut self, event: &Fields<'_>, kind: Kind, time: Exact, id: Option<u64>) {
+        let args_start = self.args.len() as u32;
+        if self.needs.args {
+            self.args.extend_from_slice(event.args);
+        }
+        self.items.push(Item {
+            kind,
+            time: time.rounded(),
+            name: self.names.number(event.name, event.category),
+            thread: self.threads.number(or_zero(event.pid), or_zero(event.tid)),
+            shape: (self.needs.shapes && !event.shape.is_empty())
+                .then(|| self.shapes.number(event.shape, &[])),
+            id,
+            device: value::number(event.device),
+            step: value::number(event.step),
+            args: args_start..self.args.len() as u32,
+        });
+    }
+
+    /// A range can itself be an end of a flow.
+    #[inline]
+    fn add_bound_flow(&mut self, event: &Fields<'_>, time: Exact) {
+        let part = match (event.flow_in, event.flow_out) {
+            (false, false) => return,
+            (false, true) => FlowPart::Start,
+            (true, true) => FlowPart::Step,
+            (true, false) => FlowPart::Finish,
+        };
+        if self.needs.args {
+            let flow = Fields { name: b"flow", pid: event.pid, tid: event.tid, ..Fields::default() };
+            self.push(&flow, Kind::Flow(part), time, Some(pairing_id(&flow, event.bind_id)));
+        }
+    }
+
+    fn add_counter(&mut self, event: &Fields<'_>, time: Exact) -> Result<(), Remark> {
+        let series = value::members(event.args);
+        for (key, sample) in &series {
+            let number = sample.as_f64().or_else(|| sample.as_str()?.parse().ok());
+            let Some(value) = number.filter(|number| number.is_finite()) else {
+                self.remark(Remark::NoCounterValue);
+                continue;
+            };
+            let key = serde_json::Value::from(key.as_str()).to_string();
+            let key = &key.as_bytes()[1..key.len() - 1];
+            let is_only_series = series.len() == 1 && (key == b"value" || key == event.name);
+            let parts = [event.name, event.id, if is_only_series { &[] } else { key }];
+            let name = parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(&b' ');
+            let sample = Fields { name: &name, args: &[], shape: &[], ..*event };
+            self.push(&sample, Kind::Counter { value }, time, None);
+        }
+        if series.is_empty() { Err(Remark::NoCounterValue) } else { Ok(()) }
+    }
+
+    fn add_label(&mut self, event: &Fields<'_>) {
+        let tid = match event.name {
+            b"process_name" => None,
+            b"thread_name" => Some(value::text(or_zero(event.tid))),
+            _ => return,
+        };
+        if let Some(name) = value::members(event.args).get("name").and_then(|name| name.as_str()) {
+            self.labels.push(Label { pid: value::text(or_zero(event.pid)), tid, name: name.trim().into() });
+        }
+    }
+}
+
+/// Ids are any text, so a hash stands for one, together with what it is unique within.
+fn pairing_id(event: &Fields<'_>, id: Raw<'_>) -> u64 {
+    let process = if event.id_is_local { event.pid } else { &[] };
+    foldhash::quality::FixedState::default().hash_one((event.category, event.scope, process, id))
+}

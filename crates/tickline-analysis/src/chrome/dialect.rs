@@ -1,0 +1,156 @@
+//! What the tools that write traces mean by their categories, rows and keys.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::Value;
+
+use super::store::Lane;
+use super::time::Exact;
+use crate::model::{Args, Catalog, DeviceStream, Name, Ns, Role, Thread};
+
+/// What a row's name says of the ranges on it. XLA and Ascend traces have no categories to say it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Row {
+    /// It says nothing.
+    Plain,
+    /// A host thread in an XLA trace, whose ranges with a correlation id are runtime calls.
+    XlaHost,
+    Stream,
+    /// A device's work over again, by module, scope or source line.
+    Derived,
+}
+
+impl Row {
+    /// The role of one range on the row. `of_name` is that of its name, or of its category.
+    pub fn role(self, of_name: Role, is_correlated: bool) -> Role {
+        match self {
+            Self::Plain => of_name,
+            Self::XlaHost if is_correlated => Role::Runtime,
+            Self::XlaHost => Role::Host,
+            Self::Stream => Role::Device,
+            Self::Derived => Role::DeviceAnnotation,
+        }
+    }
+}
+
+/// The number in `/device:GPU:0`, which TensorFlow may put a host before and a pid after.
+fn xla_device(thread: &Thread) -> Option<i64> {
+    let (kind, number) = thread.process_name.split_once("/device:")?.1.split_once(':')?;
+    leading_number(number).filter(|_| matches!(kind, "GPU" | "TPU"))
+}
+
+fn leading_number(text: &str) -> Option<i64> {
+    text.split(|digit: char| !digit.is_ascii_digit()).next()?.parse().ok()
+}
+
+fn rows(catalog: &Catalog) -> Vec<Row> {
+    // Where categories tell the work, as in our own exports, they are right whatever the rows are called.
+    if catalog.names.iter().any(|name| name.role == Role::Device) {
+        return vec![Row::Plain; catalog.threads.len()];
+    }
+    let is_xla = catalog.threads.iter().any(|thread| xla_device(thread).is_some());
+    let is_ascend = catalog.threads.iter().any(|thread| thread.process_name == "Ascend Hardware");
+    let row = |thread: &Thread| match (xla_device(thread), thread.process_name.as_str()) {
+        (Some(_), _) | (_, "Ascend Hardware") if thread.name.starts_with("Stream") => Row::Stream,
+        // A TPU has no streams.
+        (Some(_), process) if process.contains(":TPU:") && thread.name == "XLA Ops" => Row::Stream,
+        (Some(_), _) => Row::Derived,
+        (_, "Overlap Analysis" | "HCCL" | "Communication") if is_ascend => Row::Derived,
+        _ if is_xla => Row::XlaHost,
+        _ => Row::Plain,
+    };
+    catalog.threads.iter().map(row).collect()
+}
+
+fn role_by_category(name: &Name, is_clang: bool) -> Role {
+    match name.category.as_str() {
+        "kernel" | "gpu_memcpy" | "gpu_memset" | "Kernel" | "Memcpy" | "Memset" => Role::Device,
+        "cuda_sync" | "gpu_user_annotation" => Role::DeviceAnnotation,
+        "cuda_runtime"
+        | "cuda_driver"
+        | "Runtime"
+        | "xpu_runtime"
+        | "xpu_driver"
+        | "mtia_runtime"
+        | "privateuse1_runtime"
+        | "privateuse1_driver" => Role::Runtime,
+        "Trace" => Role::Wrapper,
+        "" if is_clang && name.name.starts_with("Total ") => Role::Wrapper,
+        _ => Role::Host,
+    }
+}
+
+/// Gives each name its role and each device's row its stream, and says what kind each row is.
+pub fn classify(catalog: &mut Catalog, lanes: &[Lane], metadata: &Args) -> Vec<Row> {
+    let is_clang = metadata.contains_key("beginningOfTime")
+        || catalog.threads.iter().any(|thread| thread.process_name.starts_with("clang"));
+    catalog.names.iter_mut().for_each(|name| name.role = role_by_category(name, is_clang));
+    let rows = rows(catalog);
+    // A name has one role. Where its ranges differ, work counts for most, and an annotation for least.
+    let weight = |role| {
+        [Role::DeviceAnnotation, Role::Host, Role::Runtime, Role::Device].iter().position(|&of| of == role)
+    };
+    let mut roles = vec![None; catalog.names.len()];
+    for ((thread, lane), &row) in catalog.threads.iter_mut().zip(lanes).zip(&rows) {
+        let (mut has_work, mut has_only_annotations) = (false, !lane.spans.is_empty());
+        for span in &lane.spans {
+            let role = row.role(catalog.names[span.name.0 as usize].role, span.correlation().is_some());
+            has_work |= role == Role::Device;
+            has_only_annotations &= role == Role::DeviceAnnotation;
+            let known = &mut roles[span.name.0 as usize];
+            if *known != Some(role) && known.is_none_or(|known| weight(known) < weight(role)) {
+                *known = Some(role);
+            }
+        }
+        thread.stream = (has_work || has_only_annotations).then(|| stream(thread, lane, row, metadata));
+    }
+    for (name, role) in catalog.names.iter_mut().zip(roles) {
+        name.role = role.unwrap_or(name.role);
+    }
+    rows
+}
+
+fn stream(thread: &Thread, lane: &Lane, row: Row, metadata: &Args) -> DeviceStream {
+    let (device, stream) = if row == Row::Plain {
+        let device = lane.device.map(i64::from).or_else(|| thread.pid.parse().ok());
+        (
+            device.or_else(|| leading_number(thread.pid.strip_prefix("GPU ")?)),
+            thread.tid.trim_start_matches("stream ").into(),
+        )
+    } else {
+        let number = thread
+            .name
+            .strip_prefix("Stream")
+            .and_then(|rest| leading_number(rest.trim_start_matches([' ', '#'])));
+        (xla_device(thread), number.map_or_else(|| thread.name.clone(), |number| number.to_string()))
+    };
+    let device = device.unwrap_or(0);
+    let devices =
+        ["deviceProperties", "computeProperties"].into_iter().find_map(|key| metadata.get(key)?.as_array());
+    let properties = devices.into_iter().flatten().find(|properties| properties["id"] == device);
+    let device_name =
+        properties.and_then(|properties| properties["name"].as_str()).unwrap_or_default().into();
+    DeviceStream { device, device_name, stream }
+}
+
+fn digits(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), String::from)
+}
+
+/// The Unix time that the file counts from, if it says.
+pub fn base_time(metadata: &Args) -> Option<Ns> {
+    let nanoseconds = metadata.get("baseTimeNanoseconds").map(|base| format!("{}e-3", digits(base)));
+    let microseconds = nanoseconds.or_else(|| metadata.get("beginningOfTime").map(digits))?;
+    Exact::parse(microseconds.as_bytes()).map(Exact::rounded)
+}
+
+/// The rank that the file gives, or else its name.
+pub fn rank(metadata: &Args, path: &Path) -> Option<u32> {
+    static IN_NAME: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i-u)(?:^|[-_. ])rank[-_]?([0-9]+)(?:$|[-_. ])").expect("the pattern is valid")
+    });
+    let stated = metadata.get("distributedInfo").and_then(|info| digits(info.get("rank")?).parse().ok());
+    stated.or_else(|| IN_NAME.captures(path.file_name()?.to_str()?)?[1].parse().ok())
+}

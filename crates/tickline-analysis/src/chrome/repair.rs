@@ -1,0 +1,174 @@
+//! Rewrites as JSON a value whose writer did not escape its strings, or wrote `NaN` or `inf` as a number.
+//!
+//! Only text that the parser has refused comes here. A quote ends a string only if what follows it fits.
+
+use super::MAX_NESTING;
+
+/// Past this length, what follows a quote is taken for no key. It keeps the repair linear.
+const MAX_KEY_BYTES: usize = 256;
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Failure {
+    /// The text ends before the value does.
+    Incomplete,
+    /// The fault is not of a kind that can be repaired.
+    Hopeless,
+}
+
+struct Repair<'a> {
+    text: &'a [u8],
+    /// No text follows.
+    is_last: bool,
+    at: usize,
+    json: Vec<u8>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Place {
+    Key,
+    Member,
+    Element,
+}
+
+/// The JSON for the value that `text` starts with, and how many bytes of `text` that value takes.
+pub fn repair(text: &[u8], is_last: bool) -> Result<(Vec<u8>, usize), Failure> {
+    let mut repair = Repair { text, is_last, at: 0, json: Vec::new() };
+    repair.value(Place::Member, 0)?;
+    Ok((repair.json, repair.at))
+}
+
+impl Repair<'_> {
+    /// The next byte that is no white space.
+    fn peek(&mut self) -> Result<u8, Failure> {
+        self.at = self.after_space(self.at);
+        self.text.get(self.at).copied().ok_or(Failure::Incomplete)
+    }
+
+    fn after_space(&self, at: usize) -> usize {
+        self.text.len() - self.text[at..].trim_ascii_start().len()
+    }
+
+    fn copy(&mut self, length: usize) {
+        self.json.extend_from_slice(&self.text[self.at..self.at + length]);
+        self.at += length;
+    }
+
+    fn expect(&mut self, byte: u8) -> Result<(), Failure> {
+        if self.peek()? != byte {
+            return Err(Failure::Hopeless);
+        }
+        self.copy(1);
+        Ok(())
+    }
+
+    fn value(&mut self, place: Place, depth: usize) -> Result<(), Failure> {
+        match self.peek()? {
+            _ if depth > MAX_NESTING => Err(Failure::Hopeless),
+            b'"' => self.string(place),
+            b'{' => self.list(b'}', |repair| {
+                repair.string(Place::Key)?;
+                repair.expect(b':')?;
+                repair.value(Place::Member, depth + 1)
+            }),
+            b'[' => self.list(b']', |repair| repair.value(Place::Element, depth + 1)),
+            _ => self.word(),
+        }
+    }
+
+    fn list(&mut self, closer: u8, item: impl Fn(&mut Self) -> Result<(), Failure>) -> Result<(), Failure> {
+        self.copy(1);
+        while self.peek()? != closer {
+            item(self)?;
+            if self.peek()? != closer {
+                self.expect(b',')?;
+            }
+        }
+        self.json.pop_if(|last| *last == b',');
+        self.expect(closer)
+    }
+
+    fn word(&mut self) -> Result<(), Failure> {
+        let rest = &self.text[self.at..];
+        let length = rest.iter().position(|byte| !byte.is_ascii_alphanumeric() && !b"+-.".contains(byte));
+        let word = &rest[..length.ok_or(Failure::Incomplete)?];
+        let letters = word.strip_prefix(b"-").unwrap_or(word).to_ascii_lowercase();
+        if matches!(&letters[..], b"nan" | b"inf" | b"infinity") {
+            self.json.push(b'"');
+            self.copy(word.len());
+            self.json.push(b'"');
+        } else {
+            self.copy(word.len());
+        }
+        if word.is_empty() { Err(Failure::Hopeless) } else { Ok(()) }
+    }
+
+    fn string(&mut self, place: Place) -> Result<(), Failure> {
+        self.expect(b'"')?;
+        loop {
+            let (escaped, length): (&[u8], usize) = match self.text[self.at..] {
+                [] | [b'\\'] => return Err(Failure::Incomplete),
+                [b'"', ..] if self.ends_string(self.at + 1, place)? => return self.expect(b'"'),
+                [b'"', ..] => (br#"\""#, 1),
+                // A path that ends in a backslash.
+                [b'\\', b'"', ..] if place == Place::Member && self.ends_string(self.at + 2, place)? => {
+                    (br"\\", 1)
+                }
+                [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => {
+                    (&self.text[self.at..][..2], 2)
+                }
+                [b'\\', ..] => match (self.code_unit(self.at), self.code_unit(self.at + 6)) {
+                    (Some(0xD800..0xDC00), Some(0xDC00..0xE000)) => (&self.text[self.at..][..12], 12),
+                    (Some(0xD800..0xE000), _) => (br"\ufffd", 6),
+                    (Some(_), _) => (&self.text[self.at..][..6], 6),
+                    (None, _) => (br"\\", 1),
+                },
+                [control @ ..b' ', ..] => (&format!("\\u{control:04x}").into_bytes(), 1),
+                _ => (&self.text[self.at..][..1], 1),
+            };
+            self.json.extend_from_slice(escaped);
+            self.at += length;
+        }
+    }
+
+    fn code_unit(&self, at: usize) -> Option<u32> {
+        let digits = self.text.get(at..at + 6)?.strip_prefix(br"\u")?;
+        digits.iter().try_fold(0, |unit, &digit| Some(unit * 16 + char::from(digit).to_digit(16)?))
+    }
+
+    /// Whether the text from `at` is what follows a string in `place`.
+    fn ends_string(&self, at: usize, place: Place) -> Result<bool, Failure> {
+        let mut rest = self.text[at..].trim_ascii_start();
+        match (place, rest.first()) {
+            (_, None) => return self.at_end(),
+            (Place::Key, Some(&next)) => return Ok(next == b':'),
+            (Place::Element, Some(&next)) => return Ok(matches!(next, b',' | b']')),
+            (Place::Member, Some(b',' | b'}')) => {}
+            (Place::Member, _) => return Ok(false),
+        }
+        // Whatever closes here, the next thing after a comma is a key, perhaps that of another object.
+        let mut after_comma = false;
+        while let [next @ (b'}' | b']' | b',' | b'{' | b'['), after @ ..] = rest {
+            after_comma |= *next == b',';
+            rest = after.trim_ascii_start();
+        }
+        match rest {
+            [] => self.at_end(),
+            [b'"', key @ ..] if after_comma => {
+                match key.iter().take(MAX_KEY_BYTES).position(|&byte| byte == b'"') {
+                    Some(end) => key[end + 1..]
+                        .trim_ascii_start()
+                        .first()
+                        .map_or(self.at_end(), |&next| Ok(next == b':')),
+                    None if key.len() < MAX_KEY_BYTES => self.at_end(),
+                    None => Ok(false),
+                }
+            }
+            _ => Ok(false),
+        }
+    }
+
+    /// The verdict on a quote when the text ends before there is one. It must not depend on the chunks.
+    fn at_end(&self) -> Result<bool, Failure> {
+        if self.is_last { Ok(true) } else { Err(Failure::Incomplete) }
+    }
+}

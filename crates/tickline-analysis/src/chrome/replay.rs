@@ -1,0 +1,141 @@
+//! Plays an imported trace to a timeline, a thread at a time.
+
+use super::flows::Flows;
+use super::pairing::AsyncSpan;
+use super::spool::{Reader, Spool};
+use super::steps::StepSpan;
+use super::store::Span;
+use crate::Error;
+use crate::model::{Args, Catalog, Ns, Numbered, ThreadId};
+use crate::sink::{AsyncRange, Point, Sink};
+use crate::timeline::{Attribution, Launches, Stack, Timeline};
+
+pub struct Events {
+    /// By thread, and then by start, a parent before its children. A span's place is its key.
+    pub(super) lanes: Vec<Vec<Span>>,
+    pub(super) async_spans: Vec<AsyncSpan>,
+    pub(super) marks: Vec<(Point, u32)>,
+    pub(super) counters: Vec<(Point, f64)>,
+    pub(super) flows: Flows,
+    pub(super) launches: Launches,
+    pub(super) step_spans: Vec<StepSpan>,
+    /// The last time in the trace.
+    pub(super) end: Ns,
+    pub(super) shapes: Numbered<String>,
+    pub(super) shape_of: Vec<Option<u32>>,
+    pub(super) spool: Option<Spool>,
+    /// For each event that began a range, the one that ended it.
+    pub(super) ends: Numbered<u32, u32>,
+}
+
+struct Player<'a, 'sink, S> {
+    events: &'a Events,
+    timeline: &'a mut Timeline<'sink, S>,
+    attribution: Attribution<'a>,
+    wants_shapes: bool,
+    spool: Option<Reader<'a>>,
+}
+
+impl Events {
+    pub fn replay<S: Sink>(&self, catalog: &Catalog, timeline: &mut Timeline<'_, S>) -> Result<(), Error> {
+        let needs = timeline.sink.needs();
+        if needs.args {
+            self.flows.arrows.iter().for_each(|&flow| timeline.flow(flow));
+            timeline.health.note_counted(self.flows.loose, "flow events with no other end were left out");
+        }
+        let mut player = Player {
+            events: self,
+            attribution: Attribution::new(&self.launches, catalog, timeline.window.clone()),
+            timeline,
+            wants_shapes: needs.shapes,
+            spool: self.spool.as_ref().filter(|_| needs.args).map(Spool::reader),
+        };
+        for (thread, spans) in (0..).map(ThreadId).zip(&self.lanes) {
+            player.play_lane(thread, spans)?;
+        }
+        player.play_points()?;
+        player.attribution.report(player.timeline.sink);
+        Ok(())
+    }
+}
+
+impl<'a, S: Sink> Player<'a, '_, S> {
+    fn play_lane(&mut self, thread: ThreadId, spans: &[Span]) -> Result<(), Error> {
+        let events = self.events;
+        let mut stack = Stack::new(thread);
+        let mut launches = events.launches.on(thread).peekable();
+        let first_step = events.step_spans.partition_point(|step| step.thread < thread);
+        let steps = events.step_spans[first_step..].iter().take_while(|step| step.thread == thread);
+        let mut steps = steps.peekable();
+        // The ends to come, the next one last, each with its key and the device time that it has as a step.
+        let mut ends = Vec::<(Ns, u64, Option<Ns>)>::new();
+        let in_time = spans.partition_point(|span| span.start < self.timeline.window.end);
+        for (key, span) in (0..).zip(&spans[..in_time]) {
+            while let Some(end) = ends.pop_if(|(end, ..)| *end <= span.start) {
+                self.end(&mut stack, end);
+            }
+            self.timeline.begin(&mut stack, key, span.name, span.start, self.shape(span));
+            if self.spool.is_some()
+                && span.end >= self.timeline.window.start
+                && let Some(range) = stack.innermost(key)
+            {
+                range.args = self.args(span.event)?;
+            }
+            if let Some((launch, _)) = launches.next_if(|(_, call)| call.key == key) {
+                self.attribution.launch(&mut stack, launch);
+            }
+            let step = steps.next_if(|step| step.index as u64 == key);
+            let end =
+                (span.end, key, step.map(|_| self.attribution.launched_in(thread, span.start..span.end)));
+            if ends.last().is_none_or(|(next, ..)| *next >= span.end) {
+                ends.push(end);
+            } else {
+                ends.insert(ends.partition_point(|(later, ..)| *later >= span.end), end);
+            }
+        }
+        while let Some(end) = ends.pop_if(|(end, ..)| *end != Span::OPEN) {
+            self.end(&mut stack, end);
+        }
+        self.timeline.leave_open(&mut stack, events.end, |_| true);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn end(&mut self, stack: &mut Stack<S::Frame>, (time, key, of_step): (Ns, u64, Option<Ns>)) {
+        if let Some(device_ns) = of_step
+            && let Some(step) = stack.find(key)
+        {
+            step.device_ns = step.device_ns.max(device_ns);
+        }
+        self.timeline.end(stack, key, time);
+    }
+
+    fn play_points(&mut self) -> Result<(), Error> {
+        let events = self.events;
+        for &AsyncSpan { start: Point { name, thread, time: start }, end, event } in &events.async_spans {
+            let (args, finished) = (self.args(event)?, end.is_some());
+            let end = end.unwrap_or(events.end);
+            self.timeline.async_range(AsyncRange { name, thread, start, end, finished, args });
+        }
+        for &(at, event) in &events.marks {
+            let args = self.args(event)?;
+            self.timeline.mark(at, args);
+        }
+        events.counters.iter().for_each(|&(at, value)| self.timeline.counter(at, value));
+        Ok(())
+    }
+
+    fn args(&mut self, event: u32) -> Result<Option<Box<Args>>, Error> {
+        let Some(spool) = &mut self.spool else { return Ok(None) };
+        let mut args = spool.args(event)?;
+        if let Some(&end) = self.events.ends.get(&event) {
+            args.extend(spool.args(end)?);
+        }
+        Ok((!args.is_empty()).then(|| Box::new(args)))
+    }
+
+    fn shape(&self, span: &Span) -> Option<&'a str> {
+        let shape = (*self.events.shape_of.get(span.event as usize).filter(|_| self.wants_shapes)?)?;
+        self.events.shapes.get_index(shape as usize).map(|(shape, ())| shape.as_str())
+    }
+}

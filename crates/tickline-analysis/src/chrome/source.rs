@@ -1,0 +1,109 @@
+//! The bytes behind a path, as text that can be read more than once, be they a file, a pipe or gzip.
+
+use std::fs::File;
+use std::io::{self, BufReader, Read, Seek, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use flate2::bufread::MultiGzDecoder;
+
+use crate::Error;
+
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+const GZIP_BUFFER_BYTES: usize = 64 << 10;
+
+pub struct Source {
+    path: PathBuf,
+    bytes: Bytes,
+}
+
+enum Bytes {
+    File { length: u64 },
+    Pipe(Mutex<Pipe>),
+}
+
+/// Input that passes only once, with a copy of what has passed.
+struct Pipe {
+    rest: Box<dyn Read + Send>,
+    copy: File,
+}
+
+impl Source {
+    /// `-` is standard input.
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        if path == "-" {
+            return Self::pipe("standard input".as_ref(), Box::new(io::stdin()));
+        }
+        let metadata = path.metadata().map_err(Error::read(path))?;
+        if !metadata.is_file() {
+            return Self::pipe(path, Box::new(File::open(path).map_err(Error::read(path))?));
+        }
+        Ok(Self { path: path.into(), bytes: Bytes::File { length: metadata.len() } })
+    }
+
+    fn pipe(path: &Path, rest: Box<dyn Read + Send>) -> Result<Self, Error> {
+        let copy = tempfile::tempfile().map_err(Error::Spool)?;
+        Ok(Self { path: path.into(), bytes: Bytes::Pipe(Mutex::new(Pipe { rest, copy })) })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// How many bytes there are to read, if that is known.
+    pub fn length(&self) -> Option<u64> {
+        match self.bytes {
+            Bytes::File { length } => Some(length),
+            Bytes::Pipe(_) => None,
+        }
+    }
+
+    /// The text from its start. `advance` hears of the bytes as they are stored, compressed or not.
+    pub fn text<'a>(&'a self, advance: &'a (dyn Fn(u64) + Sync)) -> Result<Box<dyn Read + Send + 'a>, Error> {
+        let bytes: Box<dyn Read + Send> = match &self.bytes {
+            Bytes::File { .. } => Box::new(File::open(&self.path).map_err(Error::read(&self.path))?),
+            Bytes::Pipe(pipe) => Box::new(PipeReader { pipe, position: 0 }),
+        };
+        let (mut bytes, mut start) = (Counted { bytes, advance }, Vec::new());
+        (&mut bytes)
+            .take(GZIP_MAGIC.len() as u64)
+            .read_to_end(&mut start)
+            .map_err(Error::read(&self.path))?;
+        let is_gzip = start == GZIP_MAGIC;
+        let bytes = io::Cursor::new(start).chain(bytes);
+        if is_gzip {
+            return Ok(Box::new(MultiGzDecoder::new(BufReader::with_capacity(GZIP_BUFFER_BYTES, bytes))));
+        }
+        Ok(Box::new(bytes))
+    }
+}
+
+struct PipeReader<'a> {
+    pipe: &'a Mutex<Pipe>,
+    position: u64,
+}
+
+impl Read for PipeReader<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let mut pipe = self.pipe.lock().unwrap_or_else(PoisonError::into_inner);
+        pipe.copy.seek(io::SeekFrom::Start(self.position))?;
+        let mut length = pipe.copy.read(buffer)?;
+        if length == 0 {
+            length = pipe.rest.read(buffer)?;
+            pipe.copy.write_all(&buffer[..length])?;
+        }
+        self.position += length as u64;
+        Ok(length)
+    }
+}
+
+struct Counted<'a> {
+    bytes: Box<dyn Read + Send + 'a>,
+    advance: &'a (dyn Fn(u64) + Sync),
+}
+
+impl Read for Counted<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.bytes.read(buffer).inspect(|&length| (self.advance)(length as u64))
+    }
+}

@@ -1,0 +1,121 @@
+//! Matches device work with the calls that launched it, by correlation id, whatever the source.
+
+use std::cmp::Reverse;
+
+use crate::health::Health;
+use crate::model::{Catalog, NameId, Ns, ThreadId};
+
+/// How many calls with its id, back in time, a piece of work looks through for one of its own process.
+const MAX_SEARCH: usize = 64;
+
+/// A call into a device's runtime or driver.
+#[derive(Clone, Copy)]
+pub struct Call {
+    pub correlation: u64,
+    /// The source's key for its range. Keys grow with time on a thread.
+    pub key: u64,
+    pub name: NameId,
+    pub thread: ThreadId,
+    pub start: Ns,
+    pub end: Ns,
+}
+
+/// A kernel, copy or fill.
+#[derive(Clone, Copy)]
+pub struct Work {
+    pub correlation: Option<u64>,
+    pub name: NameId,
+    pub thread: ThreadId,
+    pub start: Ns,
+    pub end: Ns,
+}
+
+/// All device work of a trace, and the calls that launched some.
+pub struct Launches {
+    /// By thread and key. A call's place is the id of its launch.
+    pub(super) calls: Vec<Call>,
+    pub(super) work: Vec<Work>,
+    /// By work.
+    pub(super) launch_of: Vec<Option<u32>>,
+}
+
+impl Launches {
+    pub fn new(mut calls: Vec<Call>, work: Vec<Work>, catalog: &Catalog, health: &mut Health) -> Self {
+        // Sums of device time are plain additions from here on.
+        if work.iter().try_fold(0, |sum: Ns, work| sum.checked_add(work.end - work.start)).is_none() {
+            health.lose("device work adds up to centuries, so it was not attributed");
+            calls.clear();
+        }
+        calls.sort_by_key(|call| (call.correlation, call.start, Reverse(call.end), call.key));
+        // A driver call has the id of the runtime call that it is made in.
+        calls.dedup_by(|inner, outer| {
+            (inner.correlation, inner.thread) == (outer.correlation, outer.thread) && inner.end <= outer.end
+        });
+        let (mut shared, mut near) = (0, 0);
+        let mut find = |work: &Work| {
+            let id = work.correlation?;
+            near = first_with(&calls, id, near);
+            let count = run_length(&calls[near..], |call| call.correlation == id);
+            shared += u64::from(count > 1);
+            (count > 0).then(|| (near + pick(&calls[near..near + count], work, catalog)) as u32)
+        };
+        let mut launch_of: Vec<Option<u32>> = work.iter().map(&mut find).collect();
+        let unmatched = launch_of.iter().filter(|launch| launch.is_none()).count();
+        health.note_counted(
+            unmatched as u64,
+            "device records with no launch in the trace belong to no host range",
+        );
+        health.note_counted(
+            shared,
+            "device records whose correlation id several calls have were matched by time",
+        );
+
+        let mut ids = vec![None; calls.len()];
+        let mut used: Vec<u32> = (launch_of.iter().flatten().copied())
+            .filter(|&index| ids[index as usize].replace(0).is_none())
+            .collect();
+        used.sort_by_key(|&index| (calls[index as usize].thread, calls[index as usize].key));
+        (0..).zip(&used).for_each(|(id, &index)| ids[index as usize] = Some(id));
+        launch_of.iter_mut().for_each(|launch| *launch = launch.and_then(|index| ids[index as usize]));
+        Self { calls: used.into_iter().map(|index| calls[index as usize]).collect(), work, launch_of }
+    }
+
+    /// The launches of one thread in order, with their ids.
+    pub fn on(&self, thread: ThreadId) -> impl Iterator<Item = (usize, &Call)> {
+        let first = self.calls.partition_point(|call| call.thread < thread);
+        (first..).zip(&self.calls[first..]).take_while(move |(_, call)| call.thread == thread)
+    }
+
+    /// Each piece of work that has a launch, with that launch.
+    pub fn pairs(&self) -> impl Iterator<Item = (&Call, &Work)> {
+        (self.launch_of.iter().zip(&self.work))
+            .filter_map(|(&id, work)| Some((&self.calls[id? as usize], work)))
+    }
+}
+
+/// How many of `calls` pass `test` before the first that fails. It is quickest when they are few.
+fn run_length(calls: &[Call], test: impl Fn(&Call) -> bool) -> usize {
+    let mut bound = 1;
+    while calls.get(bound).is_some_and(&test) {
+        bound *= 2;
+    }
+    calls[..bound.min(calls.len())].partition_point(test)
+}
+
+/// Where the calls with `id` start. A stream's work comes in the order of its ids, so that is mostly `near`.
+fn first_with(calls: &[Call], id: u64, near: usize) -> usize {
+    if calls.get(near).is_some_and(|call| call.correlation < id) {
+        return near + run_length(&calls[near..], |call| call.correlation < id);
+    }
+    calls.partition_point(|call| call.correlation < id)
+}
+
+/// Which of `calls`, all with its id and in order, launched `work`: the latest that was made before it ran.
+fn pick(calls: &[Call], work: &Work, catalog: &Catalog) -> usize {
+    if calls.len() == 1 {
+        return 0;
+    }
+    let made = calls.partition_point(|call| call.start <= work.start);
+    let is_of_process = |&index: &usize| catalog[calls[index].thread].pid == catalog[work.thread].pid;
+    (0..made).rev().take(MAX_SEARCH).find(is_of_process).unwrap_or(made.saturating_sub(1))
+}
