@@ -152,6 +152,7 @@ fn copy_into(snapshot: &mut Snapshot, file: &mut (impl Read + Seek)) -> io::Resu
     for slot in 1..=words[header::CHUNKS] {
         snapshot.chunks.extend(copy_chunk(|first, words| read(slot, first, words))?);
     }
+    read(words[header::CHUNKS], SLOT_WORDS - 1, &mut [0])?;
     snapshot.whole = true;
     Ok(())
 }

@@ -56,6 +56,7 @@ impl LaneClock {
     #[inline(always)]
     fn time_of(&mut self, timebase: &Timebase, tick: u64) -> Ns {
         self.piece.time(tick).unwrap_or_else(|| {
+            self.era = timebase.era_after(self.era, tick);
             self.piece = timebase.piece(self.era, tick);
             self.piece.time(tick).unwrap_or_default()
         })

@@ -103,6 +103,16 @@ impl Timebase {
         (next.saturating_sub(1)..self.eras.len().min(next + 1)).min_by_key(miss).unwrap_or(0)
     }
 
+    /// The era of `tick` on a lane that was last in `era`, which it may have left by a jump too short to notice.
+    pub fn era_after(&self, era: usize, tick: u64) -> usize {
+        let has_left = |pair: &&[Era]| {
+            let ((monotonic, rate), (in_next, _)) = (pair[0].line(tick), pair[1].line(tick));
+            monotonic.min(in_next) >= pair[0].limits[1]
+                && (monotonic - in_next).abs() < DELTA_LIMIT as f64 * rate
+        };
+        era + self.eras[era..].windows(2).take_while(has_left).count()
+    }
+
     /// The piece of `era` that holds `tick`.
     pub fn piece(&self, era: usize, tick: u64) -> Piece {
         let era = &self.eras[era];
@@ -164,7 +174,7 @@ fn break_error_ns(before: &SyncPoint, after: &SyncPoint, rate: f64) -> f64 {
     let elapsed = (after.monotonic_ns - before.monotonic_ns) as f64;
     let jump = after.tick.wrapping_sub(before.tick) as i64 as f64 * rate - elapsed;
     let unnoticed = if jump.abs() < DELTA_LIMIT as f64 * rate { jump.abs().min(elapsed) } else { 0.0 };
-    unnoticed.max(elapsed * RATE_TOLERANCE)
+    unnoticed + elapsed * RATE_TOLERANCE
 }
 
 impl Era {

@@ -19,7 +19,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     if arguments.solve {
         let solution = solver::solve_poisson(256, 4);
         eprintln!(
-            "Solved a Poisson problem on a 256 x 256 grid with 4 threads: {} iterations, error {:.1e}",
+            "Solved a 256 x 256 Poisson problem on 4 threads: {} iterations, error {:.1e}",
             solution.iterations, solution.largest_error
         );
         return Ok(ExitCode::SUCCESS);

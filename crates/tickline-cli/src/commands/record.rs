@@ -68,7 +68,9 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     }
     notes.iter().for_each(|note| warn(note));
 
-    let mut log = LauncherLog::begin(&folder, notes)?;
+    let start = internal::sync_point();
+    pass_window(&mut command, &arguments, start.wall_ns);
+    let mut log = LauncherLog::begin(&folder, start, notes)?;
     let mut child = relay.spawn(&mut command).map_err(|error| {
         log.discard();
         remove_if_unused(&folder);
@@ -114,15 +116,20 @@ fn command(arguments: &Arguments, folder: &Path) -> Command {
     command.args(&arguments.command[1..]).env(variables::OUTPUT, folder);
     command.envs(arguments.on_full.as_ref().map(|choice| (variables::ON_FULL, choice)));
     command.envs(arguments.buffer_size.map(|bytes| (variables::BUFFER_SIZE, bytes.to_string())));
-    let now = tickline::now().unix_ns();
+    command
+}
+
+/// The window counts from the recording's start, as `--from` and `--to` do.
+fn pass_window(command: &mut Command, arguments: &Arguments, start_unix_ns: i64) {
     let until = arguments.duration.map(|duration| arguments.delay.unwrap_or_default() + duration);
     for (name, offset) in [(variables::FROM_UNIX_NS, arguments.delay), (variables::UNTIL_UNIX_NS, until)] {
         match offset {
-            Some(offset) => command.env(name, now.saturating_add(offset.as_nanos() as i64).to_string()),
+            Some(offset) => {
+                command.env(name, start_unix_ns.saturating_add(offset.as_nanos() as i64).to_string())
+            }
             None => command.env_remove(name),
         };
     }
-    command
 }
 
 /// A command that could not start leaves no folder in the way of the next try.

@@ -7,7 +7,7 @@ use std::process::ExitStatus;
 
 use anyhow::Context;
 use tickline::internal::{self, Output};
-use tickline_format::entry::{ChildExit, End, Entry, Process};
+use tickline_format::entry::{ChildExit, End, Entry, Process, SyncPoint};
 use tickline_format::layout::StreamFile;
 
 pub struct LauncherLog {
@@ -16,10 +16,10 @@ pub struct LauncherLog {
 }
 
 impl LauncherLog {
-    pub fn begin(folder: &Path, notes: Vec<String>) -> anyhow::Result<Self> {
+    pub fn begin(folder: &Path, start: SyncPoint, notes: Vec<String>) -> anyhow::Result<Self> {
         let mut log = Self { folder: folder.into(), output: Output::new(folder)? };
         let process = Entry::Process(Box::new(Process { launcher: true, ..internal::describe_process() }));
-        let entries = [process, Entry::Sync(internal::sync_point())];
+        let entries = [process, Entry::Sync(start)];
         log.write(entries.into_iter().chain(notes.into_iter().map(Entry::Note)))
             .inspect_err(|_| log.discard())?;
         Ok(log)

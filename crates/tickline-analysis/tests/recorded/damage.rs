@@ -1,0 +1,137 @@
+//! A damaged recording gives its intact part and says so.
+
+use std::fs;
+
+use tempfile::TempDir;
+use tickline::range;
+use tickline_analysis::Error;
+use tickline_format::block;
+
+use crate::support::*;
+
+/// `outer` lasts 30 ms, around three blocks of ten 1 ms `inner`.
+fn three_blocks(script: &Script) {
+    let _outer = range!("outer");
+    for _ in 0..3 {
+        for _ in 0..10 {
+            let _inner = range!("inner");
+            script.pass_ms(1);
+        }
+        script.recording.flush().unwrap();
+    }
+}
+
+/// A copy of a fixture. A recording made here would carry the names of every other test.
+fn sample(state: &str) -> TempDir {
+    copy_of(crate::fixture::folder(1, state))
+}
+
+#[test]
+fn a_segment_cut_at_any_byte_gives_its_intact_part() {
+    let folder = sample("finished");
+    let (path, whole) = (&files(&folder, "seg")[0], summarize(&folder));
+    let (bytes, mut kept_before) = (fs::read(path).unwrap(), 0);
+    for length in 0..bytes.len() {
+        fs::write(path, &bytes[..length]).unwrap();
+        let summary = summarize(&folder);
+        assert!(
+            !summary.health.complete && has_note(&summary.health, "cut short"),
+            "{length}: {:?}",
+            summary.health
+        );
+        assert!((kept_before..=whole.ranges).contains(&summary.ranges), "{length}");
+        kept_before = summary.ranges;
+    }
+    assert_eq!(kept_before, whole.ranges);
+}
+
+#[test]
+fn any_changed_byte_of_a_segment_is_noticed_and_invents_no_range() {
+    let folder = sample("finished");
+    let (path, whole) = (&files(&folder, "seg")[0], summarize(&folder));
+    let bytes = fs::read(path).unwrap();
+    // A changed version number is a later format, which another test covers.
+    for at in (0..8).chain(12..bytes.len()) {
+        let mut changed = bytes.clone();
+        changed[at] ^= 0x10;
+        fs::write(path, changed).unwrap();
+        let summary = summarize(&folder);
+        assert!(!summary.health.complete && summary.ranges <= whole.ranges, "{at}: {:?}", summary.health);
+    }
+}
+
+#[test]
+fn a_cut_or_scrambled_ring_never_stops_the_reader() {
+    let folder = sample("killed");
+    let (path, mut random) = (&files(&folder, "ring")[0], fastrand::Rng::with_seed(3));
+    let bytes = fs::read(path).unwrap();
+    for length in (0..bytes.len()).step_by(509) {
+        fs::write(path, &bytes[..length]).unwrap();
+        assert!(!summarize(&folder).health.complete, "{length}");
+    }
+    let used: Vec<usize> = (16..bytes.len()).filter(|&at| bytes[at & !7..][..8] != [0; 8]).collect();
+    for _ in 0..2000 {
+        let mut changed = bytes.clone();
+        (0..4).for_each(|_| {
+            changed[used[random.usize(..used.len())]] = random.choice([0, 1, 0x80, 0xff]).unwrap()
+        });
+        fs::write(path, changed).unwrap();
+        assert!(summarize(&folder).ops.iter().all(|row| row.figures.min_s >= 0.0));
+        events(&folder);
+    }
+}
+
+#[test]
+fn a_range_that_spans_a_damaged_block_is_still_timed() {
+    let folder = scripted(three_blocks);
+    let path = &files(&folder, "seg")[0];
+    let mut bytes = fs::read(path).unwrap();
+    let is_events = |at: &usize| bytes[*at..].starts_with(b"TLBK\x02");
+    for lost in (0..bytes.len()).filter(is_events).take(2).collect::<Vec<_>>() {
+        bytes[lost] ^= 1;
+        fs::write(path, &bytes).unwrap();
+        bytes[lost] ^= 1;
+        let summary = summarize(&folder);
+        assert_eq!((row(&summary, "outer").1, row(&summary, "inner").0), (30.0, 20));
+        assert!(has_note(&summary.health, "damaged or missing were skipped: 1") && !summary.health.complete);
+    }
+}
+
+#[test]
+fn a_write_that_a_kill_cut_short_is_no_loss() {
+    let folder = sample("killed");
+    let (path, whole) = (&files(&folder, "seg")[0], summarize(&folder));
+    let mut bytes = fs::read(path).unwrap();
+    block::append(&mut bytes, block::kind::EVENTS, 99, &[], &[7; 100]);
+    fs::write(path, &bytes[..bytes.len() - 50]).unwrap();
+    let summary = summarize(&folder);
+    assert_eq!((summary.ranges, summary.health.complete), (whole.ranges, true));
+}
+
+#[test]
+fn blocks_of_unknown_kinds_are_skipped_and_counted() {
+    let folder = sample("finished");
+    let (path, whole) = (&files(&folder, "seg")[0], summarize(&folder));
+    let mut bytes = fs::read(path).unwrap();
+    let next_sequence = bytes.windows(4).filter(|window| window == b"TLBK").count() as u32;
+    block::append(&mut bytes, 77, next_sequence, b"head", b"body");
+    fs::write(path, bytes).unwrap();
+    let summary = summarize(&folder);
+    assert_eq!((summary.ranges, summary.health.complete), (whole.ranges, true));
+    assert!(has_note(&summary.health, "from a later Tickline were skipped: 1"));
+}
+
+#[test]
+fn a_later_format_is_refused_by_name() {
+    for extension in ["seg", "ring"] {
+        let folder = sample("killed");
+        let path = &files(&folder, extension)[0];
+        let mut bytes = fs::read(path).unwrap();
+        bytes[8] = 2;
+        fs::write(path, bytes).unwrap();
+        let error = open(&folder).err().unwrap();
+        assert!(
+            matches!(error, Error::FormatTooNew { found: 2, .. }) && error.to_string().contains("upgrade")
+        );
+    }
+}

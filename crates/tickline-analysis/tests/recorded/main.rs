@@ -1,0 +1,9 @@
+//! Records in this process and reads the result back.
+
+mod clock;
+mod damage;
+mod fixture;
+mod property;
+mod ranges;
+mod recorder;
+mod support;
