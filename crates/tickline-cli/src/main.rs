@@ -2,6 +2,7 @@
 
 mod commands;
 mod launch;
+mod progress;
 mod view;
 
 use std::io::{self, Write};

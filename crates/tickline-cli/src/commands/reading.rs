@@ -33,7 +33,7 @@ impl Reading {
 }
 
 pub fn open(paths: &[PathBuf]) -> anyhow::Result<Inputs> {
-    Ok(Inputs::open(paths, tickline::internal::still_maps)?)
+    Ok(Inputs::open(paths, tickline::internal::still_maps)?.with_progress(crate::progress::Bar::default()))
 }
 
 /// Prints a result as JSON, or as `text` gives it.
