@@ -6,10 +6,13 @@ use super::partial::{CounterStats, Group, Node, Partial, RowKey, RowStats};
 use super::stats::Stats;
 use super::{By, Options, StillOpen};
 use crate::model::{Args, NameId, Needs, Ns, Numbered, Role, Step, ThreadId, number_of, step_at};
-use crate::sink::{Around, AsyncRange, Begin, Open, Point, Sink};
+use crate::sink::{Around, AsyncRange, Begin, DeviceWork, Open, Point, Sink};
 use crate::{Trace, seconds};
 
 const NONE: u32 = u32::MAX;
+
+/// The time of each row's device work. A row may also hold ranges that only have that work's name.
+pub type WorkTimes = Numbered<RowKey, i128>;
 
 pub struct Frame {
     row: u32,
@@ -33,6 +36,8 @@ pub struct Collector<'a> {
     stats: Vec<Stats>,
     async_stats: Numbered<(u32, u32), Stats>,
     shapes: Numbered<String>,
+    /// By title and group.
+    work: Numbered<(u32, u32), i128>,
     /// By parent and name.
     nodes: Numbered<(u32, NameId), Node>,
     marks: BTreeMap<NameId, u64>,
@@ -68,6 +73,7 @@ impl<'a> Collector<'a> {
             stats: vec![Stats::default(); rows],
             async_stats: Numbered::default(),
             shapes: Numbered::default(),
+            work: Numbered::default(),
             nodes: Numbered::default(),
             marks: BTreeMap::new(),
             counters: BTreeMap::new(),
@@ -159,7 +165,7 @@ impl<'a> Collector<'a> {
         (key, RowStats { role: example.role, location: example.location.clone(), stats })
     }
 
-    pub fn finish(mut self) -> Partial {
+    pub fn finish(mut self) -> (Partial, WorkTimes) {
         let mut partial = Partial::default();
         for (row, stats) in
             std::mem::take(&mut self.stats).into_iter().enumerate().filter(|(_, stats)| stats.count > 0)
@@ -169,6 +175,10 @@ impl<'a> Collector<'a> {
         }
         for (key, stats) in std::mem::take(&mut self.async_stats) {
             partial.add_row(self.row(key, true, stats));
+        }
+        let mut work = WorkTimes::default();
+        for (&key, time) in &self.work {
+            *work.entry(self.row(key, false, Stats::default()).0).or_default() += time;
         }
         let catalog = &self.trace.catalog;
         let named = |name: NameId| (catalog[name].name.clone(), catalog[name].category.clone());
@@ -180,7 +190,7 @@ impl<'a> Collector<'a> {
         partial.counters = self.counters.into_iter().map(|(name, stats)| (named(name), stats)).collect();
         self.steps.iter().for_each(|step| partial.add_step(step.number, step.end - step.start));
         partial.open = self.open;
-        partial
+        (partial, work)
     }
 }
 
@@ -241,6 +251,11 @@ impl Sink for Collector<'_> {
         }
         let key = (self.title_of[range.name.0 as usize], self.group_of(range.thread, range.start, None));
         self.async_stats.entry(key).or_default().add(range.end - range.start, 0);
+    }
+
+    fn device_work(&mut self, work: DeviceWork) {
+        let key = (self.title_of[work.name.0 as usize], self.group_of(work.thread, work.start, None));
+        *self.work.entry(key).or_default() += i128::from(work.end - work.start);
     }
 
     fn mark(&mut self, at: Point, _: Option<Box<Args>>) {

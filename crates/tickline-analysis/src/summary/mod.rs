@@ -9,6 +9,7 @@ mod tree;
 use regex::Regex;
 use serde::Serialize;
 
+use collect::WorkTimes;
 pub use partial::Group;
 use partial::Partial;
 pub use stats::Figures;
@@ -127,6 +128,9 @@ pub struct Row {
     /// The figures.
     #[serde(flatten)]
     pub figures: Figures,
+    /// The part of the total that is device work, in a row that also holds other ranges of the same name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub work_s: Option<f64>,
     /// `file:line` of the name's first use.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub location: Option<String>,
@@ -209,7 +213,11 @@ pub fn summarize(inputs: &Inputs, options: &Options) -> Result<Summary, Error> {
         let health = trace.replay(options.window, &mut collector)?;
         Ok((collector.finish(), health))
     };
-    let (partial, health) = inputs.reduce(options.needs(), collect, Partial::merge)?;
+    let merge = |all: &mut (Partial, WorkTimes), (partial, work): (Partial, WorkTimes)| {
+        all.0.merge(partial);
+        work.into_iter().for_each(|(key, time)| *all.1.entry(key).or_default() += time);
+    };
+    let ((partial, work), health) = inputs.reduce(options.needs(), collect, merge)?;
     let Partial { rows, nodes, marks, counters, steps, mut open } = partial;
     let scoped = || rows.iter().filter(|(key, _)| !key.is_async).map(|(_, row)| row);
     let own_s = |roles: &[Role]| {
@@ -218,12 +226,13 @@ pub fn summarize(inputs: &Inputs, options: &Options) -> Result<Summary, Error> {
     let (ranges, host_s, device_s) = (
         scoped().map(|row| row.stats.count).sum(),
         own_s(&[Role::Host, Role::Runtime]),
-        own_s(&[Role::Device]),
+        work.values().sum::<i128>() as f64 / 1e9,
     );
 
     let mut ops: Vec<Row> = (rows.into_iter().filter(|(key, _)| options.admits(&key.name)))
         .map(|(key, row)| Row {
             figures: row.stats.figures(key.is_async),
+            work_s: work.get(&key).filter(|&&time| time < row.stats.total).map(|&time| time as f64 / 1e9),
             name: key.name,
             category: key.category,
             is_async: key.is_async,
