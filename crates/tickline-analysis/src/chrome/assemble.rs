@@ -125,8 +125,8 @@ fn place_on_axis(lanes: &mut [Vec<Span>], store: &mut Store, base: Option<Ns>) -
     }
     let Some(base) = base.filter(|&base| base > 0) else { return (first, last) };
     let latest = store.flow_edges.iter().map(|edge| edge.at.time).fold(last, Ns::max);
-    if first >= base || latest + base >= time::LIMIT {
-        store.health.note("a file's base time was not added, since its times already lie beyond it");
+    if first >= base || latest.max(0).saturating_add(base) >= time::LIMIT {
+        store.health.note("a file's base time was not added, since it does not fit its times");
         return (first, last);
     }
     for_each_time(lanes, store, |time| *time += base);
@@ -164,7 +164,7 @@ fn launches(lanes: &[Vec<Span>], rows: &[Row], catalog: &Catalog, health: &mut H
             lookalikes += u64::from(catalog[name].role == Role::Device);
         }
     }
-    let text = "ranges that are no device work have the name of some, and count in its row of the summary";
+    let text = "ranges that are no device work have the name of some, and count in its row but not in the device total";
     health.note_counted(lookalikes, text);
     Launches::new(calls, work, catalog, health)
 }

@@ -3,17 +3,15 @@
 use std::hash::BuildHasher;
 use std::ops::Range;
 
-use indexmap::Equivalent;
 use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType};
 
-use super::event::{Fields, Raw};
+use super::cursor::{Cursor, Raw};
+use super::event::Fields;
 use super::repair::{Failure, repair};
+use super::spellings::Spellings;
 use super::time::Exact;
 use super::{MAX_EVENT_BYTES, chunks, value};
 use crate::model::{Needs, Ns, Numbered};
-
-/// Past this many spellings a core forgets them, so that unique names are not held once for each core.
-const MAX_SPELLINGS: usize = 1 << 16;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
@@ -80,37 +78,6 @@ pub enum Stop {
     TooLong,
 }
 
-#[derive(PartialEq, Eq, Hash)]
-pub struct Spelling(pub Box<[u8]>, pub Box<[u8]>);
-
-#[derive(Hash)]
-struct Borrowed<'a>(Raw<'a>, Raw<'a>);
-
-impl Equivalent<Spelling> for Borrowed<'_> {
-    fn equivalent(&self, known: &Spelling) -> bool {
-        *self.0 == *known.0 && *self.1 == *known.1
-    }
-}
-
-/// Pairs of texts as the file spells them, each with its number in the store once it has one.
-#[derive(Default)]
-pub struct Spellings(Numbered<Spelling, Option<u32>>);
-
-impl Spellings {
-    #[inline]
-    fn number(&mut self, first: Raw<'_>, second: Raw<'_>) -> u32 {
-        let known = self.0.get_index_of(&Borrowed(first, second));
-        known.unwrap_or_else(|| self.0.insert_full(Spelling(first.into(), second.into()), None).0) as u32
-    }
-
-    /// The store's number for a spelling. `add` is asked only the first time.
-    #[inline]
-    pub fn stored(&mut self, number: u32, add: impl FnOnce(&Spelling) -> u32) -> u32 {
-        let (spelling, stored) = self.0.get_index_mut(number as usize).expect("items outlive no spelling");
-        *stored.get_or_insert_with(|| add(spelling))
-    }
-}
-
 #[derive(Default)]
 pub struct Batch {
     needs: Needs,
@@ -167,10 +134,7 @@ impl Batch {
             let length = match rest.first() {
                 None => Err(Stop::NeedsMore),
                 Some(b']') => Err(Stop::Closed),
-                Some(_) => match self.add_value(rest) {
-                    Ok(length) => Ok(length),
-                    Err(error) => self.recover(rest, at, &error, is_last),
-                },
+                Some(_) => self.add_value(rest).map_or_else(|| self.recover(rest, at, is_last), Ok),
             };
             match length {
                 Ok(length) if length > MAX_EVENT_BYTES => return (at, Stop::TooLong),
@@ -187,48 +151,48 @@ impl Batch {
         self.remarks.clear();
         self.damage.clear();
         self.has_event = false;
-        for Spellings(spellings) in [&mut self.names, &mut self.threads, &mut self.shapes] {
-            if spellings.len() > MAX_SPELLINGS {
-                spellings.clear();
-            }
-        }
+        [&mut self.names, &mut self.threads, &mut self.shapes].into_iter().for_each(Spellings::trim);
     }
 
-    /// Adds the event that `text` starts with, and gives its length.
-    fn add_value(&mut self, text: &[u8]) -> Result<usize, JiterError> {
-        let (mut jiter, mut fields) = (Jiter::new(text), Fields::default());
-        if fields.read(&mut jiter)?
+    /// Adds the event that `text` starts with and gives its length, if it is a valid JSON object.
+    fn add_value(&mut self, text: &[u8]) -> Option<usize> {
+        let (mut cursor, mut fields) = (Cursor { text, at: 0 }, Fields::default());
+        if fields.read(&mut cursor)?
             && let Err(remark) = self.add_event(&fields)
         {
             self.remark(remark);
         }
-        Ok(jiter.current_index())
+        Some(cursor.at)
     }
 
     /// Repairs the event that `text` starts with, or else passes over it. Gives its length.
     #[cold]
-    fn recover(&mut self, text: &[u8], at: usize, error: &JiterError, is_last: bool) -> Result<usize, Stop> {
-        if is_too_deep(error) {
+    fn recover(&mut self, text: &[u8], at: usize, is_last: bool) -> Result<usize, Stop> {
+        let error = Jiter::new(text).next_skip().err();
+        let is_cut_off = error.as_ref().is_some_and(is_cut_off);
+        if error.as_ref().is_some_and(is_too_deep) {
             return Err(Stop::TooDeep);
-        } else if is_cut_off(error) && !is_last {
+        } else if is_cut_off && !is_last {
             return Err(Stop::NeedsMore);
         }
         match repair(text, is_last) {
-            Err(Failure::Incomplete) if !is_last || is_cut_off(error) => return Err(Stop::NeedsMore),
-            Ok((_, length))
-                if text[0] != b'{' && matches!(text.get(length), Some(b',' | b']' | b'\r' | b'\n')) =>
-            {
-                self.remark(Remark::NoEvent);
-                return Ok(length);
-            }
+            Err(Failure::Incomplete) if !is_last || is_cut_off => return Err(Stop::NeedsMore),
             Ok((json, length)) if text[0] == b'{' => {
                 match self.add_value(&json) {
-                    Ok(_) => self.remark(Remark::Repaired),
-                    Err(_) => self.damage.push(at..at + length),
+                    Some(_) => self.remark(Remark::Repaired),
+                    None => self.damage.push(at..at + length),
                 }
                 return Ok(length);
             }
-            _ => {}
+            Ok((_, length)) => match text[length..].trim_ascii_start().first() {
+                None if !is_last => return Err(Stop::NeedsMore),
+                Some(b',' | b']') => {
+                    self.remark(Remark::NoEvent);
+                    return Ok(length);
+                }
+                _ => {}
+            },
+            Err(_) => {}
         }
         let length = chunks::next_likely_event(text).ok_or(Stop::NeedsMore)?;
         self.damage.push(at..at + length);

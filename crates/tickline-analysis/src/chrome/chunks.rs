@@ -25,7 +25,7 @@ const START_BYTES: usize = 16 << 10;
 const MAX_CORES: usize = 16;
 
 /// Whether the brace at `at` is followed by a key that events have.
-fn opens_like_event(text: &[u8], at: usize) -> bool {
+pub fn opens_like_event(text: &[u8], at: usize) -> bool {
     let key = text[at + 1..].trim_ascii_start().strip_prefix(b"\"");
     key.and_then(|key| Some(&key[..key.iter().take(8).position(|&byte| byte == b'"')?]))
         .is_some_and(is_event_key)

@@ -7,7 +7,6 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::store::Lane;
-use super::time::Exact;
 use crate::model::{Args, Catalog, DeviceStream, Name, Ns, Role, Thread};
 
 /// What a row's name says of the ranges on it. XLA and Ascend traces have no categories to say it.
@@ -64,7 +63,7 @@ fn rows(catalog: &Catalog) -> Vec<Row> {
     catalog.threads.iter().map(row).collect()
 }
 
-fn role_by_category(name: &Name, is_clang: bool) -> Role {
+fn role_by_category(name: &Name, is_kineto: bool, is_clang: bool) -> Role {
     match name.category.as_str() {
         "kernel" | "gpu_memcpy" | "gpu_memset" | "Kernel" | "Memcpy" | "Memset" => Role::Device,
         "cuda_sync" | "gpu_user_annotation" => Role::DeviceAnnotation,
@@ -76,7 +75,7 @@ fn role_by_category(name: &Name, is_clang: bool) -> Role {
         | "mtia_runtime"
         | "privateuse1_runtime"
         | "privateuse1_driver" => Role::Runtime,
-        "Trace" => Role::Wrapper,
+        "Trace" if is_kineto || name.name.starts_with("PyTorch Profiler") => Role::Wrapper,
         "" if is_clang && name.name.starts_with("Total ") => Role::Wrapper,
         _ => Role::Host,
     }
@@ -86,7 +85,8 @@ fn role_by_category(name: &Name, is_clang: bool) -> Role {
 pub fn classify(catalog: &mut Catalog, lanes: &[Lane], metadata: &Args) -> Vec<Row> {
     let is_clang = metadata.contains_key("beginningOfTime")
         || catalog.threads.iter().any(|thread| thread.process_name.starts_with("clang"));
-    catalog.names.iter_mut().for_each(|name| name.role = role_by_category(name, is_clang));
+    let is_kineto = catalog.threads.iter().any(|thread| matches!(thread.pid.as_str(), "Spans" | "Traces"));
+    catalog.names.iter_mut().for_each(|name| name.role = role_by_category(name, is_kineto, is_clang));
     let rows = rows(catalog);
     // A name has one role. Where its ranges differ, work counts for most, and an annotation for least.
     let weight = |role| {
@@ -129,21 +129,22 @@ fn stream(thread: &Thread, lane: &Lane, row: Row, metadata: &Args) -> DeviceStre
     let device = device.unwrap_or(0);
     let devices =
         ["deviceProperties", "computeProperties"].into_iter().find_map(|key| metadata.get(key)?.as_array());
-    let properties = devices.into_iter().flatten().find(|properties| properties["id"] == device);
+    let properties =
+        devices.into_iter().flatten().find(|properties| integer(&properties["id"]) == Some(device));
     let device_name =
         properties.and_then(|properties| properties["name"].as_str()).unwrap_or_default().into();
     DeviceStream { device, device_name, stream }
 }
 
-fn digits(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), String::from)
+/// A whole number, also one in quotes or with a point.
+fn integer(value: &Value) -> Option<i64> {
+    value.as_i64().or_else(|| value.as_str()?.parse().ok()).or_else(|| Some(value.as_f64()? as i64))
 }
 
 /// The Unix time that the file counts from, if it says.
 pub fn base_time(metadata: &Args) -> Option<Ns> {
-    let nanoseconds = metadata.get("baseTimeNanoseconds").map(|base| format!("{}e-3", digits(base)));
-    let microseconds = nanoseconds.or_else(|| metadata.get("beginningOfTime").map(digits))?;
-    Exact::parse(microseconds.as_bytes()).map(Exact::rounded)
+    let in_microseconds = || Some(integer(metadata.get("beginningOfTime")?)?.saturating_mul(1000));
+    metadata.get("baseTimeNanoseconds").and_then(integer).or_else(in_microseconds)
 }
 
 /// The rank that the file gives, or else its name.
@@ -151,6 +152,6 @@ pub fn rank(metadata: &Args, path: &Path) -> Option<u32> {
     static IN_NAME: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?i-u)(?:^|[-_. ])rank[-_]?([0-9]+)(?:$|[-_. ])").expect("the pattern is valid")
     });
-    let stated = metadata.get("distributedInfo").and_then(|info| digits(info.get("rank")?).parse().ok());
+    let stated = metadata.get("distributedInfo").and_then(|info| integer(info.get("rank")?)?.try_into().ok());
     stated.or_else(|| IN_NAME.captures(path.file_name()?.to_str()?)?[1].parse().ok())
 }

@@ -106,7 +106,14 @@ impl<'a> Document<'a> {
         pending.drain(..pending.len() - text.len());
         self.retry_at = (2 * pending.len()).min(MAX_EVENT_BYTES);
         self.pending = pending;
-        if self.pending.len() > MAX_EVENT_BYTES { Err(self.too_long(0)) } else { Ok(()) }
+        match self.place {
+            _ if self.pending.len() <= MAX_EVENT_BYTES => Ok(()),
+            Place::Events => Err(self.too_long(0)),
+            // An embedded system trace costs no event, and other large JSON is no damaged trace.
+            _ => {
+                self.give_up(&format!("a value passes the limit of {} MiB", MAX_EVENT_BYTES >> 20)).map(drop)
+            }
+        }
     }
 
     fn take_start(&mut self, text: &[u8], is_last: bool) -> Result<usize, Error> {
@@ -118,7 +125,7 @@ impl<'a> Document<'a> {
             _ if BYTE_ORDER_MARK.starts_with(text) && !is_last => return Ok(0),
             other => {
                 let (found, offset) = (other.escape_ascii(), self.offset);
-                let why = format!("byte {offset} is `{found}`, where JSON in UTF-8 would have `{{` or `[`");
+                let why = format!("byte {offset} is '{found}', where JSON in UTF-8 would have '{{' or '['");
                 return Err(self.not_a_trace(why));
             }
         }
@@ -214,7 +221,7 @@ impl<'a> Document<'a> {
     fn give_up(&mut self, why: &str) -> Result<usize, Error> {
         let (path, offset) = (self.path.display(), self.offset);
         if !self.is_trace {
-            return Err(self.not_a_trace(format!("{why} at byte {offset}")));
+            return Err(self.not_a_trace(format!("{why} at byte {offset}, before any `traceEvents`")));
         }
         self.store.health.lose(format!("{path} was read up to byte {offset}, where {why}"));
         self.place = Place::Lost;
@@ -276,7 +283,6 @@ impl<'a> Document<'a> {
     }
 
     fn too_long(&self, at: usize) -> Error {
-        let what = if self.place == Place::Events { "an event" } else { "a value" };
-        self.past_limit(at, format!("{what} there is longer than {} MiB", MAX_EVENT_BYTES >> 20))
+        self.past_limit(at, format!("an event there is longer than {} MiB", MAX_EVENT_BYTES >> 20))
     }
 }

@@ -7,6 +7,7 @@
 mod assemble;
 mod batch;
 mod chunks;
+mod cursor;
 mod dialect;
 mod document;
 mod event;
@@ -15,6 +16,7 @@ mod pairing;
 mod repair;
 mod replay;
 mod source;
+mod spellings;
 mod spool;
 mod steps;
 mod store;

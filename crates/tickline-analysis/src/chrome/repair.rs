@@ -3,6 +3,7 @@
 //! Only text that the parser has refused comes here. A quote ends a string only if what follows it fits.
 
 use super::MAX_NESTING;
+use super::chunks::opens_like_event;
 
 /// Past this length, what follows a quote is taken for no key. It keeps the repair linear.
 const MAX_KEY_BYTES: usize = 256;
@@ -108,6 +109,7 @@ impl Repair<'_> {
             let (escaped, length): (&[u8], usize) = match self.text[self.at..] {
                 [] | [b'\\'] => return Err(Failure::Incomplete),
                 [b'"', ..] if self.ends_string(self.at + 1, place)? => return self.expect(b'"'),
+                [b'"', ..] if self.is_in_next_event() => return Err(Failure::Hopeless),
                 [b'"', ..] => (br#"\""#, 1),
                 // A path that ends in a backslash.
                 [b'\\', b'"', ..] if place == Place::Member && self.ends_string(self.at + 2, place)? => {
@@ -128,6 +130,15 @@ impl Repair<'_> {
             self.json.extend_from_slice(escaped);
             self.at += length;
         }
+    }
+
+    /// Whether the quote at hand starts the first key of another event, which a repair must not swallow.
+    fn is_in_next_event(&self) -> bool {
+        self.text[..self.at].trim_ascii_end().strip_suffix(b"{").is_some_and(|before| {
+            let is_in_list = before.trim_ascii_end().ends_with(b",");
+            self.text[self.at..].starts_with(br#""ph""#)
+                || (is_in_list && opens_like_event(self.text, before.len()))
+        })
     }
 
     fn code_unit(&self, at: usize) -> Option<u32> {

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::batch::{Batch, FlowPart, Item, Kind, Remark, Spelling};
+use super::batch::{Batch, FlowPart, Item, Kind, Remark};
+use super::spellings::Spelling;
 use super::spool::Spool;
 use super::value;
 use crate::Error;

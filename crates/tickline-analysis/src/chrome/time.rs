@@ -22,7 +22,7 @@ impl Exact {
     /// Reads microseconds. Gives nothing for what is no number or is past [`LIMIT`].
     #[inline]
     pub fn parse(text: &[u8]) -> Option<Self> {
-        Self::parse_plain(text).or_else(|| Self::parse_any(text))
+        if let Some(time) = Self::parse_plain(text) { Some(time) } else { Self::parse_any(text) }
     }
 
     /// Nearly all times are unsigned whole nanoseconds.
@@ -43,6 +43,7 @@ impl Exact {
         (floor < LIMIT).then_some(Self { floor, fraction: 0 })
     }
 
+    #[inline(never)]
     fn parse_any(text: &[u8]) -> Option<Self> {
         let text = str::from_utf8(text).ok()?.trim();
         let (negative, text) = text.strip_prefix('-').map_or((false, text), |rest| (true, rest));

@@ -3,7 +3,7 @@
 use jiter::{Jiter, JiterError, Peek};
 use serde_json::Value;
 
-use super::event::Raw;
+use super::cursor::Raw;
 use crate::model::Args;
 
 /// The text that `raw` spells. Bytes that are no UTF-8 become U+FFFD.
@@ -13,6 +13,7 @@ pub fn text(raw: Raw<'_>) -> String {
     unescaped.flatten().unwrap_or_else(|| text.into_owned())
 }
 
+#[inline(always)]
 pub fn number<T: std::str::FromStr>(raw: Raw<'_>) -> Option<T> {
     if raw.is_empty() { None } else { str::from_utf8(raw).ok()?.parse().ok() }
 }
