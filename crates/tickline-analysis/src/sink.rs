@@ -41,6 +41,23 @@ pub struct Open<Frame> {
     pub(crate) early: bool,
 }
 
+impl<Frame> Open<Frame> {
+    #[inline(always)]
+    pub(crate) fn new(name: NameId, start: Ns, frame: Frame) -> Self {
+        Self {
+            name,
+            start,
+            self_ns: 0,
+            device_ns: 0,
+            self_device_ns: 0,
+            args: None,
+            frame,
+            key: 0,
+            early: false,
+        }
+    }
+}
+
 /// The ranges that are open on a thread as another one ends.
 pub struct Around<'a, Frame> {
     /// Those that began before it, outermost first.

@@ -51,8 +51,13 @@ impl<Frame> Stack<Frame> {
     }
 
     #[inline(always)]
+    fn clamp(&self, time: Ns, window: &Range<Ns>) -> Ns {
+        time.max(window.start).min(window.end).max(self.now)
+    }
+
+    #[inline(always)]
     fn advance(&mut self, time: Ns, window: &Range<Ns>) -> Ns {
-        let now = time.max(window.start).min(window.end).max(self.now);
+        let now = self.clamp(time, window);
         if let Some(innermost) = self.open.last_mut() {
             innermost.self_ns += now - self.now;
         }
@@ -89,34 +94,41 @@ impl<'a, S: Sink> Timeline<'a, S> {
         }
         let start = stack.advance(time, &self.window);
         let frame = self.sink.begin(Begin { name, thread: stack.thread, start, shape }, &stack.open);
-        let early = time < self.window.start;
-        stack.open.push(Open {
-            name,
-            start,
-            self_ns: 0,
-            device_ns: 0,
-            self_device_ns: 0,
-            args: None,
-            frame,
-            key,
-            early,
-        });
+        stack.open.push(Open { key, early: time < self.window.start, ..Open::new(name, start, frame) });
     }
 
     #[inline(always)]
     pub fn end(&mut self, stack: &mut Stack<S::Frame>, key: u64, time: Ns) {
-        let end = stack.advance(time, &self.window);
-        match stack.open.pop_if(|innermost| innermost.key == key) {
-            Some(range) if range.early && time <= self.window.start => {}
-            Some(range) => {
-                self.sink.end(stack.thread, range, end, Around { outer: &mut stack.open, crossing: &mut [] })
-            }
-            None => self.end_out_of_order(stack, key, time),
+        let Some(mut range) = stack.open.pop_if(|innermost| innermost.key == key) else {
+            return self.end_out_of_order(stack, key, time);
+        };
+        let end = stack.clamp(time, &self.window);
+        range.self_ns += end - std::mem::replace(&mut stack.now, end);
+        if !(range.early && time <= self.window.start) {
+            self.sink.end(stack.thread, range, end, Around { outer: &mut stack.open, crossing: &mut [] });
         }
+    }
+
+    /// A quicker begin and end for a range with nothing inside it. If it says no, nothing was done.
+    #[inline(always)]
+    pub fn leaf(&mut self, stack: &mut Stack<S::Frame>, name: NameId, start: Ns, end: Ns) -> bool {
+        let in_order = stack.now.max(self.window.start) <= start && start <= end && end < self.window.end;
+        if !in_order || stack.open.len() >= MAX_DEPTH {
+            return false;
+        }
+        if let Some(parent) = stack.open.last_mut() {
+            parent.self_ns += start - stack.now;
+        }
+        stack.now = end;
+        let frame = self.sink.begin(Begin { name, thread: stack.thread, start, shape: None }, &stack.open);
+        let range = Open { self_ns: end - start, ..Open::new(name, start, frame) };
+        self.sink.end(stack.thread, range, end, Around { outer: &mut stack.open, crossing: &mut [] });
+        true
     }
 
     #[cold]
     fn end_out_of_order(&mut self, stack: &mut Stack<S::Frame>, key: u64, time: Ns) {
+        stack.advance(time, &self.window);
         // Past the depth limit, searching a full stack for each skipped range would take quadratic time.
         let was_too_deep =
             stack.open.len() >= MAX_DEPTH && stack.open.last().is_some_and(|last| key > last.key);

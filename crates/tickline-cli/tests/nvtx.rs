@@ -172,6 +172,36 @@ fn forked_children_neither_hang_nor_repeat_the_parent() {
 }
 
 #[test]
+fn the_programs_own_fork_handlers_record_on_the_right_side_of_the_fork() {
+    let Some(scratch) = with_client() else { return };
+    summary_of(&scratch, &["fork-handlers"]);
+    let summary = scratch.json(&["summary", "run", "--by", "thread", "--sort", "count"]);
+    let child = &op(&summary, "child")["pid"];
+    let mut rows: Vec<_> = (summary["ops"].as_array().unwrap().iter())
+        .map(|row| (row["name"].as_str().unwrap(), row["count"].as_u64().unwrap(), row["pid"] == *child))
+        .collect();
+    rows.sort();
+    assert_eq!(rows, [("child", 1, true), ("forking", 1, false), ("known", 2, false), ("known", 3, true)]);
+}
+
+#[test]
+fn a_forked_child_that_cannot_write_shows_in_health() {
+    let Some(scratch) = with_client() else { return };
+    let summary = summary_of(&scratch, &["child-cannot-write"]);
+    assert!(
+        has_note(&summary, "could not write to the recording: 1") && summary["health"]["complete"] == false
+    );
+}
+
+#[test]
+fn exit_from_a_signal_handler_that_interrupted_malloc_still_exits() {
+    for _ in 0..5 {
+        let Some(scratch) = with_client() else { return };
+        assert_eq!(summary_of(&scratch, &["exit-inside-malloc"])["ranges"], 1000);
+    }
+}
+
+#[test]
 fn however_the_program_ends_its_ranges_its_status_and_the_table_are_there() {
     let cases = [
         ("_exit", 5, 3000, json!(["exited"])),
@@ -332,6 +362,10 @@ fn the_ranks_of_one_job_share_a_folder_and_a_second_run_does_not() {
         for folder in ["run-1.tickline", "run-2.tickline"] {
             let start = |rank: u32| {
                 let mut command = scratch.tickline(&["record", "-q", "--", "./client", "return", "1"]);
+                // Under `sbatch`, only the ranks on other hosts are in a step.
+                if rank > 1 && rank_variable.starts_with("OMPI") {
+                    command.envs([("SLURM_JOB_ID", "7"), ("SLURM_STEP_ID", &folder[4..5])]);
+                }
                 command.envs(job.iter().copied()).env(rank_variable, rank.to_string()).spawn().unwrap()
             };
             assert!([0, 1, 2, 3].map(start).iter_mut().all(|launcher| launcher.wait().unwrap().success()));

@@ -147,7 +147,7 @@ fn the_program_inherits_the_signal_state_that_it_would_have_had() {
     let state = |launcher: &[&str]| {
         let mut command = scratch.command("sh");
         command
-            .args(["-c", "trap '' HUP; exec \"$@\" grep -E 'Sig(Blk|Ign)' /proc/self/status", "sh"])
+            .args(["-c", "trap '' HUP PIPE; exec \"$@\" grep -E 'Sig(Blk|Ign)' /proc/self/status", "sh"])
             .args(launcher);
         String::from_utf8(succeed(&mut command).stdout).unwrap()
     };
@@ -161,6 +161,15 @@ fn an_empty_recording_says_why_that_may_be_and_what_to_do() {
         ["No ranges were recorded", "nvtx.annotate", "tickline doctor", "health: complete"]
             .iter()
             .all(|part| said.contains(part)),
+        "{said}"
+    );
+}
+
+#[test]
+fn a_program_that_fails_before_any_range_is_reported_as_failed() {
+    let (status, said) = Scratch::new().failure(&["record", "sh", "-c", "exit 3"]);
+    assert!(
+        status == 3 && said.contains("the program failed") && said.contains("exited with status 3"),
         "{said}"
     );
 }
@@ -182,6 +191,8 @@ fn an_existing_folder_is_refused_before_the_program_runs() {
     }
     assert!(scratch.path("mine/thesis.tex").exists());
     scratch.text(&["record", "-o", "run", "--append", "true"]);
+    assert_eq!(scratch.failure(&["record", "-o", "run", "--force", "./mistyped"]).0, 1);
+    assert_eq!(fs::read_dir(scratch.path("run")).unwrap().count(), 3);
     scratch.text(&["record", "-o", "run", "--force", "true"]);
     assert_eq!(fs::read_dir(scratch.path("run")).unwrap().count(), 2);
 }

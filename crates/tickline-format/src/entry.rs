@@ -217,10 +217,12 @@ pub enum Tally {
     WaitNs = 5,
     /// Events whose name was a null pointer.
     NullNames = 6,
+    /// Forked children that could not start a stream of their own.
+    UnrecordedChildren = 7,
 }
 
 impl Tally {
-    pub const COUNT: usize = 7;
+    pub const COUNT: usize = 8;
 }
 
 /// The tallies since the stream began. Each replaces the one before.

@@ -156,3 +156,18 @@ fn copy_into(snapshot: &mut Snapshot, file: &mut (impl Read + Seek)) -> io::Resu
     snapshot.whole = true;
     Ok(())
 }
+
+/// The ring of a writer that is gone, without its free chunks. One that is not whole stays as it is.
+pub fn compact(ring: &[u8]) -> Vec<u8> {
+    let word = |slot: &[u8; SLOT_BYTES], index: usize| u64::from_le_bytes(slot.as_chunks().0[index]);
+    let [header, chunks @ ..] = ring.as_chunks::<SLOT_BYTES>().0 else { return ring.into() };
+    if word(header, header::VERSION) != crate::VERSION.into()
+        || word(header, header::CHUNKS) > chunks.len() as u64
+    {
+        return ring.into();
+    }
+    let used = chunks.iter().filter(|chunk| word(chunk, chunk::STATE) != 0);
+    let mut slots: Vec<_> = [header].into_iter().chain(used).copied().collect();
+    slots[0].as_chunks_mut().0[header::CHUNKS] = (slots.len() as u64 - 1).to_le_bytes();
+    slots.into_flattened()
+}

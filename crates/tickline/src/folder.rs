@@ -31,13 +31,13 @@ pub enum IfExists {
 
 /// One rank of a job.
 struct Member {
-    job: String,
+    /// Every name that a launcher has for the job. Not all ranks have all of them.
+    job_names: Vec<String>,
     claim: String,
 }
 
 impl Member {
     fn from_environment() -> Option<Self> {
-        // The outermost launcher comes first, because its name for the job is the same on every host.
         const JOB_NAMES: [&[&str]; 6] = [
             &["SLURM_JOB_ID", "SLURM_STEP_ID"],
             &["PMIX_NAMESPACE"],
@@ -46,16 +46,19 @@ impl Member {
             &["PMI_JOBID"],
             &["PMI_SIZE"],
         ];
-        let values =
-            |names: &[&str]| names.iter().map(|name| env::var(name).ok()).collect::<Option<Vec<_>>>();
-        let job = JOB_NAMES.into_iter().find_map(values)?.join(" ");
+        let name = |variables: &[&str]| {
+            let values: Option<Vec<_>> = variables.iter().map(|variable| env::var(variable).ok()).collect();
+            Some(format!("job: {} {:?}\n", variables[0], values?))
+        };
+        let job_names: Vec<String> = JOB_NAMES.into_iter().filter_map(name).collect();
+        job_names.first()?;
         let attempt = env::var("TORCHELASTIC_RESTART_COUNT").ok().and_then(|count| count.parse().ok());
-        Some(Self { job, claim: format!("{CLAIM_PREFIX}{}-{}", attempt.unwrap_or(0_u32), rank()?) })
+        Some(Self { job_names, claim: format!("{CLAIM_PREFIX}{}-{}", attempt.unwrap_or(0_u32), rank()?) })
     }
 }
 
 fn marker_text(member: Option<&Member>) -> String {
-    format!("{MARKER_TITLE}job: {:?}\n", member.map_or("", |member| &member.job))
+    MARKER_TITLE.to_owned() + &member.map(|member| member.job_names.concat()).unwrap_or_default()
 }
 
 fn is_ours(name: &str) -> bool {
@@ -92,7 +95,8 @@ fn claim(folder: &Path, member: &Member) -> bool {
             None
         })
     });
-    written == Some(marker_text(Some(member))) && File::create_new(folder.join(&member.claim)).is_ok()
+    let same_job = written.is_some_and(|text| member.job_names.iter().any(|name| text.contains(name)));
+    same_job && File::create_new(folder.join(&member.claim)).is_ok()
 }
 
 /// Deletes the recording's own files, and makes the folder this run's.

@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use tickline_format::entry::{End, Entry};
+use tickline_format::entry::Entry;
 
 use crate::clock::{Clock, ScriptedClock};
 use crate::os::shield::{self, Shield};
@@ -63,7 +63,7 @@ impl Recording {
         Some(inside(|thread| {
             thread.leave();
             let active = control::lock().stop();
-            active.map_or(Ok(()), |active| active.finish(End::default()))
+            active.map_or(Ok(()), control::Active::finish)
         }))
     }
 }

@@ -8,7 +8,32 @@ use tickline_format::planes::Decoder;
 use tickline_format::segment;
 
 use super::stream::{LaneIndex, Stream, segment_path};
+use super::timebase::{Piece, Timebase};
 use crate::Error;
+use crate::model::Ns;
+
+/// A lane's clock as it is read.
+#[derive(Clone, Copy, Default)]
+pub struct LaneClock {
+    pub tick: u64,
+    pub era: usize,
+    pub piece: Piece,
+}
+
+impl LaneClock {
+    pub fn set(&mut self, timebase: &Timebase, anchor: Anchor, tick: u64) {
+        *self = Self { tick, era: timebase.era_of(anchor), piece: Piece::default() };
+    }
+
+    #[inline(always)]
+    pub fn time_of(&mut self, timebase: &Timebase, tick: u64) -> Ns {
+        self.piece.time(tick).unwrap_or_else(|| {
+            self.era = timebase.era_after(self.era, tick);
+            self.piece = timebase.piece(self.era, tick);
+            self.piece.time(tick).unwrap_or_default()
+        })
+    }
+}
 
 /// What all lanes of a trace share for reading blocks.
 #[derive(Default)]

@@ -1,6 +1,9 @@
 //! Our own recordings as a source: a folder of streams becomes a trace for each process.
 
+mod args;
 mod lane;
+mod pairing;
+mod plain;
 mod process;
 mod replay;
 mod stream;
@@ -45,14 +48,14 @@ pub fn is_recording(path: &Path) -> bool {
     path.join(MARKER).is_file() || list(path).is_ok_and(|streams| !streams.is_empty())
 }
 
-/// The mapped files that dead writers on this host left outside `folder`, with where each belongs.
-pub fn stranded_rings(folder: &Path, liveness: Liveness) -> Result<Vec<(PathBuf, PathBuf)>, Error> {
-    let stranded = |(id, segments): (u64, Vec<u32>)| {
+/// The mapped files that dead writers on this host left behind, with where in `folder` each belongs.
+pub fn abandoned_rings(folder: &Path, liveness: Liveness) -> Result<Vec<(PathBuf, PathBuf)>, Error> {
+    let abandoned = |(id, segments): (u64, Vec<u32>)| {
         let (process, name) = (stream::writer_of(folder, id, &segments)?, StreamFile::Ring.name(id));
-        let ring = stream::ring_elsewhere(&process, &name).filter(|ring| ring.is_file())?;
-        (liveness(&process, &name) == Some(false)).then(|| (ring, folder.join(name)))
+        let ring = stream::ring_elsewhere(&process, &name).unwrap_or_else(|| folder.join(&name));
+        (ring.is_file() && liveness(&process, &name) == Some(false)).then(|| (ring, folder.join(name)))
     };
-    Ok(list(folder)?.into_iter().filter_map(stranded).collect())
+    Ok(list(folder)?.into_iter().filter_map(abandoned).collect())
 }
 
 /// The processes of the recording in `folder`, by rank and then by age. What concerns none goes to `health`.

@@ -41,10 +41,22 @@ pub fn traces(folder: &Path, mut streams: Vec<Timed>, health: &mut Health) -> Ve
     let origin = streams.iter().map(start_of).min().unwrap_or(0);
     // A launcher knows its child only by pid and by when it ran.
     let mut exits = Vec::new();
-    for (launcher, _) in streams.extract_if(.., |(stream, _)| stream.process.launcher) {
+    let launchers: Vec<_> = streams.extract_if(.., |(stream, _)| stream.process.launcher).collect();
+    for (launcher, _) in launchers {
         for exit in &launcher.child_exits {
             let life = launcher.syncs[0].monotonic_ns..=exit.monotonic_ns;
             exits.push((Identity { pid: exit.pid, ..Identity::of(&launcher) }, life, *exit));
+            // A wrapper has no stream of its own, nor has a program that failed before its first event.
+            let is_child =
+                |(stream, _): &Timed| stream.process.pid == exit.pid && stream.boot() == launcher.boot();
+            if exit.code != Some(0) && !streams.iter().any(is_child) {
+                let child = Process { pid: exit.pid, ..launcher.process.clone() };
+                health.processes.push(ProcessHealth {
+                    clock: None,
+                    clock_reason: None,
+                    ..describe(folder, &child, ending(&[], false, Some(*exit)), Some(*exit))
+                });
+            }
         }
         health.merge(launcher.health);
     }
@@ -83,6 +95,21 @@ fn ending(streams: &[Timed], replaced: bool, exit: Option<ChildExit>) -> Ending 
     }
 }
 
+fn describe(folder: &Path, process: &Process, ended: Ending, exit: Option<ChildExit>) -> ProcessHealth {
+    ProcessHealth {
+        pid: Some(process.pid.into()),
+        host: Some(process.host.clone()),
+        command: process.command.clone(),
+        rank: process.rank,
+        ended,
+        exit_code: exit.and_then(|exit| exit.code),
+        signal: exit.and_then(|exit| exit.signal),
+        clock: ClockSource::try_from(process.clock).ok().map(|clock| format!("{clock:?}").to_lowercase()),
+        clock_reason: Some(process.clock_reason.clone()),
+        path: folder.display().to_string(),
+    }
+}
+
 fn trace(
     folder: &Path,
     origin: Ns,
@@ -92,18 +119,7 @@ fn trace(
 ) -> Trace {
     let process = streams[0].0.process.clone();
     let mut health = Health::default();
-    health.processes.push(ProcessHealth {
-        pid: Some(process.pid.into()),
-        host: Some(process.host.clone()),
-        command: process.command.clone(),
-        rank: process.rank,
-        ended: ending(&streams, replaced_at.is_some(), exit),
-        exit_code: exit.and_then(|exit| exit.code),
-        signal: exit.and_then(|exit| exit.signal),
-        clock: ClockSource::try_from(process.clock).ok().map(|clock| format!("{clock:?}").to_lowercase()),
-        clock_reason: Some(process.clock_reason.clone()),
-        path: folder.display().to_string(),
-    });
+    health.processes.push(describe(folder, &process, ending(&streams, replaced_at.is_some(), exit), exit));
     for (stream, _) in &mut streams {
         health.merge(std::mem::take(&mut stream.health));
         note_tallies(stream, &mut health);
@@ -134,7 +150,7 @@ fn trace(
         steps,
         metadata: Default::default(),
         health,
-        body: Body::Recorded(Events { streams, lanes, paused, end }),
+        body: Body::Recorded(Events { streams, lanes, paused, end, gone_at }),
     }
 }
 
@@ -149,6 +165,10 @@ fn note_tallies(stream: &Stream, health: &mut Health) {
     health.note_counted(
         count(Tally::OtherNames),
         "events past the limit of distinct names are listed as (other)",
+    );
+    health.lose_counted(
+        count(Tally::UnrecordedChildren),
+        "forked processes that could not write to the recording",
     );
     health.note_counted(count(Tally::Cut), "names or arguments were cut to their limits or left out");
     health.note_counted(count(Tally::NullNames), "events with a null name are listed as (null)");

@@ -7,13 +7,15 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::Arc;
 
-use foldhash::HashMap;
-use tickline_format::entry::{Anchor, Tally};
+use tickline_format::entry::Tally;
 use tickline_format::record::{self, Record};
 
-use super::lane::{Loader, Run};
+use super::args::decode_args;
+use super::lane::{LaneClock, Loader, Run};
+use super::pairing::{self, Pairing};
+use super::plain::{self, Stretch};
 use super::stream::{LaneIndex, Stream};
-use super::timebase::{Piece, Timebase};
+use super::timebase::Timebase;
 use crate::model::{Args, NameId, Needs, Ns, ThreadId};
 use crate::sink::{AsyncRange, Point, Sink};
 use crate::timeline::{Stack, Timeline};
@@ -21,6 +23,9 @@ use crate::{Error, seconds};
 
 /// A range's key is its position, with its lane's index among the thread's lanes above that.
 const POSITION_BITS: u32 = 48;
+
+/// The ring has no checksums, so damage to it shows only as something that a recorder never writes.
+const RING_DAMAGE: &str = "the newest events are damaged, and their times may be wrong";
 
 pub struct TimedStream {
     pub stream: Stream,
@@ -38,29 +43,8 @@ pub struct Events {
     pub paused: Vec<(Ns, bool)>,
     /// The latest time at which the process is known to have been there.
     pub end: Ns,
-}
-
-/// A lane's clock as it is read.
-#[derive(Clone, Copy, Default)]
-struct LaneClock {
-    tick: u64,
-    era: usize,
-    piece: Piece,
-}
-
-impl LaneClock {
-    fn set(&mut self, timebase: &Timebase, anchor: Anchor, tick: u64) {
-        *self = Self { tick, era: timebase.era_of(anchor), piece: Piece::default() };
-    }
-
-    #[inline(always)]
-    fn time_of(&mut self, timebase: &Timebase, tick: u64) -> Ns {
-        self.piece.time(tick).unwrap_or_else(|| {
-            self.era = timebase.era_after(self.era, tick);
-            self.piece = timebase.piece(self.era, tick);
-            self.piece.time(tick).unwrap_or_default()
-        })
-    }
+    /// When it is known to have been gone.
+    pub gone_at: Option<Ns>,
 }
 
 struct Cursor<'a> {
@@ -79,21 +63,17 @@ struct Cursor<'a> {
     next_time: Ns,
 }
 
-enum Half {
-    Start(AsyncRange),
-    Finish(Ns),
-}
-
 struct Replay<'a, 'b, S> {
     events: &'a Events,
     timeline: &'a mut Timeline<'b, S>,
     needs: Needs,
     loader: Loader,
-    /// Start/end ranges of which one half has been seen, by stream and id.
-    halves: HashMap<(usize, u64), Half>,
+    pairing: Pairing,
     /// By stream, the records that read the clock on their own.
     clock_reads: Vec<u64>,
     latest: Ns,
+    /// The unmatched ends that the recorder counted. It stores none.
+    surplus_pops: u64,
     backward_reads: u64,
     unknown_records: u64,
     unknown_names: u64,
@@ -107,9 +87,10 @@ impl Events {
         let mut replay = Replay {
             events: self,
             needs: timeline.sink.needs(),
+            surplus_pops: timeline.health.unmatched_ends,
             timeline,
             loader: Loader::default(),
-            halves: HashMap::default(),
+            pairing: Pairing::default(),
             clock_reads: vec![0; self.streams.len()],
             latest: self.end,
             backward_reads: 0,
@@ -241,6 +222,9 @@ impl<S: Sink> Replay<'_, '_, S> {
 
     fn enter(&mut self, stack: &mut Stack<S::Frame>, cursor: &mut Cursor<'_>, run: Run) -> Result<(), Error> {
         let Some(words) = self.loader.load(&cursor.source.stream, cursor.lane, &run)? else { return Ok(()) };
+        if run.position == cursor.position && run.position > 0 && run.base_tick != cursor.clock.tick {
+            self.timeline.health.lose(RING_DAMAGE);
+        }
         if run.position > cursor.position {
             self.bridge_gap(stack, cursor, &run);
         }
@@ -280,45 +264,39 @@ impl<S: Sink> Replay<'_, '_, S> {
 
     /// Replays the cursor's words up to the first record after `until`.
     fn play(&mut self, stack: &mut Stack<S::Frame>, cursor: &mut Cursor<'_>, until: Ns) {
-        let (source, words) = (cursor.source, &cursor.words[..]);
-        let first_key = cursor.key_base.wrapping_add(cursor.position).wrapping_sub(cursor.at as u64);
-        let (mut clock, mut at, mut time, mut clock_reads) = (cursor.clock, cursor.at, cursor.next_time, 0);
-        let plain = self.needs == Needs::default() && self.events.paused.is_empty();
-        while let Some(&word) = words.get(at) {
-            let tick = clock.tick.wrapping_add(record::delta_of(word));
-            time = clock.time_of(&source.timebase, tick);
+        let (source, mut clock) = (cursor.source, cursor.clock);
+        let is_plain = self.needs == Needs::default() && self.events.paused.is_empty();
+        while let words @ [first, ..] = &cursor.words[cursor.at..] {
+            let tick = clock.tick.wrapping_add(record::delta_of(*first));
+            let (time, first_key) =
+                (clock.time_of(&source.timebase, tick), cursor.key_base.wrapping_add(cursor.position));
+            cursor.next_time = time;
             if time > until {
                 break;
             }
-            clock_reads += u64::from(tick != clock.tick);
-            clock.tick = tick;
-            let key = first_key.wrapping_add(at as u64);
-            match record::kind_of(word) {
-                record::kind::BEGIN if plain => {
-                    let name = self.name(source, record::operand_of(word) as u32);
-                    self.timeline.begin(stack, key, name, time, None);
-                    at += 1;
-                }
-                record::kind::END => {
-                    self.timeline.end(stack, key.wrapping_sub(record::operand_of(word)), time);
-                    at += 1;
-                }
+            let clock_reads = &mut self.clock_reads[cursor.stream_index];
+            let stretch = Stretch { words, first_key, names: &source.names, piece: clock.piece, until };
+            let length = match is_plain
+                .then(|| plain::play(&stretch, &mut clock.tick, clock_reads, self.timeline, stack))
+            {
+                Some(length @ 1..) => length,
                 _ => {
-                    let mut changed = clock;
-                    at += self.play_rare(stack, cursor, &mut changed, &words[at..], key, time);
-                    clock = changed;
+                    *clock_reads += u64::from(std::mem::replace(&mut clock.tick, tick) != tick);
+                    self.play_one(stack, cursor, &mut clock, words, first_key, time)
                 }
-            }
+            };
+            (cursor.at, cursor.position) =
+                (cursor.at + length, cursor.position.saturating_add(length as u64));
         }
-        cursor.position = cursor.position.saturating_add((at - cursor.at) as u64);
-        (cursor.clock, cursor.at, cursor.next_time) = (clock, at, time);
-        self.clock_reads[cursor.stream_index] += clock_reads;
-        self.latest = self.latest.max(time);
+        self.latest = self.latest.max(clock.time_of(&source.timebase, clock.tick));
+        cursor.clock = clock;
+        if cursor.at == cursor.words.len() {
+            cursor.next_time = clock.time_of(&source.timebase, clock.tick);
+        }
     }
 
     /// Replays the record at the front of `words`, and gives the number of words that it took.
-    #[inline(never)]
-    fn play_rare(
+    fn play_one(
         &mut self,
         stack: &mut Stack<S::Frame>,
         cursor: &Cursor<'_>,
@@ -365,7 +343,10 @@ impl<S: Sink> Replay<'_, '_, S> {
                 let at = point(site);
                 self.start((cursor.stream_index, id), at, args);
             }
-            Record::Finish { id } => self.pair((cursor.stream_index, id), Half::Finish(time)),
+            Record::Finish { id } => {
+                let range = self.pairing.finish((cursor.stream_index, id), time);
+                self.report(range);
+            }
             Record::Args { owner, args } => {
                 if let Some(range) =
                     self.needs.args.then(|| stack.find(cursor.key_base.wrapping_add(owner))).flatten()
@@ -383,43 +364,32 @@ impl<S: Sink> Replay<'_, '_, S> {
         length
     }
 
-    fn start(&mut self, id: (usize, u64), at: Point, args: Option<Box<Args>>) {
-        let Point { name, thread, time } = at;
-        self.pair(
-            id,
-            Half::Start(AsyncRange { name, thread, start: time, end: time, finished: false, args }),
-        );
+    fn start(&mut self, id: pairing::Id, at: Point, args: Option<Box<Args>>) {
+        let range = self.pairing.start(id, at, args);
+        self.report(range);
     }
 
-    fn pair(&mut self, id: (usize, u64), half: Half) {
-        match (self.halves.remove(&id), half) {
-            (Some(Half::Start(range)), Half::Finish(end)) | (Some(Half::Finish(end)), Half::Start(range)) => {
-                self.report(AsyncRange { end, finished: true, ..range });
-            }
-            (twin, half) => {
-                self.timeline.health.unmatched_ends += u64::from(matches!(twin, Some(Half::Finish(_))));
-                self.halves.insert(id, half);
-            }
-        }
-    }
-
-    fn report(&mut self, range: AsyncRange) {
-        if !self.events.is_paused_at(range.start) {
+    fn report(&mut self, range: Option<AsyncRange>) {
+        if let Some(range) = range.filter(|range| !self.events.is_paused_at(range.start)) {
             self.timeline.async_range(range);
         }
     }
 
     fn finish(mut self) {
-        let mut halves: Vec<_> = self.halves.drain().collect();
-        halves.sort_unstable_by_key(|(id, _)| *id);
-        for ((stream, _), half) in halves {
-            match half {
-                Half::Start(range) => self.report(AsyncRange { end: self.latest, ..range }),
-                // In a running process, the start may only be newer than the copy of its thread's chunk.
-                Half::Finish(_) if self.events.streams[stream].stream.alive == Some(true) => {}
-                Half::Finish(_) => self.timeline.health.unmatched_ends += 1,
-            }
+        const SLACK_NS: Ns = 10_000_000;
+        let (events, health) = (self.events, &mut self.timeline.health);
+        let outlived = events.gone_at.is_some_and(|gone_at| self.latest > gone_at.max(events.end) + SLACK_NS);
+        if health.complete
+            && self.loader.damaged_blocks == 0
+            && (outlived || health.unmatched_ends > self.surplus_pops)
+        {
+            health.lose(RING_DAMAGE);
         }
+        let (open, mut unmatched) = std::mem::take(&mut self.pairing).leftovers();
+        open.into_iter().for_each(|range| self.report(Some(AsyncRange { end: self.latest, ..range })));
+        // In a running process, the start may only be newer than the copy of its thread's chunk.
+        unmatched.retain(|&stream| self.events.streams[stream].stream.alive != Some(true));
+        self.timeline.health.unmatched_ends += unmatched.len() as u64;
         let health = &mut self.timeline.health;
         health.lose_counted(self.loader.damaged_blocks, "blocks that are damaged or missing were skipped");
         health.lose_counted(self.cut_by_gaps, "ranges whose ends are in a damaged part were left out");
@@ -436,20 +406,4 @@ impl<S: Sink> Replay<'_, '_, S> {
         };
         health.overhead_s = Some(streams.zip(&self.clock_reads).map(overhead_s).sum());
     }
-}
-
-fn decode_args(args: record::Args<'_>) -> impl Iterator<Item = (String, serde_json::Value)> {
-    let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
-    args.map(move |(key, value)| {
-        let value = match value {
-            record::Value::Int(number) => number.into(),
-            record::Value::Uint(number) => number.into(),
-            // JSON has no number for these.
-            record::Value::Float(number) if !number.is_finite() => number.to_string().into(),
-            record::Value::Float(number) => number.into(),
-            record::Value::Bool(flag) => flag.into(),
-            record::Value::Text(bytes) => text(bytes).into(),
-        };
-        (text(key), value)
-    })
 }

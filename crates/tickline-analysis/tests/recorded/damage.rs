@@ -82,6 +82,30 @@ fn a_cut_or_scrambled_ring_never_stops_the_reader() {
 }
 
 #[test]
+fn a_ring_that_contradicts_itself_is_not_complete() {
+    let mut killed = None;
+    scripted(|script| {
+        script.pass_and_sync(1);
+        (0..1500).for_each(|_| range!("work").end());
+        killed = Some(copy_of(script.recording.folder()));
+    });
+    let folder = killed.unwrap();
+    let path = &files(&folder, "ring")[0];
+    let bytes = fs::read(path).unwrap();
+    let is_middle_chunk =
+        |slot: &usize| (900..1100).contains(&u64::from_le_bytes(bytes[slot + 32..][..8].try_into().unwrap()));
+    let first_record = (8192..bytes.len()).step_by(8192).find(is_middle_chunk).unwrap() + 64;
+    // A time, and what an end refers to.
+    for at in [first_record + 3, first_record + 5] {
+        let mut changed = bytes.clone();
+        changed[at] ^= 0x40;
+        changed[at + 8] ^= 0x40;
+        fs::write(path, changed).unwrap();
+        assert!(!summarize(&folder).health.complete, "{at}");
+    }
+}
+
+#[test]
 fn a_range_that_spans_a_damaged_block_is_still_timed() {
     let folder = scripted(three_blocks);
     let path = &files(&folder, "seg")[0];

@@ -55,6 +55,11 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     // First, while this is the only thread and before a write can raise SIGXFSZ.
     let mut relay = Relay::new().context("cannot take over signals")?;
+    let program = &arguments.command[0];
+    // Before --force can delete anything.
+    which::which(program).map_err(|_| {
+        anyhow!("cannot run {}: there is no such program, or it is not executable", program.display())
+    })?;
     let (shown, folder) = prepare_folder(&arguments)?;
     let mut notes = Vec::new();
     let library =
@@ -67,14 +72,22 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         command.env(NVTX_VARIABLE, library.path());
     }
     notes.iter().for_each(|note| warn(note));
+    notes.extend(
+        arguments.delay.map(|delay| format!("recorded with --delay {}", humantime::format_duration(delay))),
+    );
+    notes.extend(
+        arguments
+            .duration
+            .map(|time| format!("recorded with --duration {}", humantime::format_duration(time))),
+    );
 
     let start = internal::sync_point();
     pass_window(&mut command, &arguments, start.wall_ns);
-    let mut log = LauncherLog::begin(&folder, start, notes)?;
+    let mut log = LauncherLog::begin(&folder, &arguments.command, start, notes)?;
     let mut child = relay.spawn(&mut command).map_err(|error| {
         log.discard();
         remove_if_unused(&folder);
-        anyhow!("cannot run {}: {error}", arguments.command[0].display())
+        anyhow!("cannot run {}: {error}", program.display())
     })?;
     let status = relay.wait(&mut child).context("cannot wait for the program")?;
     // From here on, nothing may change the exit status that the program has earned.

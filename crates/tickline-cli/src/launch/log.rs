@@ -1,5 +1,6 @@
 //! The launcher's own stream: when the run began, and how the program ended.
 
+use std::ffi::OsString;
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
@@ -16,9 +17,16 @@ pub struct LauncherLog {
 }
 
 impl LauncherLog {
-    pub fn begin(folder: &Path, start: SyncPoint, notes: Vec<String>) -> anyhow::Result<Self> {
+    pub fn begin(
+        folder: &Path,
+        command: &[OsString],
+        start: SyncPoint,
+        notes: Vec<String>,
+    ) -> anyhow::Result<Self> {
         let mut log = Self { folder: folder.into(), output: Output::new(folder)? };
-        let process = Entry::Process(Box::new(Process { launcher: true, ..internal::describe_process() }));
+        let command = command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+        let process =
+            Entry::Process(Box::new(Process { launcher: true, command, ..internal::describe_process() }));
         let entries = [process, Entry::Sync(start)];
         log.write(entries.into_iter().chain(notes.into_iter().map(Entry::Note)))
             .inspect_err(|_| log.discard())?;

@@ -10,13 +10,36 @@ use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 use std::{mem, ptr};
 
 use libc::{c_int, sigset_t};
 
-const PASSED_ON: [c_int; 6] =
-    [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGUSR1, libc::SIGUSR2];
+const PASSED_ON: [c_int; 9] = [
+    libc::SIGHUP,
+    libc::SIGINT,
+    libc::SIGQUIT,
+    libc::SIGTERM,
+    libc::SIGUSR1,
+    libc::SIGUSR2,
+    libc::SIGALRM,
+    libc::SIGURG,
+    libc::SIGWINCH,
+];
+
+static INHERITED_PIPE_ACTION: AtomicUsize = AtomicUsize::new(libc::SIG_DFL);
+
+/// Runs before `main`, by which time Rust has made SIGPIPE ignored.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static NOTE_PIPE_ACTION: extern "C" fn() = {
+    extern "C" fn note() {
+        // SAFETY: the action is no handler, and is the one that Rust is about to set.
+        INHERITED_PIPE_ACTION.store(unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) }, Ordering::Relaxed);
+    }
+    note
+};
 
 fn set_of(signals: impl IntoIterator<Item = c_int>) -> sigset_t {
     // SAFETY: all zeros is the empty set, and the pointer is to it.
@@ -59,10 +82,11 @@ impl Relay {
     /// Starts the program with the signal state that this process inherited.
     pub fn spawn(&self, command: &mut Command) -> io::Result<Child> {
         let (mask, child_action) = (self.inherited_mask, self.inherited_child_action);
-        // SAFETY: both calls are async-signal-safe, and an inherited action is never a handler.
+        // SAFETY: the calls are async-signal-safe, and an inherited action is never a handler.
         unsafe {
             command.pre_exec(move || {
                 libc::signal(libc::SIGCHLD, child_action);
+                libc::signal(libc::SIGPIPE, INHERITED_PIPE_ACTION.load(Ordering::Relaxed));
                 libc::pthread_sigmask(libc::SIG_SETMASK, &mask, ptr::null_mut());
                 Ok(())
             });

@@ -13,7 +13,7 @@ pub fn render(health: &Health, width: usize) -> String {
     parts.extend((health.open_ranges > 0).then(|| format!("{} open", count(health.open_ranges))));
     parts.extend((health.unmatched_ends > 0).then(|| counted(health.unmatched_ends, "unmatched end")));
     parts.extend(health.clock_error_s.map(|error| format!("clock ±{}", duration(error))));
-    parts.extend(health.overhead_s.map(|overhead| format!("overhead ~{}", duration(overhead))));
+    parts.extend(health.overhead_s.map(|overhead| format!("recorder overhead ~{}", duration(overhead))));
     parts.extend((health.processes.len() > 1).then(|| counted(health.processes.len() as u64, "process")));
     let mut text = wrap(&format!("health: {}", parts.join(", ")), "  ", width);
 

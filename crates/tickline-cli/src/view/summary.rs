@@ -1,5 +1,8 @@
 //! A summary as tables: host ranges, device work, and whatever else the trace has.
 
+use std::collections::{HashMap, HashSet};
+
+use tickline_analysis::health::{Ending, ProcessHealth};
 use tickline_analysis::model::{Role, Window};
 use tickline_analysis::summary::{By, Figures, Group, Options, Row, Sort, StepRow, Summary, TreeRow};
 
@@ -50,25 +53,30 @@ pub fn render(summary: &Summary, options: &Options, top: Option<usize>, width: u
     page.text + &super::health::render(&summary.health, width)
 }
 
-/// The category is shown where it tells rows apart.
-fn titles<'a>(rows: impl Iterator<Item = (&'a String, &'a String)> + Clone, width: usize) -> Vec<Column> {
-    let differ = rows.clone().any(|(_, category)| Some(category) != rows.clone().next().map(|first| first.1));
-    if differ && width >= WIDE {
-        let (names, categories): (Vec<_>, Vec<_>) =
-            rows.map(|(name, category)| (name.clone(), category.clone())).unzip();
-        return vec![Column::text("name", names), Column::text("category", categories)];
-    }
-    let mut first_category = std::collections::HashMap::new();
-    let ambiguous: std::collections::HashSet<_> = (rows.clone())
+/// Names, with the category where it tells rows apart or where `room` columns are enough for both.
+fn qualified<'a>(rows: impl Iterator<Item = (&'a String, &'a String)> + Clone, room: usize) -> Vec<String> {
+    let mut first_category = HashMap::new();
+    let ambiguous: HashSet<_> = (rows.clone())
         .filter(|&(name, category)| *first_category.entry(name).or_insert(category) != category)
         .map(|(name, _)| name)
         .collect();
     let title = |(name, category): (&String, &String)| {
-        let fits = name.len() + category.len() + 3 <= width.saturating_sub(54);
-        let shown = !category.is_empty() && (ambiguous.contains(name) || (differ && fits));
-        if shown { format!("{name} [{category}]") } else { name.clone() }
+        let wanted = ambiguous.contains(name) || name.len() + category.len() + 3 <= room;
+        if wanted && !category.is_empty() { format!("{name} [{category}]") } else { name.clone() }
     };
-    vec![Column::text("name", rows.map(title))]
+    rows.map(title).collect()
+}
+
+/// Categories are shown only where they differ.
+fn titles<'a>(rows: impl Iterator<Item = (&'a String, &'a String)> + Clone, width: usize) -> Vec<Column> {
+    const WIDTH_OF_FIGURES: usize = 54;
+    let (names, categories): (Vec<_>, Vec<_>) =
+        rows.clone().map(|(name, category)| (name.clone(), category.clone())).unzip();
+    match categories.windows(2).any(|pair| pair[0] != pair[1]) {
+        true if width >= WIDE => vec![Column::text("name", names), Column::text("category", categories)],
+        true => vec![Column::text("name", qualified(rows, width.saturating_sub(WIDTH_OF_FIGURES)))],
+        false => vec![Column::text("name", names)],
+    }
 }
 
 fn times<'a>(
@@ -159,15 +167,16 @@ impl Page<'_> {
         let title = format!("Ranges by path (% of {} of self time in all threads)", duration(host_s));
         self.section(&title, &ordered, DEFAULT_TREE_ROWS, |rows| {
             let figures = || rows.iter().map(|row| &row.figures);
-            let name = |row: &&TreeRow| {
-                (row.name.clone() + if row.open_ranges > 0 { " (open)" } else { "" }, row.depth.min(12) * 2)
+            let names = qualified(rows.iter().map(|row| (&row.name, &row.category)), 0);
+            let name = |(name, row): (String, &&TreeRow)| {
+                (name + if row.open_ranges > 0 { " (open)" } else { "" }, row.depth.min(12) * 2)
             };
             let own_share = |row: &&TreeRow| match row.figures.self_s {
                 Some(own) if row.role.section() == Role::Host && row.figures.count > 0 => share(own, host_s),
                 _ => "-".into(),
             };
             vec![
-                Column::indented("name", rows.iter().map(name)),
+                Column::indented("name", names.into_iter().zip(rows).map(name)),
                 Column::figures("count", figures().map(|row| count(row.count))),
                 times("total", figures(), |row| row.total_s),
                 times("self", figures(), |row| row.self_s.unwrap_or(0.0)),
@@ -240,8 +249,8 @@ impl Page<'_> {
 
     fn explain_nothing(&self) -> String {
         let health = &self.summary.health;
-        let imported =
-            !health.processes.is_empty() && health.processes.iter().all(|process| process.clock.is_none());
+        let any = |is: fn(&ProcessHealth) -> bool| health.processes.iter().any(is);
+        let imported = any(|process| process.clock.is_none() && process.ended == Ending::Unknown);
         let lines: &[&str] = match () {
             () if self.options.filter.is_some() && self.summary.ranges > 0 => &["No name matches --filter."],
             () if self.options.window != Window::default() => {
@@ -249,7 +258,13 @@ impl Page<'_> {
             }
             () if imported => &["The trace has no ranges."],
             () if !health.complete => &["No ranges could be read; the notes below say why."],
-            () if !health.processes.is_empty() => &[
+            () if any(|process| {
+                process.signal.is_some() || process.exit_code.is_some_and(|code| code != 0)
+            }) =>
+            {
+                &["No ranges were recorded: the program failed before it finished one."]
+            }
+            () if any(|process| process.clock.is_some()) => &[
                 "No ranges were recorded, although the program reached Tickline.",
                 "  - Check that it was not paused, and that it ran past --delay and had ranges within --duration.",
             ],

@@ -142,6 +142,41 @@ void forks() {
   busy.join();
 }
 
+// These handlers are older than the tool's, so they run between its own two.
+void fork_handlers() {
+  pthread_atfork([] { nvtxRangePushA("forking"); }, [] { nvtxRangePop(); }, [] { ranges("known", 3); });
+  ranges("known", 1);
+  const pid_t child = fork();
+  if (child == 0) {
+    ranges("child", 1);
+    _exit(0);
+  }
+  waitpid(child, nullptr, 0);
+  ranges("known", 1);
+}
+
+void child_cannot_write() {
+  ranges("parent", 1);
+  if (fork() == 0) {
+    const rlimit nothing{};
+    setrlimit(RLIMIT_FSIZE, &nothing);
+    ranges("child", 1);
+    _exit(0);
+  }
+  wait(nullptr);
+}
+
+// Not allowed, yet a common way to handle Ctrl-C.
+void exit_inside_malloc() {
+  ranges("work", 1000);
+  std::signal(SIGALRM, [](int) { std::exit(0); });  // NOLINT(bugprone-signal-handler)
+  ualarm(20'000, 0);
+  for (;;) {
+    void* volatile block = std::malloc(100'000);
+    std::free(block);
+  }
+}
+
 // A daemon closes what it did not open, and then gets the same descriptors for its own files.
 void reuse_descriptors() {
   ranges("work", 100'000);
@@ -199,6 +234,9 @@ int main(int argc, char** argv) {
       {"misuse", misuse},
       {"distinct-names", distinct_names},
       {"forks", forks},
+      {"fork-handlers", fork_handlers},
+      {"child-cannot-write", child_cannot_write},
+      {"exit-inside-malloc", exit_inside_malloc},
       {"reuse-descriptors", reuse_descriptors},
       {"until-killed", until_killed},
       {"report-interrupts", report_interrupts},

@@ -44,7 +44,7 @@ struct Registry {
     domains: BTreeMap<&'static str, &'static Domain>,
     strings: BTreeMap<&'static str, BTreeMap<&'static [u8], &'static Registered>>,
     string_count: usize,
-    categories: BTreeMap<(&'static str, u32), &'static [u8]>,
+    category_count: usize,
 }
 
 /// Locked only where no fork can happen, so a child never finds it taken.
@@ -53,7 +53,7 @@ fn with_registry<R>(work: impl FnOnce(&mut Registry) -> Option<R>) -> Option<R> 
         domains: BTreeMap::new(),
         strings: BTreeMap::new(),
         string_count: 0,
-        categories: BTreeMap::new(),
+        category_count: 0,
     });
     let lock = || -> MutexGuard<'_, Registry> { REGISTRY.lock().unwrap_or_else(PoisonError::into_inner) };
     internal::without_forks(|| work(&mut lock()))?
@@ -95,19 +95,33 @@ pub fn register(handle: DomainHandle, text: &[u8]) -> &'static Registered {
     registered.unwrap_or(&PAST_THE_LIMIT)
 }
 
+type CategorySlot = OnceLock<(Domain, u32, &'static [u8])>;
+
+/// The slot that has the category's name or would get it. Events look here, so it takes no lock.
+fn category_slot(domain: Domain, category: u32) -> Option<&'static CategorySlot> {
+    static SLOTS: [CategorySlot; 2 * MAX_CATEGORIES] = [const { OnceLock::new() }; 2 * MAX_CATEGORIES];
+    let (before, from) = SLOTS.split_at((category as usize).wrapping_mul(61) % SLOTS.len());
+    from.iter()
+        .chain(before)
+        .find(|slot| slot.get().is_none_or(|named| (named.0, named.1) == (domain, category)))
+}
+
 /// The first name given to a category stays.
 pub fn name_category(handle: DomainHandle, category: u32, name: &[u8]) {
-    with_registry(|Registry { categories, .. }| {
-        (categories.len() < MAX_CATEGORIES).then(|| {
-            categories
-                .entry((domain(handle).name(), category))
-                .or_insert_with(|| within_limit(name).to_vec().leak());
-        })
+    with_registry(|Registry { category_count, .. }| {
+        let slot = category_slot(domain(handle), category).filter(|_| *category_count < MAX_CATEGORIES)?;
+        Some(slot.get_or_init(|| {
+            *category_count += 1;
+            (domain(handle), category, within_limit(name).to_vec().leak())
+        }))
     });
 }
 
 pub fn category_name(domain: Domain, category: u32) -> Option<&'static [u8]> {
-    with_registry(|registry| registry.categories.get(&(domain.name(), category)).copied())
+    category_slot(domain, category)?
+        .get()
+        .filter(|named| (named.0, named.1) == (domain, category))
+        .map(|named| named.2)
 }
 
 /// Keeps one byte too many, so that the recorder cuts the text and counts that it did.

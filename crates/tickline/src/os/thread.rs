@@ -53,12 +53,18 @@ impl Background {
         }
     }
 
-    pub fn join(self) {
-        let _shield = Shield::raise();
-        // SAFETY: the thread has been neither joined nor detached, and `forget` keeps it from the latter.
-        // A thread that joins itself gets an error.
-        unsafe { libc::pthread_join(self.0, ptr::null_mut()) };
-        std::mem::forget(self);
+    /// Waits up to 100 ms for the thread to end.
+    pub fn join_briefly(self) {
+        let (_shield, deadline_ns) = (Shield::raise(), super::clocks::wall_ns() + 100_000_000);
+        let deadline = libc::timespec {
+            tv_sec: (deadline_ns / 1_000_000_000) as _,
+            tv_nsec: (deadline_ns % 1_000_000_000) as _,
+        };
+        // SAFETY: the thread has been neither joined nor detached, and `forget` keeps a joined one from the
+        // latter. A thread that joins itself gets an error.
+        if unsafe { libc::pthread_timedjoin_np(self.0, ptr::null_mut(), &deadline) } == 0 {
+            std::mem::forget(self);
+        }
     }
 }
 

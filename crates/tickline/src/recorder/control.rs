@@ -2,15 +2,17 @@
 //! inside [`thread::enter`](super::thread::enter).
 
 use std::io;
+use std::mem::ManuallyDrop;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use tickline_format::entry::{self, Anchor, ClockSource, End, Entry, Pause, Process, Tally};
 use tickline_format::record::{self, head, kind};
 use tickline_format::ring::header;
 
-use super::drain::Drain;
+use super::drain::{Drain, EXITED};
 use super::lane::{Lane, Priority};
 use super::output::Output;
 use super::preamble::Preamble;
@@ -22,6 +24,9 @@ use crate::os::clocks::monotonic_ns;
 use crate::os::shield::{self, Shield};
 use crate::os::thread::Background;
 use crate::{Error, folder};
+
+/// How long a flush or a finish waits for a drain that makes no progress.
+const PATIENCE: Duration = Duration::from_secs(5);
 
 pub struct Control {
     phase: Phase,
@@ -36,7 +41,7 @@ enum Phase {
     /// The environment has not been looked at.
     Undecided,
     /// A forked child, which starts a stream of its own at its first event.
-    Inherited(Config),
+    Inherited(ManuallyDrop<Active>),
     Recording(Active),
     Idle,
 }
@@ -68,7 +73,14 @@ impl Control {
                 self.outer = requested.is_some();
                 self.start_unasked(requested);
             }
-            Phase::Inherited(config) => self.start_unasked(Some(config.clone())),
+            Phase::Inherited(parent) => {
+                let (config, parent) = (parent.config.clone(), parent.metadata.stream().clone());
+                self.start_unasked(Some(config));
+                // As after a change of user. The parent's tallies are then the only place to say so.
+                if matches!(self.phase, Phase::Idle) {
+                    parent.add(Tally::UnrecordedChildren, 1);
+                }
+            }
             Phase::Recording(_) | Phase::Idle => {}
         }
         if let Phase::Recording(active) = &mut self.phase { Some(active) } else { None }
@@ -155,11 +167,13 @@ impl Control {
 
     /// Leaves the parent's stream untouched, in a child that has just been forked.
     pub fn disown(&mut self) {
-        if let Phase::Recording(active) = &self.phase {
-            let inherited = Phase::Inherited(active.config.clone());
-            std::mem::forget(std::mem::replace(&mut self.phase, inherited));
-            gate::set(gate::UNDECIDED);
-        }
+        self.phase = match std::mem::replace(&mut self.phase, Phase::Idle) {
+            Phase::Recording(active) => {
+                gate::set(gate::UNDECIDED);
+                Phase::Inherited(ManuallyDrop::new(active))
+            }
+            other => other,
+        };
     }
 }
 
@@ -197,13 +211,20 @@ impl Active {
         Ok(Self { config: config.clone(), metadata: Lane::new(stream, 0), drain })
     }
 
-    pub fn finish(self, end: End) -> Result<(), Error> {
+    pub fn finish(self) -> Result<(), Error> {
         let stream = self.metadata.stream();
-        let stopped = stream.handshake.end(end);
-        if stopped {
-            self.drain.join();
-        }
+        let stopped = stream.handshake.end(End::default(), PATIENCE);
+        self.drain.join_briefly();
         outcome(stream, stopped).map_err(Error::io(self.config.folder))
+    }
+
+    /// Frees nothing and waits little: `exit` may come from a signal handler that interrupted the allocator.
+    /// A ring that is left behind reads like a killed program's.
+    pub fn finish_at_exit(self) {
+        let Self { config, metadata, drain } = self;
+        metadata.stream().handshake.end(EXITED, Duration::from_secs(1));
+        drain.join_briefly();
+        std::mem::forget((config, metadata));
     }
 }
 
@@ -212,7 +233,7 @@ pub fn flush() -> Result<(), Error> {
     let current =
         lock().active().map(|active| (active.metadata.stream().clone(), active.config.folder.clone()));
     let Some((stream, folder)) = current else { return Ok(()) };
-    outcome(&stream, stream.handshake.flush()).map_err(Error::io(folder))
+    outcome(&stream, stream.handshake.flush(PATIENCE)).map_err(Error::io(folder))
 }
 
 fn outcome(stream: &Stream, answered: bool) -> io::Result<()> {

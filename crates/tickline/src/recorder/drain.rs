@@ -75,7 +75,7 @@ impl Drain {
 
     fn run(mut self) {
         let result = thread::enter(|_| self.work()).unwrap_or(Err(io::ErrorKind::Other.into()));
-        let stream = self.stream.clone();
+        let stream = &self.stream;
         match result {
             Ok(()) => drop(std::fs::remove_file(stream.ring_path())),
             // The ring stays, with the newest events that fit and the count of those that did not.
@@ -86,7 +86,7 @@ impl Drain {
                 os::shield::warn(&format!("recording stopped: cannot write to {folder}: {error}"));
             }
         }
-        drop(self);
+        // Before anything is freed, which can block; see `Active::finish_at_exit`.
         stream.handshake.report_drain_gone();
     }
 

@@ -68,25 +68,25 @@ impl Handshake {
     }
 
     /// Has everything stored so far written, and says whether it was.
-    pub fn flush(&self) -> bool {
+    pub fn flush(&self, patience: Duration) -> bool {
         let ticket = self.order(|orders| {
             orders.flushes += 1;
             orders.flushes
         });
-        self.wait_until(|state| state.flushed >= ticket)
+        self.wait_until(patience, |state| state.flushed >= ticket)
     }
 
     /// Has the drain finish the stream, and says whether it has stopped.
-    pub fn end(&self, end: End) -> bool {
+    pub fn end(&self, end: End, patience: Duration) -> bool {
         self.order(|orders| orders.end = Some(end));
-        self.wait_until(|state| state.drain_gone)
+        self.wait_until(patience, |state| state.drain_gone)
     }
 
-    fn wait_until(&self, done: impl Fn(&State) -> bool) -> bool {
+    fn wait_until(&self, patience: Duration, done: impl Fn(&State) -> bool) -> bool {
         let (mut state, mut moved) = (self.state(), true);
         while moved && !state.drain_gone && !done(&state) {
             let seen = state.progress;
-            (state, moved) = self.wait_for_progress(state, seen, Duration::from_secs(5));
+            (state, moved) = self.wait_for_progress(state, seen, patience);
         }
         done(&state)
     }

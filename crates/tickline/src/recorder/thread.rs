@@ -4,14 +4,16 @@ use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::mem::ManuallyDrop;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::MutexGuard;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use tickline_format::entry::{Entry, Tally, ThreadName};
 use tickline_format::record::{OPERAND_LIMIT, head, kind};
 
+use super::control::{self, Control};
 use super::cursor::{self, Token};
+use super::gate;
 use super::lane::{Lane, Priority};
-use super::{control, gate};
 use crate::clock::Clock;
 use crate::names::Site;
 use crate::os;
@@ -29,6 +31,10 @@ pub struct State {
     owed: VecDeque<(u64, Closing)>,
     pub chosen_name: Option<Vec<u8>>,
     watched: bool,
+    /// The process that this thread is in the middle of forking.
+    pub forking: Option<u32>,
+    /// Held meanwhile, outside `enter`, so that the child gets a consistent state.
+    fork_lock: Option<MutexGuard<'static, Control>>,
 }
 
 #[derive(Clone, Copy)]
@@ -40,7 +46,15 @@ enum Closing {
 thread_local! {
     // No destructor, so that events from other destructors still find it. `State::release` cleans up.
     static STATE: ManuallyDrop<RefCell<State>> = const {
-        let state = State { lane: None, token_base: 0, owed: VecDeque::new(), chosen_name: None, watched: false };
+        let state = State {
+            lane: None,
+            token_base: 0,
+            owed: VecDeque::new(),
+            chosen_name: None,
+            watched: false,
+            forking: None,
+            fork_lock: None,
+        };
         ManuallyDrop::new(RefCell::new(state))
     };
 }
@@ -60,12 +74,20 @@ pub fn enter<R>(work: impl FnOnce(&mut State) -> R) -> Option<R> {
             os::lifecycle::watch_this_thread();
             state.watched = true;
         }
+        // The program's own fork handlers may have events, on either side of the fork.
+        state.fork_lock = None;
+        if state.forking.is_some_and(|parent| parent != std::process::id()) {
+            state.become_child();
+        }
         let Ok(result) = catch_unwind(AssertUnwindSafe(|| work(state))) else {
             gate::set(gate::OFF);
             os::shield::warn("recording stopped after an internal error");
             return None;
         };
-        if let Some(lane) = state.lane.as_ref().filter(|lane| matches!(lane.stream().clock, Clock::Counter))
+        if state.forking.is_some() {
+            state.fork_lock = Some(control::lock());
+        } else if let Some(lane) =
+            state.lane.as_ref().filter(|lane| matches!(lane.stream().clock, Clock::Counter))
             && state.owed.is_empty()
         {
             cursor::resume(lane, state.token_base);
@@ -108,10 +130,13 @@ impl State {
         (self.owed, self.chosen_name, self.watched) = (VecDeque::new(), None, false);
     }
 
-    /// Forgets the lane without touching it, because it is the parent process's.
-    pub fn disown(&mut self) {
-        self.owed.clear();
-        std::mem::forget(self.lane.take());
+    /// Forgets the lane and the stream without touching them, because they are the parent process's.
+    pub fn become_child(&mut self) {
+        if self.forking.take().is_some() {
+            self.owed.clear();
+            std::mem::forget(self.lane.take());
+            control::lock().disown();
+        }
     }
 
     /// Counts one more of `tally`, if events are wanted.
