@@ -1,1 +1,45 @@
-//! How the ranks of a job compare.
+//! How the ranks of a job compare, and which one the others wait for.
+//!
+//! No time of one trace is ever compared with a time of another, so the hosts' clocks need not agree.
+//! What is kept of a trace is a few numbers for each of its names and for each of its collectives.
+
+mod align;
+mod collect;
+mod collectives;
+mod findings;
+mod host;
+mod matching;
+mod operators;
+mod partial;
+mod report;
+mod roster;
+
+pub use partial::Partial;
+pub use report::*;
+
+use crate::Error;
+use crate::input::Inputs;
+use crate::model::{Needs, Window};
+
+/// What to compare.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    /// The most operators, collectives and arrivals to give.
+    pub top: Option<usize>,
+    /// The time to look at, counted from each trace's own start.
+    pub window: Window,
+}
+
+/// Compares the ranks in `inputs`.
+pub fn compare(inputs: &Inputs, options: &Options) -> Result<Ranks, Error> {
+    let read = |needs: Needs| {
+        inputs.reduce(needs, |trace| Partial::of(trace, options.window, needs), Partial::merge)
+    };
+    let (mut partial, mut health) = read(Needs::default())?;
+    // Only a kernel's arguments name its process group, and they are too dear to read for every job.
+    if partial.has_subgroups() && inputs.count() > 1 {
+        drop(partial);
+        (partial, health) = read(Needs { args: true, ..Needs::default() })?;
+    }
+    Ok(partial.finish(options.top, health))
+}

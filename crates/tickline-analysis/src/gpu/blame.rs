@@ -1,0 +1,89 @@
+//! The sink that shares out the time that devices waited for a thread among that thread's ranges.
+
+use std::ops::{AddAssign, Range};
+
+use super::Total;
+use super::coverage::Coverage;
+use crate::model::{Catalog, NameId, Ns, Role, ThreadId};
+use crate::sink::{Around, Begin, Open, Sink};
+
+/// Device time lost during the ranges of one name.
+#[derive(Clone, Copy, Default)]
+pub struct Lost {
+    pub own: Total,
+    pub total: Total,
+}
+
+impl AddAssign for Lost {
+    fn add_assign(&mut self, more: Self) {
+        self.own += more.own;
+        self.total += more.total;
+    }
+}
+
+struct Launcher {
+    waits: Coverage,
+    /// How much of the waits has been shared out.
+    settled: Total,
+}
+
+pub struct Blame<'a> {
+    catalog: &'a Catalog,
+    threads: Vec<Launcher>,
+    /// By name.
+    pub lost: Vec<Lost>,
+}
+
+impl<'a> Blame<'a> {
+    /// `waits` are by thread.
+    pub fn new(catalog: &'a Catalog, waits: &[Vec<Range<Ns>>]) -> Self {
+        let threads = waits.iter().map(|waits| Launcher { waits: Coverage::of(waits), settled: 0 }).collect();
+        Self { catalog, threads, lost: vec![Lost::default(); catalog.names.len()] }
+    }
+
+    fn is_time_of_its_own(&self, name: NameId) -> bool {
+        self.catalog[name].role != Role::Wrapper
+    }
+
+    /// Gives the waits since the thread's last event to `innermost`, and returns all waits up to `now`.
+    fn settle(&mut self, thread: ThreadId, now: Ns, innermost: Option<NameId>) -> Total {
+        let launcher = &mut self.threads[thread.0 as usize];
+        if launcher.waits.is_empty() {
+            return 0;
+        }
+        let waited = launcher.waits.before(now);
+        let since = waited - std::mem::replace(&mut launcher.settled, waited);
+        if let Some(name) = innermost.filter(|&name| since != 0 && self.is_time_of_its_own(name)) {
+            self.lost[name.0 as usize].own += since;
+        }
+        waited
+    }
+
+    fn close(&mut self, range: &Open<Total>, waited: Total, outer: &[Open<Total>]) {
+        let is_outermost_of_its_name = || outer.iter().all(|outer| outer.name != range.name);
+        if waited > range.frame && self.is_time_of_its_own(range.name) && is_outermost_of_its_name() {
+            self.lost[range.name.0 as usize].total += waited - range.frame;
+        }
+    }
+}
+
+impl Sink for Blame<'_> {
+    /// The thread's waits before the range began.
+    type Frame = Total;
+
+    fn begin(&mut self, begin: Begin<'_>, outer: &[Open<Total>]) -> Total {
+        self.settle(begin.thread, begin.start, outer.last().map(|parent| parent.name))
+    }
+
+    fn end(&mut self, thread: ThreadId, range: Open<Total>, end: Ns, around: Around<'_, Total>) {
+        let waited = self.settle(thread, end, Some(around.crossing.last().unwrap_or(&range).name));
+        // From the start of a range of its name that outlasts it, that one will report the time.
+        let successor = around.crossing.iter().find(|later| later.name == range.name);
+        self.close(&range, successor.map_or(waited, |later| later.frame), around.outer);
+    }
+
+    fn unfinished(&mut self, thread: ThreadId, range: Open<Total>, end: Ns, outer: &[Open<Total>]) {
+        let waited = self.settle(thread, end, Some(range.name));
+        self.close(&range, waited, outer);
+    }
+}

@@ -1,0 +1,268 @@
+//! The device figures of some traces, keyed by text so that they merge with those of others.
+
+use std::collections::BTreeMap;
+use std::ops::{AddAssign, Range};
+
+use super::blame::{Blame, Lost};
+use super::launches::{Delays, Queue};
+use super::usage::{Idle, Times, Usage, length, span_of};
+use super::work::{Gathered, Layout, cut};
+use super::{
+    Activity, Class, Device, Gap, Gpu, HostRange, Kernel, LaunchCall, LaunchKind, Operator, Stream, Total,
+    findings, kernel, seconds,
+};
+use crate::health::Health;
+use crate::model::{Catalog, NameId, Ns, Numbered, Window};
+use crate::sink::DeviceWork;
+use crate::{Error, SCHEMA, Trace};
+
+#[derive(Clone, Copy, Default)]
+struct Runs {
+    count: u64,
+    total: Total,
+    longest: Total,
+}
+
+impl AddAssign for Runs {
+    fn add_assign(&mut self, more: Self) {
+        self.count += more.count;
+        self.total += more.total;
+        self.longest = self.longest.max(more.longest);
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Calls {
+    count: u64,
+    delays: Delays,
+}
+
+impl AddAssign for Calls {
+    fn add_assign(&mut self, more: Self) {
+        self.count += more.count;
+        self.delays += more.delays;
+    }
+}
+
+/// What is kept of some traces.
+#[derive(Default)]
+pub struct Partial {
+    times: Times,
+    idle: Idle,
+    devices: Vec<Device>,
+    /// By kernel and operator. Runs whose launch is not in the trace have no operator.
+    kernels: BTreeMap<String, BTreeMap<Option<String>, Runs>>,
+    calls: BTreeMap<String, Calls>,
+    lost: BTreeMap<String, Lost>,
+}
+
+fn add_all<K: Ord, V: Default + AddAssign>(sums: &mut BTreeMap<K, V>, more: BTreeMap<K, V>) {
+    more.into_iter().for_each(|(key, value)| *sums.entry(key).or_default() += value);
+}
+
+fn activity(usage: &Usage, delays: Delays) -> Activity {
+    Activity {
+        count: usage.count,
+        time: usage.times().breakdown(),
+        idle: usage.idle().causes(),
+        launch: delays.queueing(),
+    }
+}
+
+impl Partial {
+    /// Analyses the part of `trace` that lies in `window`.
+    pub fn of(trace: &Trace, window: Window) -> Result<(Self, Health), Error> {
+        // Delays and queues depend on work outside the window, so the cut is made here.
+        let mut gathered = Gathered::default();
+        let mut health = trace.replay(Window::default(), &mut gathered)?;
+        let mut work = gathered.0;
+        // Of work that starts together, the first to be queued explains the gap before it.
+        work.sort_by_key(|work| (work.start, work.launch.map_or(Ns::MAX, |launch| launch.end)));
+
+        let (mut partial, catalog, axis) = (Self::default(), &trace.catalog, window.on_axis(trace.origin));
+        let layout = Layout::of(&work, catalog);
+        let delays = partial.add_launches(&work, &axis, &layout, catalog);
+        work.retain_mut(|work| cut(work, &axis).map(|inside| *work = inside).is_some());
+        partial.add_kernels(&work, catalog);
+        let waits = partial.add_devices(&work, &layout, &delays, trace);
+
+        if partial.idle.host > 0 || window != Window::default() {
+            let mut blame = Blame::new(catalog, &waits);
+            health = trace.replay(window, &mut blame)?;
+            for (name, lost) in catalog.names.iter().zip(blame.lost).filter(|(_, lost)| lost.total > 0) {
+                *partial.lost.entry(name.name.clone()).or_default() += lost;
+            }
+        }
+        Ok((partial, health))
+    }
+
+    /// Measures the work that starts in `window`, and gives each stream's delays.
+    fn add_launches(
+        &mut self,
+        work: &[DeviceWork],
+        window: &Range<Ns>,
+        layout: &Layout,
+        catalog: &Catalog,
+    ) -> Vec<Delays> {
+        let queues = Queue::of_streams(work, layout);
+        let mut by_stream = vec![Delays::default(); queues.len()];
+        let (mut by_call, mut seen) = (Numbered::<NameId, Calls>::default(), foldhash::HashSet::default());
+        for work in work.iter().filter(|work| window.contains(&work.start)) {
+            let Some(launch) = &work.launch else { continue };
+            let stream = layout.place(work).1;
+            let delays = queues[stream].measure(launch, work.start);
+            by_stream[stream] += delays;
+            *by_call.entry(launch.name).or_default() +=
+                Calls { count: seen.insert(launch.id).into(), delays };
+        }
+        for (name, calls) in by_call {
+            *self.calls.entry(catalog[name].name.clone()).or_default() += calls;
+        }
+        by_stream
+    }
+
+    fn add_kernels(&mut self, work: &[DeviceWork], catalog: &Catalog) {
+        let mut by_id = Numbered::<(NameId, Option<NameId>), Runs>::default();
+        for work in work {
+            let operator = work.launch.map(|launch| launch.operator.unwrap_or(launch.name));
+            let duration = length(&(work.start..work.end));
+            *by_id.entry((work.name, operator)).or_default() +=
+                Runs { count: 1, total: duration, longest: duration };
+        }
+        let text = |name: NameId| catalog[name].name.clone();
+        for ((kernel, operator), runs) in by_id {
+            *self.kernels.entry(text(kernel)).or_default().entry(operator.map(text)).or_default() += runs;
+        }
+    }
+
+    /// Gives, for each thread, the times at which a device waited for it.
+    fn add_devices(
+        &mut self,
+        work: &[DeviceWork],
+        layout: &Layout,
+        delays: &[Delays],
+        trace: &Trace,
+    ) -> Vec<Vec<Range<Ns>>> {
+        let mut whole = Usage::new(span_of(work));
+        let mut devices = vec![whole.clone(); layout.devices.len()];
+        let mut streams = vec![whole.clone(); layout.streams.len()];
+        let mut classes = vec![None; trace.catalog.names.len()];
+        let mut waits = vec![Vec::new(); trace.catalog.threads.len()];
+        for work in work {
+            let class = *classes[work.name.0 as usize]
+                .get_or_insert_with(|| Class::of(&trace.catalog[work.name].name));
+            let (device, stream) = layout.place(work);
+            whole.add(work, class);
+            streams[stream].add(work, class);
+            if let Some((thread, wait)) = devices[device].add(work, class) {
+                waits[thread.0 as usize].push(wait);
+            }
+        }
+        self.times = whole.times();
+
+        let mut members = vec![(Vec::new(), Delays::default()); devices.len()];
+        for (((device, name), usage), &delays) in layout.streams.keys().zip(&streams).zip(delays) {
+            let (streams, all_delays) = &mut members[*device];
+            streams.extend(
+                (usage.count > 0).then(|| Stream { stream: name.clone(), activity: activity(usage, delays) }),
+            );
+            *all_delays += delays;
+        }
+        // A device whose work all lies outside the window was idle in it, unless all devices were.
+        let listed = layout.devices.iter().zip(&devices).zip(members).filter(|_| !work.is_empty());
+        for (((&device, name), usage), (mut streams, delays)) in listed {
+            streams.sort_by(|a, b| a.activity.time.idle_s.total_cmp(&b.activity.time.idle_s));
+            self.idle += usage.idle();
+            self.devices.push(Device {
+                trace: trace.label.clone(),
+                rank: trace.rank,
+                device,
+                name: name.clone(),
+                activity: activity(usage, delays),
+                longest_gap: usage.longest_gap.as_ref().map(|(gap, next)| Gap {
+                    start_s: seconds(length(&(trace.origin..gap.start))),
+                    duration_s: seconds(length(gap)),
+                    before: kernel::short_name(&trace.catalog[*next].name),
+                }),
+                streams,
+            });
+        }
+        self.devices.sort_by_key(|device| device.device);
+        waits
+    }
+
+    /// Adds the traces of `other`, which come after these.
+    pub fn merge(&mut self, other: Self) {
+        self.times += other.times;
+        self.idle += other.idle;
+        self.devices.extend(other.devices);
+        for (kernel, operators) in other.kernels {
+            add_all(self.kernels.entry(kernel).or_default(), operators);
+        }
+        add_all(&mut self.calls, other.calls);
+        add_all(&mut self.lost, other.lost);
+    }
+
+    /// The result, with at most `top` kernels and host ranges.
+    pub fn finish(mut self, top: Option<usize>, health: Health) -> Gpu {
+        let device_time = self.kernels.values().flat_map(BTreeMap::values).map(|runs| runs.total).sum();
+        let mut kernels: Vec<Kernel> = self.kernels.into_iter().map(kernel_row).collect();
+        kernels.sort_by(|a, b| b.total_s.total_cmp(&a.total_s));
+
+        let call = |(name, calls): (String, Calls)| LaunchCall {
+            kind: LaunchKind::of(&name),
+            name,
+            calls: calls.count,
+            queueing: calls.delays.queueing(),
+        };
+        let mut launches: Vec<LaunchCall> = self.calls.into_iter().map(call).collect();
+        launches.sort_by_key(|call| std::cmp::Reverse(call.queueing.count));
+
+        let outside = self.idle.host - self.lost.values().map(|lost| lost.own).sum::<Total>();
+        let mut host_ranges: Vec<HostRange> = (self.lost.into_iter().map(|(name, lost)| (Some(name), lost)))
+            .chain((outside > 0).then_some((None, Lost { own: outside, total: outside })))
+            .map(|(name, lost)| HostRange { name, self_s: seconds(lost.own), total_s: seconds(lost.total) })
+            .collect();
+        host_ranges.sort_by(|a, b| b.self_s.total_cmp(&a.self_s));
+
+        self.devices.sort_by_key(|device| device.rank);
+        let mut gpu = Gpu {
+            schema: SCHEMA,
+            time: self.times.breakdown(),
+            device_s: seconds(device_time),
+            device_idle: self.idle.causes(),
+            devices: self.devices,
+            kernels,
+            launches,
+            host_ranges,
+            findings: Vec::new(),
+            health,
+        };
+        gpu.findings = findings::of(&gpu);
+        gpu.kernels.truncate(top.unwrap_or(usize::MAX));
+        gpu.host_ranges.truncate(top.unwrap_or(usize::MAX));
+        gpu
+    }
+}
+
+fn kernel_row((name, by_operator): (String, BTreeMap<Option<String>, Runs>)) -> Kernel {
+    let mut all = Runs::default();
+    by_operator.values().for_each(|&runs| all += runs);
+    let without_launch = by_operator.get(&None).map_or(0, |runs| runs.count);
+    let operator = |(name, runs): (Option<String>, Runs)| {
+        Some(Operator { name: name?, count: runs.count, total_s: seconds(runs.total) })
+    };
+    let mut operators: Vec<Operator> = by_operator.into_iter().filter_map(operator).collect();
+    operators.sort_by(|a, b| b.total_s.total_cmp(&a.total_s));
+    Kernel {
+        short_name: kernel::short_name(&name),
+        class: Class::of(&name),
+        name,
+        count: all.count,
+        total_s: seconds(all.total),
+        mean_s: seconds(all.total) / all.count as f64,
+        max_s: seconds(all.longest),
+        without_launch,
+        operators,
+    }
+}

@@ -1,0 +1,125 @@
+//! The sink behind `ranks`: gathers one trace's totals by name, its device work and its collectives.
+
+use std::ops::{AddAssign, Range};
+
+use super::collectives::{Purpose, group_of};
+use crate::Trace;
+use crate::gpu::Total;
+use crate::gpu::usage::length;
+use crate::model::{NameId, Needs, Ns, Numbered, Role, ThreadId};
+use crate::sink::{Around, AsyncRange, Begin, DeviceWork, Open, Sink};
+
+/// The ranges of one name.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Sums {
+    pub count: u64,
+    pub total: Total,
+    pub own: Total,
+}
+
+impl AddAssign for Sums {
+    fn add_assign(&mut self, more: Self) {
+        self.count += more.count;
+        self.total += more.total;
+        self.own += more.own;
+    }
+}
+
+pub struct HostCollective {
+    pub name: NameId,
+    pub time: Range<Ns>,
+    pub finished: bool,
+}
+
+pub struct Collector<'a> {
+    pub trace: &'a Trace,
+    needs: Needs,
+    /// By name.
+    pub purposes: Vec<Purpose>,
+    /// By name.
+    pub scoped: Vec<Sums>,
+    pub unscoped: Numbered<NameId, Sums>,
+    pub work: Vec<DeviceWork>,
+    pub host_collectives: Vec<HostCollective>,
+    /// By thread, the ranges that say what the kernels launched in them are for.
+    pub requests: Vec<Vec<(Range<Ns>, NameId)>>,
+    /// The process groups of kernels, by stream and start.
+    pub groups: Numbered<(ThreadId, Ns), String>,
+    /// By thread, the self time of its host ranges other than collectives.
+    pub busy: Vec<Total>,
+    /// From the first host range to the last.
+    pub host_span: Option<Range<Ns>>,
+}
+
+impl<'a> Collector<'a> {
+    pub fn new(trace: &'a Trace, needs: Needs) -> Self {
+        let catalog = &trace.catalog;
+        Self {
+            trace,
+            needs,
+            purposes: catalog.names.iter().map(Purpose::of).collect(),
+            scoped: vec![Sums::default(); catalog.names.len()],
+            unscoped: Numbered::default(),
+            work: Vec::new(),
+            host_collectives: Vec::new(),
+            requests: vec![Vec::new(); catalog.threads.len()],
+            groups: Numbered::default(),
+            busy: vec![0; catalog.threads.len()],
+            host_span: None,
+        }
+    }
+
+    fn host_range(&mut self, name: NameId, thread: ThreadId, time: Range<Ns>, own: Ns, finished: bool) {
+        if self.trace.catalog[name].role.section() != Role::Host {
+            return;
+        }
+        let span = self.host_span.get_or_insert(time.clone());
+        *span = span.start.min(time.start)..span.end.max(time.end);
+        match self.purposes[name.0 as usize] {
+            Purpose::HostCollective => {
+                return self.host_collectives.push(HostCollective { name, time, finished });
+            }
+            Purpose::Request => self.requests[thread.0 as usize].push((time, name)),
+            Purpose::CollectiveKernel | Purpose::Work => {}
+        }
+        self.busy[thread.0 as usize] += Total::from(own);
+    }
+}
+
+impl Sink for Collector<'_> {
+    type Frame = ();
+
+    fn needs(&self) -> Needs {
+        self.needs
+    }
+
+    fn begin(&mut self, _: Begin<'_>, _: &[Open<()>]) {}
+
+    fn end(&mut self, thread: ThreadId, range: Open<()>, end: Ns, _: Around<'_, ()>) {
+        let time = range.start..end;
+        self.scoped[range.name.0 as usize] +=
+            Sums { count: 1, total: length(&time), own: range.self_ns.into() };
+        self.host_range(range.name, thread, time, range.self_ns, true);
+        if self.purposes[range.name.0 as usize] == Purpose::CollectiveKernel
+            && let Some(group) = range.args.and_then(|args| group_of(&args, &self.trace.metadata))
+        {
+            self.groups.insert((thread, range.start), group);
+        }
+    }
+
+    fn unfinished(&mut self, thread: ThreadId, range: Open<()>, end: Ns, _: &[Open<()>]) {
+        self.host_range(range.name, thread, range.start..end, range.self_ns, false);
+    }
+
+    fn async_range(&mut self, range: AsyncRange) {
+        let time = range.start..range.end;
+        if range.finished {
+            *self.unscoped.entry(range.name).or_default() += Sums { count: 1, total: length(&time), own: 0 };
+        }
+        self.host_range(range.name, range.thread, time, 0, range.finished);
+    }
+
+    fn device_work(&mut self, work: DeviceWork) {
+        self.work.push(work);
+    }
+}

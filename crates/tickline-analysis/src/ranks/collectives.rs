@@ -1,0 +1,166 @@
+//! Picks a trace's collectives out of its kernels and ranges, and puts each one's calls in order.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use serde_json::Value;
+
+use super::collect::Collector;
+use crate::gpu::Total;
+use crate::gpu::kernel::{is_collective, short_name};
+use crate::gpu::usage::length;
+use crate::health::Health;
+use crate::model::{Args, Name, NameId, Ns, Numbered, Role};
+use crate::sink::Launch;
+
+/// What the ranges of a name are to a comparison of ranks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// A kernel of NCCL or RCCL.
+    CollectiveKernel,
+    /// A `gloo:` range, which lasts as long as its collective.
+    HostCollective,
+    /// An `nccl:` range, which only queues a kernel.
+    Request,
+    Work,
+}
+
+impl Purpose {
+    pub fn of(name: &Name) -> Self {
+        match name.role.section() {
+            Role::Device if is_collective(&name.name) => Self::CollectiveKernel,
+            Role::Host if name.name.starts_with("gloo:") => Self::HostCollective,
+            Role::Host if name.name.starts_with("nccl:") => Self::Request,
+            _ => Self::Work,
+        }
+    }
+}
+
+/// The calls that are matched with each other across ranks.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SeriesKey {
+    pub name: String,
+    pub group: Option<String>,
+}
+
+/// One rank's part in one collective.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Call {
+    /// On its own trace's clock.
+    pub time: Range<Ns>,
+    /// All of it lies in the window.
+    pub in_window: bool,
+    /// It is a send/receive kernel, and nothing says whether of an all-to-all or between two ranks.
+    pub may_be_pairwise: bool,
+}
+
+impl Call {
+    pub fn duration(&self) -> Total {
+        length(&self.time)
+    }
+}
+
+/// How many ranks the job has, if the trace says.
+pub fn world_size(metadata: &Args) -> Option<u64> {
+    metadata.get("distributedInfo")?["world_size"].as_u64()
+}
+
+fn is_subgroup(size: &Value, metadata: &Args) -> bool {
+    size.as_u64().zip(world_size(metadata)).is_some_and(|(size, world)| size < world)
+}
+
+/// Whether the job has a process group of several ranks, but not of all.
+pub fn has_subgroups(metadata: &Args) -> bool {
+    let groups = metadata.get("distributedInfo").and_then(|job| job["pg_config"].as_array());
+    let sizes = groups.into_iter().flatten().map(|group| &group["pg_size"]);
+    sizes.filter(|&size| size != 1).any(|size| is_subgroup(size, metadata))
+}
+
+/// The process group that a kernel's arguments name. It is empty if that is the whole job.
+pub fn group_of(args: &Args, metadata: &Args) -> Option<String> {
+    let text =
+        |key| args.get(key).map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned));
+    let parts: Vec<String> =
+        ["Process Group Name", "Process Group Ranks"].into_iter().filter_map(text).collect();
+    let is_whole_job = args.get("Group size").is_some_and(|size| !is_subgroup(size, metadata));
+    (!parts.is_empty()).then(|| if is_whole_job { String::new() } else { parts.join(" ") })
+}
+
+/// Whether a `gloo:` or `nccl:` range is a send or a receive.
+fn is_pairwise(range: &str) -> bool {
+    let operation = range.split_once(':').map_or(range, |(_, operation)| operation);
+    operation.starts_with("send") || operation.starts_with("recv")
+}
+
+/// The `nccl:` range that `launch` was made in.
+fn request<'a>(collector: &Collector<'a>, launch: &Launch) -> Option<&'a str> {
+    let requests = &collector.requests[launch.thread.0 as usize];
+    let (time, name) = requests[..requests.partition_point(|(time, _)| time.start <= launch.start)].last()?;
+    (launch.start <= time.end).then(|| collector.trace.catalog[*name].name.as_str())
+}
+
+/// The collectives that `collector` saw in a whole trace.
+pub fn of(
+    collector: &mut Collector,
+    window: &Range<Ns>,
+    health: &mut Health,
+) -> BTreeMap<SeriesKey, Vec<Call>> {
+    collector.requests.iter_mut().for_each(|requests| requests.sort_by_key(|(time, _)| time.start));
+    let (collector, catalog) = (&*collector, &collector.trace.catalog);
+    let call = |time: Range<Ns>, may_be_pairwise| Call {
+        in_window: window.start <= time.start && time.end <= window.end,
+        time,
+        may_be_pairwise,
+    };
+    // Each call comes with the time at which it was launched.
+    let mut by_id = Numbered::<(NameId, Option<&str>), Vec<(Option<Ns>, Call)>>::default();
+    let (mut pairwise, mut ungrouped) = (0, 0);
+    for work in &collector.work {
+        if collector.purposes[work.name.0 as usize] != Purpose::CollectiveKernel {
+            continue;
+        }
+        // A batch of sends and receives is `nccl:coalesced`, like a batch of anything else.
+        let request = (work.launch.and_then(|launch| request(collector, &launch)))
+            .filter(|&request| request != "nccl:coalesced");
+        let call =
+            call(work.start..work.end, request.is_none() && catalog[work.name].name.contains("SendRecv"));
+        if request.is_some_and(is_pairwise) {
+            pairwise += u64::from(call.in_window);
+            continue;
+        }
+        let group = collector.groups.get(&(work.thread, work.start)).map(String::as_str);
+        ungrouped += u64::from(call.in_window && group.is_none());
+        let series = by_id.entry((work.name, group.filter(|group| !group.is_empty()))).or_default();
+        series.push((work.launch.map(|launch| launch.start), call));
+    }
+    for range in collector.host_collectives.iter().filter(|range| range.finished) {
+        let call = call(range.time.clone(), false);
+        if is_pairwise(&catalog[range.name].name) {
+            pairwise += u64::from(call.in_window);
+        } else {
+            ungrouped += u64::from(call.in_window);
+            by_id.entry((range.name, None)).or_default().push((None, call));
+        }
+    }
+    health.note_counted(pairwise, "sends and receives were not matched, as they involve only two ranks");
+    if has_subgroups(&collector.trace.metadata) {
+        health.note_counted(
+            ungrouped,
+            "collectives name no process group and were taken to be the whole job's",
+        );
+    }
+
+    let mut by_name = BTreeMap::<SeriesKey, Vec<_>>::new();
+    for ((name, group), calls) in by_id {
+        let key = SeriesKey { name: short_name(&catalog[name].name), group: group.map(str::to_owned) };
+        by_name.entry(key).or_default().extend(calls);
+    }
+    by_name.into_iter().map(|(key, calls)| (key, in_order(calls))).collect()
+}
+
+/// All ranks launch in one order, but kernels on different streams need not start in it.
+fn in_order(mut calls: Vec<(Option<Ns>, Call)>) -> Vec<Call> {
+    let all_launched = calls.iter().all(|(launched, _)| launched.is_some());
+    calls.sort_by_key(|(launched, call)| (launched.filter(|_| all_launched), call.time.start));
+    calls.into_iter().map(|(_, call)| call).collect()
+}

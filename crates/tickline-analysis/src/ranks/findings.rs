@@ -1,0 +1,91 @@
+//! A few sentences on what stands out between the ranks.
+
+use super::{Rank, Ranks};
+use crate::gpu::wording::{list, percent, quoted, time};
+
+/// The share of its base from which something is worth a sentence.
+const NOTABLE: f64 = 0.1;
+
+/// `excesses` are the names in which the straggler has more self time than the others, most first.
+pub fn of(result: &Ranks, excesses: &[(String, f64)]) -> Vec<String> {
+    if result.ranks.len() < 2 {
+        let alone = "There is only one rank, so nothing can be compared; give the traces of all ranks.";
+        return result.ranks.iter().map(|_| alone.into()).collect();
+    }
+    let straggler = result.ranks.iter().find(|rank| Some(rank.rank) == result.straggler_rank);
+    let findings = [
+        Some(verdict(result, straggler)),
+        straggler.and_then(|straggler| single_event(result, straggler)),
+        straggler.and_then(|straggler| cause(result, straggler, excesses)),
+        cost_of_waiting(result),
+        uneven_compute(result),
+    ];
+    findings.into_iter().flatten().collect()
+}
+
+fn sum(result: &Ranks, figure: impl Fn(&Rank) -> f64) -> f64 {
+    result.ranks.iter().map(figure).sum()
+}
+
+fn verdict(result: &Ranks, straggler: Option<&Rank>) -> String {
+    match straggler {
+        Some(rank) => format!(
+            "Rank {} is the straggler: it arrived last at {} of {} collectives, and caused {} of all waiting.",
+            rank.rank,
+            rank.last_count,
+            result.arrivals.len(),
+            percent(rank.caused_wait_s, sum(result, |rank| rank.wait_s))
+        ),
+        None if result.arrivals.is_empty() => {
+            "No collective could be matched across ranks, so nothing shows who waits for whom.".into()
+        }
+        None => "No rank stands out as the one that the others wait for.".into(),
+    }
+}
+
+/// One long wait is weaker evidence than many short ones.
+fn single_event(result: &Ranks, straggler: &Rank) -> Option<String> {
+    let worst = result.arrivals.iter().find(|arrival| arrival.last_rank == Some(straggler.rank))?;
+    let doubt =
+        if worst.index == 0 { "; the ranks may just have started tracing at different times" } else { "" };
+    (result.arrivals.len() > 1 && worst.wait_s > 0.6 * straggler.caused_wait_s).then(|| {
+        let share = percent(worst.wait_s.min(straggler.caused_wait_s), straggler.caused_wait_s);
+        format!(
+            "{share} of that comes from one call, number {} of {}{doubt}.",
+            worst.index,
+            quoted(&worst.name)
+        )
+    })
+}
+
+fn cause(result: &Ranks, straggler: &Rank, excesses: &[(String, f64)]) -> Option<String> {
+    let lateness_s = straggler.caused_wait_s / (result.ranks.len() - 1) as f64;
+    let named: Vec<String> =
+        (excesses.iter().take(3).filter(|(_, excess_s)| *excess_s >= NOTABLE * lateness_s))
+            .map(|(name, excess_s)| format!("{} (+{})", quoted(name), time(*excess_s)))
+            .collect();
+    (!named.is_empty()).then(|| {
+        format!("Rank {} has more self time than the others' mean in {}.", straggler.rank, list(&named))
+    })
+}
+
+fn cost_of_waiting(result: &Ranks) -> Option<String> {
+    let (wait_s, span_s) = (sum(result, |rank| rank.wait_s), sum(result, |rank| rank.span_s));
+    let transfer_s: f64 = result.collectives.iter().map(|each| each.transfer_s * each.ranks as f64).sum();
+    (wait_s > 0.0 && span_s > 0.0).then(|| {
+        format!(
+            "Waiting is {} of the time in matched collectives, and {} of the ranks' summed spans.",
+            percent(wait_s, wait_s + transfer_s),
+            percent(wait_s, span_s)
+        )
+    })
+}
+
+fn uneven_compute(result: &Ranks) -> Option<String> {
+    let by_compute = |a: &&Rank, b: &&Rank| a.compute_s.total_cmp(&b.compute_s);
+    let (least, most) = (result.ranks.iter().min_by(by_compute)?, result.ranks.iter().max_by(by_compute)?);
+    (least.basis == most.basis && most.compute_s - least.compute_s > NOTABLE * most.span_s).then(|| {
+        let (low, high) = (time(least.compute_s), time(most.compute_s));
+        format!("Compute is uneven: from {low} on rank {} to {high} on rank {}.", least.rank, most.rank)
+    })
+}

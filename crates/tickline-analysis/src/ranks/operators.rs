@@ -1,0 +1,74 @@
+//! Compares each operator's time across ranks.
+
+use super::Operator;
+use super::partial::OperatorKey;
+use super::roster::Member;
+use crate::gpu::kernel::{is_collective, short_name};
+use crate::gpu::{Total, seconds};
+use crate::model::{Numbered, Role};
+
+#[derive(Clone, Copy, Default)]
+struct Spread {
+    ranks: usize,
+    count: u64,
+    sum: Total,
+    least: Total,
+    most: Total,
+    slowest: u32,
+}
+
+/// A row for each operator, those whose slowest rank is furthest above the mean first.
+pub fn rows(keys: &Numbered<OperatorKey, Role>, members: &[Member]) -> Vec<Operator> {
+    let mut spreads = vec![Spread { least: Total::MAX, most: -1, ..Spread::default() }; keys.len()];
+    for member in members {
+        for &(number, sums) in &member.operators {
+            let spread = &mut spreads[number as usize];
+            spread.ranks += 1;
+            spread.count += sums.count;
+            spread.sum += sums.total;
+            spread.least = spread.least.min(sums.total);
+            if sums.total > spread.most {
+                (spread.most, spread.slowest) = (sums.total, member.rank);
+            }
+        }
+    }
+    let mut found: Vec<_> = keys.iter().zip(spreads).filter(|(_, spread)| spread.ranks > 0).collect();
+    found.sort_by_key(|&((key, _), spread)| {
+        (spread.sum - spread.most * members.len() as Total, -spread.most, key)
+    });
+    let row = |((key, &role), spread): ((&OperatorKey, &Role), Spread)| Operator {
+        name: key.name.clone(),
+        short_name: (role == Role::Device).then(|| short_name(&key.name)),
+        category: key.category.clone(),
+        is_async: key.is_async,
+        role,
+        ranks: spread.ranks,
+        count: spread.count,
+        min_s: if spread.ranks == members.len() { seconds(spread.least) } else { 0.0 },
+        mean_s: seconds(spread.sum) / members.len() as f64,
+        max_s: seconds(spread.most),
+        slowest_rank: spread.slowest,
+    };
+    found.into_iter().map(row).collect()
+}
+
+/// The names in which one member has more self time than the others' mean, with how much, most first.
+pub fn excesses(keys: &Numbered<OperatorKey, Role>, members: &[Member], member: usize) -> Vec<(String, f64)> {
+    let others = members.len() as Total - 1;
+    let mut scaled = vec![0; keys.len()];
+    for (index, each) in members.iter().enumerate() {
+        let weight = if index == member { others } else { -1 };
+        each.operators.iter().for_each(|&(number, sums)| scaled[number as usize] += weight * sums.own);
+    }
+    let mut found: Vec<_> = (keys.iter().zip(scaled))
+        .filter(|((key, _), excess)| {
+            *excess > 0 && !is_collective(&key.name) && !key.name.starts_with("gloo:")
+        })
+        .collect();
+    found.sort_by_key(|&((key, _), excess)| (-excess, key));
+    let named = |((key, &role), excess): ((&OperatorKey, &Role), Total)| {
+        let name = if role == Role::Device { short_name(&key.name) } else { key.name.clone() };
+        (name, seconds(excess) / others as f64)
+    };
+    found.into_iter().map(named).collect()
+}

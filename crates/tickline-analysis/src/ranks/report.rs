@@ -1,0 +1,135 @@
+//! The result of `ranks`, which is also its JSON.
+
+use serde::Serialize;
+
+use crate::health::Health;
+use crate::model::Role;
+
+/// The result.
+#[derive(Clone, Debug, Serialize)]
+pub struct Ranks {
+    /// The version of this layout.
+    pub schema: u32,
+    /// The rank that caused the most waiting, if the collectives show one.
+    pub straggler_rank: Option<u32>,
+    /// The ranks, in order.
+    pub ranks: Vec<Rank>,
+    /// The collectives by name and process group, longest wait first.
+    pub collectives: Vec<Collective>,
+    /// Each matched call of a collective, longest wait first.
+    pub arrivals: Vec<Arrival>,
+    /// The operators and kernels, those whose slowest rank is furthest above the mean first.
+    pub ops: Vec<Operator>,
+    /// What stands out, in words.
+    pub findings: Vec<String>,
+    /// How far all this can be trusted.
+    pub health: Health,
+}
+
+/// What a rank's compute, communication and idle time are measured on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Basis {
+    /// Its device work.
+    Device,
+    /// Its host ranges, as it has no device work.
+    Host,
+}
+
+/// One rank.
+#[derive(Clone, Debug, Serialize)]
+pub struct Rank {
+    /// Its number.
+    pub rank: u32,
+    /// The files and recordings that it is in.
+    pub paths: Vec<String>,
+    /// How many steps it made.
+    pub steps: u64,
+    /// Their mean duration.
+    pub step_s: Option<f64>,
+    /// What the next four figures are measured on.
+    pub basis: Basis,
+    /// From the start of the first work to the end of the last.
+    pub span_s: f64,
+    /// While it computed.
+    pub compute_s: f64,
+    /// While it was in a collective, a send or a receive, waiting included.
+    pub communication_s: f64,
+    /// While nothing ran.
+    pub idle_s: f64,
+    /// How long it waited for later ranks in matched collectives.
+    pub wait_s: f64,
+    /// How often it was the last to arrive.
+    pub last_count: u64,
+    /// How long the others then waited, summed over them.
+    pub caused_wait_s: f64,
+}
+
+/// The calls of one collective in one process group.
+#[derive(Clone, Debug, Serialize)]
+pub struct Collective {
+    /// The kernel's short name, or the range's name.
+    pub name: String,
+    /// The process group, if the trace names it and it is not the whole job.
+    pub group: Option<String>,
+    /// How many ranks took part.
+    pub ranks: usize,
+    /// How many calls were matched across them.
+    pub count: u64,
+    /// The sum of each call's shortest duration: the time that it takes without waiting.
+    pub transfer_s: f64,
+    /// The waits, summed over calls and ranks.
+    pub wait_s: f64,
+    /// The rank that caused most of that, if there was any.
+    pub last_rank: Option<u32>,
+    /// How often that rank was last.
+    pub last_count: u64,
+}
+
+/// One call of a collective.
+#[derive(Clone, Debug, Serialize)]
+pub struct Arrival {
+    /// The collective's name.
+    pub name: String,
+    /// Its process group.
+    pub group: Option<String>,
+    /// Which call it is on the rank that made the fewest, from 0.
+    pub index: usize,
+    /// The rank that arrived last, if any waited. Of several, it is the lowest.
+    pub last_rank: Option<u32>,
+    /// The shortest duration.
+    pub transfer_s: f64,
+    /// The other ranks' waits, summed.
+    pub wait_s: f64,
+    /// The longest of them.
+    pub max_wait_s: f64,
+}
+
+/// The total time of one name on each rank. A rank that lacks it counts as zero.
+#[derive(Clone, Debug, Serialize)]
+pub struct Operator {
+    /// The name.
+    pub name: String,
+    /// A kernel's name demangled and shortened.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub short_name: Option<String>,
+    /// The category or domain.
+    pub category: String,
+    /// Whether they are start/end ranges.
+    #[serde(rename = "async")]
+    pub is_async: bool,
+    /// What they are.
+    pub role: Role,
+    /// How many ranks have it.
+    pub ranks: usize,
+    /// How many ranges there are on all ranks.
+    pub count: u64,
+    /// The least of any rank.
+    pub min_s: f64,
+    /// The mean over ranks.
+    pub mean_s: f64,
+    /// The most of any rank.
+    pub max_s: f64,
+    /// The rank that has the most. Of several, it is the lowest.
+    pub slowest_rank: u32,
+}

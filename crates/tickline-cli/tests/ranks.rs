@@ -1,0 +1,291 @@
+//! `tickline ranks` on jobs with planted answers, on a recording, and on a real job of eight ranks.
+
+mod common;
+
+use std::fs;
+use std::time::Duration;
+
+use common::{Scratch, corpus, has_note, op, succeed};
+use serde_json::{Value, json};
+use unicode_width::UnicodeWidthStr;
+
+const ALL_REDUCE: &str = "ncclDevKernel_AllReduce_Sum_f32_RING_LL(ncclDevComm*)";
+const SEND_RECV: &str = "ncclDevKernel_SendRecv(ncclDevComm*)";
+
+fn range(name: &str, start: i64, end: i64) -> Value {
+    json!({"ph": "X", "cat": "user_annotation", "name": name, "pid": 100, "tid": 100, "ts": start, "dur": end - start})
+}
+
+fn with(mut event: Value, changes: Value) -> Value {
+    event.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+    event
+}
+
+fn kernel(name: &str, start: i64, end: i64) -> Value {
+    with(
+        range(name, start, end),
+        json!({"cat": "kernel", "pid": 0, "tid": 7, "args": {"device": 0, "stream": 7}}),
+    )
+}
+
+/// A kernel with its launch, made inside the range `request`.
+fn requested(request: &str, name: &str, start: i64, end: i64) -> Vec<Value> {
+    let mut kernel = kernel(name, start, end);
+    kernel["args"]["correlation"] = start.into();
+    let launch = json!({"cat": "cuda_runtime", "args": {"correlation": start}});
+    vec![
+        range(request, start - 5, start),
+        with(range("cudaLaunchKernel", start - 4, start - 1), launch),
+        kernel,
+    ]
+}
+
+/// Writes a file for each rank. Their clocks are hours apart.
+fn job_with(info: Value, ranks: Vec<Vec<Value>>) -> Scratch {
+    let scratch = Scratch::new();
+    fs::create_dir(scratch.path("job")).unwrap();
+    for (rank, mut events) in ranks.into_iter().enumerate() {
+        let skew = [7, 1, 9, 3][rank % 4] * 3_600_000_000;
+        events.iter_mut().for_each(|event| event["ts"] = (event["ts"].as_i64().unwrap() + skew).into());
+        let trace =
+            json!({"distributedInfo": with(info.clone(), json!({"rank": rank})), "traceEvents": events});
+        fs::write(scratch.path(format!("job/{rank}.json")), trace.to_string()).unwrap();
+    }
+    scratch
+}
+
+fn job(ranks: Vec<Vec<Value>>) -> Scratch {
+    job_with(json!({"world_size": ranks.len()}), ranks)
+}
+
+fn compare(ranks: Vec<Vec<Value>>) -> Value {
+    job(ranks).json(&["ranks", "job"])
+}
+
+fn micros(time: &Value) -> i64 {
+    (time.as_f64().unwrap() * 1e6).round() as i64
+}
+
+/// One time of each rank, in whole microseconds.
+fn each(result: &Value, key: &str) -> Vec<i64> {
+    result["ranks"].as_array().unwrap().iter().map(|rank| micros(&rank[key])).collect()
+}
+
+/// Steps of uneven length. In each, a rank computes for `compute` and then reduces until 500.
+fn training(compute: i64) -> Vec<Vec<Value>> {
+    let step = |(number, start): (usize, i64)| {
+        vec![
+            range(&format!("ProfilerStep#{number}"), start, start + 600),
+            kernel("gemm", start, start + compute),
+            kernel(ALL_REDUCE, start + compute, start + 500),
+        ]
+    };
+    [1000, 1700, 3500, 4600].into_iter().enumerate().map(step).collect()
+}
+
+#[test]
+fn a_planted_straggler_is_named_although_the_clocks_disagree() {
+    let result = compare([100, 150, 400, 100].map(|compute| training(compute).concat()).into());
+    assert_eq!((&result["schema"], &result["straggler_rank"]), (&json!(1), &json!(2)));
+    assert_eq!(each(&result, "wait_s"), [1200, 1000, 0, 1200]);
+    assert_eq!(each(&result, "caused_wait_s"), [0, 0, 3400, 0]);
+    assert_eq!(each(&result, "compute_s"), [400, 600, 1600, 400]);
+    assert_eq!(each(&result, "communication_s"), [1600, 1400, 400, 1600]);
+    assert_eq!((each(&result, "idle_s"), each(&result, "step_s")), (vec![2100; 4], vec![600; 4]));
+
+    let gemm = op(&result, "gemm");
+    assert_eq!(["min_s", "mean_s", "max_s"].map(|key| micros(&gemm[key])), [400, 750, 1600]);
+    assert_eq!((&gemm["slowest_rank"], &result["arrivals"][0]["last_rank"]), (&json!(2), &json!(2)));
+    assert!(result["findings"][1].as_str().unwrap().contains("`gemm` (+1.13ms)"), "{}", result["findings"]);
+}
+
+#[test]
+fn without_evidence_nobody_is_the_straggler() {
+    let alone = compare(vec![training(100).concat()]);
+    let no_collectives = compare(vec![vec![kernel("gemm", 10, 20)], vec![kernel("gemm", 10, 900)]]);
+    let noise = compare(vec![training(100).concat(), training(102).concat()]);
+    let two_equally_late = compare([100, 400, 400].map(|compute| training(compute).concat()).into());
+    for result in [alone, no_collectives, noise, two_equally_late] {
+        assert!(result["straggler_rank"].is_null(), "{result}");
+    }
+}
+
+#[test]
+fn a_rank_that_lacks_some_calls_is_matched_with_the_right_ones() {
+    for missing in 0..4 {
+        let (mut early, mut late) = (training(100), training(400));
+        // Had the calls been paired wrongly, this one's duration would show in a wait.
+        early[missing][2] = with(early[missing][2].clone(), json!({"dur": 420}));
+        late.remove(missing);
+        let result = compare(vec![early.concat(), late.concat()]);
+        assert_eq!(each(&result, "wait_s"), [900, 0], "without call {missing}");
+        assert!(has_note(&result, "as a rank lacks them or they reach out of the window: 1"), "{result}");
+    }
+}
+
+#[test]
+fn a_window_leaves_out_the_calls_that_it_would_cut() {
+    let scratch = job(vec![training(100).concat(), training(400).concat()]);
+    let result = scratch.json(&["ranks", "job", "--from", "200us", "--to", "1300us"]);
+    assert_eq!((each(&result, "wait_s"), each(&result, "compute_s")), (vec![300, 0], vec![100, 600]));
+    assert_eq!(result["arrivals"][0]["index"], 1);
+}
+
+#[test]
+fn all_to_all_is_matched_and_sends_are_not() {
+    let rank = |start| {
+        [
+            requested("nccl:all_to_all", SEND_RECV, start, 500),
+            requested("nccl:send 0->1", SEND_RECV, 600, 2000 - start),
+        ]
+    };
+    let result = compare([100, 300, 150].map(|start| rank(start).concat()).into());
+    assert_eq!(each(&result, "wait_s"), [200, 0, 150]);
+    assert!(has_note(&result, "sends and receives were not matched, as they involve only two ranks: 3"));
+
+    let stage =
+        |calls: i64| (0..calls).map(|at| kernel(SEND_RECV, 100 * at + 1, 100 * at + 20 * calls)).collect();
+    let pipeline = compare(vec![stage(1), stage(2), stage(1)]);
+    assert!(pipeline["straggler_rank"].is_null() && has_note(&pipeline, "point-to-point: 4"), "{pipeline}");
+}
+
+#[test]
+fn process_groups_are_matched_apart() {
+    let rank = |(members, start, end): (&str, i64, i64)| {
+        let mut kernel = kernel(ALL_REDUCE, start, end);
+        kernel["args"] =
+            with(kernel["args"].take(), json!({"Process Group Ranks": members, "Group size": 2}));
+        vec![kernel]
+    };
+    let ranks = [("[0, 1]", 10, 50), ("[0, 1]", 20, 50), ("[2, 3]", 10, 900), ("[2, 3]", 300, 900)];
+    let info = json!({"world_size": 4, "pg_config": [{"pg_size": 4}, {"pg_size": 2}]});
+    let result = job_with(info, ranks.map(rank).into()).json(&["ranks", "job"]);
+    assert_eq!((each(&result, "wait_s"), &result["straggler_rank"]), (vec![10, 0, 290, 0], &json!(3)));
+    assert_eq!(result["collectives"][0]["group"], "[2, 3]");
+}
+
+#[test]
+fn rccl_kernels_are_collectives() {
+    let rank = |start| vec![kernel("void rcclGenericKernel<2, false>(ncclDevComm*)", start, 500)];
+    let result = compare(vec![rank(400), rank(100)]);
+    assert_eq!((each(&result, "communication_s"), &result["straggler_rank"]), (vec![100, 400], &json!(0)));
+}
+
+#[test]
+fn gloo_ranges_are_the_collectives_of_a_job_without_devices() {
+    let rank = |ready: i64| {
+        let reduce = with(range("gloo:all_reduce", ready - 20, 500), json!({"tid": 101}));
+        vec![range("backward", 0, ready), reduce, range("optimizer", 550, 600)]
+    };
+    let result = compare(vec![rank(100), rank(400)]);
+    assert_eq!((&result["straggler_rank"], &result["ranks"][0]["basis"]), (&json!(1), &json!("host")));
+    assert_eq!((each(&result, "wait_s"), each(&result, "communication_s")), (vec![300, 0], vec![420, 120]));
+    assert_eq!((each(&result, "compute_s"), each(&result, "idle_s")), (vec![130, 430], vec![50, 50]));
+}
+
+#[test]
+fn files_without_ranks_are_numbered_in_order() {
+    let scratch = Scratch::new();
+    for (file, compute) in [("z.json", 400), ("a.json", 100)] {
+        fs::write(scratch.path(file), json!(training(compute).concat()).to_string()).unwrap();
+    }
+    let result = scratch.json(&["ranks", "z.json", "a.json"]);
+    assert_eq!((&result["straggler_rank"], &result["ranks"][0]["paths"]), (&json!(0), &json!(["z.json"])));
+    assert!(has_note(&result, "numbered in the order given"));
+}
+
+#[test]
+fn a_copy_of_a_rank_is_left_out_and_a_second_trace_of_it_is_added() {
+    let scratch = job(vec![training(100).concat(), training(400).concat()]);
+    fs::copy(scratch.path("job/0.json"), scratch.path("copy.json")).unwrap();
+    let result = scratch.json(&["ranks", "job", "copy.json"]);
+    assert_eq!(each(&result, "compute_s"), [400, 1600]);
+    assert!(has_note(&result, "copy.json is a duplicate"), "{result}");
+
+    let later = json!({"distributedInfo": {"rank": 0}, "traceEvents": [kernel("gemm", 10, 60)]});
+    fs::write(scratch.path("later.json"), later.to_string()).unwrap();
+    let result = scratch.json(&["ranks", "job", "later.json"]);
+    assert_eq!(each(&result, "compute_s"), [450, 1600]);
+    assert!(has_note(&result, "duplicate traces, whose figures were added up: 1"), "{result}");
+}
+
+#[test]
+fn ranks_without_a_trace_are_counted() {
+    let scratch = job_with(json!({"world_size": 8}), vec![training(100).concat(), training(400).concat()]);
+    assert!(has_note(&scratch.json(&["ranks", "job"]), "no trace here, so a wait for them goes unseen: 6"));
+}
+
+/// The text of `ranks`, which must suit a terminal.
+fn text_for_a_terminal(scratch: &Scratch, path: &str) -> String {
+    let text = scratch.text(&["ranks", path]);
+    assert!(text.lines().all(|line| line.width() <= 80 && !line.contains(char::is_control)), "{text}");
+    assert!(text.contains("\nhealth: "), "{text}");
+    text
+}
+
+#[test]
+fn a_large_job_shows_its_straggler_first_and_names_stay_text() {
+    let rank = |rank| {
+        let ready = if rank == 77 { 400 } else { 100 };
+        vec![range(&"\x1b[2J".repeat(50), 0, ready), range("gloo:barrier\x07", ready, 500)]
+    };
+    let scratch = job((0..100).map(rank).collect());
+    let text = text_for_a_terminal(&scratch, "job");
+    assert!(
+        text.lines().any(|line| line.starts_with("  77 ")) && text.contains("Rank 77 is the straggler"),
+        "{text}"
+    );
+    let top = scratch.json(&["ranks", "job", "--top", "1"]);
+    assert_eq!(["ranks", "ops"].map(|key| top[key].as_array().unwrap().len()), [100, 1]);
+}
+
+/// The recorded program is this test itself, told by a variable how to spend its time.
+#[test]
+fn recorded_ranks_are_compared_and_their_helpers_are_not_ranks() {
+    if let Ok(plan) = std::env::var("RANGES_TO_RECORD") {
+        for (name, milliseconds) in plan.split(' ').filter_map(|range| range.split_once('=')) {
+            let _range = tickline::Range::new(name);
+            std::thread::sleep(Duration::from_millis(milliseconds.parse().unwrap()));
+        }
+        return;
+    }
+    let (scratch, this) = (Scratch::new(), std::env::current_exe().unwrap());
+    let processes = [
+        (None, "launch=1"),
+        (Some("0"), "forward=1 gloo:all_reduce=400"),
+        (Some("1"), "forward=400 gloo:all_reduce=1"),
+        (Some("1"), "load=1"),
+    ];
+    for (rank, plan) in processes {
+        let mut command = scratch.tickline(&["record", "--append", "-o", "job", "--"]);
+        command.arg(&this).arg("recorded_ranks_are_compared").env("RANGES_TO_RECORD", plan);
+        succeed(command.envs(rank.map(|rank| ("RANK", rank))));
+    }
+    let result = scratch.json(&["ranks", "job"]);
+    let waits = each(&result, "wait_s");
+    assert_eq!((&result["straggler_rank"], waits.len(), waits[1]), (&json!(1), 2, 0), "{result}");
+    assert_eq!(
+        json!([op(&result, "forward")["slowest_rank"], op(&result, "load")["slowest_rank"]]),
+        json!([1, 1])
+    );
+    assert!(has_note(&result, "no rank were left out: 1") && !has_note(&result, "duplicate"), "{result}");
+}
+
+#[test]
+fn a_real_job_of_eight_ranks_matches_an_independent_calculation() {
+    let Some(corpus) = corpus() else { return };
+    let (scratch, folder) = (Scratch::new(), corpus.join("traces/kineto_dlrm_8rank"));
+    let result = scratch.json(&["ranks", folder.to_str().unwrap()]);
+    assert_eq!(
+        (each(&result, "wait_s"), &result["straggler_rank"]),
+        (vec![5581, 11119, 3275, 9557, 6370, 6034, 3341, 1529], &json!(7))
+    );
+    for (rank, ours) in result["ranks"].as_array().unwrap().iter().enumerate() {
+        let expected = fs::read(folder.join(format!("rank{rank}.expected.json"))).unwrap();
+        let expected: Value = serde_json::from_slice(&expected).unwrap();
+        for key in ["span_s", "compute_s", "idle_s"] {
+            assert_eq!(micros(&ours[key]), micros(&expected["gpu"][key]), "{key} of rank {rank}");
+        }
+    }
+    assert!(text_for_a_terminal(&scratch, folder.to_str().unwrap()).contains("is the straggler"));
+}
