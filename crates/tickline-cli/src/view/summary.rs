@@ -126,7 +126,10 @@ impl Page<'_> {
             }
             if is_major && !is_async {
                 let base = if role == Role::Host { summary.host_s } else { summary.device_s };
-                columns.push(Column::figures("%", figures().map(|row| share(own(row), base))));
+                columns.push(Column::figures(
+                    "%",
+                    rows.iter().map(|row| share(row.work_s.unwrap_or(own(&row.figures)), base)),
+                ));
             }
             let has_device = role == Role::Host && summary.device_s > 0.0;
             if has_device {
