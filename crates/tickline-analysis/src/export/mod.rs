@@ -1,1 +1,112 @@
 //! Traces in the formats of other tools.
+//!
+//! Each format writes in one streaming pass. To fit a size, that pass is repeated with a finer [`Sieve`].
+
+mod csv;
+mod error;
+mod fit;
+mod folded;
+mod output;
+mod parquet;
+mod sieve;
+mod viewer;
+
+use std::io::Write;
+
+pub use error::ExportError;
+pub use output::Output;
+pub use sieve::LeftOut;
+use sieve::Sieve;
+
+use crate::health::Health;
+use crate::input::Inputs;
+use crate::model::{Needs, Role, Window};
+
+/// What to write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// Perfetto's protobuf.
+    Perfetto,
+    /// Chrome JSON in Kineto's dialect.
+    Chrome,
+    /// A row for each range.
+    Parquet,
+    /// The summary.
+    Csv,
+    /// Stacks with their self time.
+    Folded,
+}
+
+/// What to export, and how.
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// What to write.
+    pub format: Format,
+    /// The time to look at.
+    pub window: Window,
+    /// The most bytes that the file may have.
+    pub max_size: Option<u64>,
+}
+
+/// What an export did.
+#[derive(Debug)]
+pub struct Report {
+    /// The file's size.
+    pub bytes: u64,
+    /// What did not fit.
+    pub left_out: LeftOut,
+    /// How far the file can be trusted, apart from that.
+    pub health: Health,
+}
+
+/// Where a format puts its bytes.
+type Out<'a> = &'a mut (dyn Write + Send);
+
+const EVERYTHING: Needs = Needs { shapes: false, args: true };
+
+/// Writes all of `inputs` to `output`, which is left to be committed.
+pub fn export(inputs: &Inputs, options: &Options, output: &mut Output) -> Result<Report, ExportError> {
+    let Options { format, window, max_size } = *options;
+    match format {
+        Format::Perfetto | Format::Chrome => {
+            let survey = viewer::Survey::of(inputs)?;
+            fit::write(output, max_size, |out, sieve| {
+                if format == Format::Perfetto {
+                    viewer::write(viewer::Perfetto::new(&survey), inputs, window, out, sieve)
+                } else {
+                    viewer::write(viewer::Chrome::new(&survey), inputs, window, out, sieve)
+                }
+            })
+        }
+        Format::Parquet => {
+            fit::write(output, max_size, |out, sieve| parquet::write(inputs, window, out, sieve))
+        }
+        Format::Csv => {
+            let options = crate::summary::Options { window, ..Default::default() };
+            let summary = crate::summary::summarize(inputs, &options)?;
+            fit::write(output, max_size, |out, sieve| csv::write(&summary, out, sieve))
+        }
+        Format::Folded => {
+            let stacks = folded::Stacks::gather(inputs, window)?;
+            fit::write(output, max_size, |out, sieve| stacks.write(out, sieve))
+        }
+    }
+}
+
+/// What a file says of its own gaps, by key, where its format has a place for that.
+fn caveats(sieve: &Sieve, health: &Health) -> Vec<(&'static str, String)> {
+    let notes = || health.notes.iter().collect::<Vec<_>>().join("; ");
+    let left_out = (!sieve.left_out.is_empty()).then(|| ("left_out", sieve.left_out.to_string()));
+    left_out.into_iter().chain((!health.complete).then(|| ("incomplete", notes()))).collect()
+}
+
+/// A role as the summary's JSON spells it.
+fn role_name(role: Role) -> &'static str {
+    match role {
+        Role::Host => "host",
+        Role::Runtime => "runtime",
+        Role::Device => "device",
+        Role::DeviceAnnotation => "device_annotation",
+        Role::Wrapper => "wrapper",
+    }
+}

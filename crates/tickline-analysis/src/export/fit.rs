@@ -1,0 +1,70 @@
+//! Writes a file until it fits. Compression and shared names make its size hard to foresee, so each attempt
+//! is measured and corrects the next.
+
+use super::sieve::Sieve;
+use super::{ExportError, Out, Output, Report};
+use crate::health::Health;
+
+/// The share of the limit that an attempt aims for, and the share that ends the search.
+const AIM: f64 = 0.97;
+const FULL_ENOUGH: f64 = 0.85;
+/// From this attempt on, any file that fits will do.
+const PATIENCE: usize = 4;
+const MAX_ATTEMPTS: usize = 12;
+
+/// What a sieve was set to let through, and the size that came of it.
+#[derive(Clone, Copy)]
+struct Attempt {
+    weight: f64,
+    bytes: f64,
+}
+
+pub fn write(
+    output: &mut Output,
+    limit: Option<u64>,
+    mut write: impl FnMut(Out<'_>, &mut Sieve) -> Result<Health, ExportError>,
+) -> Result<Report, ExportError> {
+    let mut attempt = |sieve: &mut Sieve| -> Result<Report, ExportError> {
+        let (health, bytes) = output.fill(limit, |out| write(out, sieve))?;
+        Ok(Report { bytes, left_out: sieve.left_out.clone(), health })
+    };
+    let mut open = Sieve::open();
+    let whole = attempt(&mut open)?;
+    let Some(limit) = limit.filter(|&limit| whole.bytes > limit) else { return Ok(whole) };
+
+    let mut last = Attempt { weight: open.weight() as f64, bytes: whole.bytes as f64 };
+    let (mut before, mut too_heavy, mut fitting) = (Attempt { weight: 0.0, bytes: 0.0 }, last.weight, None);
+    let mut best = None;
+    for number in 1..=MAX_ATTEMPTS {
+        let weight = match best {
+            Some(weight) if number > PATIENCE + 1 => weight,
+            _ => next_weight(before, last, fitting, too_heavy, limit as f64),
+        };
+        let report = attempt(&mut open.narrowed_to(weight))?;
+        (before, last) = (last, Attempt { weight, bytes: report.bytes as f64 });
+        match (report.bytes <= limit, report.left_out.is_everything()) {
+            (true, false) if number >= PATIENCE || last.bytes >= FULL_ENOUGH * limit as f64 => {
+                return Ok(report);
+            }
+            (true, is_empty) => (fitting, best) = (Some(last), (!is_empty).then_some(weight)),
+            (false, false) => (too_heavy, best) = (weight, best.filter(|&best| best < weight)),
+            (false, true) => break,
+        }
+    }
+    Err(ExportError::TooSmall { limit, whole: whole.bytes })
+}
+
+/// Follows the line through the last two attempts, as far as it stays between what fits and what does not.
+fn next_weight(before: Attempt, last: Attempt, fitting: Option<Attempt>, too_heavy: f64, limit: f64) -> f64 {
+    let known = fitting.map_or(0.0, |fitting| fitting.bytes);
+    let aim = known + AIM * (limit - known);
+    let on_line =
+        last.weight + (aim - last.bytes) * (last.weight - before.weight) / (last.bytes - before.bytes);
+    match fitting {
+        Some(fitting) if on_line > fitting.weight && on_line < too_heavy => on_line,
+        Some(fitting) => fitting.weight.midpoint(too_heavy),
+        None if on_line > 0.0 && on_line < too_heavy => on_line,
+        // An empty file shows whether there is any room.
+        None => 0.0,
+    }
+}

@@ -1,0 +1,153 @@
+//! Folded stacks for flame graphs: a line `outer;inner 1200` for each stack, with its self time in ns.
+
+use super::sieve::{Item, Sieve};
+use super::{ExportError, Out, role_name};
+use crate::health::Health;
+use crate::input::Inputs;
+use crate::model::{Catalog, Needs, Ns, Numbered, Role, ThreadId, Window, number_of};
+use crate::sink::{Around, AsyncRange, Begin, Open, Sink};
+
+/// The frame that stands for the stacks that did not fit, so that every parent keeps its width.
+const LEFT_OUT: &str = "(left out)";
+const ROOT: u32 = 0;
+
+pub struct Stacks {
+    frames: Numbered<String>,
+    /// The self time by parent and frame. A parent comes before its children, and the root is its own.
+    nodes: Numbered<(u32, u32), Ns>,
+    health: Health,
+}
+
+struct Collector<'a> {
+    stacks: &'a mut Stacks,
+    catalog: &'a Catalog,
+    /// By name, its frame and, unless it is host time, the node that its stacks start from.
+    frames: Vec<(u32, Option<u32>)>,
+    async_ranges: u64,
+}
+
+impl Stacks {
+    pub fn gather(inputs: &Inputs, window: Window) -> Result<Self, crate::Error> {
+        let mut stacks =
+            Self { frames: Numbered::default(), nodes: Numbered::default(), health: Health::default() };
+        let no_frame = stacks.frame(String::new());
+        stacks.node(ROOT, no_frame);
+        stacks.health = inputs.visit(Needs::default(), |trace| {
+            let frames = (trace.catalog.names.iter())
+                .map(|name| (stacks.frame(frame_text(&name.name)), stacks.section(name.role)))
+                .collect();
+            let mut collector =
+                Collector { stacks: &mut stacks, catalog: &trace.catalog, frames, async_ranges: 0 };
+            let mut health = trace.replay(window, &mut collector)?;
+            health.note_counted(collector.async_ranges, "start/end ranges are in no stack and were left out");
+            Ok::<_, crate::Error>(health)
+        })?;
+        Ok(stacks)
+    }
+
+    fn frame(&mut self, text: String) -> u32 {
+        number_of(&mut self.frames, text, || ())
+    }
+
+    fn node(&mut self, parent: u32, frame: u32) -> u32 {
+        number_of(&mut self.nodes, (parent, frame), || 0)
+    }
+
+    fn section(&mut self, role: Role) -> Option<u32> {
+        (role.section() != Role::Host).then(|| {
+            let frame = self.frame(format!("[{}]", role_name(role)));
+            self.node(ROOT, frame)
+        })
+    }
+
+    fn parent_and_frame(&self, node: usize) -> (usize, &str) {
+        let (&(parent, frame), _) = self.nodes.get_index(node).expect("nodes are never removed");
+        (parent as usize, self.frames.get_index(frame as usize).expect("frames are never removed").0)
+    }
+
+    pub fn write(&self, out: Out<'_>, sieve: &mut Sieve) -> Result<Health, ExportError> {
+        let mut totals: Vec<Ns> = self.nodes.values().copied().collect();
+        let mut children = vec![Vec::new(); totals.len()];
+        for node in (1..totals.len()).rev() {
+            let (parent, _) = self.parent_and_frame(node);
+            totals[parent] = totals[parent].saturating_add(totals[node]);
+            children[parent].extend((totals[node] > 0).then_some(node));
+        }
+        // Each node to come has the length of its parent's path, or none if that parent was left out.
+        let (mut to_visit, mut path) = (vec![(ROOT as usize, Some(0))], String::new());
+        while let Some((node, parent_length)) = to_visit.pop() {
+            let Some(parent_length) = parent_length else {
+                children[node].iter().for_each(|&child| sieve.count_dropped(Item::Stack, totals[child]));
+                to_visit.extend(children[node].iter().map(|&child| (child, None)));
+                continue;
+            };
+            path.truncate(parent_length);
+            path += self.parent_and_frame(node).1;
+            if self.nodes[node] > 0 {
+                let line = format!("{path} {}\n", self.nodes[node]);
+                out.write_all(line.as_bytes())?;
+                sieve.weigh(totals[node], line.len());
+            }
+            path.extend((node != ROOT as usize).then_some(';'));
+            children[node].sort_by_key(|&child| std::cmp::Reverse(self.parent_and_frame(child).1));
+            let mut left_out: Ns = 0;
+            for &child in &children[node] {
+                let admitted = sieve.admits(Item::Stack, totals[child]);
+                left_out = left_out.saturating_add(if admitted { 0 } else { totals[child] });
+                to_visit.push((child, admitted.then_some(path.len())));
+            }
+            if left_out > 0 {
+                writeln!(out, "{path}{LEFT_OUT} {left_out}")?;
+            }
+        }
+        Ok(self.health.clone())
+    }
+}
+
+/// `name` without what readers take for the end of a frame or a line, a comment or a second count.
+fn frame_text(name: &str) -> String {
+    let plain = |character: char| match character {
+        ';' => ':',
+        _ if character.is_control() || character.is_whitespace() => ' ',
+        _ => character,
+    };
+    let text = name.chars().map(plain).collect::<String>();
+    let text = text.trim();
+    let text = match text.rsplit_once(' ') {
+        Some((start, end)) if end.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') => {
+            format!("{start}_{end}")
+        }
+        _ => text.to_owned(),
+    };
+    match text.bytes().next() {
+        None => "(unnamed)".into(),
+        Some(b'#') => format!("_{text}"),
+        Some(_) => text,
+    }
+}
+
+impl Sink for Collector<'_> {
+    /// The range's node.
+    type Frame = u32;
+
+    fn begin(&mut self, begin: Begin<'_>, outer: &[Open<u32>]) -> u32 {
+        let (frame, section) = self.frames[begin.name.0 as usize];
+        let role = self.catalog[begin.name].role;
+        // Device work never nests, and a wrapper is no caller.
+        let is_parent =
+            |parent: &&Open<u32>| role != Role::Device && self.frames[parent.name.0 as usize].1 == section;
+        let parent = outer.last().filter(is_parent).map(|parent| parent.frame);
+        self.stacks.node(parent.or(section).unwrap_or(ROOT), frame)
+    }
+
+    fn end(&mut self, _: ThreadId, range: Open<u32>, end: Ns, _: Around<'_, u32>) {
+        let own =
+            if self.catalog[range.name].role == Role::Device { end - range.start } else { range.self_ns };
+        let sum = &mut self.stacks.nodes[range.frame as usize];
+        *sum = sum.saturating_add(own);
+    }
+
+    fn async_range(&mut self, _: AsyncRange) {
+        self.async_ranges += 1;
+    }
+}

@@ -1,0 +1,52 @@
+//! What a file's header has to know about all the traces that follow it.
+
+use serde_json::json;
+
+use crate::export::EVERYTHING;
+use crate::health::Health;
+use crate::input::Inputs;
+use crate::model::{Args, Needs, Ns};
+use crate::{Error, Trace};
+
+#[derive(Default)]
+pub struct Survey {
+    /// The earliest start.
+    pub origin: Ns,
+    /// The members that all traces agree on.
+    pub metadata: Args,
+    pub traces_with_devices: usize,
+}
+
+impl Survey {
+    pub fn of(inputs: &Inputs) -> Result<Self, Error> {
+        // A lone file is kept for the next pass if it was read in full.
+        let needs = if inputs.count() == 1 { EVERYTHING } else { Needs::default() };
+        let merge = |all: &mut Option<Self>, other: Option<Self>| {
+            *all = all.take().into_iter().chain(other).reduce(Self::merged);
+        };
+        let (survey, _) =
+            inputs.reduce(needs, |trace| Ok((Self::of_trace(trace), Health::default())), merge)?;
+        Ok(survey.unwrap_or_default())
+    }
+
+    /// A trace with no events has no start.
+    fn of_trace(trace: &Trace) -> Option<Self> {
+        let (mut metadata, threads) = (trace.metadata.clone(), &trace.catalog.threads);
+        if let Some(rank) = trace.rank {
+            metadata.entry("distributedInfo").or_insert_with(|| json!({ "rank": rank }));
+        }
+        let traces_with_devices = threads.iter().any(|thread| thread.stream.is_some()).into();
+        (!threads.is_empty() || !trace.steps.is_empty()).then_some(Self {
+            origin: trace.origin,
+            metadata,
+            traces_with_devices,
+        })
+    }
+
+    fn merged(mut self, other: Self) -> Self {
+        self.metadata.retain(|key, value| other.metadata.get(key) == Some(value));
+        self.origin = self.origin.min(other.origin);
+        self.traces_with_devices += other.traces_with_devices;
+        self
+    }
+}
