@@ -20,6 +20,7 @@ pub mod sink;
 pub mod summary;
 mod timeline;
 mod trace;
+pub mod wording;
 
 pub use error::Error;
 pub use trace::Trace;

@@ -125,7 +125,7 @@ fn flows_run_through_their_steps_to_the_range_they_bind_to() {
     .log();
     let arrows: Vec<_> = log.flows.iter().map(|flow| (flow.from.time / 1000, flow.to.time / 1000)).collect();
     assert_eq!(arrows, [(10, 20), (20, 35), (35, 50)]);
-    assert!(chrome_support::has_note(&log.health, "no other end were left out: 1"));
+    assert!(chrome_support::has_note(&log.health, "launch nothing, were left out: 1"));
 }
 
 #[test]

@@ -41,7 +41,7 @@ impl Events {
         let needs = timeline.sink.needs();
         if needs.args {
             self.flows.arrows.iter().for_each(|&flow| timeline.flow(flow));
-            timeline.health.note_counted(self.flows.loose, "flow events with no other end were left out");
+            timeline.health.note_counted(self.flows.loose, "arrows with only one end in the file, as Kineto writes for calls that launch nothing, were left out");
         }
         let mut player = Player {
             events: self,

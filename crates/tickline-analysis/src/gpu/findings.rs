@@ -1,8 +1,8 @@
 //! A few sentences on what stands out in the device figures.
 
 use super::kernel::may_communicate;
-use super::wording::{list, percent, quoted, time};
 use super::{Class, Device, Gpu, HostRange, Kernel};
+use crate::wording::{duration, list, percent, quoted};
 
 /// The share of its base from which something is worth a sentence.
 const NOTABLE: f64 = 0.1;
@@ -64,8 +64,8 @@ fn one_long_gap(gpu: &Gpu, span_s: f64) -> Option<String> {
         format!(
             "{} of the idle time is one gap of {}, which begins {} into the trace and ends with {}.",
             percent(gap.duration_s, idle_s),
-            time(gap.duration_s),
-            time(gap.start_s),
+            duration(gap.duration_s),
+            duration(gap.start_s),
             quoted(&gap.before)
         )
     })
@@ -92,7 +92,7 @@ fn starvation(gpu: &Gpu, span_s: f64) -> Option<String> {
         .map(|range| format!(" Much of it lies at some depth inside {}.", describe(range, range.total_s)));
     Some(format!(
         "The {} of waiting for the host is led by {}.{}",
-        time(host_s),
+        duration(host_s),
         list(&worst),
         around.unwrap_or_default()
     ))
@@ -109,7 +109,7 @@ fn short_kernels(gpu: &Gpu, span_s: f64) -> Option<String> {
         format!(
             "{} of all runs are of kernels and copies that average under {}; fusing them saves launches.",
             percent(short, all),
-            time(SHORT_KERNEL_S)
+            duration(SHORT_KERNEL_S)
         )
     })
 }
@@ -124,7 +124,7 @@ fn imbalance(gpu: &Gpu) -> Option<String> {
     };
     let is_notable = compute(most) - compute(least) > NOTABLE * most.activity.time.span_s;
     is_notable.then(|| {
-        let (low, high) = (time(compute(least)), time(compute(most)));
+        let (low, high) = (duration(compute(least)), duration(compute(most)));
         format!("Compute is uneven: from {low} on {} to {high} on {}.", label(least), label(most))
     })
 }
@@ -136,7 +136,7 @@ fn exposed_communication(gpu: &Gpu, span_s: f64) -> Option<String> {
         format!(
             "Compute hides {} of {} of communication; the rest takes {} of {}.",
             percent(hidden_s, all_s),
-            time(all_s),
+            duration(all_s),
             percent(all_s - hidden_s, span_s),
             base(gpu)
         )
@@ -169,6 +169,6 @@ fn disguised_communication(gpu: &Gpu) -> Option<String> {
         .filter(|kernel| kernel.class == Class::Compute && may_communicate(&kernel.name))
         .collect();
     let name = quoted(&suspects.first()?.short_name);
-    let total = time(suspects.iter().map(|kernel| kernel.total_s).sum());
+    let total = duration(suspects.iter().map(|kernel| kernel.total_s).sum());
     Some(format!("{total} of what counts as compute looks like communication, such as {name}."))
 }

@@ -11,10 +11,9 @@ mod launches;
 mod partial;
 mod report;
 pub(crate) mod usage;
-pub(crate) mod wording;
 mod work;
 
-pub use kernel::Class;
+pub use kernel::{Class, short_name};
 pub use launches::LaunchKind;
 pub use partial::Partial;
 pub use report::*;

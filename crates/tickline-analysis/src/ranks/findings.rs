@@ -1,7 +1,7 @@
 //! A few sentences on what stands out between the ranks.
 
 use super::{Rank, Ranks};
-use crate::gpu::wording::{list, percent, quoted, time};
+use crate::wording::{duration, list, percent, quoted};
 
 /// The share of its base from which something is worth a sentence.
 const NOTABLE: f64 = 0.1;
@@ -62,7 +62,7 @@ fn cause(result: &Ranks, straggler: &Rank, excesses: &[(String, f64)]) -> Option
     let lateness_s = straggler.caused_wait_s / (result.ranks.len() - 1) as f64;
     let named: Vec<String> =
         (excesses.iter().take(3).filter(|(_, excess_s)| *excess_s >= NOTABLE * lateness_s))
-            .map(|(name, excess_s)| format!("{} (+{})", quoted(name), time(*excess_s)))
+            .map(|(name, excess_s)| format!("{} (+{})", quoted(name), duration(*excess_s)))
             .collect();
     (!named.is_empty()).then(|| {
         format!("Rank {} has more self time than the others' mean in {}.", straggler.rank, list(&named))
@@ -85,7 +85,7 @@ fn uneven_compute(result: &Ranks) -> Option<String> {
     let by_compute = |a: &&Rank, b: &&Rank| a.compute_s.total_cmp(&b.compute_s);
     let (least, most) = (result.ranks.iter().min_by(by_compute)?, result.ranks.iter().max_by(by_compute)?);
     (least.basis == most.basis && most.compute_s - least.compute_s > NOTABLE * most.span_s).then(|| {
-        let (low, high) = (time(least.compute_s), time(most.compute_s));
+        let (low, high) = (duration(least.compute_s), duration(most.compute_s));
         format!("Compute is uneven: from {low} on rank {} to {high} on rank {}.", least.rank, most.rank)
     })
 }

@@ -10,9 +10,9 @@ use super::align::partners;
 use super::collectives::{Call, SeriesKey};
 use super::roster::Member;
 use super::{Arrival, Collective};
-use crate::gpu::wording::quoted;
 use crate::gpu::{Total, seconds};
 use crate::health::Health;
+use crate::wording::quoted;
 
 /// Waits below this share of the time in collectives are taken for noise.
 const NOISE_PERCENT: Total = 5;

@@ -1,24 +1,18 @@
 use tickline_analysis::gpu::{self, Options};
 
-use super::reading::{self, Reading};
+use super::reading::{Listing, Reading};
 use crate::view;
 
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
     reading: Reading,
-    /// Show at most this many kernels, host ranges and streams [default: 10 of each, all in JSON]
-    #[arg(long, value_name = "N")]
-    top: Option<usize>,
-    /// Print one JSON object
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    listing: Listing,
 }
 
-pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
-    let (inputs, window) = arguments.reading.open()?;
-    // Text is cut by the view, which says how many rows are left.
-    let result = gpu::analyse(&inputs, &Options { top: arguments.top.filter(|_| arguments.json), window })?;
-    let text = |result: &_| view::gpu::render(result, window, arguments.top, view::width(std::io::stdout()));
-    Ok(reading::print(&result, arguments.json, text)?)
+pub fn run(Arguments { reading, listing }: &Arguments) -> anyhow::Result<()> {
+    let (inputs, window) = reading.open()?;
+    let result = gpu::analyse(&inputs, &Options { top: listing.rows_to_keep(), window })?;
+    listing.print(&result, |width| view::gpu::render(&result, window, listing.top, width))
 }

@@ -36,14 +36,36 @@ pub fn open(paths: &[PathBuf]) -> anyhow::Result<Inputs> {
     Ok(Inputs::open(paths, tickline::internal::still_maps)?.with_progress(crate::progress::Bar::default()))
 }
 
-/// Prints a result as JSON, or as `text` gives it.
-pub fn print<T: serde::Serialize>(result: &T, json: bool, text: impl FnOnce(&T) -> String) -> io::Result<()> {
-    let mut out = BufWriter::new(io::stdout().lock());
-    if json {
-        serde_json::to_writer(&mut out, result)?;
-        writeln!(out)?;
-    } else {
-        out.write_all(text(result).as_bytes())?;
+/// How a result is printed.
+#[derive(clap::Args)]
+pub struct Listing {
+    /// Show at most this many rows of each table [default: the first few, or all in JSON]
+    #[arg(long, value_name = "N")]
+    pub top: Option<usize>,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+impl Listing {
+    /// The most rows that the analysis should give. Text is cut by its view, which says how many are left.
+    pub fn rows_to_keep(&self) -> Option<usize> {
+        self.top.filter(|_| self.json)
     }
-    out.flush()
+
+    /// Prints `result` as JSON, or as `text` lays it out for a width.
+    pub fn print(
+        &self,
+        result: &impl serde::Serialize,
+        text: impl FnOnce(usize) -> String,
+    ) -> anyhow::Result<()> {
+        let mut out = BufWriter::new(io::stdout().lock());
+        if self.json {
+            serde_json::to_writer(&mut out, result).map_err(io::Error::from)?;
+            writeln!(out)?;
+        } else {
+            out.write_all(text(crate::view::width(io::stdout())).as_bytes())?;
+        }
+        Ok(out.flush()?)
+    }
 }

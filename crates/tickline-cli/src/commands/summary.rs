@@ -1,7 +1,7 @@
 use regex::Regex;
 use tickline_analysis::summary::{self, By, Options, Sort};
 
-use super::reading::{self, Reading};
+use super::reading::{Listing, Reading};
 use crate::view;
 
 #[derive(clap::Args)]
@@ -17,15 +17,11 @@ pub struct Arguments {
     /// What orders the rows
     #[arg(long, value_enum, value_name = "KEY", default_value = "self")]
     sort: SortKey,
-    /// Show at most this many rows [default: 25 of each table, all in JSON]
-    #[arg(long, value_name = "N")]
-    top: Option<usize>,
     /// Show only the names that match
     #[arg(long, value_name = "REGEX")]
     filter: Option<Regex>,
-    /// Print one JSON object
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    listing: Listing,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -87,11 +83,8 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
         SortKey::Max => Sort::Max,
         SortKey::Name => Sort::Name,
     };
-    // Text is cut by the view, which gives each table its share of rows and says how many are left.
-    let top = arguments.top.filter(|_| arguments.json);
+    let (listing, top) = (&arguments.listing, arguments.listing.rows_to_keep());
     let options = Options { by, tree: arguments.tree, sort, top, filter: arguments.filter.clone(), window };
     let summary = summary::summarize(&inputs, &options)?;
-    let text =
-        |summary: &_| view::summary::render(summary, &options, arguments.top, view::width(std::io::stdout()));
-    Ok(reading::print(&summary, arguments.json, text)?)
+    listing.print(&summary, |width| view::summary::render(&summary, &options, listing.top, width))
 }

@@ -1,98 +1,12 @@
 //! The device figures as tables: devices, streams, idle time, launches and kernels.
 
-use std::collections::HashMap;
-
 use tickline_analysis::gpu::{Activity, Class, Device, Gpu, HostRange, Kernel, Stream};
-use tickline_analysis::health::Health;
 use tickline_analysis::model::Window;
 
+use super::page::{DEFAULT_ROWS, Page, optional, times};
 use super::shorten::fit_all;
 use super::table::{self, Column};
-use super::text::{elide, printable, wrap};
 use super::units::{count, counted, duration, share};
-
-const DEFAULT_ROWS: usize = 10;
-/// For the tables that have a row for each device or rank, which `--top` only lengthens.
-const DEFAULT_MEMBER_ROWS: usize = 32;
-
-/// Titled tables, then findings, then the health.
-pub struct Page {
-    text: String,
-    top: Option<usize>,
-    width: usize,
-}
-
-impl Page {
-    pub fn new(top: Option<usize>, width: usize) -> Self {
-        Self { text: String::new(), top, width }
-    }
-
-    pub fn paragraph(&mut self, text: &str) {
-        self.text += &(wrap(text, "", self.width) + "\n");
-    }
-
-    /// How many devices or ranks to show.
-    pub fn member_rows(&self) -> usize {
-        self.top.unwrap_or(0).max(DEFAULT_MEMBER_ROWS)
-    }
-
-    /// Adds a table of as many of `rows` as `--top` allows.
-    pub fn table<T>(&mut self, title: &str, rows: &[T], columns: impl FnOnce(&[T]) -> Vec<Column>) {
-        self.table_of_first(self.top.unwrap_or(DEFAULT_ROWS), title, rows, columns);
-    }
-
-    pub fn table_of_first<T>(
-        &mut self,
-        most: usize,
-        title: &str,
-        rows: &[T],
-        columns: impl FnOnce(&[T]) -> Vec<Column>,
-    ) {
-        self.section(most, title, rows, |rows, width| table::render(&columns(rows), width));
-    }
-
-    /// `lines` gets the rows to show and the width.
-    fn section<T>(
-        &mut self,
-        most: usize,
-        title: &str,
-        rows: &[T],
-        lines: impl FnOnce(&[T], usize) -> String,
-    ) {
-        if rows.is_empty() {
-            return;
-        }
-        let (shown, left) = rows.split_at(rows.len().min(most));
-        self.text += &wrap(title, "", self.width);
-        self.text += &lines(shown, self.width);
-        if !left.is_empty() {
-            self.text += &format!("… {} more; --top {} shows all\n", count(left.len() as u64), rows.len());
-        }
-        self.text += "\n";
-    }
-
-    pub fn finish(mut self, findings: &[String], health: &Health) -> String {
-        if !findings.is_empty() {
-            self.text += "Findings\n";
-            for finding in findings {
-                let fit = |word: &str| elide(word, self.width - 4);
-                let words: Vec<String> = printable(finding).split(' ').map(fit).collect();
-                self.text += &wrap(&format!("  - {}", words.join(" ")), "    ", self.width);
-            }
-            self.text += "\n";
-        }
-        self.text + &super::health::render(health, self.width)
-    }
-}
-
-pub fn times<T>(header: &str, rows: &[T], figure: impl Fn(&T) -> f64) -> Column {
-    Column::figures(header, rows.iter().map(|row| duration(figure(row))))
-}
-
-/// A column in which a row may have no figure.
-pub fn optional<T>(header: &str, rows: &[T], figure: impl Fn(&T) -> Option<String>) -> Column {
-    Column::figures(header, rows.iter().map(|row| figure(row).unwrap_or("-".into())))
-}
 
 /// `top` is the most rows of each table.
 pub fn render(gpu: &Gpu, window: Window, top: Option<usize>, width: usize) -> String {
@@ -249,28 +163,10 @@ fn launched_by(kernel: &Kernel) -> String {
     }
 }
 
-/// Kernels' short names fitted to `width`. A template's first arguments tell more than its namespace.
-pub fn fit_kernels(names: &[&str], width: usize) -> Vec<String> {
-    let beginning = |name: &&str| {
-        let name = printable(name);
-        let function = name.split_once('<').map(|(function, _)| function).filter(|_| name.len() > width)?;
-        let own = function.rsplit("::").next().filter(|own| name.is_ascii() && own.len() + 8 < width)?;
-        let rest = &name[function.len() - own.len()..];
-        Some(if rest.len() > width { format!("{}…", &rest[..width - 1]) } else { rest.into() })
-    };
-    let beginnings: Vec<Option<String>> = names.iter().map(beginning).collect();
-    let mut uses = HashMap::<&str, usize>::new();
-    beginnings.iter().flatten().for_each(|beginning| *uses.entry(beginning).or_default() += 1);
-    let wanted = (beginnings.iter().zip(names)).map(|(beginning, name)| {
-        (beginning.as_deref().filter(|text| uses[text] == 1).unwrap_or(name), width)
-    });
-    fit_all(&wanted.collect::<Vec<_>>())
-}
-
 /// Each name has a line of its own above its figures, since a C++ name does not survive half a line.
 fn kernels(page: &mut Page, gpu: &Gpu) {
     let title = format!("Kernels and copies (% of {} on all streams)", duration(gpu.device_s));
-    page.section(page.top.unwrap_or(DEFAULT_ROWS), &title, &gpu.kernels, |rows, width| {
+    page.section(page.rows(DEFAULT_ROWS), &title, &gpu.kernels, |rows, width| {
         let class = |row: &Kernel| match row.class {
             Class::Compute => "compute".into(),
             Class::Communication => "comm".into(),
@@ -285,7 +181,7 @@ fn kernels(page: &mut Page, gpu: &Gpu) {
             Column::figures("%", rows.iter().map(|row| share(row.total_s, gpu.device_s))),
             times("mean", rows, |row| row.mean_s),
         ];
-        let names = fit_kernels(&rows.iter().map(|row| row.short_name.as_str()).collect::<Vec<_>>(), width);
+        let names = fit_all(&rows.iter().map(|row| (row.short_name.as_str(), width)).collect::<Vec<_>>());
         let above = [String::new()].into_iter().chain(names.into_iter().map(|name| name + "\n"));
         above
             .zip(table::render(&columns, width).split_inclusive('\n'))

@@ -22,7 +22,8 @@ pub fn render(health: &Health, width: usize) -> String {
         text += &wrap(&format!("  - {note}"), "    ", width);
     }
     if notes.len() > MOST_NOTES {
-        text += &format!("  - and {} more, which --json lists\n", notes.len() - MOST_NOTES);
+        text +=
+            &format!("  - and {} more, which `tickline summary --json` lists\n", notes.len() - MOST_NOTES);
     }
     text
 }

@@ -2,6 +2,7 @@
 
 pub mod gpu;
 pub mod health;
+mod page;
 pub mod ranks;
 pub mod shorten;
 pub mod summary;

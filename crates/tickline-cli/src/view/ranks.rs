@@ -3,7 +3,7 @@
 use tickline_analysis::model::Role;
 use tickline_analysis::ranks::{Basis, Operator, Rank, Ranks};
 
-use super::gpu::{Page, fit_kernels, optional, times};
+use super::page::{Page, optional, times};
 use super::table::Column;
 use super::units::{count, counted, duration};
 
@@ -16,8 +16,8 @@ pub fn render(result: &Ranks, top: Option<usize>, width: usize) -> String {
     ranks(&mut page, result);
     collectives(&mut page, result);
     if result.ranks.len() > 1 {
-        operators(&mut page, result, Role::Host, "Host ranges", width);
-        operators(&mut page, result, Role::Device, "Kernels and copies", width);
+        operators(&mut page, result, Role::Host, "Host ranges");
+        operators(&mut page, result, Role::Device, "Kernels and copies");
     }
     page.finish(&result.findings, &result.health)
 }
@@ -92,19 +92,13 @@ fn collectives(page: &mut Page, result: &Ranks) {
     });
 }
 
-fn operators(page: &mut Page, result: &Ranks, role: Role, title: &str, width: usize) {
-    /// The most that the figures take.
-    const FIGURES: usize = 35;
+fn operators(page: &mut Page, result: &Ranks, role: Role, title: &str) {
     let rows: Vec<&Operator> = result.ops.iter().filter(|row| row.role.section() == role).collect();
     page.table(&format!("{title}: total time on a rank, most uneven first"), &rows, |rows| {
-        let names: Vec<&str> =
-            rows.iter().map(|row| row.short_name.as_deref().unwrap_or(&row.name)).collect();
+        let names = rows.iter().map(|row| row.short_name.as_ref().unwrap_or(&row.name).clone());
         let slowest = |row: &&Operator| (row.max_s > row.min_s).then(|| format!("rank {}", row.slowest_rank));
         vec![
-            match role {
-                Role::Device => Column::text("name", fit_kernels(&names, width - FIGURES)),
-                _ => Column::text("name", names.into_iter().map(String::from)),
-            },
+            Column::text("name", names),
             times("min", rows, |row| row.min_s),
             times("mean", rows, |row| row.mean_s),
             times("max", rows, |row| row.max_s),

@@ -1,80 +1,71 @@
 //! Shortens long names, C++ ones above all, by giving up their least telling parts first.
 
+use std::collections::{BTreeMap, HashMap};
 use std::sync::LazyLock;
 
 use regex::Regex;
+use tickline_analysis::gpu::short_name;
 use unicode_width::UnicodeWidthStr;
 
-use super::text::{elide, printable};
+use super::text::{clip, elide, printable};
 
-/// `name` with what is inside each outermost pair of `open` and `close` replaced by an ellipsis.
-fn fold(name: &str, open: char, close: char) -> String {
-    let (mut folded, mut depth, mut inside) = (String::new(), 0, String::new());
-    for character in name.chars() {
-        match depth {
-            0 => folded.push(character),
-            1 if character == close => {
-                folded += if inside.len() > 3 { "…" } else { &inside };
-                folded.push(close);
-                inside.clear();
-            }
-            _ => inside.push(character),
+/// A C++ name without its parameters, and then without as many outer scopes as have to go.
+fn essence(name: &str, width: usize) -> String {
+    static CODE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"^(void |_Z|\w+[(<].*\)$)|::").expect("it is valid"));
+    static OUTER_SCOPE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"^\w+(<[^<>]*>)?::").expect("it is valid"));
+    let mut name = printable(name);
+    if name.width() > width && CODE.is_match(&name) {
+        name = printable(&short_name(&name));
+        while let Some(scope) = OUTER_SCOPE.find(&name).filter(|_| name.width() > width) {
+            name.drain(..scope.end());
         }
-        depth =
-            if character == open { depth + 1 } else { depth - usize::from(character == close && depth > 0) };
     }
-    folded + &inside
+    name
 }
 
-/// `name`, printable and at most `width` columns wide.
-pub fn fit(name: &str, width: usize) -> String {
-    static OUTER_SCOPE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^[\w<>…]+::").expect("it is valid"));
-    let mut name = printable(name);
-    // Brackets that enclose the whole name, or follow a path, are no C++ and hold what matters.
-    let is_code = name.contains("::") || name.starts_with("void ");
-    let steps: [fn(&str) -> String; 4] = [
-        |name| name.trim_start_matches("void ").replace("(anonymous namespace)::", ""),
-        |name| fold(name, '(', ')'),
-        |name| fold(name, '<', '>'),
-        |name| name.replace("(…)", ""),
-    ];
-    for step in steps {
-        if is_code && name.width() > width {
-            name = step(&name);
-        }
-    }
-    while let Some(scope) = OUTER_SCOPE.find(&name).filter(|_| name.width() > width) {
-        name.drain(..scope.end());
-    }
-    elide(&name, width)
+/// A template loses its last arguments. Anything else, a member of a template too, loses its middle.
+fn cut(name: &str, width: usize) -> String {
+    let keeps_function =
+        name.ends_with('>') && name.find('<').is_some_and(|function| (1..width).contains(&function));
+    if keeps_function { clip(name, width) } else { elide(name, width) }
 }
 
 /// Each of `names` fitted to its width. Different names that would look alike show where they differ.
 pub fn fit_all(names: &[(&str, usize)]) -> Vec<String> {
-    let fitted: Vec<String> = names.iter().map(|&(name, width)| fit(name, width)).collect();
-    let mut alike = std::collections::HashMap::<&str, Vec<&str>>::new();
-    for (short, &(name, _)) in fitted.iter().zip(names).filter(|(short, (name, _))| short != name) {
-        alike.entry(short).or_default().push(name);
+    let essences: Vec<String> = names.iter().map(|&(name, width)| essence(name, width)).collect();
+    let fitted: Vec<String> =
+        essences.iter().zip(names).map(|(name, &(_, width))| cut(name, width)).collect();
+    let mut alike = HashMap::<&str, BTreeMap<&str, &str>>::new();
+    for ((short, essence), &(name, _)) in fitted.iter().zip(&essences).zip(names) {
+        alike.entry(short).or_default().insert(name, essence);
     }
-    alike.values_mut().for_each(|names| {
-        names.sort_unstable();
-        names.dedup();
-    });
-    let tell_apart = |(short, &(name, width)): (&String, &(&str, usize))| {
-        let twins = alike.get(short.as_str()).map_or(&[][..], Vec::as_slice);
-        let Ok(place) = twins.binary_search(&name) else { return short.clone() };
-        let shared = |other: &&str| name.bytes().zip(other.bytes()).take_while(|(a, b)| a == b).count();
+    let tell_apart = |((short, essence), &(name, width)): ((&String, &String), &(&str, usize))| {
         // In sorted order, the most alike names are the neighbours.
-        let neighbours = [place.wrapping_sub(1), place + 1].into_iter().filter_map(|other| twins.get(other));
-        let Some(differs_at) = neighbours.map(shared).max() else { return short.clone() };
-        let before = &name[..name.floor_char_boundary(differs_at)];
-        let word_start = before.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_').len();
-        let start = name.ceil_char_boundary(word_start.max(differs_at.saturating_sub(width / 4)));
-        let detail: String = printable(&name[start..]).chars().take(width / 2 - 1).collect();
-        let detail = elide(&detail, width / 2);
-        format!("{}…{detail}", fit(name, width - 1 - detail.width()).trim_end_matches("<…>"))
+        let twins = &alike[short.as_str()];
+        let neighbours = twins.range(..name).next_back().into_iter().chain(twins.range(name..).nth(1));
+        let details = neighbours.map(|(other, theirs)| match *theirs == essence {
+            true => difference(name, other, width),
+            false => difference(essence, theirs, width),
+        });
+        let Some(detail) = details.min_by_key(|detail| detail.len()).filter(|_| short != name) else {
+            return short.clone();
+        };
+        let function = essence.split_inclusive('<').next().unwrap_or(essence);
+        let function =
+            clip(function, width - (width / 3).min(detail.len() + 1)).trim_end_matches('…').to_owned();
+        clip(&format!("{function}…{}", printable(detail)), width)
     };
-    fitted.iter().zip(names).map(tell_apart).collect()
+    fitted.iter().zip(&essences).zip(names).map(tell_apart).collect()
+}
+
+/// The rest of `name` from the word in which it first differs from `other`, or from near that place.
+fn difference<'a>(name: &'a str, other: &str, width: usize) -> &'a str {
+    let shared =
+        name.floor_char_boundary(name.bytes().zip(other.bytes()).take_while(|(a, b)| a == b).count());
+    let word_start = name[..shared].trim_end_matches(|c: char| c.is_alphanumeric() || c == '_').len();
+    &name[name.ceil_char_boundary(word_start.max(shared.saturating_sub(width / 8)))..]
 }
 
 #[cfg(test)]
@@ -86,18 +77,43 @@ mod tests {
 
     #[test]
     fn the_function_name_is_the_last_thing_to_go() {
-        assert_eq!(fit(KERNEL, 200), KERNEL);
-        assert_eq!(fit(KERNEL, 70), "at::native::reduce_kernel<512, at::native::MeanOps<float>>(…)");
-        assert_eq!(fit(KERNEL, 30), "at::native::reduce_kernel<…>");
-        assert_eq!(fit(KERNEL, 20), "reduce_kernel<…>");
+        assert_eq!(
+            fit_all(&[200, 70, 40, 20].map(|width| (KERNEL, width))),
+            [
+                KERNEL,
+                "at::native::reduce_kernel<512, MeanOps<float>>",
+                "reduce_kernel<512, MeanOps<float>>",
+                "reduce_kernel<512, …"
+            ]
+        );
     }
 
     #[test]
-    fn names_that_differ_only_in_a_folded_part_stay_apart() {
-        let other = KERNEL.replace("MeanOps", "NormOps");
+    fn names_that_differ_only_in_a_part_that_goes_stay_apart() {
+        let (other, overload) = (KERNEL.replace("float>", "double>"), KERNEL.replace("int)", "long)"));
         assert_eq!(
-            fit_all(&[(KERNEL, 34), (&other, 34), ("short", 34)]),
-            ["reduce_kernel…MeanOps<float>>(", "reduce_kernel…NormOps<float>>(", "short"]
+            fit_all(&[(KERNEL, 26), (&other, 26), ("short", 26)]),
+            ["reduce_kernel<…float>>", "reduce_kernel<…double>>", "short"]
         );
+        assert_eq!(
+            fit_all(&[(KERNEL, 26), (&overload, 26)]),
+            ["reduce_kernel<…int)", "reduce_kernel<…long)"]
+        );
+    }
+
+    #[test]
+    fn any_names_fit_any_width() {
+        let mut random = fastrand::Rng::with_seed(2);
+        let parts = ["a", "計算", "::", "<", ">", "(", ")", " ", "void ", "\x1b", "long_word"];
+        for _ in 0..2000 {
+            let stem: String = (0..random.usize(..20)).filter_map(|_| random.choice(parts)).collect();
+            let names = [0, 1, 2].map(|_| stem.clone() + random.choice(parts).unwrap() + &stem);
+            let width = random.usize(1..40);
+            let fitted = fit_all(&names.each_ref().map(|name| (name.as_str(), width)));
+            assert!(
+                fitted.iter().all(|name| name.width() <= width && !name.contains('\x1b')),
+                "{names:?} {fitted:?}"
+            );
+        }
     }
 }

@@ -6,8 +6,8 @@ use tickline_analysis::health::{Ending, ProcessHealth};
 use tickline_analysis::model::{Role, Window};
 use tickline_analysis::summary::{By, Figures, Group, Options, Row, Sort, StepRow, Summary, TreeRow};
 
-use super::table::{self, Column};
-use super::text::wrap;
+use super::page::Page;
+use super::table::Column;
 use super::units::{count, counted, duration, number, share};
 
 const DEFAULT_ROWS: usize = 25;
@@ -17,59 +17,61 @@ const DEFAULT_MINOR_ROWS: usize = 8;
 /// From this width on there is room for more columns.
 const WIDE: usize = 110;
 
-struct Page<'a> {
+struct Tables<'a> {
     summary: &'a Summary,
     options: &'a Options,
-    top: Option<usize>,
-    width: usize,
-    text: String,
+    page: Page,
 }
 
 /// `top` is the most rows of each table.
 pub fn render(summary: &Summary, options: &Options, top: Option<usize>, width: usize) -> String {
-    let mut page = Page { summary, options, top, width, text: String::new() };
+    let mut tables = Tables { summary, options, page: Page::new(top, width) };
     let of = |role: Role, is_async: bool| -> Vec<&Row> {
         summary.ops.iter().filter(|row| row.role.section() == role && row.is_async == is_async).collect()
     };
     if let Some(tree) = &summary.tree {
-        page.tree(tree);
+        tables.tree(tree);
     } else {
         let (host_s, device_s) = (duration(summary.host_s), duration(summary.device_s));
-        page.ranges(
+        tables.ranges(
             &format!("Host ranges (% of {host_s} of self time in all threads)"),
             &of(Role::Host, false),
         );
-        page.ranges(&format!("Device work (% of {device_s} on all streams)"), &of(Role::Device, false));
-        page.ranges("Annotations and waits on device rows (not work)", &of(Role::DeviceAnnotation, false));
-        page.ranges("Spans of the whole trace, and sums (in no share)", &of(Role::Wrapper, false));
+        tables.ranges(&format!("Device work (% of {device_s} on all streams)"), &of(Role::Device, false));
+        tables.ranges("Annotations and waits on device rows (not work)", &of(Role::DeviceAnnotation, false));
+        tables.ranges("Spans of the whole trace, and sums (in no share)", &of(Role::Wrapper, false));
     }
-    page.ranges("Start/end ranges", &summary.ops.iter().filter(|row| row.is_async).collect::<Vec<_>>());
-    page.open_ranges();
-    page.marks_and_counters();
-    page.steps(&summary.steps);
-    if page.text.is_empty() {
-        page.text = page.explain_nothing();
+    tables.ranges("Start/end ranges", &summary.ops.iter().filter(|row| row.is_async).collect::<Vec<_>>());
+    tables.open_ranges();
+    tables.marks_and_counters();
+    tables.steps(&summary.steps);
+    if tables.page.is_empty() {
+        tables.explain_nothing();
     }
-    page.text + &super::health::render(&summary.health, width)
+    tables.page.finish(&[], &summary.health)
 }
 
-/// Names, with the category where it tells rows apart or where `room` columns are enough for both.
+/// Names, with the category where it tells rows apart or where `room` columns are enough for it on every row.
 fn qualified<'a>(rows: impl Iterator<Item = (&'a String, &'a String)> + Clone, room: usize) -> Vec<String> {
     let mut first_category = HashMap::new();
     let ambiguous: HashSet<_> = (rows.clone())
         .filter(|&(name, category)| *first_category.entry(name).or_insert(category) != category)
         .map(|(name, _)| name)
         .collect();
+    let all_fit = rows.clone().all(|(name, category)| name.len() + category.len() + 3 <= room);
     let title = |(name, category): (&String, &String)| {
-        let wanted = ambiguous.contains(name) || name.len() + category.len() + 3 <= room;
-        if wanted && !category.is_empty() { format!("{name} [{category}]") } else { name.clone() }
+        if (all_fit || ambiguous.contains(name)) && !category.is_empty() {
+            format!("{name} [{category}]")
+        } else {
+            name.clone()
+        }
     };
     rows.map(title).collect()
 }
 
 /// Categories are shown only where they differ.
 fn titles<'a>(rows: impl Iterator<Item = (&'a String, &'a String)> + Clone, width: usize) -> Vec<Column> {
-    const WIDTH_OF_FIGURES: usize = 54;
+    const WIDTH_OF_FIGURES: usize = 48;
     let (names, categories): (Vec<_>, Vec<_>) =
         rows.clone().map(|(name, category)| (name.clone(), category.clone())).unzip();
     match categories.windows(2).any(|pair| pair[0] != pair[1]) {
@@ -87,8 +89,7 @@ fn times<'a>(
     Column::figures(header, rows.map(|row| if row.count > 0 { duration(figure(row)) } else { "-".into() }))
 }
 
-impl Page<'_> {
-    /// Adds a titled table of the first of `rows`, and says how many are left.
+impl Tables<'_> {
     fn section<T>(
         &mut self,
         title: &str,
@@ -96,22 +97,12 @@ impl Page<'_> {
         default_rows: usize,
         columns: impl FnOnce(&[T]) -> Vec<Column>,
     ) {
-        if rows.is_empty() {
-            return;
-        }
-        let (shown, left) = rows.split_at(rows.len().min(self.top.unwrap_or(default_rows)));
-        self.text += &wrap(title, "", self.width);
-        self.text += &table::render(&columns(shown), self.width);
-        if !left.is_empty() {
-            self.text += &format!("… {} more; --top {} shows all\n", count(left.len() as u64), rows.len());
-        }
-        self.text += "\n";
+        self.page.table_of_first(self.page.rows(default_rows), title, rows, columns);
     }
 
     fn ranges(&mut self, title: &str, rows: &[&Row]) {
         let Some(&&Row { role, is_async, .. }) = rows.first() else { return };
-        let (Self { summary, options, width, .. }, role) = (&*self, role.section());
-        let (summary, options, width) = (*summary, *options, *width);
+        let (summary, options, width, role) = (self.summary, self.options, self.page.width, role.section());
         let is_major = matches!(role, Role::Host | Role::Device);
         self.section(title, rows, if is_major { DEFAULT_ROWS } else { DEFAULT_MINOR_ROWS }, |rows| {
             let figures = || rows.iter().map(|row| &row.figures);
@@ -163,7 +154,7 @@ impl Page<'_> {
             })
             .collect();
         order.sort_by(|&a, &b| capped[b].total_cmp(&capped[a]));
-        let shown = rows.len().min(self.top.unwrap_or(DEFAULT_TREE_ROWS));
+        let shown = rows.len().min(self.page.rows(DEFAULT_TREE_ROWS));
         order[..shown].sort_unstable();
         let ordered: Vec<&TreeRow> = order.into_iter().map(|index| &rows[index]).collect();
         let (host_s, has_device) = (self.summary.host_s, self.summary.device_s > 0.0);
@@ -217,7 +208,7 @@ impl Page<'_> {
     }
 
     fn marks_and_counters(&mut self) {
-        let width = self.width;
+        let width = self.page.width;
         self.section("Marks", &self.summary.marks, DEFAULT_MINOR_ROWS, |rows| {
             let mut columns = titles(rows.iter().map(|row| (&row.name, &row.category)), width);
             columns.push(Column::figures("count", rows.iter().map(|row| count(row.count))));
@@ -242,15 +233,16 @@ impl Page<'_> {
         }
         let mut sorted = steps.to_vec();
         sorted.sort_by(|a, b| a.duration_s.total_cmp(&b.duration_s));
-        if let Some(slowest) = sorted.last().filter(|_| !self.text.is_empty()) {
+        if let Some(slowest) = sorted.last().filter(|_| !self.page.is_empty()) {
             let (median, longest) =
                 (duration(sorted[(sorted.len() - 1) / 2].duration_s), duration(slowest.duration_s));
             let steps = counted(steps.len() as u64, "step");
-            self.text += &format!("{steps}: median {median}, slowest {longest} (step {})\n\n", slowest.step);
+            self.page
+                .paragraph(&format!("{steps}: median {median}, slowest {longest} (step {})", slowest.step));
         }
     }
 
-    fn explain_nothing(&self) -> String {
+    fn explain_nothing(&mut self) {
         let health = &self.summary.health;
         let any = |is: fn(&ProcessHealth) -> bool| health.processes.iter().any(is);
         let imported = any(|process| process.clock.is_none() && process.ended == Ending::Unknown);
@@ -269,17 +261,17 @@ impl Page<'_> {
             }
             () if any(|process| process.clock.is_some()) => &[
                 "No ranges were recorded, although the program reached Tickline.",
-                "  - Check that it was not paused, and that it ran past --delay and had ranges within --duration.",
+                "Check that it was not paused, and that it ran past --delay and had ranges within --duration.",
             ],
             () => &[
                 "No ranges were recorded: no process called NVTX or Tickline.",
-                "  - Mark what to time: `with nvtx.annotate(\"load\")` in Python (pip install nvtx), `nvtx3::scoped_range` in C++ or `tickline::range!` in Rust.",
-                "  - If it has ranges, check that they are switched on: no NVTX_DISABLE, and no `disable` feature.",
-                "  - sudo, ssh and containers drop TICKLINE_OUTPUT and NVTX_INJECTION64_PATH; run `tickline record` inside them.",
-                "  - `tickline doctor` checks this machine, and `tickline demo` shows a run that works.",
+                "Mark what to time: `with nvtx.annotate(\"load\")` in Python (pip install nvtx), `nvtx3::scoped_range` in C++ or `tickline::range!` in Rust.",
+                "If it has ranges, check that they are switched on: no NVTX_DISABLE, and no `disable` feature.",
+                "sudo, ssh and containers drop TICKLINE_OUTPUT and NVTX_INJECTION64_PATH; run `tickline record` inside them.",
+                "`tickline doctor` checks this machine, and `tickline demo` shows a run that works.",
             ],
         };
-        lines.iter().map(|line| wrap(line, "    ", self.width)).collect::<String>() + "\n"
+        self.page.list(lines[0], &lines[1..]);
     }
 }
 

@@ -22,6 +22,15 @@ fn within(characters: impl Iterator<Item = char>, mut width: usize) -> impl Iter
     })
 }
 
+/// `text` without as much of its end as has to go.
+pub fn clip(text: &str, width: usize) -> String {
+    if text.width() <= width {
+        text.into()
+    } else {
+        within(text.chars(), width.saturating_sub(1)).chain(['…']).collect()
+    }
+}
+
 /// `text` without as much of its middle as has to go.
 pub fn elide(text: &str, width: usize) -> String {
     if text.width() <= width {

@@ -1,22 +1,6 @@
 //! Numbers as people read them.
 
-/// Three significant digits and a unit, in at most six columns for anything under 1,000 hours.
-pub fn duration(seconds: f64) -> String {
-    const UNITS: [(&str, f64); 5] = [("ns", 1e-9), ("us", 1e-6), ("ms", 1e-3), ("s", 1.0), ("min", 60.0)];
-    if seconds == 0.0 {
-        return "0".into();
-    }
-    let (unit, size) =
-        UNITS.into_iter().find(|(_, size)| seconds.abs() / size < 999.5).unwrap_or(("h", 3600.0));
-    let value = seconds / size;
-    let decimals = match value.abs() {
-        _ if unit == "min" || (unit == "ns" && (value - value.round()).abs() < 1e-6) => 0,
-        ..9.995 => 2,
-        ..99.95 => 1,
-        _ => 0,
-    };
-    format!("{value:.decimals$}{unit}")
-}
+pub use tickline_analysis::wording::duration;
 
 /// With commas between the thousands.
 pub fn count(count: u64) -> String {
@@ -52,12 +36,6 @@ pub fn number(value: f64) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn durations_round_up_into_the_next_unit() {
-        let shown = [0.0, 7e-9, 23.46e-9, 999.6e-9, 9.996e-6, 0.12345, 59.0, 1200.0, 90_000.0].map(duration);
-        assert_eq!(shown, ["0", "7ns", "23.5ns", "1.00us", "10.0us", "123ms", "59.0s", "20min", "25.0h"]);
-    }
 
     #[test]
     fn counts_are_grouped_and_nouns_agree() {
