@@ -9,7 +9,7 @@ use std::io;
 use wide::bytemuck::{cast, cast_slice, cast_slice_mut};
 use wide::u8x16;
 use zstd::bulk::{Compressor, Decompressor};
-use zstd::zstd_safe::CParameter;
+use zstd::zstd_safe::{CParameter, ParamSwitch};
 
 /// The words that are transposed together.
 const GROUP: usize = 16;
@@ -37,8 +37,8 @@ impl Encoder {
     /// Fails only if zstd cannot allocate.
     pub fn new() -> io::Result<Self> {
         let mut zstd = Compressor::new(1)?;
-        // Short matches in tick noise cost more time than they save space.
         zstd.set_parameter(CParameter::MinMatch(7))?;
+        zstd.set_parameter(CParameter::LiteralCompressionMode(ParamSwitch::Enable))?;
         Ok(Self { zstd, planes: Default::default(), frame: Vec::new() })
     }
 
@@ -58,9 +58,11 @@ impl Encoder {
         }
 
         let bits_used = words.iter().fold(0, |bits, word| bits | word).to_le_bytes();
-        for (plane, bits) in planes.iter().zip(bits_used) {
+        for (index, (plane, bits)) in planes.iter().zip(bits_used).enumerate() {
             self.frame.clear();
             if bits != 0 {
+                // Matches in tick noise cost much time and save little space, so zstd seldom looks for one.
+                self.zstd.set_parameter(CParameter::TargetLength(if index < 2 { 2048 } else { 0 }))?;
                 self.frame.reserve(zstd::zstd_safe::compress_bound(words.len()));
                 self.zstd.compress_to_buffer(&cast_slice(plane)[..words.len()], &mut self.frame)?;
             }

@@ -2,5 +2,6 @@
 //!
 //! This crate is internal. `tickline record` carries the library and points the hooks' variables at it.
 
+mod c_names;
 mod nvtx;
 mod pytorch_names;

@@ -11,7 +11,7 @@ pub use crate::args::Arg;
 use crate::clock::{self, Clock};
 pub use crate::events::name_thread;
 pub use crate::folder::prepare as prepare_folder;
-pub use crate::names::{CallSite, MAX_DYNAMIC_NAMES, MAX_TEXT_BYTES, Site};
+pub use crate::names::{CallSite, Known, MAX_DYNAMIC_NAMES, MAX_TEXT_BYTES, Site};
 pub use crate::os::mapping::is_safe_in as can_map_in;
 pub use crate::os::process::still_maps;
 pub use crate::recorder::cursor::Token;
@@ -19,7 +19,7 @@ pub use crate::recorder::output::Output;
 pub use crate::recorder::thread::{finish, tally};
 use crate::recorder::{control, gate, thread};
 pub use crate::recorder::{describe_process, variables};
-pub use crate::stack::{pop_in, push_with, try_push};
+pub use crate::stack::{pop_in, push_with};
 use crate::{AsyncRange, Domain, Range};
 
 /// Proof that events were wanted a moment ago.
@@ -38,6 +38,11 @@ pub fn label<'a>(template: &str, formatted: Arguments<'a>) -> Option<Arguments<'
 }
 
 impl Listener {
+    #[inline(always)]
+    pub fn try_push(self, domain: Domain, site: Site) -> Option<usize> {
+        crate::stack::try_push(self.0, domain, site)
+    }
+
     #[inline(always)]
     pub fn range(self, site: Site, label: Option<Arguments<'_>>, args: &[Arg<'_>]) -> Token {
         self.open(kind::BEGIN, site, label, args)

@@ -9,7 +9,7 @@ use tickline_format::record::kind;
 
 use crate::names::Site;
 use crate::recorder::cursor::{self, Token};
-use crate::recorder::{gate, thread};
+use crate::recorder::thread;
 use crate::{Domain, ENABLED};
 
 /// Ranges that were not recorded are here too, so that pops still match after a pause.
@@ -63,13 +63,13 @@ fn with_stacks<R>(work: impl FnOnce(&mut Stacks) -> Option<R>) -> Option<R> {
 
 /// The usual case of [`push_with`], with no call in it. `None` means that nothing was done.
 #[inline(always)]
-pub fn try_push(domain: Domain, site: Site) -> Option<usize> {
-    let epoch = gate::open()?;
+pub fn try_push(epoch: u32, domain: Domain, site: Site) -> Option<usize> {
     with_stacks(|Stacks { current: stack, .. }| {
-        let slot = stack.tokens.get_mut(stack.depth).filter(|_| stack.domain == domain.key)?;
+        let depth = stack.depth;
+        let slot = stack.tokens.get_mut(depth).filter(|_| stack.domain == domain.key)?;
         *slot = cursor::open(epoch, kind::BEGIN, site)?;
-        stack.depth += 1;
-        Some(stack.depth - 1)
+        stack.depth = depth + 1;
+        Some(depth)
     })
 }
 

@@ -16,6 +16,8 @@ const RATE_TOLERANCE: f64 = 0.002;
 /// Keeps a damaged time from overflowing a sum. It is about 73 years of uptime.
 const LATEST_NS: f64 = (1_u64 << 61) as f64;
 
+const LONGEST_PIECE: u64 = 1 << 47;
+
 pub struct Timebase {
     eras: Vec<Era>,
     unix_offset: Ns,
@@ -42,13 +44,20 @@ pub struct Piece {
     first_ns: Ns,
     /// Nanoseconds per tick, times 2^48.
     rate: u64,
+    /// Half a nanosecond in ticks, times 2^16.
+    rounding: u64,
 }
 
 impl Piece {
+    fn new(first_tick: u64, ticks: u64, first_ns: Ns, rate: f64) -> Self {
+        let rounding = (32_768.0 / rate) as u64;
+        Self { first_tick, ticks, first_ns, rate: (rate * (1_u64 << 48) as f64) as u64, rounding }
+    }
+
     #[inline(always)]
     pub fn time(&self, tick: u64) -> Option<Ns> {
         let offset = tick.wrapping_sub(self.first_tick);
-        let scaled = (u128::from(offset) * u128::from(self.rate) + (1 << 47)) >> 48;
+        let scaled = (u128::from((offset << 16).wrapping_add(self.rounding)) * u128::from(self.rate)) >> 64;
         (offset < self.ticks).then_some(self.first_ns.wrapping_add(scaled as Ns))
     }
 }
@@ -127,12 +136,10 @@ impl Timebase {
                 }
                 _ => (tick, monotonic.min(era.limits[1]).max(era.limits[0]).round() as u64, 1),
             };
-        Piece {
-            first_tick,
-            ticks,
-            first_ns: self.of_monotonic(first_ns),
-            rate: (rate * (1_u64 << 48) as f64) as u64,
-        }
+        // A piece cannot scale more than about a day of ticks, so a longer one is taken in parts.
+        let skipped = (tick - first_tick) / LONGEST_PIECE * LONGEST_PIECE;
+        let first_ns = self.of_monotonic(first_ns.saturating_add((skipped as f64 * rate).round() as u64));
+        Piece::new(first_tick + skipped, (ticks - skipped).min(LONGEST_PIECE), first_ns, rate)
     }
 
     pub fn of_monotonic(&self, monotonic_ns: u64) -> Ns {

@@ -61,7 +61,9 @@ impl Listing {
     ) -> anyhow::Result<()> {
         let mut out = BufWriter::new(io::stdout().lock());
         if self.json {
-            serde_json::to_writer(&mut out, result).map_err(io::Error::from)?;
+            let mut serializer =
+                serde_json::Serializer::with_formatter(&mut out, crate::view::text::SafeJson);
+            result.serialize(&mut serializer).map_err(io::Error::from)?;
             writeln!(out)?;
         } else {
             out.write_all(text(crate::view::width(io::stdout())).as_bytes())?;

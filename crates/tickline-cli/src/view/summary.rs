@@ -30,7 +30,18 @@ pub fn render(summary: &Summary, options: &Options, top: Option<usize>, width: u
         summary.ops.iter().filter(|row| row.role.section() == role && row.is_async == is_async).collect()
     };
     if let Some(tree) = &summary.tree {
-        tables.tree(tree);
+        // A path is listed by its outermost range.
+        let paths = || tree.chunk_by(|_, next| next.depth > 0);
+        let under = |roles: &[Role]| -> Vec<&TreeRow> {
+            paths().filter(|path| roles.contains(&path[0].role.section())).flatten().collect()
+        };
+        let host =
+            format!("Host ranges by path (% of {} of self time in all threads)", duration(summary.host_s));
+        tables.tree(&host, &under(&[Role::Host]));
+        let device =
+            format!("Device rows by path (% of {} of work on all streams)", duration(summary.device_s));
+        tables.tree(&device, &under(&[Role::Device, Role::DeviceAnnotation]));
+        tables.tree("Spans of the whole trace, and sums (in no share)", &under(&[Role::Wrapper]));
     } else {
         let (host_s, device_s) = (duration(summary.host_s), duration(summary.device_s));
         tables.ranges(
@@ -141,7 +152,7 @@ impl Tables<'_> {
         });
     }
 
-    fn tree(&mut self, rows: &[TreeRow]) {
+    fn tree(&mut self, title: &str, rows: &[&TreeRow]) {
         // A parent outweighs its children, so the heaviest rows still form a tree.
         let weight = |row: &TreeRow| row.figures.total_s + row.open_s;
         let mut order: Vec<usize> = (0..rows.len()).collect();
@@ -156,10 +167,10 @@ impl Tables<'_> {
         order.sort_by(|&a, &b| capped[b].total_cmp(&capped[a]));
         let shown = rows.len().min(self.page.rows(DEFAULT_TREE_ROWS));
         order[..shown].sort_unstable();
-        let ordered: Vec<&TreeRow> = order.into_iter().map(|index| &rows[index]).collect();
-        let (host_s, has_device) = (self.summary.host_s, self.summary.device_s > 0.0);
-        let title = format!("Ranges by path (% of {} of self time in all threads)", duration(host_s));
-        self.section(&title, &ordered, DEFAULT_TREE_ROWS, |rows| {
+        let ordered: Vec<&TreeRow> = order.into_iter().map(|index| rows[index]).collect();
+        let (host_s, device_s) = (self.summary.host_s, self.summary.device_s);
+        let has_device = rows.iter().any(|row| row.figures.device_s > 0.0);
+        self.section(title, &ordered, DEFAULT_TREE_ROWS, |rows| {
             let figures = || rows.iter().map(|row| &row.figures);
             let names = qualified(rows.iter().map(|row| (&row.name, &row.category)), 0);
             let name = |(name, row): (String, &&TreeRow)| {
@@ -167,6 +178,7 @@ impl Tables<'_> {
             };
             let own_share = |row: &&TreeRow| match row.figures.self_s {
                 Some(own) if row.role.section() == Role::Host && row.figures.count > 0 => share(own, host_s),
+                _ if row.role == Role::Device => share(row.figures.total_s, device_s),
                 _ => "-".into(),
             };
             vec![

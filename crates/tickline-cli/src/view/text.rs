@@ -1,19 +1,39 @@
 //! Makes users' text safe to print, and fits it to a width.
 
+use std::io;
+
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+fn steers_terminal(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
 
 /// `text` with everything that would steer a terminal written out as an escape.
 pub fn printable(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for character in text.chars() {
-        let reorders = matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if character.is_control() || reorders {
+        if steers_terminal(character) {
             safe.extend(character.escape_default());
         } else {
             safe.push(character);
         }
     }
     safe
+}
+
+/// Compact JSON that also escapes those characters, since it too may be printed. Its value is unchanged.
+pub struct SafeJson;
+
+impl serde_json::ser::Formatter for SafeJson {
+    fn write_string_fragment<W: ?Sized + io::Write>(&mut self, out: &mut W, text: &str) -> io::Result<()> {
+        let mut written = 0;
+        for (at, character) in text.char_indices().filter(|&(_, character)| steers_terminal(character)) {
+            write!(out, "{}\\u{:04x}", &text[written..at], u32::from(character))?;
+            written = at + character.len_utf8();
+        }
+        out.write_all(&text.as_bytes()[written..])
+    }
 }
 
 fn within(characters: impl Iterator<Item = char>, mut width: usize) -> impl Iterator<Item = char> {
@@ -66,6 +86,15 @@ mod tests {
     #[test]
     fn control_codes_become_text_and_other_scripts_stay() {
         assert_eq!(printable("a\x1b[2J\n\u{9b}\u{202e}b \\ 計算"), r"a\u{1b}[2J\n\u{9b}\u{202e}b \ 計算");
+    }
+
+    #[test]
+    fn json_escapes_control_codes_and_keeps_its_value() {
+        let (name, mut json) = ("a\u{9b}計\u{202e}\"", Vec::new());
+        serde::Serialize::serialize(name, &mut serde_json::Serializer::with_formatter(&mut json, SafeJson))
+            .unwrap();
+        assert_eq!(str::from_utf8(&json).unwrap(), r#""a\u009b計\u202e\"""#);
+        assert_eq!(serde_json::from_slice::<String>(&json).unwrap(), name);
     }
 
     #[test]

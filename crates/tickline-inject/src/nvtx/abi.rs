@@ -5,10 +5,12 @@
 use std::borrow::Cow;
 use std::ffi::{CStr, c_char, c_void};
 
-use tickline::Value;
+use tickline::internal::Site;
+use tickline::{Domain, Value};
 
 use super::events::{Event, Message};
 use super::registry::Registered;
+use crate::c_names;
 
 /// `nvtxEventAttributes_v2`.
 #[repr(C)]
@@ -27,11 +29,23 @@ pub struct Attributes {
 
 const _: () = assert!(size_of::<Attributes>() == 48);
 
+const NARROW: i32 = 1;
+const WIDE: i32 = 2;
+const REGISTERED: i32 = 3;
+
 /// A string of either width, as a client passes it.
 pub trait Text: Copy {
     /// # Safety
     /// The pointer is null or points to a terminated string that lasts for `'a`.
     unsafe fn read<'a>(self) -> Option<Cow<'a, [u8]>>;
+
+    /// Its site, if that is quick to find.
+    ///
+    /// # Safety
+    /// As for `read`.
+    unsafe fn quick_site(self, _: Domain) -> Option<Site> {
+        None
+    }
 }
 
 impl Text for *const c_char {
@@ -39,6 +53,12 @@ impl Text for *const c_char {
     unsafe fn read<'a>(self) -> Option<Cow<'a, [u8]>> {
         // SAFETY: the caller's promise.
         (!self.is_null()).then(|| Cow::Borrowed(unsafe { CStr::from_ptr(self) }.to_bytes()))
+    }
+
+    #[inline(always)]
+    unsafe fn quick_site(self, domain: Domain) -> Option<Site> {
+        // SAFETY: the caller's promise.
+        unsafe { c_names::find(domain, self) }
     }
 }
 
@@ -57,6 +77,12 @@ pub trait Description: Copy {
     /// # Safety
     /// The pointer is null or valid for `'a`, as are those behind it.
     unsafe fn event<'a>(self) -> Event<'a>;
+
+    /// The event's site, if that is quick to find and all there is to record.
+    ///
+    /// # Safety
+    /// As for `event`.
+    unsafe fn plain_site(self, domain: Domain) -> Option<Site>;
 }
 
 impl<T: Text> Description for T {
@@ -65,24 +91,49 @@ impl<T: Text> Description for T {
         // SAFETY: the caller's promise.
         Event::named(unsafe { self.read() }.map_or(Message::Null, Message::Text))
     }
+
+    #[inline(always)]
+    unsafe fn plain_site(self, domain: Domain) -> Option<Site> {
+        // SAFETY: the caller's promise.
+        unsafe { self.quick_site(domain) }
+    }
+}
+
+/// # Safety
+/// The pointer is null or valid for `'a`.
+#[inline(always)]
+unsafe fn if_whole<'a>(attributes: *const Attributes) -> Option<&'a Attributes> {
+    // SAFETY: the caller's promise. The size is read alone, because a wrong structure may be shorter.
+    unsafe {
+        (!attributes.is_null() && usize::from((*attributes).size) >= size_of::<Attributes>())
+            .then(|| &*attributes)
+    }
 }
 
 impl Description for *const Attributes {
     #[inline(always)]
-    unsafe fn event<'a>(self) -> Event<'a> {
-        // SAFETY: the caller's promise. The size is read alone, because a wrong structure may be shorter.
-        let whole = !self.is_null() && usize::from(unsafe { (*self).size }) >= size_of::<Attributes>();
-        if !whole {
-            return Event::named(Message::Null);
+    unsafe fn plain_site(self, domain: Domain) -> Option<Site> {
+        // SAFETY: as in `event`.
+        unsafe {
+            let attributes = if_whole(self)
+                .filter(|attributes| attributes.payload_type == 0 && attributes.category == 0)?;
+            match attributes.message_type {
+                NARROW => attributes.message.cast::<c_char>().quick_site(domain),
+                REGISTERED => attributes.message.cast::<Registered>().as_ref()?.known_site(domain),
+                _ => None,
+            }
         }
+    }
+
+    unsafe fn event<'a>(self) -> Event<'a> {
         // SAFETY: the caller's promise. The message's type says what it points to, and a registered
         // string's handle is one that we returned.
         let (attributes, mut event) = unsafe {
-            let attributes = &*self;
+            let Some(attributes) = if_whole(self) else { return Event::named(Message::Null) };
             let event = match attributes.message_type {
-                1 => attributes.message.cast::<c_char>().event(),
-                2 => attributes.message.cast::<u32>().event(),
-                3 => Event::named(
+                NARROW => attributes.message.cast::<c_char>().event(),
+                WIDE => attributes.message.cast::<u32>().event(),
+                REGISTERED => Event::named(
                     attributes
                         .message
                         .cast::<Registered>()

@@ -116,14 +116,26 @@ extern "C" fn domain_end(_: DomainHandle, id: u64) {
     internal::finish(id);
 }
 
+#[inline(always)]
+unsafe fn push_in(domain: DomainHandle, description: impl Description) -> c_int {
+    // SAFETY: NVTX's contract.
+    unsafe {
+        depth_or_error(events::push(
+            domain,
+            |domain| description.plain_site(domain),
+            move || description.event(),
+        ))
+    }
+}
+
 unsafe extern "C" fn push<D: Description>(description: D) -> c_int {
     // SAFETY: NVTX's contract.
-    depth_or_error(events::push(None, move || unsafe { description.event() }))
+    unsafe { push_in(None, description) }
 }
 
 unsafe extern "C" fn domain_push(domain: DomainHandle, attributes: Ex) -> c_int {
     // SAFETY: NVTX's contract.
-    depth_or_error(events::push(domain, move || unsafe { attributes.event() }))
+    unsafe { push_in(domain, attributes) }
 }
 
 extern "C" fn pop() -> c_int {

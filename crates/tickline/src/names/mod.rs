@@ -10,6 +10,8 @@ use tickline_format::color::stable_hash;
 use tickline_format::entry::{self, Entry, OTHER_SITE, Tally};
 use tickline_format::record::OPERAND_LIMIT;
 
+pub use table::Item as Known;
+
 use crate::recorder::{control, thread};
 
 /// Longer names and argument texts are cut.
@@ -45,7 +47,8 @@ impl Domain {
 
     /// Domains with the same name are the same domain.
     pub const fn new(name: &'static str) -> Self {
-        Self { name, key: stable_hash(name.as_bytes()) }
+        // Mixed once more, so that similar names differ in more than the low bits that a length takes.
+        Self { name, key: stable_hash(name.as_bytes()).rotate_left(17).wrapping_mul(0x9e37_79b9_7f4a_7c15) }
     }
 
     /// The domain's name.
@@ -62,7 +65,7 @@ impl Site {
     /// The site of `name`, if it has one already. It takes no lock.
     #[inline(always)]
     pub fn find(domain: Domain, name: &[u8]) -> Option<Self> {
-        table::find(domain.key, name)
+        Known::find(domain, name).map(|known| known.site)
     }
 
     /// The site for an event whose name could not be kept, which this counts.
@@ -89,9 +92,9 @@ impl Site {
             if kept.len() < name.len() {
                 thread.tally(Tally::Cut);
             }
-            let site = table::find(domain.key, kept).or_else(|| {
+            let site = Self::find(domain, kept).or_else(|| {
                 let mut control = (table::len() < MAX_DYNAMIC_NAMES).then(control::lock)?;
-                table::find(domain.key, kept).or_else(|| {
+                Self::find(domain, kept).or_else(|| {
                     let site = define(&mut control, domain, kept, "", 0, color)?;
                     table::insert(domain.key, kept, site);
                     Some(site)
@@ -100,6 +103,14 @@ impl Site {
             site.unwrap_or_else(|| other(thread))
         };
         thread::enter(intern).unwrap_or(Self(OTHER_SITE))
+    }
+}
+
+impl Known {
+    /// As [`Site::find`], for a caller that keeps the answer.
+    #[inline(always)]
+    pub fn find(domain: Domain, name: &[u8]) -> Option<&'static Self> {
+        table::find(domain.key, name)
     }
 }
 

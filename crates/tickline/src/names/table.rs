@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 
 use once_cell::race::OnceRef;
 
-use super::Site;
+use super::{Domain, Site};
 
 const WHOLE_KEY_BYTES: usize = 16;
 
@@ -18,13 +18,30 @@ const WHOLE_KEY_BYTES: usize = 16;
 struct Key {
     front: u64,
     back: u64,
-    domain: u64,
+    domain_and_length: u64,
 }
 
-struct Item {
+/// A name that has a site.
+pub struct Item {
     key: Key,
-    name: &'static [u8],
-    site: Site,
+    /// With a NUL behind it.
+    terminated: &'static [u8],
+    /// Its site.
+    pub site: Site,
+}
+
+impl Item {
+    /// The name as C has it, if it is in `domain`.
+    #[inline(always)]
+    pub fn terminated_in(&self, domain: Domain) -> Option<&'static [u8]> {
+        (self.key.domain_and_length == domain.key ^ (self.terminated.len() as u64 - 1))
+            .then_some(self.terminated)
+    }
+
+    #[inline(always)]
+    fn name(&self) -> &[u8] {
+        &self.terminated[..self.terminated.len().saturating_sub(1)]
+    }
 }
 
 /// Open addressing. The length is a power of two, and most slots are empty, so the first is mostly the one.
@@ -51,7 +68,7 @@ impl Key {
         } else {
             (name.iter().fold(0, |packed, &byte| packed << 8 | u64::from(byte)), 0)
         };
-        Self { front, back, domain }
+        Self { front, back, domain_and_length: domain ^ name.len() as u64 }
     }
 
     /// Inlined and unseeded, so that the compiler works out the hash of a literal.
@@ -61,24 +78,21 @@ impl Key {
         if name.len() > WHOLE_KEY_BYTES {
             hasher.write(name);
         }
-        hasher.write_u64(self.front ^ self.domain);
-        hasher.write_u64(self.back ^ name.len() as u64);
+        hasher.write_u64(self.front ^ self.domain_and_length);
+        hasher.write_u64(self.back);
         // The best-mixed bits are the middle ones.
         (hasher.finish().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) as usize
     }
 }
 
 #[inline(always)]
-pub fn find(domain: u64, name: &[u8]) -> Option<Site> {
+pub fn find(domain: u64, name: &[u8]) -> Option<&'static Item> {
     let (slots, key) = (current().0, Key::new(domain, name));
     let mut index = key.hash(name);
     loop {
         let item = slots.get(index & (slots.len() - 1))?.get()?;
-        if item.key == key
-            && item.name.len() == name.len()
-            && (name.len() <= WHOLE_KEY_BYTES || item.name == name)
-        {
-            return Some(item.site);
+        if item.key == key && (name.len() <= WHOLE_KEY_BYTES || item.name() == name) {
+            return Some(item);
         }
         index = index.wrapping_add(1);
     }
@@ -98,14 +112,14 @@ pub fn insert(domain: u64, name: &[u8], site: Site) {
     }
     current().place(Box::leak(Box::new(Item {
         key: Key::new(domain, name),
-        name: name.to_vec().leak(),
+        terminated: [name, &[0]].concat().leak(),
         site,
     })));
 }
 
 impl Table {
     fn place(&self, item: &'static Item) {
-        let mut index = item.key.hash(item.name);
+        let mut index = item.key.hash(item.name());
         while self.0[index & (self.0.len() - 1)].set(item).is_err() {
             index = index.wrapping_add(1);
         }
