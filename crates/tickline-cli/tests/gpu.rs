@@ -83,6 +83,23 @@ fn overlapping_work_counts_once_and_compute_hides_communication() {
 }
 
 #[test]
+fn amd_and_ascend_work_has_the_same_class_in_gpu_and_in_ranks() {
+    let scratch = scratch_with(&[
+        kernel("MatMul", 1, 0, 1),
+        kernel("rccl_main_kernel(ncclDevComm*)", 2, 10, 12),
+        kernel("hcom_allReduce__1", 3, 20, 24),
+        kernel("MEMCPY_ASYNC", 4, 30, 38),
+        kernel("MEMSET_ASYNC", 5, 40, 56),
+        kernel("EVENT_WAIT", 6, 100, 132),
+        kernel("EVENT_RECORD", 7, 200, 264),
+        kernel("NOTIFY_WAIT", 8, 300, 428),
+    ]);
+    let (gpu, ranks) = (scratch.json(&["gpu", "trace.json"]), scratch.json(&["ranks", "trace.json"]));
+    assert_eq!(micros(&gpu, ["compute_s", "communication_s", "memory_s", "other_s"]), [1, 6, 24, 224]);
+    assert_eq!(micros(&ranks["ranks"][0], ["compute_s", "communication_s"]), [1, 6]);
+}
+
+#[test]
 fn idle_time_is_split_by_when_the_next_work_was_queued() {
     let result = gpu(&[
         launch(1, 10, 15),
@@ -210,7 +227,11 @@ fn traces_with_different_clocks_are_added_up_and_keep_their_devices() {
 #[test]
 fn a_trace_without_device_work_says_so() {
     let scratch = scratch_with(&[range("aten::mm", 10, 20)]);
-    assert!(scratch.text(&["gpu", "trace.json"]).starts_with("No device work"));
+    let text = scratch.text(&["gpu", "trace.json"]);
+    assert!(
+        text.starts_with("No device work") && !text.contains("torch") && !text.contains("CUDA"),
+        "{text}"
+    );
     let result = scratch.json(&["gpu", "trace.json"]);
     let figures = json!([result["span_s"], result["comm_overlap_pct"], result["devices"], result["kernels"]]);
     assert_eq!(figures, json!([0.0, null, [], []]));

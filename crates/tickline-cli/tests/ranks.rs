@@ -123,6 +123,56 @@ fn a_rank_that_lacks_some_calls_is_matched_with_the_right_ones() {
     }
 }
 
+/// Each call's end and duration.
+fn reductions(calls: &[(i64, i64)]) -> Vec<Value> {
+    calls.iter().map(|&(end, duration)| range("gloo:all_reduce", end - duration, end)).collect()
+}
+
+#[test]
+fn a_rank_traced_some_calls_later_is_matched_with_the_right_ones() {
+    let calls = [
+        (1000, 100),
+        (2500, 500),
+        (3100, 50),
+        (5000, 900),
+        (5600, 20),
+        (9000, 700),
+        (9950, 300),
+        (12_300, 80),
+    ];
+    for (first, second, common) in
+        [(0..5, 1..6, 4), (1..6, 0..5, 4), (0..6, 2..8, 4), (0..5, 1..8, 4), (0..7, 3..8, 4)]
+    {
+        let result = compare(vec![reductions(&calls[first]), reductions(&calls[second])]);
+        assert_eq!(
+            (each(&result, "wait_s"), &result["collectives"][0]["count"]),
+            (vec![0, 0], &json!(common))
+        );
+        assert!(result["straggler_rank"].is_null() && has_note(&result, "at different calls"), "{result}");
+        assert!(!has_note(&result, "disagree"), "{result}");
+    }
+}
+
+#[test]
+fn even_steps_and_one_late_end_are_no_shift() {
+    let calls = |duration, late| -> Vec<_> {
+        (1..30).map(|step| (1000 * step + if step == 2 { late } else { step % 3 }, duration)).collect()
+    };
+    let result = compare(vec![reductions(&calls(300, 0)), reductions(&calls(200, 150))]);
+    assert_eq!(each(&result, "wait_s"), [2900, 0]);
+    assert!(!has_note(&result, "spacing"), "{result}");
+}
+
+#[test]
+fn ends_whose_spacing_fits_no_shift_are_noted() {
+    let ranks = [[1000, 2000, 3500, 4000], [1000, 5000, 5200, 9000]];
+    let result = compare(ranks.map(|ends| reductions(&ends.map(|end| (end, 50)))).into());
+    assert!(
+        has_note(&result, "disagree on the spacing") && !has_note(&result, "different calls"),
+        "{result}"
+    );
+}
+
 #[test]
 fn a_window_leaves_out_the_calls_that_it_would_cut() {
     let scratch = job(vec![training(100).concat(), training(400).concat()]);
@@ -280,6 +330,7 @@ fn a_real_job_of_eight_ranks_matches_an_independent_calculation() {
         (each(&result, "wait_s"), &result["straggler_rank"]),
         (vec![5581, 11119, 3275, 9557, 6370, 6034, 3341, 1529], &json!(7))
     );
+    assert!(!has_note(&result, "spacing"), "{result}");
     for (rank, ours) in result["ranks"].as_array().unwrap().iter().enumerate() {
         let expected = fs::read(folder.join(format!("rank{rank}.expected.json"))).unwrap();
         let expected: Value = serde_json::from_slice(&expected).unwrap();

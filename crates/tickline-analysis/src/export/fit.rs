@@ -2,7 +2,7 @@
 //! is measured and corrects the next.
 
 use super::sieve::Sieve;
-use super::{ExportError, Out, Output, Report};
+use super::{ExportError, Format, Options, Out, Output, Report};
 use crate::health::Health;
 
 /// The share of the limit that an attempt aims for, and the share that ends the search.
@@ -21,18 +21,22 @@ struct Attempt {
 
 pub fn write(
     output: &mut Output,
-    limit: Option<u64>,
+    options: &Options,
     mut write: impl FnMut(Out<'_>, &mut Sieve) -> Result<Health, ExportError>,
 ) -> Result<Report, ExportError> {
-    let mut attempt = |sieve: &mut Sieve| -> Result<Report, ExportError> {
-        let (health, bytes) = output.fill(limit, |out| write(out, sieve))?;
-        Ok(Report { bytes, left_out: sieve.left_out.clone(), health })
+    let limit = options.max_size;
+    // A viewer has to hold the file unpacked.
+    let is_for_viewer = matches!(options.format, Format::Perfetto | Format::Chrome);
+    let mut attempt = |sieve: &mut Sieve| -> Result<(Report, u64), ExportError> {
+        let (health, size) = output.fill(limit, |out| write(out, sieve))?;
+        let counted = if is_for_viewer { size.stored.max(size.uncompressed) } else { size.stored };
+        Ok((Report { bytes: size.stored, left_out: sieve.left_out.clone(), health }, counted))
     };
     let mut open = Sieve::open();
-    let whole = attempt(&mut open)?;
-    let Some(limit) = limit.filter(|&limit| whole.bytes > limit) else { return Ok(whole) };
+    let (report, whole) = attempt(&mut open)?;
+    let Some(limit) = limit.filter(|&limit| whole > limit) else { return Ok(report) };
 
-    let mut last = Attempt { weight: open.weight() as f64, bytes: whole.bytes as f64 };
+    let mut last = Attempt { weight: open.weight() as f64, bytes: whole as f64 };
     let (mut before, mut too_heavy, mut fitting) = (Attempt { weight: 0.0, bytes: 0.0 }, last.weight, None);
     let mut best = None;
     for number in 1..=MAX_ATTEMPTS {
@@ -40,9 +44,9 @@ pub fn write(
             Some(weight) if number > PATIENCE + 1 => weight,
             _ => next_weight(before, last, fitting, too_heavy, limit as f64),
         };
-        let report = attempt(&mut open.narrowed_to(weight))?;
-        (before, last) = (last, Attempt { weight, bytes: report.bytes as f64 });
-        match (report.bytes <= limit, report.left_out.is_everything()) {
+        let (report, bytes) = attempt(&mut open.narrowed_to(weight))?;
+        (before, last) = (last, Attempt { weight, bytes: bytes as f64 });
+        match (bytes <= limit, report.left_out.is_everything()) {
             (true, false) if number >= PATIENCE || last.bytes >= FULL_ENOUGH * limit as f64 => {
                 return Ok(report);
             }
@@ -51,7 +55,7 @@ pub fn write(
             (false, true) => break,
         }
     }
-    Err(ExportError::TooSmall { limit, whole: whole.bytes })
+    Err(ExportError::TooSmall { limit, whole })
 }
 
 /// Follows the line through the last two attempts, as far as it stays between what fits and what does not.

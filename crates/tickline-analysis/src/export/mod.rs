@@ -44,7 +44,7 @@ pub struct Options {
     pub format: Format,
     /// The time to look at.
     pub window: Window,
-    /// The most bytes that the file may have.
+    /// The most bytes that the file may have. A viewer's format must also fit when unpacked.
     pub max_size: Option<u64>,
 }
 
@@ -59,6 +59,13 @@ pub struct Report {
     pub health: Health,
 }
 
+impl Report {
+    /// Whether the inputs had nothing in the window that the format holds.
+    pub fn is_empty(&self) -> bool {
+        self.left_out.saw_nothing()
+    }
+}
+
 /// Where a format puts its bytes.
 type Out<'a> = &'a mut (dyn Write + Send);
 
@@ -66,11 +73,11 @@ const EVERYTHING: Needs = Needs { shapes: false, args: true };
 
 /// Writes all of `inputs` to `output`, which is left to be committed.
 pub fn export(inputs: &Inputs, options: &Options, output: &mut Output) -> Result<Report, ExportError> {
-    let Options { format, window, max_size } = *options;
+    let Options { format, window, .. } = *options;
     match format {
         Format::Perfetto | Format::Chrome => {
             let survey = viewer::Survey::of(inputs)?;
-            fit::write(output, max_size, |out, sieve| {
+            fit::write(output, options, |out, sieve| {
                 if format == Format::Perfetto {
                     viewer::write(viewer::Perfetto::new(&survey), inputs, window, out, sieve)
                 } else {
@@ -79,16 +86,16 @@ pub fn export(inputs: &Inputs, options: &Options, output: &mut Output) -> Result
             })
         }
         Format::Parquet => {
-            fit::write(output, max_size, |out, sieve| parquet::write(inputs, window, out, sieve))
+            fit::write(output, options, |out, sieve| parquet::write(inputs, window, out, sieve))
         }
         Format::Csv => {
-            let options = crate::summary::Options { window, ..Default::default() };
-            let summary = crate::summary::summarize(inputs, &options)?;
-            fit::write(output, max_size, |out, sieve| csv::write(&summary, out, sieve))
+            let every_row = crate::summary::Options { window, ..Default::default() };
+            let summary = crate::summary::summarize(inputs, &every_row)?;
+            fit::write(output, options, |out, sieve| csv::write(&summary, out, sieve))
         }
         Format::Folded => {
             let stacks = folded::Stacks::gather(inputs, window)?;
-            fit::write(output, max_size, |out, sieve| stacks.write(out, sieve))
+            fit::write(output, options, |out, sieve| stacks.write(out, sieve))
         }
     }
 }

@@ -21,6 +21,12 @@ pub struct Output {
     gzip: bool,
 }
 
+/// How long an export is.
+pub(super) struct Size {
+    pub stored: u64,
+    pub uncompressed: u64,
+}
+
 enum Target {
     /// The draft has no name where the file system allows, so that not even a kill leaves it behind.
     File { draft: File, draft_name: Option<TempPath>, path: PathBuf },
@@ -56,7 +62,7 @@ impl Output {
         &mut self,
         limit: Option<u64>,
         write: impl FnOnce(Out<'_>) -> Result<T, ExportError>,
-    ) -> Result<(T, u64), ExportError> {
+    ) -> Result<(T, Size), ExportError> {
         let inner: Out<'_> = match &mut self.target {
             Target::File { draft, .. } | Target::Stream { draft: Some(draft), .. } => {
                 draft.set_len(0)?;
@@ -67,7 +73,7 @@ impl Output {
             Target::Stream { stream, .. } => stream,
         };
         let mut counted = Counted { inner, bytes: 0, limit: limit.unwrap_or(u64::MAX) };
-        let result = if self.gzip {
+        let (result, uncompressed) = if self.gzip {
             let mut gzip = GzEncoder::new(&mut counted, Compression::new(GZIP_LEVEL));
             let result = buffered(&mut gzip, write)?;
             gzip.finish()?;
@@ -75,7 +81,7 @@ impl Output {
         } else {
             buffered(&mut counted, write)?
         };
-        Ok((result, counted.bytes))
+        Ok((result, Size { stored: counted.bytes, uncompressed }))
     }
 
     /// Gives the file its name.
@@ -107,14 +113,16 @@ fn named_draft(folder: &Path) -> io::Result<(File, TempPath)> {
     Ok(Builder::new().prefix(DRAFT_PREFIX).make_in(folder, |path| File::create_new(path))?.into_parts())
 }
 
+/// Also gives the number of bytes that `write` wrote.
 fn buffered<T>(
     out: Out<'_>,
     write: impl FnOnce(Out<'_>) -> Result<T, ExportError>,
-) -> Result<T, ExportError> {
-    let mut buffer = BufWriter::with_capacity(BUFFER_BYTES, out);
+) -> Result<(T, u64), ExportError> {
+    let mut buffer =
+        BufWriter::with_capacity(BUFFER_BYTES, Counted { inner: out, bytes: 0, limit: u64::MAX });
     let result = write(&mut buffer)?;
     buffer.flush()?;
-    Ok(result)
+    Ok((result, buffer.get_ref().bytes))
 }
 
 struct Counted<'a> {

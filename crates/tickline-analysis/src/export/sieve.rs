@@ -39,6 +39,10 @@ impl LeftOut {
         self.0.iter().all(|tally| tally.dropped == 0)
     }
 
+    pub(super) fn saw_nothing(&self) -> bool {
+        self.0.iter().all(|tally| tally.seen == 0)
+    }
+
     pub(super) fn is_everything(&self) -> bool {
         self.0.iter().all(|tally| tally.dropped == tally.seen)
     }

@@ -12,7 +12,7 @@ use serde::Serialize;
 pub enum Class {
     /// Any kernel of no other class.
     Compute,
-    /// An NCCL kernel.
+    /// A kernel of NCCL, RCCL or HCCL.
     Communication,
     /// A copy or fill.
     Memory,
@@ -21,13 +21,17 @@ pub enum Class {
 }
 
 impl Class {
-    /// HolisticTraceAnalysis's rule, so that the figures can be compared with its own.
+    /// HolisticTraceAnalysis's rule, so that the figures can be compared with its own, plus AMD's and Ascend's names.
     pub fn of(name: &str) -> Self {
-        if name.starts_with("nccl") && name.contains("Kernel") {
+        let starts_with_any = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
+        if is_collective(name) || name.starts_with("hcom_") {
             Self::Communication
-        } else if ["Memcpy", "Memset", "dma"].iter().any(|prefix| name.starts_with(prefix)) {
+        } else if starts_with_any(&["Memcpy", "Memset", "dma", "MEMCPY_ASYNC", "MEMSET_ASYNC"]) {
             Self::Memory
-        } else if name.contains("Memcpy") || name.contains("Sync") {
+        } else if name.contains("Memcpy")
+            || name.contains("Sync")
+            || starts_with_any(&["EVENT_WAIT", "EVENT_RECORD", "NOTIFY_WAIT", "NOTIFY_RECORD"])
+        {
             Self::Other
         } else {
             Self::Compute
@@ -49,7 +53,7 @@ pub fn is_collective(name: &str) -> bool {
 pub fn may_communicate(name: &str) -> bool {
     static WORDS: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?i-u)all_?reduce|all_?gather|reduce_?scatter|all_?to_?all|cross_device"));
-    is_collective(name) || WORDS.is_match(name)
+    WORDS.is_match(name)
 }
 
 fn demangle(name: &str) -> Cow<'_, str> {

@@ -1,13 +1,36 @@
-//! Pairs the calls of two ranks that made different numbers of them.
+//! Pairs the calls of two ranks, whose tracing need not have started or stopped at the same call.
 //!
 //! A collective ends on all ranks at about the same moment. The time from one end to the next is
 //! therefore the same on all of them, whatever their clocks say.
+
+use std::iter::repeat_n;
 
 use super::collectives::Call;
 use crate::gpu::Total;
 
 /// How many calls decide where the shorter list begins in the longer.
 const CALLS_COMPARED: usize = 16;
+/// Fewer calls in common may fit a shift by chance. Below the second, the usual pairing must also disagree.
+const FEWEST_IN_COMMON: usize = 3;
+const ENOUGH_IN_COMMON: usize = 9;
+/// How many times better a shift must fit, since steps of even length fit many.
+const CLEARLY_BETTER: Total = 8;
+/// Some traces have whole microseconds, so no fit counts as better than this.
+const RESOLUTION_NS: Total = 1_000;
+/// How far apart ranks may see an end, beyond the transfer, and how many nanoseconds a clock takes to drift one.
+const JITTER_NS: Total = 50_000;
+const DRIFT_PERIOD: Total = 1_000;
+
+/// The partners of one rank's calls among another's.
+pub struct Pairing<'a> {
+    pub partners: Vec<Option<&'a Call>>,
+    /// Each rank has calls at one end that the other lacks.
+    pub is_shifted: bool,
+    /// Some pairs ended too far apart to be one collective.
+    pub is_doubtful: bool,
+}
+
+type Pair<'a> = (&'a Call, &'a Call);
 
 fn end(call: &Call) -> Total {
     call.time.end.into()
@@ -42,12 +65,54 @@ fn first_partner(fewer: &[Call], more: &[Call]) -> usize {
     (0..=more.len() - fewer.len()).min_by_key(|&shift| misfit(shift)).unwrap_or(0)
 }
 
+/// How much two ranks differ on the time from the end of one pair to that of the next.
+fn spacing_error(first: Pair, next: Pair) -> Total {
+    ((end(next.0) - end(first.0)) - (end(next.1) - end(first.1))).abs()
+}
+
+fn disagree<'a>(pairs: impl Iterator<Item = Pair<'a>> + Clone) -> bool {
+    let transfer = |pair: Pair| pair.0.duration().min(pair.1.duration());
+    pairs.clone().zip(pairs.skip(1)).any(|(first, next)| {
+        let drift = (end(next.0) - end(first.0)).abs() / DRIFT_PERIOD;
+        spacing_error(first, next) > transfer(first).max(transfer(next)) + JITTER_NS + drift
+    })
+}
+
+/// The median error of pairing the first calls in order, so that one late end decides nothing.
+fn typical_error(ours: &[Call], theirs: &[Call]) -> Total {
+    let pairs = ours.iter().zip(theirs).take(CALLS_COMPARED);
+    let mut errors: Vec<Total> =
+        pairs.clone().zip(pairs.skip(1)).map(|(first, next)| spacing_error(first, next)).collect();
+    errors.sort_unstable();
+    errors.get(errors.len() / 2).map_or(0, |&error| error).max(RESOLUTION_NS)
+}
+
+/// How many calls of each to skip, if `fewer` clearly begins before `more` or ends after it.
+fn overhang(fewer: &[Call], more: &[Call]) -> Option<(usize, usize)> {
+    let error = |&(ours, theirs): &(usize, usize)| typical_error(&fewer[ours..], &more[theirs..]);
+    let spare = more.len() - fewer.len();
+    let inside = (0..=spare).map(|skip| (0, skip)).min_by_key(error)?;
+    let longest = fewer.len().saturating_sub(FEWEST_IN_COMMON).min(fewer.len() / 2);
+    let shifted = (1..=longest).flat_map(|by| [(by, 0), (0, spare + by)]).min_by_key(error)?;
+    let in_common = (fewer.len() - shifted.0).min(more.len() - shifted.1);
+    let has_evidence = in_common >= ENOUGH_IN_COMMON || disagree(fewer.iter().zip(&more[inside.1..]));
+    (has_evidence && CLEARLY_BETTER * error(&shifted) <= error(&inside)).then_some(shifted)
+}
+
 /// For each of `fewer`, which is not empty, the call of `more` that is the same collective.
-pub fn partners<'a>(fewer: &[Call], more: &'a [Call]) -> Vec<Option<&'a Call>> {
-    if fewer.len() == more.len() {
-        return more.iter().map(Some).collect();
-    }
-    walk(fewer, &more[first_partner(fewer, more)..]).map(|pair| Some(pair?.0)).collect()
+pub fn pair<'a>(fewer: &[Call], more: &'a [Call]) -> Pairing<'a> {
+    let from = |(ours, theirs): (usize, usize)| {
+        let found = walk(&fewer[ours..], &more[theirs..]).map(|pair| Some(pair?.0));
+        repeat_n(None, ours).chain(found).collect()
+    };
+    let shift = overhang(fewer, more);
+    let partners: Vec<_> = match shift {
+        Some(skipped) => from(skipped),
+        None if fewer.len() == more.len() => more.iter().map(Some).collect(),
+        None => from((0, first_partner(fewer, more))),
+    };
+    let is_doubtful = disagree(fewer.iter().zip(&partners).filter_map(|(call, &other)| Some((call, other?))));
+    Pairing { partners, is_shifted: shift.is_some(), is_doubtful }
 }
 
 #[cfg(test)]
@@ -59,7 +124,7 @@ mod tests {
     }
 
     fn partner_ends(fewer: &[i64], more: &[i64]) -> Vec<Option<i64>> {
-        partners(&calls(fewer), &calls(more)).into_iter().map(|call| Some(call?.time.end)).collect()
+        pair(&calls(fewer), &calls(more)).partners.into_iter().map(|call| Some(call?.time.end)).collect()
     }
 
     #[test]

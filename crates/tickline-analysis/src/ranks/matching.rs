@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::ops::AddAssign;
 
-use super::align::partners;
+use super::align::{Pairing, pair};
 use super::collectives::{Call, SeriesKey};
 use super::roster::Member;
 use super::{Arrival, Collective};
@@ -93,7 +93,22 @@ pub fn match_all(members: &[Member], health: &mut Health) -> Matched {
                 "the ranks' counts of {name} differ, so it was matched by the spacing of its ends"
             ));
         }
-        let used = matched.add_series(key, &participants) * participants.len() as u64;
+        let fewest = participants.iter().map(|participant| participant.calls).min_by_key(|calls| calls.len());
+        let pairings: Vec<_> = participants
+            .iter()
+            .map(|participant| pair(fewest.unwrap_or_default(), participant.calls))
+            .collect();
+        if pairings.iter().any(|pairing| pairing.is_shifted) {
+            health.note(format!(
+                "the ranks' traces begin or end at different calls of {name}, so it was matched by the spacing of its ends"
+            ));
+        }
+        if pairings.iter().any(|pairing| pairing.is_doubtful) {
+            health.note(format!(
+                "the ranks disagree on the spacing of the ends of {name}, so its waits may be wrong"
+            ));
+        }
+        let used = matched.add_series(key, &participants, &pairings) * participants.len() as u64;
         health.note_counted(
             in_window - used,
             "calls of collectives were not matched, as a rank lacks them or they reach out of the window",
@@ -106,17 +121,13 @@ pub fn match_all(members: &[Member], health: &mut Health) -> Matched {
 
 impl Matched {
     /// Gives the number of calls that every participant has in the window.
-    fn add_series(&mut self, key: &SeriesKey, participants: &[Participant]) -> u64 {
-        let fewest = participants.iter().map(|participant| participant.calls).min_by_key(|calls| calls.len());
-        let fewest = fewest.unwrap_or_default();
-        let aligned: Vec<_> =
-            participants.iter().map(|participant| partners(fewest, participant.calls)).collect();
+    fn add_series(&mut self, key: &SeriesKey, participants: &[Participant], pairings: &[Pairing]) -> u64 {
         let mut waits = vec![Waits::default(); participants.len()];
         let (mut count, mut transfer) = (0, 0);
-        for index in 0..fewest.len() {
+        for index in 0..pairings[0].partners.len() {
             let duration =
-                |calls: &Vec<Option<&Call>>| calls[index].filter(|call| call.in_window).map(Call::duration);
-            let Some(durations) = aligned.iter().map(duration).collect::<Option<Vec<Total>>>() else {
+                |pairing: &Pairing| pairing.partners[index].filter(|call| call.in_window).map(Call::duration);
+            let Some(durations) = pairings.iter().map(duration).collect::<Option<Vec<Total>>>() else {
                 continue;
             };
             let (shortest, longest) =

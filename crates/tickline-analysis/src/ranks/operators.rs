@@ -3,7 +3,7 @@
 use super::Operator;
 use super::partial::OperatorKey;
 use super::roster::Member;
-use crate::gpu::kernel::{is_collective, short_name};
+use crate::gpu::kernel::{Class, short_name};
 use crate::gpu::{Total, seconds};
 use crate::model::{Numbered, Role};
 
@@ -62,7 +62,7 @@ pub fn excesses(keys: &Numbered<OperatorKey, Role>, members: &[Member], member: 
     }
     let mut found: Vec<_> = (keys.iter().zip(scaled))
         .filter(|((key, _), excess)| {
-            *excess > 0 && !is_collective(&key.name) && !key.name.starts_with("gloo:")
+            *excess > 0 && Class::of(&key.name) != Class::Communication && !key.name.starts_with("gloo:")
         })
         .collect();
     found.sort_by_key(|&((key, _), excess)| (-excess, key));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::collect::{Collector, Sums};
-use super::collectives::{self, Call, Purpose, SeriesKey};
+use super::collectives::{self, Call, SeriesKey};
 use super::{Basis, Ranks, findings, host, matching, operators, roster};
 use crate::gpu::usage::{Times, Usage, length, span_of};
 use crate::gpu::{Class, Total};
@@ -43,12 +43,8 @@ pub struct Partial {
 }
 
 fn device_times(collector: &mut Collector) -> Times {
-    let classes: Vec<Class> = (collector.trace.catalog.names.iter().zip(&collector.purposes))
-        .map(|(name, purpose)| match purpose {
-            Purpose::CollectiveKernel => Class::Communication,
-            _ => Class::of(&name.name),
-        })
-        .collect();
+    let classes: Vec<Class> =
+        collector.trace.catalog.names.iter().map(|name| Class::of(&name.name)).collect();
     collector.work.sort_by_key(|work| work.start);
     let mut usage = Usage::new(span_of(&collector.work));
     for work in &collector.work {

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
 use tickline_analysis::export::{self, ExportError, Format, Options, Output};
+use tickline_analysis::model::Window;
 use tickline_analysis::recording::is_recording;
 use tickline_format::layout::{MARKER, StreamFile};
 
@@ -21,7 +22,8 @@ pub struct Arguments {
     /// The file to write, with gzip if it ends in .gz, or - for standard output
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
-    /// Leave out the shortest ranges until the file is no larger than this, such as 200MB
+    /// Leave out the shortest ranges until the file is no larger than this, such as 200MB; perfetto and
+    /// chrome also fit when unpacked
     #[arg(long, value_name = "SIZE", value_parser = values::size)]
     max_size: Option<u64>,
 }
@@ -67,6 +69,14 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
     output.commit().map_err(cannot_write)?;
 
     view::warn(&format!("wrote {} to {name}", ByteSize(report.bytes).display().si()));
+    if report.is_empty() {
+        view::warn(if window == Window::default() {
+            "the export is empty: the input has no events that this format holds"
+        } else {
+            "the export is empty: nothing that this format holds lies between --from and --to, which count \
+             from the trace's start"
+        });
+    }
     if !report.left_out.is_empty() {
         view::warn(&report.left_out.to_string());
     }

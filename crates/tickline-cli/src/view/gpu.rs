@@ -13,8 +13,8 @@ pub fn render(gpu: &Gpu, window: Window, top: Option<usize>, width: usize) -> St
     let mut page = Page::new(top, width);
     if gpu.devices.is_empty() {
         page.paragraph(if window == Window::default() {
-            "No device work: the trace has no kernel, copy or fill. `tickline summary` shows its host ranges. \
-             torch.profiler records device work when its activities include ProfilerActivity.CUDA."
+            "No device work: the trace has nothing that Tickline recognises as a kernel, copy or fill. \
+             `tickline summary` shows what it does have."
         } else {
             "No device work lies between --from and --to, which count from the trace's start."
         });

@@ -116,3 +116,17 @@ fn a_named_pipe_is_written_to_and_a_reader_that_leaves_is_no_error() {
     assert_eq!(reader.wait_with_output().unwrap().stdout, b"{");
     assert!(scratch.path("pipe").metadata().unwrap().file_type().is_fifo());
 }
+
+#[test]
+fn an_empty_export_says_why_it_is_empty() {
+    let scratch = Scratch::new();
+    scratch.write_trace("in.json", dense_trace());
+    scratch.write_trace("none.json", serde_json::json!({"traceEvents": []}));
+    for format in FORMATS {
+        let said = |inputs: &[&str]| scratch.export(inputs, format, "out").replace('\n', " ");
+        let (late, none) = (said(&["in.json", "--from", "100s"]), said(&["none.json"]));
+        assert!(late.contains("is empty: nothing") && late.contains("--from"), "{format}: {late}");
+        assert!(none.contains("is empty: the input has no events"), "{format}: {none}");
+        assert!(!said(&["in.json", "--from", "99ms"]).contains("empty"), "{format}");
+    }
+}

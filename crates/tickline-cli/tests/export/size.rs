@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::common::{Scratch, op};
+use crate::common::{Scratch, op, succeed};
 use crate::samples::{FORMATS, dense_trace, list, tangle};
 use crate::tools::Tools;
 
@@ -24,7 +24,7 @@ fn export_within(scratch: &Scratch, limit: u64, format: &str, out: &str) -> Stri
 #[test]
 fn every_format_fits_and_uses_most_of_its_room() {
     let scratch = dense();
-    for (format, out) in FORMATS.map(|format| (format, "out")).into_iter().chain([("chrome", "out.gz")]) {
+    for (format, out) in FORMATS.map(|format| (format, "out")).into_iter().chain([("folded", "out.gz")]) {
         let size = || scratch.path(out).metadata().unwrap().len();
         scratch.export(&["in.json"], format, out);
         let whole = size();
@@ -35,6 +35,19 @@ fn every_format_fits_and_uses_most_of_its_room() {
             export_within(&scratch, limit, format, out);
             assert!((limit * 7 / 10..=limit).contains(&size()), "{format}: {} of {limit}", size());
         }
+    }
+}
+
+#[test]
+fn a_compressed_timeline_fits_when_unpacked() {
+    let scratch = dense();
+    for format in ["perfetto", "chrome"] {
+        scratch.export(&["in.json"], format, "out.gz");
+        let limit = scratch.path("out.gz").metadata().unwrap().len();
+        export_within(&scratch, limit, format, "out.gz");
+        let unpacked = succeed(scratch.command("gzip").args(["-dc", "out.gz"])).stdout.len() as u64;
+        assert!((limit * 7 / 10..=limit).contains(&unpacked), "{format}: {unpacked} of {limit}");
+        assert!(scratch.path("out.gz").metadata().unwrap().len() <= limit);
     }
 }
 
