@@ -39,7 +39,9 @@ class Grower:
         # Text, key, number, text, key, number and so on.
         self.parts = SHIFTED.split(",".join(body))
         self.values = [int(value) for value in self.parts[2::3]]
-        kinds = ["ts" if key.startswith('"ts"') else "step" if key[0] == "P" else "id" for key in self.parts[1::3]]
+        kinds = [
+            "ts" if key.startswith('"ts"') else "step" if key[0] == "P" else "id" for key in self.parts[1::3]
+        ]
         typed = list(zip(kinds, self.values, strict=True))
         steps = [value for kind, value in typed if kind == "step"] or [0]
         shift = {

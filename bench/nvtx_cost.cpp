@@ -19,7 +19,8 @@ double nanoseconds_each(Body body) {
   for (int i = 0; i < kRepeats; ++i) {
     body();
   }
-  return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count() / kRepeats;
+  return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count() /
+         kRepeats;
 }
 
 }  // namespace

@@ -33,7 +33,9 @@ def cost_rows(costs: list[Any], scratch: Path) -> list[list[str]]:
         return [ratio(results[name], clock) for results in costs]
 
     def nvtx(names: int) -> float:
-        floor, cost = run(TICKLINE, "record", "-q", "--force", "-o", scratch / "nvtx", NVTX_COST, names).json()
+        floor, cost = run(
+            TICKLINE, "record", "-q", "--force", "-o", scratch / "nvtx", NVTX_COST, names
+        ).json()
         return float(cost / floor)
 
     two = [max(ratio(thread, "thread") for thread in results["two threads"]) for results in costs]
@@ -42,7 +44,9 @@ def cost_rows(costs: list[Any], scratch: Path) -> list[list[str]]:
         at_most("The same with the drain's CPU", ratios("range", "process"), 1.7, "x"),
         at_most("Two threads at once, thread CPU", two, 1.25, "x"),
         at_most("`next()`", ratios("next", "wall"), 0.6, "x"),
-        at_most("`range!` while not recording", [results["off"]["body"]["wall"] for results in costs], 1, " ns"),
+        at_most(
+            "`range!` while not recording", [results["off"]["body"]["wall"] for results in costs], 1, " ns"
+        ),
         at_most("NVTX push and pop, 50 names", [nvtx(50) for _ in range(REPEATS)], 1.3, "x"),
         at_most("NVTX push and pop, 5,000 names", [nvtx(5000) for _ in range(REPEATS)], 2, "x"),
     ]
@@ -62,22 +66,35 @@ def overhead_error_pct(folder: Path) -> float:
     return float(100 * abs(summary(folder)["health"]["overhead_s"] / gap_s - 1))
 
 
+def reading_speed(folder: Path) -> tuple[float, float]:
+    """Millions of ranges a second, and peak MB."""
+    read = median_run([run(TICKLINE, "summary", folder, "--json") for _ in range(REPEATS)])
+    return read.json()["ranges"] / read.seconds / 1e6, read.peak_mb
+
+
 def recording_rows(scratch: Path) -> list[list[str]]:
     small, large = (run(BENCH, "memory", scratch / str(n), n).json() / 1e6 for n in (10**6, 10**8))
     run(BENCH, "jittered", scratch / "jittered", 10**6)
     disk = sum(file.stat().st_size for file in (scratch / "jittered").iterdir()) / 10**6
     moments = random.Random(1)
     lost = sum(lost_to_kill(scratch / f"kill{i}", moments.randrange(1, 3000)) for i in range(20))
-    read = median_run([run(TICKLINE, "summary", scratch / str(10**8), "--json") for _ in range(REPEATS)])
-    speed = read.json()["ranges"] / read.seconds / 1e6
+    run(BENCH, "nested", scratch / "nested", 10**8)
+    speed, peak_mb = reading_speed(scratch / str(10**8))
+    nested_speed, _ = reading_speed(scratch / "nested")
     errors = [overhead_error_pct(scratch / f"gap{i}") for i in range(REPEATS)]
     return [
         at_most("Extra resident memory, 1 million ranges", [small], 16, " MB"),
         at_most("Extra resident memory, 100 million ranges", [large], 16, " MB"),
         at_most("Disk for each range of jittered work", [disk], 4.5, " bytes"),
         ["Finished ranges lost in 20 kills", str(lost), "none", verdict(lost == 0)],
-        ["`summary` of 100 million ranges", f"{speed:.0f} million a second", "at least 50", verdict(speed >= 50)],
-        at_most("Its peak memory", [read.peak_mb], 100, " MB"),
+        [
+            "`summary` of 100 million ranges",
+            f"{speed:.0f} million a second",
+            "at least 50",
+            verdict(speed >= 50),
+        ],
+        at_most("Its peak memory", [peak_mb], 100, " MB"),
+        ["The same, nested three deep", f"{nested_speed:.0f} million a second", "", ""],
         at_most("Error of `overhead_s`, 100,000 empty ranges", errors, 30, "%"),
     ]
 
@@ -88,7 +105,9 @@ def peer_rows(costs: list[Any]) -> list[list[str]]:
 
     def row(name: str) -> list[str]:
         ns = statistics.median(results[name]["body"]["wall"] for results in costs)
-        ratios = (statistics.median(ratio(results[name], c) for results in costs) for c in ("wall", "process"))
+        ratios = (
+            statistics.median(ratio(results[name], c) for results in costs) for c in ("wall", "process")
+        )
         return [titles[name], f"{ns:.1f}", *(f"{value:.2f}x" for value in ratios)]
 
     return [row(name) for name in titles]
@@ -100,7 +119,9 @@ def main() -> None:
         costs = [run(BENCH, "costs", scratch / f"costs{i}").json() for i in range(REPEATS)]
         print(f"Floor: {statistics.median(results['range']['floor']['wall'] for results in costs):.1f} ns\n")
         print_table(["What", "Measured", "Bar", ""], cost_rows(costs, scratch) + recording_rows(scratch))
-        print_table(["Recorder", "ns a range", "Against the floor", "With all threads' CPU"], peer_rows(costs))
+        print_table(
+            ["Recorder", "ns a range", "Against the floor", "With all threads' CPU"], peer_rows(costs)
+        )
 
 
 if __name__ == "__main__":

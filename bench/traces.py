@@ -12,10 +12,13 @@ PEERS = ROOT / "crates/tickline-cli/tests/peers"
 BYTES = 320e6
 REPEATS = 5
 
-PERFETTO_TOTALS = "select name, category, count(*), sum(dur) from slice group by 1, 2 order by 4 desc limit 20"
+PERFETTO_TOTALS = (
+    "select name, category, count(*), sum(dur) from slice group by 1, 2 order by 4 desc limit 20"
+)
 DUCKDB_TOTALS = """
     select name, cat, count(*), sum(dur)
-    from read_json('{}', format = 'newline_delimited', columns = {{name: text, cat: text, ph: text, dur: double}})
+    from read_json('{}', format = 'newline_delimited',
+                   columns = {{name: text, cat: text, ph: text, dur: double}})
     where ph = 'X' group by all order by 4 desc limit 20
 """
 HTA_BREAKDOWN = """
@@ -67,12 +70,20 @@ def main() -> None:
     }
     print_table(
         [f"Reader of {size / 1e6:.0f} MB", "Seconds", "Peak MB"],
-        [[title, f"{runs[name].seconds:.2f}", f"{runs[name].peak_mb:,.0f}"] for name, title in titles.items()],
+        [
+            [title, f"{runs[name].seconds:.2f}", f"{runs[name].peak_mb:,.0f}"]
+            for name, title in titles.items()
+        ],
     )
 
     def faster(ours: str, peer: str, title: str, bar: int) -> list[str]:
         ratio = runs[peer].seconds / runs[ours].seconds
-        return [f"`{ours}` against {title}", f"{ratio:.1f}x as fast", f"at least {bar}x", verdict(ratio >= bar)]
+        return [
+            f"`{ours}` against {title}",
+            f"{ratio:.1f}x as fast",
+            f"at least {bar}x",
+            verdict(ratio >= bar),
+        ]
 
     one, ten = runs["summary"], runs["tenfold summary"]
     growth = {"time": ten.seconds / one.seconds, "memory": ten.peak_mb / one.peak_mb}
@@ -81,7 +92,10 @@ def main() -> None:
         faster("summary", "duckdb", "DuckDB on pre-cut events", 1),
         faster("gpu", "hta", "HolisticTraceAnalysis", 40),
         ["Memory of `summary`", f"{one.peak_mb:.0f} MB", "at most 150 MB", verdict(one.peak_mb <= 150)],
-        *([f"Ten times the size: {k}", f"{v:.1f}x", "at most 11x", verdict(v <= 11)] for k, v in growth.items()),
+        *(
+            [f"Ten times the size: {k}", f"{v:.1f}x", "at most 11x", verdict(v <= 11)]
+            for k, v in growth.items()
+        ),
     ]
     print_table(["What", "Measured", "Bar", ""], rows)
 

@@ -37,6 +37,14 @@ fn nexts(count: u64) {
     }
 }
 
+fn nested(count: u64) {
+    for _ in 0..count / 3 {
+        let _outer = tickline::range!("outer");
+        let _middle = tickline::range!("middle");
+        let _inner = tickline::range!("inner");
+    }
+}
+
 fn recorded<R>(folder: &Path, name: &str, work: impl FnOnce() -> R) -> R {
     let recording = Recording::start(folder.join(name)).expect("the folder is new");
     let result = work();
@@ -121,6 +129,7 @@ fn main() {
             });
             println!("{}", json!(on.saturating_sub(off).as_secs_f64()));
         }
+        "nested" => recorded(folder, "", || nested(count)),
         "jittered" => recorded(folder, "", || jittered(count)),
         "until-killed" => recorded(folder, "", until_killed),
         other => panic!("no benchmark is called {other}"),

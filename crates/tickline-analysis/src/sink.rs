@@ -41,23 +41,6 @@ pub struct Open<Frame> {
     pub(crate) early: bool,
 }
 
-impl<Frame> Open<Frame> {
-    #[inline(always)]
-    pub(crate) fn new(name: NameId, start: Ns, frame: Frame) -> Self {
-        Self {
-            name,
-            start,
-            self_ns: 0,
-            device_ns: 0,
-            self_device_ns: 0,
-            args: None,
-            frame,
-            key: 0,
-            early: false,
-        }
-    }
-}
-
 /// The ranges that are open on a thread as another one ends.
 pub struct Around<'a, Frame> {
     /// Those that began before it, outermost first.
@@ -151,6 +134,11 @@ pub trait Sink {
 
     /// A scoped range ends.
     fn end(&mut self, thread: ThreadId, range: Open<Self::Frame>, end: Ns, around: Around<'_, Self::Frame>);
+
+    /// Deals with a range that has nothing inside it in one go, or says no and gets its begin and end.
+    fn try_leaf(&mut self, begin: Begin<'_>, end: Ns, outer: &[Open<Self::Frame>]) -> bool {
+        false
+    }
 
     /// A scoped range inside `outer` is still open when the trace ends at `end`.
     fn unfinished(

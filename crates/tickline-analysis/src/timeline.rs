@@ -94,7 +94,18 @@ impl<'a, S: Sink> Timeline<'a, S> {
         }
         let start = stack.advance(time, &self.window);
         let frame = self.sink.begin(Begin { name, thread: stack.thread, start, shape }, &stack.open);
-        stack.open.push(Open { key, early: time < self.window.start, ..Open::new(name, start, frame) });
+        let early = time < self.window.start;
+        stack.open.push(Open {
+            name,
+            start,
+            self_ns: 0,
+            device_ns: 0,
+            self_device_ns: 0,
+            args: None,
+            frame,
+            key,
+            early,
+        });
     }
 
     #[inline(always)]
@@ -113,17 +124,15 @@ impl<'a, S: Sink> Timeline<'a, S> {
     #[inline(always)]
     pub fn leaf(&mut self, stack: &mut Stack<S::Frame>, name: NameId, start: Ns, end: Ns) -> bool {
         let in_order = stack.now.max(self.window.start) <= start && start <= end && end < self.window.end;
-        if !in_order || stack.open.len() >= MAX_DEPTH {
-            return false;
+        let begin = Begin { name, thread: stack.thread, start, shape: None };
+        let done = in_order && stack.open.len() < MAX_DEPTH && self.sink.try_leaf(begin, end, &stack.open);
+        if done {
+            if let Some(parent) = stack.open.last_mut() {
+                parent.self_ns += start - stack.now;
+            }
+            stack.now = end;
         }
-        if let Some(parent) = stack.open.last_mut() {
-            parent.self_ns += start - stack.now;
-        }
-        stack.now = end;
-        let frame = self.sink.begin(Begin { name, thread: stack.thread, start, shape: None }, &stack.open);
-        let range = Open { self_ns: end - start, ..Open::new(name, start, frame) };
-        self.sink.end(stack.thread, range, end, Around { outer: &mut stack.open, crossing: &mut [] });
-        true
+        done
     }
 
     #[cold]

@@ -249,12 +249,19 @@ fn the_demo_records_a_solver_whose_figures_add_up() {
 fn the_tree_shows_host_and_device_apart() {
     let scratch = Scratch::new();
     let event = |name, category, pid| json!({"ph": "X", "name": name, "cat": category, "pid": pid, "tid": 1, "ts": 1, "dur": 5});
-    let trace = json!([event("gemm", "kernel", 0), event("aten::mm", "cpu_op", 9), event("all", "Trace", 8)]);
+    let trace = json!([
+        event("gemm", "kernel", 0),
+        event("aten::mm", "cpu_op", 9),
+        event("PyTorch Profiler (0)", "Trace", 8)
+    ]);
     fs::write(scratch.path("trace.json"), trace.to_string()).unwrap();
     let text = scratch.text(&["summary", "trace.json", "--tree"]);
     let first_words: Vec<_> =
         text.lines().filter_map(|line| line.split_whitespace().next()).take(9).collect();
-    assert_eq!(first_words, ["Host", "name", "aten::mm", "Device", "name", "gemm", "Spans", "name", "all"]);
+    assert_eq!(
+        first_words,
+        ["Host", "name", "aten::mm", "Device", "name", "gemm", "Spans", "name", "PyTorch"]
+    );
 }
 
 #[test]

@@ -189,7 +189,7 @@ void reuse_descriptors() {
   require(chdir("/") == 0, "it can change its directory");
   ranges("work", 900'000);
   for (int descriptor = 3; descriptor < 64; ++descriptor) {
-    struct stat facts {};
+    struct stat facts{};
     require(fstat(descriptor, &facts) == 0 && facts.st_size == 0, "its file is untouched");
   }
 }
