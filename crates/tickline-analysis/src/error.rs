@@ -15,6 +15,9 @@ pub enum Error {
     FormatTooNew { path: PathBuf, found: u64 },
     #[error("{} is not a trace: {why}", path.display())]
     NotATrace { path: PathBuf, why: String },
+    /// Unlike JSON of another kind, this may be what a crash left of a trace.
+    #[error("{} is not a trace: {why}", path.display())]
+    NotJson { path: PathBuf, why: String },
     #[error("{} is not a trace: it is empty", path.display())]
     Empty { path: PathBuf },
     #[error("cannot read {} at byte {offset}: {why}", path.display())]

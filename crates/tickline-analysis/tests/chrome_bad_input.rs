@@ -6,10 +6,10 @@ use std::fs;
 use std::io::Write;
 use std::os::fd::AsRawFd;
 
-use chrome_support::{File, Log, figures, gzip, has_note, open, range};
+use chrome_support::{File, Log, figures, gzip, has_note, open, range, with};
 use serde_json::{Value, json};
 use tickline_analysis::model::Window;
-use tickline_analysis::summary::{Options, summarize};
+use tickline_analysis::summary::{Options, Summary, summarize};
 
 fn trace(events: u64) -> Value {
     json!({"traceEvents": (0..events).map(|index| range("op", "", index * 10, 5)).collect::<Vec<_>>()})
@@ -206,4 +206,110 @@ fn a_lone_file_is_parsed_once_for_the_same_needs() {
     let first = Log::of(&inputs, Window::default());
     fs::remove_file(&file.path).unwrap();
     assert_eq!((Log::of(&inputs, Window::default()).ranges, 3), (first.ranges.clone(), first.ranges.len()));
+}
+
+#[test]
+fn a_key_without_a_value_gets_null_and_a_note() {
+    let log = around(br#""args":{"a": ,"b":"x","c":{"d":},"e": }"#).log();
+    assert_eq!(log.ranges[1].args, json!({"a": null, "b": "x", "c": {"d": null}, "e": null}));
+    assert!(log.health.complete && has_note(&log.health, "a missing value) were repaired: 1"));
+
+    let events = trace(2)["traceEvents"].to_string();
+    let text = format!(r#"{{"a": ,"distributedInfo":{{"desc": ,"rank":3}},"traceEvents":{events},"b": }}"#);
+    let Summary { ranges, health, .. } = File::of(text).summary();
+    assert_eq!((ranges, health.complete, health.processes[0].rank), (2, true, Some(3)));
+}
+
+#[test]
+fn zeros_after_gzip_are_padding_unless_more_follows() {
+    let whole = gzip(trace(3).to_string().as_bytes());
+    for (after, complete) in [(vec![0], true), (vec![0; 100_000], true), (vec![0, 0, 1], false)] {
+        let summary = File::of([&whole[..], &after].concat()).summary();
+        assert_eq!((summary.ranges, summary.health.complete), (3, complete));
+    }
+}
+
+#[test]
+fn an_empty_array_is_an_empty_trace() {
+    for text in ["[]", " [\n]\n", r#"{"traceEvents":[]}"#] {
+        let summary = File::of(text).summary();
+        assert!(
+            summary.ranges == 0 && summary.health.complete && has_note(&summary.health, "holds no events")
+        );
+    }
+}
+
+#[test]
+fn the_error_for_what_is_no_json_tells_of_the_pipe() {
+    assert!(File::of(b"\xfd7zXZ\0").error().contains("converted and piped in with `-`"));
+}
+
+#[test]
+fn what_an_export_of_ours_lacks_is_a_loss() {
+    for key in ["left_out", "incomplete"] {
+        let summary = File::of(with(trace(1), json!({"tickline": {key: "9 ranges"}})).to_string()).summary();
+        assert!(!summary.health.complete && has_note(&summary.health, "exported with a loss: 9 ranges"));
+    }
+}
+
+fn folder_of(files: &[(&str, &[u8])]) -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, bytes) in files {
+        let path = folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, bytes).unwrap();
+    }
+    folder
+}
+
+fn summary_of(folder: &tempfile::TempDir) -> Summary {
+    summarize(&open(folder.path()).unwrap(), &Options::default()).unwrap()
+}
+
+#[test]
+fn in_a_folder_a_json_file_that_is_no_json_is_a_loss_and_other_json_is_not() {
+    let good = trace(3).to_string();
+    let cases: [(&str, &[u8], bool); 10] = [
+        ("b.json", &[0; 4096], false),
+        ("b.json.gz", &[0; 4096], false),
+        ("b.json.gz", &gzip(b"Killed"), false),
+        ("b.json", b"{\"schemaVersion\": 1,\0\0\0\0", false),
+        ("b.json", b"[\0\0\0\0", false),
+        ("b.json", br#"["a", "b"]"#, true),
+        ("b.json", br#"[1, [2], {"a": 3}]"#, true),
+        ("b.json", b"null\n", true),
+        ("b.bin", &[0; 4096], true),
+        ("._a.json", b"\0\x05\x16\x07", true),
+    ];
+    for (name, bytes, complete) in cases {
+        let summary = summary_of(&folder_of(&[("a.json", good.as_bytes()), (name, bytes)]));
+        assert_eq!((summary.ranges, summary.health.complete), (3, complete), "{}", bytes.escape_ascii());
+        assert!(has_note(&summary.health, name));
+    }
+}
+
+#[test]
+fn a_trace_beside_its_gzip_copy_counts_once() {
+    let text = trace(3).to_string().into_bytes();
+    let packed = gzip(&text);
+    let summary =
+        summary_of(&folder_of(&[("t.json", &text), ("t.json.gz", &packed), ("u.json.gz", &packed)]));
+    assert_eq!((summary.ranges, summary.health.complete), (6, true));
+    assert!(has_note(&summary.health, "as a copy") && has_note(&summary.health, ": t.json.gz"));
+}
+
+#[test]
+fn subfolders_are_searched_only_without_a_trace_above_them_and_not_through_links() {
+    let text = trace(3).to_string().into_bytes();
+    let folder = folder_of(&[
+        ("run/plugins/profile/date/t.json", &text),
+        ("other/t.json", &text),
+        ("other/old/t.json", &text),
+        ("1/2/3/4/5/6/t.json", &text),
+    ]);
+    std::os::unix::fs::symlink(folder.path().join("run"), folder.path().join("latest")).unwrap();
+    let summary = summary_of(&folder);
+    assert_eq!((summary.ranges, summary.health.complete), (6, true));
+    assert!(has_note(&summary.health, ": other, run/plugins/profile/date"));
+    assert!(has_note(&summary.health, ": 1/2/3/4/5/6, latest, other/old"));
 }

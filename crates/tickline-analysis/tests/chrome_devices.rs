@@ -184,3 +184,31 @@ fn in_an_xla_trace_only_stream_rows_are_work() {
     let row = summary.ops.iter().find(|row| row.name == "fusion").unwrap();
     assert_eq!((us(row.figures.total_s), row.work_s.map(us)), (60, Some(30)));
 }
+
+#[test]
+fn ascend_work_belongs_to_the_operator_that_its_flow_starts_at() {
+    let mut events = vec![
+        on_device(json!({"ph": "M", "name": "process_name", "args": {"name": "Ascend Hardware"}})),
+        on_device(json!({"ph": "M", "name": "thread_name", "args": {"name": "Stream 7"}})),
+        range("aten::add", "cpu_op", 0, 50),
+        range("aclnnAdd", "cpu_op", 10, 20),
+        with(range("Node@launch", "", 40, 5), json!({"pid": 200})),
+    ];
+    let mut flow = |(category, name), id, (pid, from), to| {
+        let end =
+            |phase, ts| json!({"ph": phase, "cat": category, "name": name, "id": id, "bp": "e", "ts": ts});
+        events.extend([with(end("s", from), json!({"pid": pid, "tid": 1})), on_device(end("f", to))]);
+    };
+    for (id, from, to) in [(1, 10, 100), (2, 10, 200), (3, 35, 300)] {
+        flow(("async_npu", "torch_to_npu"), id, (100, from), to);
+    }
+    [100, 400].into_iter().for_each(|to| flow(("HostToDevice", "HostToDevice"), to, (200, 40), to));
+    events.extend(
+        [(100, 1), (200, 2), (300, 4), (400, 8)].map(|(ts, dur)| on_device(range("Add", "", ts, dur))),
+    );
+    let file = File::of_events(&events);
+    let summary = file.summary();
+    let names = ["aten::add", "aclnnAdd", "Node@launch"];
+    assert_eq!(names.map(|name| device(&summary, name)), [(7, 4), (3, 3), (0, 0)]);
+    assert!(us(summary.device_s) == 15 && has_note(&summary.health, "belong to no host range: 1"));
+}

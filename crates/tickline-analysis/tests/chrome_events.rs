@@ -2,7 +2,7 @@
 
 mod chrome_support;
 
-use chrome_support::{File, Logged, figures, range, us, with};
+use chrome_support::{File, Logged, figures, has_note, range, us, with};
 use serde_json::{Value, json};
 use tickline_analysis::model::{Role, Window};
 use tickline_analysis::summary::{By, Group, Options};
@@ -189,4 +189,36 @@ fn rows_can_be_by_type_thread_or_step() {
     let thread =
         |name: &str| Group::Thread { process: "trace.json".into(), pid: "100".into(), thread: name.into() };
     assert_eq!(of_mul(By::Thread), ["1", "loader 2", "1"].map(thread));
+}
+
+#[test]
+fn signatures_and_python_frames_are_their_own_type() {
+    let names = ["<built-in method x-y>", "Default/net/Conv2D-op12", "my-lib/file.py(12): f"];
+    let file = File::of_events(&names.map(|name| range(name, "python_function", 0, 1)));
+    let types: Vec<_> = groups(&file, By::Type).into_iter().map(|(name, ..)| name).collect();
+    assert_eq!(types, [names[0], "Conv2D", names[2]]);
+}
+
+#[test]
+fn shapes_are_gathered_from_the_inputs_of_mindspore_and_onnx_runtime() {
+    let shaped = |ts, args: Value| with(range("mm", "", ts, 1), json!({ "args": args }));
+    let [first, second, third] = ["2,3", "", "4"].map(|shape| json!({"format": "NCHW", "shape": shape}));
+    let file = File::of_events(&[
+        shaped(0, json!({"input_0": first, "input_10": third, "input_2": second, "output_0": third})),
+        shaped(1, json!({"input_type_shape": [{"float": [2, 3]}, {"int64": []}, {"float": [4]}]})),
+    ]);
+    let shape = Some("[[2, 3], [], [4]]".into());
+    assert_eq!(groups(&file, By::Shape), [("mm".into(), Group::Shape { shape }, 2)]);
+    assert!(!has_note(&file.summary_with(Options { by: By::Shape, ..Options::default() }).health, "shapes"));
+}
+
+#[test]
+fn a_file_without_shapes_says_so_when_they_are_needed() {
+    for (category, is_kineto) in [("cpu_op", true), ("", false)] {
+        let file = File::of_events(&[range("mm", category, 0, 1)]);
+        let health = file.summary_with(Options { by: By::Shape, ..Options::default() }).health;
+        assert!(health.complete && has_note(&health, "no input shapes"));
+        assert_eq!(has_note(&health, "record_shapes=True"), is_kineto);
+        assert!(!has_note(&file.summary().health, "shapes"));
+    }
 }

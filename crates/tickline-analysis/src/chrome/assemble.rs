@@ -10,7 +10,7 @@ use super::flows::Flows;
 use super::pairing::Pairing;
 use super::replay::Events;
 use super::store::{Damage, Lane, Span, Store};
-use super::{steps, time, value};
+use super::{npu, steps, time, value};
 use crate::health::{Health, ProcessHealth};
 use crate::model::{Args, Catalog, Name, Ns, Role, Thread, ThreadId};
 use crate::timeline::{Call, Launches, Work};
@@ -33,8 +33,8 @@ pub fn trace(path: &Path, mut store: Store) -> Trace {
 
     let mut health = store.health;
     let async_spans = pairing.asynchronous(store.async_edges, &catalog);
-    let launches = launches(&lanes, &rows, &catalog, &mut health);
     let mut flows = Flows::join(store.flow_edges, &lanes);
+    let launches = launches(&lanes, &rows, &flows, &catalog, &mut health);
     if store.needs.args {
         flows.add_launches(&launches, &mut catalog);
     }
@@ -43,6 +43,9 @@ pub fn trace(path: &Path, mut store: Store) -> Trace {
     health.unmatched_ends += pairing.unmatched_ends;
     health.processes.push(process(path, rank, &catalog, &lanes, &metadata));
     report_damage(path, &store.damage, &mut health);
+    for caveat in dialect::export_caveats(&metadata) {
+        health.lose(format!("{} was exported with a loss: {caveat}", path.display()));
+    }
     if store.events == 0 {
         health.note(format!("{} holds no events", path.display()));
     }
@@ -146,7 +149,13 @@ fn for_each_time(lanes: &mut [Vec<Span>], store: &mut Store, mut visit: impl FnM
     store.counters.iter_mut().for_each(|(at, _)| visit(&mut at.time));
 }
 
-fn launches(lanes: &[Vec<Span>], rows: &[Row], catalog: &Catalog, health: &mut Health) -> Launches {
+fn launches(
+    lanes: &[Vec<Span>],
+    rows: &[Row],
+    flows: &Flows,
+    catalog: &Catalog,
+    health: &mut Health,
+) -> Launches {
     let (mut calls, mut work, mut lookalikes) = (Vec::new(), Vec::new(), 0);
     for ((thread, spans), &row) in (0..).map(ThreadId).zip(lanes).zip(rows) {
         for (key, span) in (0..).zip(spans).filter(|(_, span)| span.end != Span::OPEN) {
@@ -166,6 +175,7 @@ fn launches(lanes: &[Vec<Span>], rows: &[Row], catalog: &Catalog, health: &mut H
     }
     let text = "ranges that are no device work have the name of some, and count in its row but not in the device total";
     health.note_counted(lookalikes, text);
+    calls.extend(npu::correlate(&mut work, flows, lanes, catalog));
     Launches::new(calls, work, catalog, health)
 }
 

@@ -10,7 +10,7 @@ use super::event::Fields;
 use super::repair::{Failure, repair};
 use super::spellings::Spellings;
 use super::time::Exact;
-use super::{MAX_EVENT_BYTES, chunks, value};
+use super::{MAX_EVENT_BYTES, chunks, inputs, npu, value};
 use crate::model::{Needs, Ns, Numbered};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -168,14 +168,17 @@ impl Batch {
     /// Repairs the event that `text` starts with, or else passes over it. Gives its length.
     #[cold]
     fn recover(&mut self, text: &[u8], at: usize, is_last: bool) -> Result<usize, Stop> {
-        let error = Jiter::new(text).next_skip().err();
+        let mut jiter = Jiter::new(text);
+        let error = jiter.next_skip().err();
         let is_cut_off = error.as_ref().is_some_and(is_cut_off);
         if error.as_ref().is_some_and(is_too_deep) {
             return Err(Stop::TooDeep);
         } else if is_cut_off && !is_last {
             return Err(Stop::NeedsMore);
         }
-        match repair(text, is_last) {
+        // A repair would take a valid string for a member's, and look past its end for a key.
+        let is_stray = error.is_none() && text[0] != b'{';
+        match if is_stray { Ok((Vec::new(), jiter.current_index())) } else { repair(text, is_last) } {
             Err(Failure::Incomplete) if !is_last || is_cut_off => return Err(Stop::NeedsMore),
             Ok((json, length)) if text[0] == b'{' => {
                 match self.add_value(&json) {
@@ -227,7 +230,7 @@ impl Batch {
             b'b' | b'S' => (Kind::AsyncBegin, Some(pairing_id(event, event.id))),
             b'e' | b'F' => (Kind::AsyncEnd, Some(pairing_id(event, event.id))),
             b'i' | b'I' | b'R' | b'n' | b'T' | b'p' => (Kind::Instant, None),
-            b's' | b't' | b'f' if !self.needs.args => return Ok(()),
+            b's' | b't' | b'f' if !self.needs.args && event.category != npu::FLOW.as_bytes() => return Ok(()),
             b's' | b't' | b'f' => {
                 let part = match phase {
                     b's' => FlowPart::Start,
@@ -255,18 +258,26 @@ impl Batch {
         if self.needs.args {
             self.args.extend_from_slice(event.args);
         }
+        let shape = if self.needs.shapes { self.shape(event) } else { None };
         self.items.push(Item {
             kind,
             time: time.rounded(),
             name: self.names.number(event.name, event.category),
             thread: self.threads.number(or_zero(event.pid), or_zero(event.tid)),
-            shape: (self.needs.shapes && !event.shape.is_empty())
-                .then(|| self.shapes.number(event.shape, &[])),
+            shape,
             id,
             device: value::number(event.device),
             step: value::number(event.step),
             args: args_start..self.args.len() as u32,
         });
+    }
+
+    fn shape(&mut self, event: &Fields<'_>) -> Option<u32> {
+        if !event.shape.is_empty() {
+            return Some(self.shapes.number(event.shape, &[]));
+        }
+        let shape = event.describes_inputs.then(|| inputs::shapes(&value::members(event.args)))??;
+        Some(self.shapes.number(shape.as_bytes(), &[]))
     }
 
     /// A range can itself be an end of a flow.

@@ -155,3 +155,17 @@ pub fn rank(metadata: &Args, path: &Path) -> Option<u32> {
     let stated = metadata.get("distributedInfo").and_then(|info| integer(info.get("rank")?)?.try_into().ok());
     stated.or_else(|| IN_NAME.captures(path.file_name()?.to_str()?)?[1].parse().ok())
 }
+
+/// What an export of ours says that it lacks.
+pub fn export_caveats(metadata: &Args) -> impl Iterator<Item = &str> {
+    ["left_out", "incomplete"].into_iter().filter_map(|key| metadata.get("tickline")?.get(key)?.as_str())
+}
+
+/// The note that counts the traces without shapes, with the remedy where one is known.
+pub fn no_shapes_note(catalog: &Catalog) -> &'static str {
+    if catalog.names.iter().any(|name| matches!(name.category.as_str(), "cpu_op" | "Operator")) {
+        "traces that hold no input shapes (PyTorch writes them with record_shapes=True)"
+    } else {
+        "traces that hold no input shapes"
+    }
+}

@@ -111,7 +111,8 @@ impl<'a> Document<'a> {
             Place::Events => Err(self.too_long(0)),
             // An embedded system trace costs no event, and other large JSON is no damaged trace.
             _ => {
-                self.give_up(&format!("a value passes the limit of {} MiB", MAX_EVENT_BYTES >> 20)).map(drop)
+                let why = format!("a value passes the limit of {} MiB", MAX_EVENT_BYTES >> 20);
+                self.give_up(&why, Self::not_a_trace).map(drop)
             }
         }
     }
@@ -126,7 +127,12 @@ impl<'a> Document<'a> {
             other => {
                 let (found, offset) = (other.escape_ascii(), self.offset);
                 let why = format!("byte {offset} is '{found}', where JSON in UTF-8 would have '{{' or '['");
-                return Err(self.not_a_trace(why));
+                let mut jiter = Jiter::new(text);
+                if jiter.next_skip().and_then(|()| jiter.finish()).is_ok() {
+                    return Err(self.not_a_trace(format!("byte {offset} starts a lone JSON value")));
+                }
+                let advice = "another compression or encoding can be converted and piped in with `-`";
+                return Err(self.not_json(format!("{why}; {advice}")));
             }
         }
         Ok(1)
@@ -149,12 +155,12 @@ impl<'a> Document<'a> {
         let key = match jiter.next_bytes() {
             Ok(key) => value::text(key),
             Err(error) if is_cut_off(&error) => return Ok(0),
-            Err(_) => return self.give_up("a key is missing"),
+            Err(_) => return self.give_up("a key is missing", Self::not_json),
         };
         let json = match text[jiter.current_index()..].trim_ascii_start() {
             [] => return Ok(0),
             [b':', json @ ..] => json.trim_ascii_start(),
-            _ => return self.give_up("a key has no colon"),
+            _ => return self.give_up("a key has no colon", Self::not_json),
         };
         let start = text.len() - json.len();
         if key == "traceEvents" && json.starts_with(b"[") {
@@ -181,7 +187,7 @@ impl<'a> Document<'a> {
                     Ok(start + length)
                 }
                 Err(Failure::Incomplete) => Ok(0),
-                Err(Failure::Hopeless) => self.give_up("a value is no JSON"),
+                Err(Failure::Hopeless) => self.give_up("a value is no JSON", Self::not_json),
             },
         }
     }
@@ -192,6 +198,8 @@ impl<'a> Document<'a> {
             return Err(self.past_limit(0, format!("there are more than {} events", u32::MAX)));
         }
         self.store.add_batch(batch, self.offset)?;
+        // An array with nothing in it is an empty trace.
+        self.is_trace |= stop == Stop::Closed && !self.store.has_strays();
         let end = self.offset + length as u64;
         match stop {
             Stop::TooDeep => Err(self.too_deep(length)),
@@ -218,10 +226,10 @@ impl<'a> Document<'a> {
         text.len()
     }
 
-    fn give_up(&mut self, why: &str) -> Result<usize, Error> {
+    fn give_up(&mut self, why: &str, error: fn(&Self, String) -> Error) -> Result<usize, Error> {
         let (path, offset) = (self.path.display(), self.offset);
         if !self.is_trace {
-            return Err(self.not_a_trace(format!("{why} at byte {offset}, before any `traceEvents`")));
+            return Err(error(self, format!("{why} at byte {offset}, before any `traceEvents`")));
         }
         self.store.health.lose(format!("{path} was read up to byte {offset}, where {why}"));
         self.place = Place::Lost;
@@ -266,8 +274,13 @@ impl<'a> Document<'a> {
         Error::NotATrace { path: self.path.into(), why }
     }
 
+    fn not_json(&self, why: String) -> Error {
+        Error::NotJson { path: self.path.into(), why }
+    }
+
     fn no_event(&self, end: u64) -> Error {
-        self.not_a_trace(format!("up to byte {end}, its array holds no event (an object with a `ph`)"))
+        let why = format!("up to byte {end}, its array holds no event (an object with a `ph`)");
+        if self.store.damage.places > 0 { self.not_json(why) } else { self.not_a_trace(why) }
     }
 
     fn unreadable(&self, offset: u64, why: String) -> Error {

@@ -25,6 +25,8 @@ pub struct Fields<'a> {
     pub correlation: Raw<'a>,
     pub device: Raw<'a>,
     pub shape: Raw<'a>,
+    /// The arguments have a record of each input, with its shape inside.
+    pub describes_inputs: bool,
     pub step: Raw<'a>,
 }
 
@@ -81,6 +83,7 @@ impl<'a> Fields<'a> {
                     b"correlation" | b"correlation_id" => self.correlation = whole(value),
                     b"device" => self.device = whole(value),
                     b"Input Dims" | b"Input dims" | b"shape" => self.shape = value,
+                    b"input_0" | b"input_type_shape" => self.describes_inputs = true,
                     b"step_num" => self.step = whole(value),
                     _ => {}
                 }

@@ -1,4 +1,4 @@
-//! Rewrites as JSON a value whose writer did not escape its strings, or wrote `NaN` or `inf` as a number.
+//! Rewrites as JSON a value whose writer did not escape its strings, wrote `NaN` or `inf`, or gave a key no value.
 //!
 //! Only text that the parser has refused comes here. A quote ends a string only if what follows it fits.
 
@@ -72,6 +72,11 @@ impl Repair<'_> {
                 repair.value(Place::Member, depth + 1)
             }),
             b'[' => self.list(b']', |repair| repair.value(Place::Element, depth + 1)),
+            // Some PyTorch builds write nothing for an empty description of a process group.
+            b',' | b'}' if place == Place::Member => {
+                self.json.extend_from_slice(b"null");
+                Ok(())
+            }
             _ => self.word(),
         }
     }

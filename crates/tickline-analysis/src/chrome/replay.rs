@@ -1,5 +1,6 @@
 //! Plays an imported trace to a timeline, a thread at a time.
 
+use super::dialect;
 use super::flows::Flows;
 use super::pairing::AsyncSpan;
 use super::spool::{Reader, Spool};
@@ -42,6 +43,9 @@ impl Events {
         if needs.args {
             self.flows.arrows.iter().for_each(|&flow| timeline.flow(flow));
             timeline.health.note_counted(self.flows.loose, "arrows with only one end in the file, as Kineto writes for calls that launch nothing, were left out");
+        }
+        if needs.shapes && self.shapes.keys().all(|shape| shape == "[]") {
+            timeline.health.note_counted(1, dialect::no_shapes_note(catalog));
         }
         let mut player = Player {
             events: self,

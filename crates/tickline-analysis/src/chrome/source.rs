@@ -5,8 +5,7 @@ use std::io::{self, BufReader, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use flate2::bufread::MultiGzDecoder;
-
+use super::gzip::Members;
 use crate::Error;
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
@@ -72,7 +71,7 @@ impl Source {
         let is_gzip = start == GZIP_MAGIC;
         let bytes = io::Cursor::new(start).chain(bytes);
         if is_gzip {
-            return Ok(Box::new(MultiGzDecoder::new(BufReader::with_capacity(GZIP_BUFFER_BYTES, bytes))));
+            return Ok(Box::new(Members::new(BufReader::with_capacity(GZIP_BUFFER_BYTES, bytes))));
         }
         Ok(Box::new(bytes))
     }

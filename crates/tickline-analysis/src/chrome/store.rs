@@ -183,7 +183,7 @@ impl Store {
     fn add_remark(&mut self, remark: Remark, count: u64) {
         let dropped = match remark {
             Remark::Repaired => {
-                let text = "events that were no valid JSON (an unescaped string, NaN) were repaired";
+                let text = "events that were no valid JSON (an unescaped string, NaN, a missing value) were repaired";
                 return self.health.note_counted(count, text);
             }
             Remark::OtherPhase(phase) => {

@@ -55,9 +55,8 @@ impl<'a> Collector<'a> {
     pub fn new(trace: &'a Trace, options: &'a Options) -> Self {
         let mut titles = Numbered::default();
         let title = |(id, name): (u32, &'a crate::model::Name)| {
-            // A kernel's name is C++, in which neither sign separates anything.
-            let typed = options.by == By::Type
-                && !matches!(name.role, Role::Device if name.name.contains(['(', '<']));
+            // In a C++ signature or a Python frame, neither sign separates anything.
+            let typed = options.by == By::Type && !name.name.contains(['(', '<']);
             let text = if typed { type_of(&name.name) } else { &name.name };
             number_of(&mut titles, (text, name.category.as_str()), || NameId(id))
         };

@@ -71,7 +71,8 @@ impl<'a> Attribution<'a> {
         let (mut operator, mut call) = (None, None);
         for range in &mut stack.open {
             let claim = self.claims[range.name.0 as usize];
-            if range.key == key {
+            // Where a flow tells the launch, the call is the operator itself.
+            if range.key == key && claim != Claim::Own {
                 range.device_ns += device_ns;
                 call = Some(range);
             } else if claim != Claim::Nothing {

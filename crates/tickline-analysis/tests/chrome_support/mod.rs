@@ -127,7 +127,7 @@ impl Sink for Log {
     type Frame = ();
 
     fn needs(&self) -> Needs {
-        Needs { shapes: true, args: true }
+        Needs { shapes: false, args: true }
     }
 
     fn begin(&mut self, _: Begin<'_>, _: &[Open<()>]) {}
