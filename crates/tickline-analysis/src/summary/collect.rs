@@ -1,6 +1,7 @@
 //! The sink behind a summary: gathers one trace's statistics by row.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use super::partial::{CounterStats, Group, Node, Partial, RowKey, RowStats};
 use super::stats::Stats;
@@ -31,6 +32,8 @@ pub struct Collector<'a> {
     /// Each name's row name, category and role. Names of one type share theirs.
     titles: Numbered<(&'a str, &'a str), NameId>,
     title_of: Vec<u32>,
+    /// The title alone is the row, and there is no tree.
+    only_titles: bool,
     /// By title and group, unless the title alone is the row.
     grouped_rows: Numbered<(u32, u32)>,
     stats: Vec<Stats>,
@@ -68,6 +71,7 @@ impl<'a> Collector<'a> {
             steps: trace.steps_in(options.window),
             titles,
             title_of,
+            only_titles: rows > 0 && !options.tree,
             grouped_rows: Numbered::default(),
             stats: vec![Stats::default(); rows],
             async_stats: Numbered::default(),
@@ -105,13 +109,13 @@ impl<'a> Collector<'a> {
 
     /// Takes the time that other ranges of the row also cover out of the row's inclusive time.
     #[inline(never)]
-    fn count_once(&mut self, range: &Open<Frame>, end: Ns, around: Around<'_, Frame>) {
-        let row = range.frame.row;
+    fn count_once(&mut self, frame: Frame, span: Range<Ns>, device_ns: Ns, around: Around<'_, Frame>) {
+        let row = frame.row;
         let stats = &mut self.stats[row as usize];
-        stats.repeated += i128::from(range.frame.covered);
-        stats.device -= i128::from(range.frame.covered_device);
+        stats.repeated += i128::from(frame.covered);
+        stats.device -= i128::from(frame.covered_device);
         // From the start of a range of its row that outlasts it, that one will report the time.
-        let (mut until, mut device) = (end, 0);
+        let (mut until, mut device) = (span.end, 0);
         for later in around.crossing.iter_mut().rev().filter(|later| later.frame.row == row) {
             stats.repeated += i128::from(std::mem::replace(&mut later.frame.covered, until - later.start));
             stats.device -=
@@ -119,8 +123,8 @@ impl<'a> Collector<'a> {
             (until, device) = (later.start, later.device_ns);
         }
         if let Some(outer) = around.outer.iter_mut().rev().find(|outer| outer.frame.row == row) {
-            outer.frame.covered += until - range.start;
-            outer.frame.covered_device += range.device_ns - device;
+            outer.frame.covered += until - span.start;
+            outer.frame.covered_device += device_ns - device;
         }
     }
 
@@ -203,14 +207,11 @@ impl Sink for Collector<'_> {
     #[inline(always)]
     fn begin(&mut self, begin: Begin<'_>, outer: &[Open<Frame>]) -> Frame {
         let title = self.title_of[begin.name.0 as usize];
-        let row = if matches!(self.options.by, By::Name | By::Type) {
-            title
-        } else {
-            self.grouped_row(title, begin)
-        };
+        let by_title = self.only_titles || matches!(self.options.by, By::Name | By::Type);
+        let row = if by_title { title } else { self.grouped_row(title, begin) };
         let (parent, rows_open) =
             outer.last().map_or((NONE, 0), |parent| (parent.frame.node, parent.frame.rows_open));
-        let node = if self.options.tree { self.node(parent, begin.name) } else { NONE };
+        let node = if !self.only_titles && self.options.tree { self.node(parent, begin.name) } else { NONE };
         Frame { row, node, rows_open: rows_open | 1 << (row % 64), covered: 0, covered_device: 0 }
     }
 
@@ -232,8 +233,18 @@ impl Sink for Collector<'_> {
             || range.frame.covered != 0
             || !around.crossing.is_empty()
         {
-            self.count_once(&range, end, around);
+            self.count_once(range.frame, range.start..end, range.device_ns, around);
         }
+    }
+
+    #[inline(always)]
+    fn try_leaf(&mut self, begin: Begin<'_>, end: Ns, outer: &[Open<Frame>]) -> bool {
+        let row = self.title_of[begin.name.0 as usize];
+        let may_recur = outer.last().is_some_and(|parent| parent.frame.rows_open & 1 << (row % 64) != 0);
+        if self.only_titles && !may_recur {
+            self.stats[row as usize].add(end - begin.start, end - begin.start);
+        }
+        self.only_titles && !may_recur
     }
 
     fn unfinished(&mut self, thread: ThreadId, range: Open<Frame>, end: Ns, outer: &[Open<Frame>]) {

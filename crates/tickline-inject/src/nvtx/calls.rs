@@ -117,15 +117,17 @@ extern "C" fn domain_end(_: DomainHandle, id: u64) {
 }
 
 #[inline(always)]
-unsafe fn push_in(domain: DomainHandle, description: impl Description) -> c_int {
-    // SAFETY: NVTX's contract.
-    unsafe {
-        depth_or_error(events::push(
-            domain,
-            |domain| description.plain_site(domain),
-            move || description.event(),
-        ))
+unsafe fn push_in(handle: DomainHandle, description: impl Description) -> c_int {
+    let domain = registry::domain(handle);
+    if let Some(listener) = internal::listener()
+        // SAFETY: NVTX's contract.
+        && let Some(site) = unsafe { description.plain_site(domain) }
+        && let Some(depth) = listener.try_push(domain, site)
+    {
+        return depth as c_int;
     }
+    // SAFETY: NVTX's contract.
+    depth_or_error(events::push(handle, move || unsafe { description.event() }))
 }
 
 unsafe extern "C" fn push<D: Description>(description: D) -> c_int {

@@ -78,21 +78,9 @@ impl<'a> Event<'a> {
     }
 }
 
-#[inline(always)]
-pub fn push<'a>(
-    domain: DomainHandle,
-    plain_site: impl FnOnce(Domain) -> Option<Site>,
-    event: impl FnOnce() -> Event<'a>,
-) -> Option<usize> {
-    let quick = internal::listener().and_then(|listener| {
-        let domain = registry::domain(domain);
-        listener.try_push(domain, plain_site(domain)?)
-    });
-    quick.or_else(|| push_slowly(domain, event))
-}
-
+#[cold]
 #[inline(never)]
-fn push_slowly<'a>(domain: DomainHandle, event: impl FnOnce() -> Event<'a>) -> Option<usize> {
+pub fn push<'a>(domain: DomainHandle, event: impl FnOnce() -> Event<'a>) -> Option<usize> {
     let domain = registry::domain(domain);
     internal::push_with(domain, || match internal::listener() {
         Some(listener) => event().resolve(domain, |site, args| listener.range(site, None, args)),
