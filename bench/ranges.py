@@ -81,7 +81,8 @@ def recording_rows(scratch: Path) -> list[list[str]]:
     run(BENCH, "nested", scratch / "nested", 10**8)
     speed, peak_mb = reading_speed(scratch / str(10**8))
     nested_speed, _ = reading_speed(scratch / "nested")
-    errors = [overhead_error_pct(scratch / f"gap{i}") for i in range(REPEATS)]
+    # Each run lasts a few milliseconds, so it takes more of them.
+    errors = [overhead_error_pct(scratch / f"gap{i}") for i in range(25)]
     return [
         at_most("Extra resident memory, 1 million ranges", [small], 16, " MB"),
         at_most("Extra resident memory, 100 million ranges", [large], 16, " MB"),

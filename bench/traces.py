@@ -56,7 +56,7 @@ def main() -> None:
             "gpu": [TICKLINE, "gpu", trace, "--json"],
             "tenfold summary": [TICKLINE, "summary", tenfold, "--json"],
             "duckdb": [sys.executable, PEERS / "duckdb_query.py", DUCKDB_TOTALS.format(events)],
-            "perfetto": ["node", PEERS / "perfetto_query.mjs", engine, trace, PERFETTO_TOTALS],
+            "perfetto": ["node", PEERS / "perfetto_query.js", engine, trace, PERFETTO_TOTALS],
         }
         runs = interleaved(fast, REPEATS) | {"hta": run(sys.executable, "-c", HTA_BREAKDOWN, trace.parent)}
 

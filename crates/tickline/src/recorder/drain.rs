@@ -109,7 +109,10 @@ impl Drain {
             let each_second = sync_due && age >= SECOND;
             let end = orders.end.or_else(|| (each_second && self.outlives_program()).then_some(EXITED));
             let everything = each_second || orders.flushes > flushed || end.is_some();
-            self.write_chunks(everything)?;
+            // An early sync point is no reason to take a core from the program for longer.
+            if everything || orders.called {
+                self.write_chunks(everything)?;
+            }
             if sync_due || everything {
                 let sync = self.stream.clock.sync_point();
                 self.preamble.note_sync(sync);

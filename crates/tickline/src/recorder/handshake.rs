@@ -12,6 +12,8 @@ pub struct Orders {
     /// Counts the requests to write everything.
     pub flushes: u64,
     pub end: Option<End>,
+    /// A thread called, as opposed to time running out.
+    pub called: bool,
 }
 
 #[derive(Default)]
@@ -107,8 +109,7 @@ impl Handshake {
         let waiting =
             self.to_drain.wait_timeout_while(self.state(), longest, |_| !self.called.load(Ordering::Relaxed));
         let (state, _) = waiting.unwrap_or_else(PoisonError::into_inner);
-        self.called.store(false, Ordering::Relaxed);
-        state.orders
+        Orders { called: self.called.swap(false, Ordering::Relaxed), ..state.orders }
     }
 
     pub fn report_freed_chunks(&self) {
