@@ -55,9 +55,13 @@ impl Handshake {
         result
     }
 
+    pub fn is_stalled(&self) -> bool {
+        self.stalled.load(Ordering::Relaxed)
+    }
+
     /// Tries `attempt` after each step of the drain, until it succeeds or a second passes with none.
     pub fn retry<R>(&self, mut attempt: impl FnMut() -> Option<R>) -> Option<R> {
-        while !self.stalled.load(Ordering::Relaxed) {
+        while !self.is_stalled() {
             let seen = self.state().progress;
             if let Some(result) = attempt() {
                 return Some(result);

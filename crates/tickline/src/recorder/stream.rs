@@ -114,7 +114,7 @@ impl Stream {
         let attempt = || self.pool.claim(place).or_else(|| self.grow_and_claim(place));
         attempt().or_else(|| {
             self.handshake.call_drain();
-            let start = wait.then(monotonic_ns)?;
+            let start = (wait && !self.handshake.is_stalled()).then(monotonic_ns)?;
             let claimed = self.handshake.retry(attempt);
             self.charge(Tally::WaitNs, start);
             claimed
