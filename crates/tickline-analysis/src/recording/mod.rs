@@ -25,6 +25,9 @@ use timebase::Timebase;
 use crate::health::Health;
 use crate::{Error, Trace};
 
+/// Indexing and replay both count these, and their counts add up only under the same words.
+const SKIPPED_BLOCKS: &str = "blocks that are damaged or missing were skipped";
+
 /// Says whether a process still has the file of this name mapped, or `None` if it cannot tell.
 pub type Liveness = fn(&Process, &str) -> Option<bool>;
 

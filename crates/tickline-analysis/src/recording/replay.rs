@@ -391,7 +391,7 @@ impl<S: Sink> Replay<'_, '_, S> {
         unmatched.retain(|&stream| self.events.streams[stream].stream.alive != Some(true));
         self.timeline.health.unmatched_ends += unmatched.len() as u64;
         let health = &mut self.timeline.health;
-        health.lose_counted(self.loader.damaged_blocks, "blocks that are damaged or missing were skipped");
+        health.lose_counted(self.loader.damaged_blocks, super::SKIPPED_BLOCKS);
         health.lose_counted(self.cut_by_gaps, "ranges whose ends are in a damaged part were left out");
         health.lose_counted(self.unknown_names, "events whose names are lost are listed as (unknown)");
         health.note_counted(self.unknown_records, "records from a later Tickline were skipped");

@@ -229,7 +229,7 @@ impl Stream {
         if ring.is_some_and(never_began) {
             return;
         }
-        health.lose_counted(scan.missing_blocks, "blocks that are damaged or missing were skipped");
+        health.lose_counted(scan.missing_blocks, super::SKIPPED_BLOCKS);
         if scan.missing_blocks == 0 {
             health.lose_counted(scan.damaged_places, "damaged places in the files were skipped");
         }

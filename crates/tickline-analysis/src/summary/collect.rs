@@ -25,6 +25,12 @@ pub struct Frame {
     covered_device: Ns,
 }
 
+/// Whether one of `outer` may be of the same row. It errs only towards yes.
+#[inline(always)]
+fn may_recur(row: u32, outer: &[Open<Frame>]) -> bool {
+    outer.last().is_some_and(|parent| parent.frame.rows_open & 1 << (row % 64) != 0)
+}
+
 pub struct Collector<'a> {
     trace: &'a Trace,
     options: &'a Options,
@@ -207,11 +213,11 @@ impl Sink for Collector<'_> {
     #[inline(always)]
     fn begin(&mut self, begin: Begin<'_>, outer: &[Open<Frame>]) -> Frame {
         let title = self.title_of[begin.name.0 as usize];
-        let by_title = self.only_titles || matches!(self.options.by, By::Name | By::Type);
+        let by_title = matches!(self.options.by, By::Name | By::Type);
         let row = if by_title { title } else { self.grouped_row(title, begin) };
         let (parent, rows_open) =
             outer.last().map_or((NONE, 0), |parent| (parent.frame.node, parent.frame.rows_open));
-        let node = if !self.only_titles && self.options.tree { self.node(parent, begin.name) } else { NONE };
+        let node = if self.options.tree { self.node(parent, begin.name) } else { NONE };
         Frame { row, node, rows_open: rows_open | 1 << (row % 64), covered: 0, covered_device: 0 }
     }
 
@@ -228,10 +234,7 @@ impl Sink for Collector<'_> {
         if range.frame.node != NONE {
             add(&mut self.nodes[range.frame.node as usize].stats);
         }
-        let rows_around = around.outer.last().map_or(0, |parent| parent.frame.rows_open);
-        if rows_around & 1 << (range.frame.row % 64) != 0
-            || range.frame.covered != 0
-            || !around.crossing.is_empty()
+        if may_recur(range.frame.row, around.outer) || range.frame.covered != 0 || !around.crossing.is_empty()
         {
             self.count_once(range.frame, range.start..end, range.device_ns, around);
         }
@@ -240,11 +243,11 @@ impl Sink for Collector<'_> {
     #[inline(always)]
     fn try_leaf(&mut self, begin: Begin<'_>, end: Ns, outer: &[Open<Frame>]) -> bool {
         let row = self.title_of[begin.name.0 as usize];
-        let may_recur = outer.last().is_some_and(|parent| parent.frame.rows_open & 1 << (row % 64) != 0);
-        if self.only_titles && !may_recur {
+        let is_plain = self.only_titles && !may_recur(row, outer);
+        if is_plain {
             self.stats[row as usize].add(end - begin.start, end - begin.start);
         }
-        self.only_titles && !may_recur
+        is_plain
     }
 
     fn unfinished(&mut self, thread: ThreadId, range: Open<Frame>, end: Ns, outer: &[Open<Frame>]) {
