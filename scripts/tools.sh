@@ -1,24 +1,45 @@
 # shellcheck shell=bash
-# Sourced from the repository's root. Installs the Python packages that tests, linters and benchmarks use
-# into a cache outside the checkout, once for each set of requirements, and puts them on PATH.
+# Sourced from the repository's root. Installs what tests, linters and benchmarks use, once for each set of
+# requirements, and puts it on PATH. All but Debian's packages goes into a cache outside the checkout.
 
-for tool in cargo c++ python3 node npm; do
+for tool in cargo c++ python3 node npm micromamba; do
   if ! command -v "$tool" >/dev/null; then
     echo "$tool is needed and was not found; README.md lists what to install" >&2
     exit 1
   fi
 done
 
-requirements=(scripts/test-requirements.txt scripts/peer-requirements.txt)
-tools=${XDG_CACHE_HOME:-$HOME/.cache}/tickline-dev/$(cat "${requirements[@]}" scripts/tools.sh | cksum | cut -d' ' -f1)
-if [ ! -e "$tools/ready" ]; then
-  python3 -m venv --clear "$tools"
-  "$tools/bin/pip" install --quiet "${requirements[@]/#/--requirement=}"
-  npm install --silent --prefix "$tools" eslint@9.39.1 @eslint/js@9.39.1 globals@16.5.0
-  touch "$tools/ready"
+tools=${XDG_CACHE_HOME:-$HOME/.cache}/tickline-dev
+mkdir -p "$tools"
+
+# once LIST COMMAND...: runs the command unless it has run for this content of the list.
+once() {
+  local stamp
+  stamp=$tools/done-$(cksum <"$1" | cut -d' ' -f1)
+  [ -e "$stamp" ] || { flock "$tools" "${@:2}" && touch "$stamp"; }
+}
+listed() { grep -v '^#' "scripts/requirements/$1"; }
+
+mapfile -t packages < <(listed debian.txt)
+if ! dpkg --status "${packages[@]}" >/dev/null 2>&1; then
+  if [ "$(id -u)" != 0 ]; then
+    echo "The tests need these packages: sudo apt-get install ${packages[*]}" >&2
+    exit 1
+  fi
+  apt-get update -qq
+  DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${packages[@]}" >/dev/null
 fi
-export PATH=$tools/bin:$tools/node_modules/.bin:$PATH
+
+[ -d "$tools/python" ] || python3 -m venv "$tools/python"
+once scripts/requirements/python.txt "$tools/python/bin/pip" install --quiet -r scripts/requirements/python.txt
+mapfile -t packages < <(listed npm.txt)
+once scripts/requirements/npm.txt npm install --silent --prefix "$tools" "${packages[@]}"
+mapfile -t packages < <(listed conda.txt)
+once scripts/requirements/conda.txt micromamba create --quiet --yes -p "$tools/torch" -c conda-forge "${packages[@]}"
+
+export PATH=$tools/python/bin:$tools/node_modules/.bin:$PATH
 export NODE_PATH=$tools/node_modules
-export TICKLINE_TEST_PYTHON=$tools/bin/python
-NVTX_HEADERS=$(python -c 'import nvidia; print(nvidia.__path__[0])')/cu13/include
-export NVTX_HEADERS
+export TICKLINE_TEST_PYTHON=$tools/python/bin/python
+export TICKLINE_TEST_TORCH_PYTHON=$tools/torch/bin/python
+CUDA_HEADERS=$(python -c 'import nvidia; print(nvidia.__path__[0])')/cu13/include
+export CUDA_HEADERS NVTX_HEADERS=$CUDA_HEADERS

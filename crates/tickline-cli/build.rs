@@ -30,9 +30,10 @@ fn main() {
     hasher.write(&fs::read(&library).expect("the library was built"));
     println!("cargo::rustc-env=TICKLINE_LIBRARY={}", library.display());
     println!("cargo::rustc-env=TICKLINE_LIBRARY_HASH={:016x}", hasher.finish());
-    for source in
-        ["tickline-inject", "tickline/src", "tickline/Cargo.toml", "tickline-format", "../Cargo.lock"]
-    {
+    let linked = ["tickline-inject", "tickline", "tickline-device", "tickline-format"];
+    for source in linked.iter().flat_map(|name| [format!("{name}/src"), format!("{name}/Cargo.toml")]) {
         println!("cargo::rerun-if-changed=../{source}");
     }
+    println!("cargo::rerun-if-changed=../tickline-inject/build.rs");
+    println!("cargo::rerun-if-changed=../../Cargo.lock");
 }

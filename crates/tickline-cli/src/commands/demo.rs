@@ -1,7 +1,5 @@
+use std::ffi::OsString;
 use std::path::PathBuf;
-use std::process::ExitCode;
-
-use anyhow::Context;
 
 use super::{record, solver};
 
@@ -15,16 +13,15 @@ pub struct Arguments {
     solve: bool,
 }
 
-pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
+pub fn run(arguments: Arguments, this: &[OsString]) -> anyhow::Result<u8> {
     if arguments.solve {
         let solution = solver::solve_poisson(256, 4);
         eprintln!(
             "Solved a 256 x 256 Poisson problem on 4 threads: {} iterations, error {:.1e}",
             solution.iterations, solution.largest_error
         );
-        return Ok(ExitCode::SUCCESS);
+        return Ok(0);
     }
-    let this = std::env::current_exe().context("cannot find this executable")?;
-    let command = vec![this.into(), "demo".into(), "--solve".into()];
+    let command = [this, &["demo".into(), "--solve".into()]].concat();
     record::run(record::Arguments { output: arguments.output, command, ..Default::default() })
 }

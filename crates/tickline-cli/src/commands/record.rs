@@ -2,7 +2,7 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::Command;
 use std::time::Duration;
 use std::{env, fs};
 
@@ -52,7 +52,7 @@ pub struct Arguments {
     pub command: Vec<OsString>,
 }
 
-pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
+pub fn run(arguments: Arguments) -> anyhow::Result<u8> {
     // First, while this is the only thread and before a write can raise SIGXFSZ.
     let mut relay = Relay::new().context("cannot take over signals")?;
     let program = &arguments.command[0];
@@ -95,7 +95,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     drop(relay);
     let table = (!arguments.quiet).then(|| print_table(&shown));
     problems.into_iter().chain(table).filter_map(Result::err).for_each(|error| warn(&format!("{error:#}")));
-    Ok(ExitCode::from(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8))
+    Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
 }
 
 /// The folder as the user knows it, and its absolute path.

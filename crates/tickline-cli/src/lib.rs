@@ -1,0 +1,85 @@
+//! The `tickline` command, which the Python package also carries.
+//!
+//! This crate is internal: the command line and its JSON are stable, this interface is not.
+
+mod commands;
+mod launch;
+mod progress;
+#[allow(missing_docs, reason = "only the Python package uses it, for the same tables")]
+pub mod view;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+const EXAMPLES: &str = "\
+Examples:
+  tickline demo                            record a solver and show its table
+  tickline record -- python3 app.py        record a program that uses NVTX or Tickline ranges
+  tickline summary run-1.tickline --tree   read a recording, even while it is being written";
+
+/// Record a program and see where its time went.
+#[derive(Parser)]
+#[command(name = "tickline", version, before_help = EXAMPLES, arg_required_else_help = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a program, record it and print where its time went
+    Record(commands::record::Arguments),
+    /// Show where the time went, by name or as a tree
+    Summary(commands::summary::Arguments),
+    /// Show what the devices did, and why they were idle
+    Gpu(commands::gpu::Arguments),
+    /// Compare the ranks of a job, and find the one that the others wait for
+    Ranks(commands::ranks::Arguments),
+    /// Write a trace for Perfetto, Chrome, a data frame or a flame graph
+    Export(commands::export::Arguments),
+    /// Check the clock, the cost of recording and the libraries on this machine
+    Doctor,
+    /// Record a multi-threaded conjugate-gradient solver
+    Demo(commands::demo::Arguments),
+    /// Print a completion script for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+fn dispatch(command: Command, this: &[OsString]) -> anyhow::Result<u8> {
+    match command {
+        Command::Record(arguments) => return commands::record::run(arguments),
+        Command::Demo(arguments) => return commands::demo::run(arguments, this),
+        Command::Summary(arguments) => commands::summary::run(&arguments)?,
+        Command::Gpu(arguments) => commands::gpu::run(&arguments)?,
+        Command::Ranks(arguments) => commands::ranks::run(&arguments)?,
+        Command::Export(arguments) => commands::export::run(&arguments)?,
+        Command::Doctor => commands::doctor::run()?,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "tickline", &mut script);
+            io::stdout().write_all(&script)?;
+        }
+    }
+    Ok(0)
+}
+
+/// Runs the command with `arguments`, and gives its exit status. `this` is a command line that runs it again.
+pub fn run(this: &[OsString], arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let words = std::iter::once("tickline".into()).chain(arguments);
+    dispatch(Cli::parse_from(words).command, this).unwrap_or_else(|error| {
+        if let Some(usage) = error.downcast_ref::<clap::Error>() {
+            usage.exit();
+        }
+        // A reader such as `head` has what it wanted.
+        if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+            return 0;
+        }
+        view::warn(&format!("{error:#}"));
+        1
+    })
+}
