@@ -40,6 +40,7 @@ mod range;
 mod recorder;
 mod recording;
 mod stack;
+pub mod timer;
 
 pub use args::Value;
 pub use async_range::AsyncRange;
@@ -52,6 +53,7 @@ pub use range::Range;
 pub use recorder::OnFull;
 pub use recording::{Recording, RecordingBuilder};
 pub use stack::{pop, push};
+pub use timer::Stopwatch;
 
 /// The opaque ARGB colour that views give to ranges called `name`. It is the same in every run and build.
 pub fn color_of(name: &str) -> u32 {

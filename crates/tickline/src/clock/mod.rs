@@ -96,6 +96,12 @@ pub fn now() -> Timestamp {
     })
 }
 
+/// The length of `ticks`, the last of which was at the reading `end`.
+#[inline]
+pub(crate) fn seconds(ticks: u64, end: u64) -> f64 {
+    ticks as f64 * calibration::ns_per_tick(end) * 1e-9
+}
+
 /// A reading of the clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Timestamp(u64);
@@ -107,8 +113,9 @@ impl Timestamp {
     }
 
     /// The seconds from `earlier` to this reading, or zero if `earlier` is in fact later.
+    #[inline]
     pub fn seconds_since(self, earlier: Self) -> f64 {
-        self.0.saturating_sub(earlier.0) as f64 * calibration::ns_per_tick(self.0) * 1e-9
+        seconds(self.0.saturating_sub(earlier.0), self.0)
     }
 
     /// As [`Self::seconds_since`].
