@@ -1,6 +1,7 @@
 //! One module for each subcommand.
 
 pub mod demo;
+mod destination;
 pub mod doctor;
 pub mod export;
 pub mod gpu;

@@ -1,0 +1,80 @@
+//! The file that a command writes. It never replaces an input, and gets its name only once it is whole.
+
+use std::io::{self, IsTerminal};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use bytesize::ByteSize;
+use tickline_analysis::export::Output;
+use tickline_analysis::health::Health;
+use tickline_analysis::recording::is_recording;
+use tickline_format::layout::{MARKER, StreamFile};
+
+use super::wrong_usage;
+use crate::view;
+
+pub struct Destination<'a>(&'a Path);
+
+impl<'a> Destination<'a> {
+    /// `what` is the kind of file, with its article.
+    pub fn check(path: &'a Path, inputs: &[PathBuf], what: &str) -> anyhow::Result<Self> {
+        if path == "-" && io::stdout().is_terminal() {
+            return Err(wrong_usage(&format!("{what} is not for a terminal; pipe it, or give -o a file")));
+        }
+        refuse_overwriting(path, inputs.iter().flat_map(|input| files_behind(input)))?;
+        Ok(Self(path))
+    }
+
+    pub fn create(&self) -> anyhow::Result<Output> {
+        Output::create(self.0).map_err(|cause| self.cannot_write(cause))
+    }
+
+    pub fn cannot_write(&self, cause: io::Error) -> anyhow::Error {
+        anyhow::Error::new(cause).context(format!("cannot write {}", self.name()))
+    }
+
+    /// `health` is that of the traces that were read for the file.
+    pub fn commit(&self, output: Output, bytes: u64, health: &Health) -> anyhow::Result<()> {
+        // A trace in a folder can have any name, so only reading it has shown that it is one.
+        refuse_overwriting(self.0, health.processes.iter().map(|process| process.path.clone().into()))?;
+        output.commit().map_err(|cause| self.cannot_write(cause))?;
+        view::warn(&format!("wrote {} to {}", ByteSize(bytes).display().si(), self.name()));
+        Ok(())
+    }
+
+    fn name(&self) -> String {
+        if self.0 == "-" { "standard output".into() } else { self.0.display().to_string() }
+    }
+}
+
+fn refuse_overwriting(output: &Path, mut inputs: impl Iterator<Item = PathBuf>) -> anyhow::Result<()> {
+    let identity =
+        |path: &Path| path.metadata().ok().filter(|file| file.is_file()).map(|file| (file.dev(), file.ino()));
+    let existing = identity(output).filter(|_| output != "-");
+    if existing.is_some() && inputs.any(|input| identity(&input) == existing) {
+        return Err(wrong_usage(&format!(
+            "{} is one of the inputs; give -o another name",
+            view::text::printable(&output.display().to_string())
+        )));
+    }
+    Ok(())
+}
+
+/// The files that `input` stands for, as far as their names tell.
+fn files_behind(input: &Path) -> Vec<PathBuf> {
+    if input == "-" {
+        return vec!["/dev/stdin".into()];
+    }
+    let Ok(folder) = input.read_dir() else { return vec![input.into()] };
+    let has_streams = is_recording(input);
+    let files = folder.flatten().flat_map(|entry| {
+        let (name, path) = (entry.file_name().to_string_lossy().into_owned(), entry.path());
+        let is_read = if has_streams {
+            name == MARKER || StreamFile::parse(&name).is_some()
+        } else {
+            name.ends_with(".json") || name.ends_with(".json.gz") || is_recording(&path)
+        };
+        if is_read { files_behind(&path) } else { Vec::new() }
+    });
+    files.collect()
+}
