@@ -28,6 +28,7 @@
 mod args;
 mod async_range;
 pub mod clock;
+pub mod device;
 mod error;
 mod events;
 mod folder;

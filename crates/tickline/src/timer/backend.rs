@@ -127,7 +127,7 @@ impl Backend for Host {
     #[inline]
     fn toc(&mut self) -> Result<f64, Error> {
         let end = now();
-        self.start.take().map(|start| end.seconds_since(start)).ok_or_else(|| Error::TOC_BEFORE_TIC)
+        self.start.take().map(|start| end.seconds_since(start)).ok_or(Error::TOC_BEFORE_TIC)
     }
 
     fn name(&self) -> &str {

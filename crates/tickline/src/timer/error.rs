@@ -24,6 +24,16 @@ pub enum Error {
         /// What it gave.
         time_s: f64,
     },
+    /// The text names no [`LaunchMode`](super::LaunchMode).
+    #[error("{mode:?} is no launch mode; use off (0), wall_clock (1), wait_each (2) or wait_once (3)")]
+    #[non_exhaustive]
+    UnknownMode {
+        /// The text.
+        mode: String,
+    },
+    /// The device, its library or the stream is the cause.
+    #[error(transparent)]
+    Device(#[from] crate::device::Error),
     /// The program's own back end, synchronisation or reduction failed.
     #[error(transparent)]
     Other(Box<dyn std::error::Error + Send + Sync>),

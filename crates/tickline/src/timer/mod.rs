@@ -17,10 +17,16 @@
 
 mod backend;
 mod error;
+mod events;
+mod launch;
+mod launch_report;
 mod samples;
 mod stopwatch;
 
 pub use backend::{Backend, Host, Synchronized};
 pub use error::Error;
+pub use events::DeviceEvents;
+pub use launch::{LaunchMode, LaunchTimer};
+pub use launch_report::{Launch, LaunchReport};
 pub use samples::{Sample, Timer};
 pub use stopwatch::Stopwatch;
