@@ -156,7 +156,7 @@ pub trait Sink {
     /// Device work, in no particular order. It also comes as a scoped range on its stream.
     fn device_work(&mut self, work: DeviceWork) {}
 
-    /// A flow with both ends in the window, before any range. Only a sink that needs arguments gets them.
+    /// A flow with both ends in the window, before their ranges end. Only a sink that needs arguments gets them.
     fn flow(&mut self, flow: Flow) {}
 
     /// An instant.

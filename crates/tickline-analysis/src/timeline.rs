@@ -7,8 +7,8 @@ use std::ops::Range;
 
 use tickline_format::MAX_DEPTH;
 
-pub use attribution::Attribution;
-pub use launches::{Call, Launches, Work};
+pub use attribution::{Attribution, Claims, cut};
+pub use launches::{Call, Launches, NO_LAUNCH, Work, launch_flow_name};
 
 use crate::health::Health;
 use crate::model::{Args, NameId, Ns, ThreadId};

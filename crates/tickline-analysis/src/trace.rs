@@ -24,7 +24,7 @@ pub struct Trace {
 }
 
 pub(crate) enum Body {
-    Recorded(Events),
+    Recorded(Box<Events>),
     Imported(Box<chrome::Events>),
 }
 
@@ -33,7 +33,7 @@ impl Trace {
     pub fn replay(&self, window: Window, sink: &mut impl Sink) -> Result<Health, Error> {
         let mut timeline = Timeline::new(sink, window.on_axis(self.origin), self.health.clone());
         match &self.body {
-            Body::Recorded(events) => events.replay(&mut timeline)?,
+            Body::Recorded(events) => events.replay(&self.catalog, &mut timeline)?,
             Body::Imported(events) => events.replay(&self.catalog, &mut timeline)?,
         }
         Ok(timeline.finish())

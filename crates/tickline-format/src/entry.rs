@@ -120,6 +120,24 @@ pub struct Site {
     /// ARGB, if the program chose one.
     #[prost(fixed32, optional, tag = "6")]
     pub color: Option<u32>,
+    /// Set if the site stands for a device's stream instead of a name.
+    #[prost(message, optional, tag = "7")]
+    pub stream: Option<DeviceStream>,
+}
+
+/// A stream or queue, as the interface `api` numbers it and its device.
+#[derive(Clone, PartialEq, Message)]
+pub struct DeviceStream {
+    #[prost(string, tag = "1")]
+    pub api: String,
+    #[prost(uint32, tag = "2")]
+    pub device: u32,
+    #[prost(string, tag = "3")]
+    pub device_name: String,
+    #[prost(uint64, tag = "4")]
+    pub stream: u64,
+    #[prost(string, tag = "5")]
+    pub stream_name: String,
 }
 
 /// The site of every event whose own name could not be kept. It is never defined in a stream.

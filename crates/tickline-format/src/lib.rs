@@ -6,6 +6,7 @@
 
 pub mod block;
 pub mod color;
+pub mod device;
 pub mod entry;
 pub mod layout;
 pub mod planes;

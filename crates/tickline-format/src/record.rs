@@ -37,6 +37,10 @@ pub mod kind {
     pub const ARGS: u8 = 0x85;
     /// Metadata, on lane 0 only. Payload: a byte count, then that many bytes of entries.
     pub const ENTRIES: u8 = 0x86;
+    /// On device lanes only. Payload: a [`Span`](crate::device::Span) and its details.
+    pub const SPAN: u8 = 0x87;
+    /// On device lanes only. Payload: a [`Remark`](crate::device::Remark), the site of its text, an amount.
+    pub const REMARK: u8 = 0x88;
 }
 
 /// A record's first word, without its ticks.

@@ -22,6 +22,11 @@ pub use crate::recorder::{describe_process, variables};
 pub use crate::stack::{pop_in, push_with};
 use crate::{AsyncRange, Domain, Range};
 
+/// Launch calls, device work and device ranges.
+pub mod device {
+    pub use crate::device_lanes::*;
+}
+
 /// Proof that events were wanted a moment ago.
 #[derive(Clone, Copy)]
 pub struct Listener(u32);

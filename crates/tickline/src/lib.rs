@@ -29,6 +29,7 @@ mod args;
 mod async_range;
 pub mod clock;
 pub mod device;
+mod device_lanes;
 mod error;
 mod events;
 mod folder;

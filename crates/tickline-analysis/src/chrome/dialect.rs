@@ -70,6 +70,7 @@ fn role_by_category(name: &Name, is_kineto: bool, is_clang: bool) -> Role {
         "cuda_runtime"
         | "cuda_driver"
         | "Runtime"
+        | "opencl_runtime"
         | "xpu_runtime"
         | "xpu_driver"
         | "mtia_runtime"

@@ -2,12 +2,9 @@
 
 use super::batch::FlowPart;
 use super::store::{FlowEdge, Span};
-use crate::model::{Catalog, Name, NameId, Numbered};
+use crate::model::{Catalog, Numbered};
 use crate::sink::{Flow, Point};
-use crate::timeline::Launches;
-
-/// Kineto's name and category for the flow from a launch to its work.
-const LAUNCH_FLOW: &str = "ac2g";
+use crate::timeline::{Launches, launch_flow_name};
 
 #[derive(Default)]
 pub struct Flows {
@@ -67,17 +64,4 @@ fn target(edge: &FlowEdge, lanes: &[Vec<Span>]) -> Point {
     let spans = &lanes[edge.at.thread.0 as usize];
     let next = spans.get(spans.partition_point(|span| span.start < edge.at.time));
     Point { time: next.map_or(edge.at.time, |span| span.start), ..edge.at }
-}
-
-fn launch_flow_name(catalog: &mut Catalog) -> NameId {
-    let known =
-        catalog.names.iter().position(|name| name.name == LAUNCH_FLOW && name.category == LAUNCH_FLOW);
-    NameId(known.unwrap_or_else(|| {
-        catalog.names.push(Name {
-            name: LAUNCH_FLOW.into(),
-            category: LAUNCH_FLOW.into(),
-            ..Name::default()
-        });
-        catalog.names.len() - 1
-    }) as u32)
 }

@@ -56,7 +56,7 @@ pub fn may_communicate(name: &str) -> bool {
     WORDS.is_match(name)
 }
 
-fn demangle(name: &str) -> Cow<'_, str> {
+pub fn demangle(name: &str) -> Cow<'_, str> {
     // ROCm names a kernel after its descriptor.
     let name = name.strip_suffix(".kd").unwrap_or(name);
     let symbol = name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()).flatten();

@@ -19,6 +19,8 @@ pub enum LaunchKind {
     Driver,
     /// HIP.
     Hip,
+    /// OpenCL.
+    Opencl,
     /// A graph, in any of those.
     Graph,
     /// Something else.
@@ -32,6 +34,7 @@ impl LaunchKind {
             () if call.starts_with("cuda") => Self::Runtime,
             () if call.starts_with("cu") => Self::Driver,
             () if call.starts_with("hip") => Self::Hip,
+            () if call.starts_with("clEnqueue") => Self::Opencl,
             () => Self::Other,
         }
     }

@@ -1,6 +1,7 @@
 //! Our own recordings as a source: a folder of streams becomes a trace for each process.
 
 mod args;
+mod device;
 mod lane;
 mod pairing;
 mod plain;
@@ -27,6 +28,8 @@ use crate::{Error, Trace};
 
 /// Indexing and replay both count these, and their counts add up only under the same words.
 const SKIPPED_BLOCKS: &str = "blocks that are damaged or missing were skipped";
+const UNKNOWN_NAMES: &str = "events whose names are lost are listed as (unknown)";
+const UNKNOWN_RECORDS: &str = "records from a later Tickline were skipped";
 
 /// Says whether a process still has the file of this name mapped, or `None` if it cannot tell.
 pub type Liveness = fn(&Process, &str) -> Option<bool>;
@@ -90,5 +93,5 @@ pub(crate) fn open(folder: &Path, liveness: Liveness, health: &mut Health) -> Re
         stream.syncs.drain(1..stream.syncs.len().max(2) - 1);
         (stream, timebase)
     });
-    Ok(process::traces(folder, timed.collect(), health))
+    process::traces(folder, timed.collect(), health)
 }

@@ -7,9 +7,12 @@ use std::sync::Arc;
 use tickline_format::entry::{ChildExit, ClockSource, OTHER_SITE, Process, Tally};
 use tickline_format::record::OPERAND_LIMIT;
 
+use super::device::{self, Devices};
 use super::replay::{Events, TimedStream};
 use super::stream::Stream;
 use super::timebase::Timebase;
+use crate::Error;
+use crate::gpu::kernel::demangle;
 use crate::health::{Ending, Health, ProcessHealth};
 use crate::model::{Catalog, Name, NameId, Ns, Numbered, Step, Thread, number_of};
 use crate::trace::{Body, Trace};
@@ -37,7 +40,7 @@ fn start_of((stream, timebase): &Timed) -> Ns {
 }
 
 /// `streams` are in order of age.
-pub fn traces(folder: &Path, mut streams: Vec<Timed>, health: &mut Health) -> Vec<Trace> {
+pub fn traces(folder: &Path, mut streams: Vec<Timed>, health: &mut Health) -> Result<Vec<Trace>, Error> {
     let origin = streams.iter().map(start_of).min().unwrap_or(0);
     // A launcher knows its child only by pid and by when it ran.
     let mut exits = Vec::new();
@@ -74,11 +77,11 @@ pub fn traces(folder: &Path, mut streams: Vec<Timed>, health: &mut Health) -> Ve
         });
         let replaced_at = successors.insert(identity, start_of(&streams[0]));
         let exit = exit.map(|&(_, _, exit)| exit).filter(|_| replaced_at.is_none());
-        traces.push(trace(folder, origin, streams, replaced_at, exit));
+        traces.push(trace(folder, origin, streams, replaced_at, exit)?);
     }
     traces.reverse();
     traces.sort_by_key(|trace| trace.rank);
-    traces
+    Ok(traces)
 }
 
 fn ending(streams: &[Timed], replaced: bool, exit: Option<ChildExit>) -> Ending {
@@ -116,7 +119,7 @@ fn trace(
     mut streams: Vec<Timed>,
     replaced_at: Option<Ns>,
     exit: Option<ChildExit>,
-) -> Trace {
+) -> Result<Trace, Error> {
     let process = streams[0].0.process.clone();
     let mut health = Health::default();
     health.processes.push(describe(folder, &process, ending(&streams, replaced_at.is_some(), exit), exit));
@@ -131,8 +134,8 @@ fn trace(
         replaced_at.or(exit.map(|exit| streams[0].1.of_monotonic(exit.monotonic_ns))).filter(|_| unended);
     let end = streams.iter().map(last_sync).chain(gone_at).max().unwrap_or(origin);
 
-    let (steps, paused) =
-        (steps(&streams, end), if streams.len() > 1 { pauses(&streams) } else { Vec::new() });
+    let (steps, pauses) = (steps(&streams, end), pauses(&streams));
+    let paused = if streams.len() > 1 { pauses.clone() } else { Vec::new() };
     let (threads, lanes) = threads(&streams, &process);
     let mut names = Numbered::default();
     let streams = (streams.into_iter())
@@ -142,16 +145,20 @@ fn trace(
             TimedStream { stream, timebase, names, last_sync }
         })
         .collect();
-    Trace {
+    let mut catalog = Catalog { names: names.into_values().collect(), threads };
+    let mut events = Events { streams, lanes, devices: Devices::default(), paused, end, gone_at };
+    events.devices = Devices::index(&events, pauses, &mut catalog, &mut health)?;
+    events.lanes.resize(catalog.threads.len(), Vec::new());
+    Ok(Trace {
         label: process.rank.map_or(format!("pid {}", process.pid), |rank| format!("rank {rank}")),
         rank: process.rank,
         origin,
-        catalog: Catalog { names: names.into_values().collect(), threads },
+        metadata: device::properties(&catalog),
+        catalog,
         steps,
-        metadata: Default::default(),
         health,
-        body: Body::Recorded(Events { streams, lanes, paused, end, gone_at }),
-    }
+        body: Body::Recorded(Box::new(events)),
+    })
 }
 
 fn note_tallies(stream: &Stream, health: &mut Health) {
@@ -194,7 +201,8 @@ fn name_sites(
             str::from_utf8(&site.name).is_err().into(),
             "names that were not UTF-8 were repaired",
         );
-        let name = String::from_utf8_lossy(&site.name).into_owned();
+        let name = String::from_utf8_lossy(&site.name);
+        let name = if site.domain == "kernel" { demangle(&name).into_owned() } else { name.into_owned() };
         let location = (!site.file.is_empty()).then(|| format!("{}:{}", site.file, site.line));
         by_site.resize(by_site.len().max(id as usize + 1), unknown);
         by_site[id as usize] =
@@ -218,15 +226,21 @@ fn threads(streams: &[Timed], process: &Process) -> (Vec<Thread>, Vec<Vec<(usize
             lanes.entry((lane.tid, *used)).or_default().push((index, id));
         }
     }
+    let thread = |&(tid, _): &(u32, u32)| {
+        host_thread(process, tid, names.get(&tid).map(|name| name.to_string()).unwrap_or_default())
+    };
+    (lanes.keys().map(thread).collect(), lanes.into_values().collect())
+}
+
+pub fn host_thread(process: &Process, tid: u32, name: String) -> Thread {
     let program = process.command.first().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
-    let thread = |&(tid, _): &(u32, u32)| Thread {
+    Thread {
         pid: process.pid.to_string(),
         tid: tid.to_string(),
         process_name: program.into(),
-        name: names.get(&tid).map(|name| name.to_string()).unwrap_or_default(),
+        name,
         stream: None,
-    };
-    (lanes.keys().map(thread).collect(), lanes.into_values().collect())
+    }
 }
 
 fn steps(streams: &[Timed], end: Ns) -> Vec<Step> {

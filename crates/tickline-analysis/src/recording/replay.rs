@@ -1,22 +1,25 @@
 //! Replays a recorded process.
 //!
 //! Threads take turns by time, a run at a time, so that a start/end range seldom waits long for its other
-//! half. A thread that two recorders saw has its lanes merged record by record.
+//! half. A thread that two recorders saw has its lanes merged record by record. No thread gets ahead of the
+//! next span of a device lane, which may be a call of its own.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
 use std::sync::Arc;
 
 use tickline_format::entry::Tally;
 use tickline_format::record::{self, Record};
 
 use super::args::decode_args;
+use super::device::{Devices, Feed};
 use super::lane::{LaneClock, Loader, Run};
 use super::pairing::{self, Pairing};
 use super::plain::{self, Stretch};
 use super::stream::{LaneIndex, Stream};
 use super::timebase::Timebase;
-use crate::model::{Args, NameId, Needs, Ns, ThreadId};
+use crate::model::{Args, Catalog, NameId, Needs, Ns, ThreadId};
 use crate::sink::{AsyncRange, Point, Sink};
 use crate::timeline::{Stack, Timeline};
 use crate::{Error, seconds};
@@ -35,10 +38,18 @@ pub struct TimedStream {
     pub last_sync: Ns,
 }
 
+impl TimedStream {
+    #[inline(always)]
+    pub fn name(&self, site: u32) -> NameId {
+        self.names.get(site as usize).copied().unwrap_or(Events::UNKNOWN_NAME)
+    }
+}
+
 pub struct Events {
     pub streams: Vec<TimedStream>,
     /// For each thread, the streams and lanes that recorded it.
     pub lanes: Vec<Vec<(usize, u64)>>,
+    pub devices: Devices,
     /// When recording was paused and resumed, where that has yet to be applied.
     pub paused: Vec<(Ns, bool)>,
     /// The latest time at which the process is known to have been there.
@@ -83,7 +94,12 @@ struct Replay<'a, 'b, S> {
 impl Events {
     pub const UNKNOWN_NAME: NameId = NameId(0);
 
-    pub(crate) fn replay<S: Sink>(&self, timeline: &mut Timeline<'_, S>) -> Result<(), Error> {
+    pub(crate) fn replay<S: Sink>(
+        &self,
+        catalog: &Catalog,
+        timeline: &mut Timeline<'_, S>,
+    ) -> Result<(), Error> {
+        let mut feed = Feed::new(self, catalog, timeline.sink.needs().args);
         let mut replay = Replay {
             events: self,
             needs: timeline.sink.needs(),
@@ -101,16 +117,24 @@ impl Events {
         replay.seed_earlier_starts();
         let mut threads: Vec<_> = (0..self.lanes.len()).map(|thread| self.open_thread(thread)).collect();
         let mut turns: BinaryHeap<_> = (0..threads.len()).map(|thread| Reverse((Ns::MIN, thread))).collect();
-        while let Some(Reverse((_, thread))) = turns.pop() {
-            let (stack, cursors) = &mut threads[thread];
-            if let Some(next_time) = replay.take_turn(stack, cursors)? {
-                turns.push(Reverse((next_time, thread)));
+        loop {
+            let next_span = feed.peek()?;
+            let limit = next_span.map_or(Ns::MAX, |(_, time)| time);
+            while let Some(mut turn) = turns.peek_mut().filter(|turn| turn.0.0 <= limit) {
+                let (stack, cursors) = &mut threads[turn.0.1];
+                match replay.take_turn(stack, cursors, limit)? {
+                    Some(next_time) => turn.0.0 = next_time,
+                    None => drop(PeekMut::pop(turn)),
+                }
             }
+            let Some((thread, _)) = next_span else { break };
+            feed.play(replay.timeline, &mut threads[thread.0 as usize].0);
         }
         for (stack, _) in &mut threads {
             replay.timeline.leave_open(stack, replay.latest, |_| true);
         }
         replay.finish();
+        feed.finish(timeline);
         Ok(())
     }
 
@@ -133,12 +157,13 @@ impl Events {
         };
         (Stack::new(ThreadId(thread as u32)), self.lanes[thread].iter().enumerate().map(cursor).collect())
     }
+}
 
-    #[inline(always)]
-    fn is_paused_at(&self, time: Ns) -> bool {
-        let before = || self.paused.partition_point(|&(changed, _)| changed <= time).checked_sub(1);
-        !self.paused.is_empty() && before().is_some_and(|index| self.paused[index].1)
-    }
+/// `changes` are when recording was paused and resumed, in order.
+#[inline(always)]
+pub fn is_paused_at(changes: &[(Ns, bool)], time: Ns) -> bool {
+    let before = || changes.partition_point(|&(changed, _)| changed <= time).checked_sub(1);
+    !changes.is_empty() && before().is_some_and(|index| changes[index].1)
 }
 
 impl<S: Sink> Replay<'_, '_, S> {
@@ -164,20 +189,24 @@ impl<S: Sink> Replay<'_, '_, S> {
         }
     }
 
-    /// Moves the thread's earliest lane on, and gives the time of the thread's next turn.
+    /// Moves the thread's earliest lane on, no further than `limit`, and gives the time of the thread's next turn.
     fn take_turn(
         &mut self,
         stack: &mut Stack<S::Frame>,
         cursors: &mut Vec<Cursor<'_>>,
+        limit: Ns,
     ) -> Result<Option<Ns>, Error> {
         loop {
             cursors.sort_by_key(|cursor| cursor.next_time);
             let until = cursors.get(1).map_or(Ns::MAX, |other| other.next_time);
             let Some(cursor) = cursors.first_mut() else { return Ok(None) };
+            if cursor.next_time > limit {
+                return Ok(Some(cursor.next_time));
+            }
             if let Some(run) = cursor.located.take() {
                 self.enter(stack, cursor, run)?;
             }
-            self.play(stack, cursor, until);
+            self.play(stack, cursor, until.min(limit));
             if cursor.at < cursor.words.len() {
                 continue;
             }
@@ -257,7 +286,7 @@ impl<S: Sink> Replay<'_, '_, S> {
 
     #[inline(always)]
     fn name(&mut self, source: &TimedStream, site: u32) -> NameId {
-        let name = source.names.get(site as usize).copied().unwrap_or(Events::UNKNOWN_NAME);
+        let name = source.name(site);
         self.unknown_names += u64::from(name == Events::UNKNOWN_NAME);
         name
     }
@@ -317,7 +346,7 @@ impl<S: Sink> Replay<'_, '_, S> {
             args = (self.needs != Needs::default()).then(|| Box::new(decode_args(encoded).collect::<Args>()));
             length += more;
         }
-        let (thread, paused) = (stack.thread(), self.events.is_paused_at(time));
+        let (thread, paused) = (stack.thread(), is_paused_at(&self.events.paused, time));
         let mut point = |site| Point { name: self.name(source, site), thread, time };
         match record {
             Record::Begin { .. } if paused => stack.skip(),
@@ -370,7 +399,7 @@ impl<S: Sink> Replay<'_, '_, S> {
     }
 
     fn report(&mut self, range: Option<AsyncRange>) {
-        if let Some(range) = range.filter(|range| !self.events.is_paused_at(range.start)) {
+        if let Some(range) = range.filter(|range| !is_paused_at(&self.events.paused, range.start)) {
             self.timeline.async_range(range);
         }
     }
@@ -393,13 +422,13 @@ impl<S: Sink> Replay<'_, '_, S> {
         let health = &mut self.timeline.health;
         health.lose_counted(self.loader.damaged_blocks, super::SKIPPED_BLOCKS);
         health.lose_counted(self.cut_by_gaps, "ranges whose ends are in a damaged part were left out");
-        health.lose_counted(self.unknown_names, "events whose names are lost are listed as (unknown)");
-        health.note_counted(self.unknown_records, "records from a later Tickline were skipped");
+        health.lose_counted(self.unknown_names, super::UNKNOWN_NAMES);
+        health.note_counted(self.unknown_records, super::UNKNOWN_RECORDS);
         health.note_counted(self.backward_reads, "backward clock reads were clamped");
         let streams = self.events.streams.iter();
         let error_ns =
             streams.clone().map(|source| source.timebase.error_ns(self.latest)).fold(0.0, f64::max);
-        health.clock_error_s = Some(error_ns / 1e9);
+        health.clock_error_s = Some(health.clock_error_s.unwrap_or(0.0) + error_ns / 1e9);
         let overhead_s = |(source, clock_reads): (&TimedStream, &u64)| {
             let hot_path_s = *clock_reads as f64 * source.stream.process.range_cost_ns / 2.0 / 1e9;
             hot_path_s + seconds(source.stream.tallies.get(Tally::SlowPathNs) as Ns)

@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 
 use tickline_format::block::{self, EventsHead};
 use tickline_format::entry::{
-    self, ChildExit, End, Entry, Pause, Process, Site, Started, Step, SyncPoint, Tallies, ThreadName,
+    self, ChildExit, DeviceStream, End, Entry, Pause, Process, Site, Started, Step, SyncPoint, Tallies,
+    ThreadName,
 };
 use tickline_format::layout::StreamFile;
 use tickline_format::record::{self, Record};
@@ -35,6 +36,8 @@ pub struct Stream {
     pub id: u64,
     pub process: Process,
     pub sites: BTreeMap<u32, Site>,
+    /// The sites that stand for devices' streams.
+    pub tracks: BTreeMap<u32, DeviceStream>,
     pub syncs: Vec<SyncPoint>,
     pub thread_names: Vec<ThreadName>,
     pub steps: Vec<Step>,
@@ -45,6 +48,7 @@ pub struct Stream {
     pub tallies: Tallies,
     pub end: Option<End>,
     pub lanes: BTreeMap<u64, LaneIndex>,
+    pub device_lanes: BTreeMap<u64, LaneIndex>,
     /// Whether the writer still runs, if that can be told.
     pub alive: Option<bool>,
     pub health: Health,
@@ -175,7 +179,9 @@ impl Stream {
     }
 
     fn lane(&mut self, lane: u64, tid: u32) -> &mut LaneIndex {
-        self.lanes.entry(lane).or_insert_with(|| LaneIndex { tid, ..LaneIndex::default() })
+        let lanes =
+            if tid == tickline_format::device::LANE_TID { &mut self.device_lanes } else { &mut self.lanes };
+        lanes.entry(lane).or_insert_with(|| LaneIndex { tid, ..LaneIndex::default() })
     }
 
     /// Entries may come twice, from a block and from the ring or from two segments.
@@ -184,6 +190,9 @@ impl Stream {
         for item in entries {
             match item {
                 Some(Entry::Process(process)) => self.process = *process,
+                Some(Entry::Site(Site { id, stream: Some(track), .. })) => {
+                    drop(self.tracks.insert(id, track))
+                }
                 Some(Entry::Site(site)) => drop(self.sites.insert(site.id, site)),
                 Some(Entry::Sync(sync)) => self.syncs.push(sync),
                 Some(Entry::ThreadName(name)) => self.thread_names.push(name),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::Stack;
-use super::launches::{Call, Launches, Work};
+use super::launches::{Call, Launches};
 use crate::model::{Catalog, Name, NameId, Ns, Role, ThreadId};
 use crate::sink::{DeviceWork, Launch, Sink};
 
@@ -30,47 +30,19 @@ impl Claim {
     }
 }
 
-/// The starts of a process's launches in order, each with the device time of all up to it.
-type RunningTotals = Vec<(Ns, Ns)>;
+/// The claim of each name.
+pub struct Claims(Vec<Claim>);
 
-pub struct Attribution<'a> {
-    launches: &'a Launches,
-    catalog: &'a Catalog,
-    window: Range<Ns>,
-    /// By name.
-    claims: Vec<Claim>,
-    /// By launch, the time of its work in the window.
-    device_ns: Vec<Ns>,
-    /// By launch.
-    operators: Vec<Option<NameId>>,
-    /// By pid.
-    totals: OnceCell<BTreeMap<&'a str, RunningTotals>>,
-}
-
-fn cut(work: &Work, window: &Range<Ns>) -> Option<Range<Ns>> {
-    let is_inside = work.start < window.end && (work.end > window.start || work.start >= window.start);
-    (is_inside && !window.is_empty()).then(|| work.start.max(window.start)..work.end.min(window.end))
-}
-
-impl<'a> Attribution<'a> {
-    pub fn new(launches: &'a Launches, catalog: &'a Catalog, window: Range<Ns>) -> Self {
-        let mut device_ns = vec![0; launches.calls.len()];
-        for (work, &launch) in launches.work.iter().zip(&launches.launch_of) {
-            if let Some((launch, time)) = launch.zip(cut(work, &window)) {
-                device_ns[launch as usize] += time.end - time.start;
-            }
-        }
-        let (claims, operators) =
-            (catalog.names.iter().map(Claim::of).collect(), vec![None; device_ns.len()]);
-        Self { launches, catalog, window, claims, device_ns, operators, totals: OnceCell::new() }
+impl Claims {
+    pub fn new(catalog: &Catalog) -> Self {
+        Self(catalog.names.iter().map(Claim::of).collect())
     }
 
-    /// The call of launch `id` has just begun on `stack`.
-    pub fn launch<Frame>(&mut self, stack: &mut Stack<Frame>, id: usize) {
-        let (device_ns, key) = (self.device_ns[id], self.launches.calls[id].key);
+    /// Credits the work of the call with `key`, which has just begun on `stack`, and gives its operator.
+    pub fn credit<Frame>(&self, stack: &mut Stack<Frame>, key: u64, device_ns: Ns) -> Option<NameId> {
         let (mut operator, mut call) = (None, None);
         for range in &mut stack.open {
-            let claim = self.claims[range.name.0 as usize];
+            let claim = self.0[range.name.0 as usize];
             // Where a flow tells the launch, the call is the operator itself.
             if range.key == key && claim != Claim::Own {
                 range.device_ns += device_ns;
@@ -80,10 +52,52 @@ impl<'a> Attribution<'a> {
                 operator = if claim == Claim::Own { Some(range) } else { operator };
             }
         }
-        self.operators[id] = operator.as_ref().map(|range| range.name);
+        let name = operator.as_ref().map(|range| range.name);
         if let Some(range) = operator.or(call) {
             range.self_device_ns += device_ns;
         }
+        name
+    }
+}
+
+/// The starts of a process's launches in order, each with the device time of all up to it.
+type RunningTotals = Vec<(Ns, Ns)>;
+
+pub struct Attribution<'a> {
+    launches: &'a Launches,
+    catalog: &'a Catalog,
+    window: Range<Ns>,
+    claims: Claims,
+    /// By launch, the time of its work in the window.
+    device_ns: Vec<Ns>,
+    /// By launch.
+    operators: Vec<Option<NameId>>,
+    /// By pid.
+    totals: OnceCell<BTreeMap<&'a str, RunningTotals>>,
+}
+
+/// The part of some work that lies in `window`.
+pub fn cut(work: Range<Ns>, window: &Range<Ns>) -> Option<Range<Ns>> {
+    let is_inside = work.start < window.end && (work.end > window.start || work.start >= window.start);
+    (is_inside && !window.is_empty()).then(|| work.start.max(window.start)..work.end.min(window.end))
+}
+
+impl<'a> Attribution<'a> {
+    pub fn new(launches: &'a Launches, catalog: &'a Catalog, window: Range<Ns>) -> Self {
+        let mut device_ns = vec![0; launches.calls.len()];
+        for (work, &launch) in launches.work.iter().zip(&launches.launch_of) {
+            if let Some((launch, time)) = launch.zip(cut(work.start..work.end, &window)) {
+                device_ns[launch as usize] += time.end - time.start;
+            }
+        }
+        let (claims, operators) = (Claims::new(catalog), vec![None; device_ns.len()]);
+        Self { launches, catalog, window, claims, device_ns, operators, totals: OnceCell::new() }
+    }
+
+    /// The call of launch `id` has just begun on `stack`.
+    pub fn launch<Frame>(&mut self, stack: &mut Stack<Frame>, id: usize) {
+        let (device_ns, key) = (self.device_ns[id], self.launches.calls[id].key);
+        self.operators[id] = self.claims.credit(stack, key, device_ns);
     }
 
     /// The device time that all threads of `thread`'s process launched in `span`, which is what a step has.
@@ -114,7 +128,7 @@ impl<'a> Attribution<'a> {
     /// Tells `sink` of all work in the window. Its launches must have been replayed.
     pub fn report(&self, sink: &mut impl Sink) {
         for (work, &id) in self.launches.work.iter().zip(&self.launches.launch_of) {
-            let Some(Range { start, end }) = cut(work, &self.window) else { continue };
+            let Some(Range { start, end }) = cut(work.start..work.end, &self.window) else { continue };
             let launch = id.map(|id| {
                 let Call { name, thread, start, end, .. } = self.launches.calls[id as usize];
                 Launch { id: id.into(), name, thread, start, end, operator: self.operators[id as usize] }

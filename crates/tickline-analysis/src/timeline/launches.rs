@@ -3,10 +3,14 @@
 use std::cmp::Reverse;
 
 use crate::health::Health;
-use crate::model::{Catalog, NameId, Ns, ThreadId};
+use crate::model::{Catalog, Name, NameId, Ns, ThreadId};
 
 /// How many calls with its id, back in time, a piece of work looks through for one of its own process.
 const MAX_SEARCH: usize = 64;
+
+/// Kineto's name and category for the flow from a launch to its work.
+const LAUNCH_FLOW: &str = "ac2g";
+pub const NO_LAUNCH: &str = "device records with no launch in the trace belong to no host range";
 
 /// A call into a device's runtime or driver.
 #[derive(Clone, Copy)]
@@ -61,10 +65,7 @@ impl Launches {
         };
         let mut launch_of: Vec<Option<u32>> = work.iter().map(&mut find).collect();
         let unmatched = launch_of.iter().filter(|launch| launch.is_none()).count();
-        health.note_counted(
-            unmatched as u64,
-            "device records with no launch in the trace belong to no host range",
-        );
+        health.note_counted(unmatched as u64, NO_LAUNCH);
         health.note_counted(
             shared,
             "device records whose correlation id several calls have were matched by time",
@@ -91,6 +92,20 @@ impl Launches {
         (self.launch_of.iter().zip(&self.work))
             .filter_map(|(&id, work)| Some((&self.calls[id? as usize], work)))
     }
+}
+
+/// The name of the flows from launches to their work, which is added if it is new.
+pub fn launch_flow_name(catalog: &mut Catalog) -> NameId {
+    let known =
+        catalog.names.iter().position(|name| name.name == LAUNCH_FLOW && name.category == LAUNCH_FLOW);
+    NameId(known.unwrap_or_else(|| {
+        catalog.names.push(Name {
+            name: LAUNCH_FLOW.into(),
+            category: LAUNCH_FLOW.into(),
+            ..Name::default()
+        });
+        catalog.names.len() - 1
+    }) as u32)
 }
 
 /// How many of `calls` pass `test` before the first that fails. It is quickest when they are few.

@@ -1,6 +1,6 @@
 //! Recordings in each released format, which every later build must read whole. They are never rewritten.
 //!
-//! Each is [`program`], once finished and once as a kill would have left it. To add those of a new format:
+//! Each is [`program`] or [`devices::program`], once finished and once as a kill would have left it. To add those of a new format:
 //! `TICKLINE_WRITE_FIXTURES=1 cargo test -p tickline-analysis --test recorded this_build`.
 
 use std::fs;
@@ -10,6 +10,7 @@ use serde_json::json;
 use tickline::{AsyncRange, Domain, range};
 use tickline_analysis::summary::{By, Group, Options};
 
+use crate::devices;
 use crate::support::*;
 
 pub fn folder(version: u32, state: &str) -> PathBuf {
@@ -70,11 +71,22 @@ fn every_released_format_reads_whole() {
     for version in 1..=tickline_format::VERSION {
         check(&folder(version, "finished"));
         check(&folder(version, "killed"));
+        devices::check(&folder(version, "devices-finished"));
+        devices::check(&folder(version, "devices-killed"));
     }
 }
 
 #[test]
 fn this_build_writes_what_the_fixtures_hold() {
+    write_and_check("", program, check);
+}
+
+#[test]
+fn this_build_writes_what_the_device_fixtures_hold() {
+    write_and_check("devices-", devices::program, devices::check);
+}
+
+fn write_and_check(prefix: &str, program: fn(&Script), check: fn(&Path)) {
     let mut killed = None;
     let finished = scripted(|script| {
         program(script);
@@ -84,7 +96,7 @@ fn this_build_writes_what_the_fixtures_hold() {
     check(finished.path());
     if std::env::var_os("TICKLINE_WRITE_FIXTURES").is_some() {
         for (state, written) in [("finished", finished), ("killed", killed.unwrap())] {
-            let fixture = folder(tickline_format::VERSION, state);
+            let fixture = folder(tickline_format::VERSION, &format!("{prefix}{state}"));
             fs::create_dir(&fixture).expect("a format's fixtures are written once");
             for file in fs::read_dir(&written).unwrap().map(Result::unwrap) {
                 fs::copy(file.path(), fixture.join(file.file_name())).unwrap();

@@ -2,6 +2,7 @@
 
 mod clock;
 mod damage;
+mod devices;
 mod fixture;
 mod property;
 mod ranges;

@@ -10,7 +10,7 @@
 //! # assert!(seconds >= 0.0);
 //! ```
 
-mod calibration;
+pub(crate) mod calibration;
 pub(crate) mod counter;
 mod detect;
 mod reader;

@@ -174,10 +174,15 @@ fn define(
     line: u32,
     color: Option<u32>,
 ) -> Option<Site> {
-    let id = Some(control.definitions.count + 1).filter(|&id| u64::from(id) < OPERAND_LIMIT)?;
     let within = |text: &str, limit| text[..text.floor_char_boundary(limit)].to_owned();
     let (domain, file) = (within(domain.name, MAX_DOMAIN_BYTES), within(file, MAX_FILE_BYTES));
-    let site = Entry::Site(entry::Site { id, name: name.to_vec(), domain, file, line, color });
+    define_entry(control, entry::Site { id: 0, name: name.to_vec(), domain, file, line, color, stream: None })
+}
+
+/// As [`define`], for a `site` that lacks only its id.
+pub fn define_entry(control: &mut control::Control, site: entry::Site) -> Option<Site> {
+    let id = Some(control.definitions.count + 1).filter(|&id| u64::from(id) < OPERAND_LIMIT)?;
+    let site = Entry::Site(entry::Site { id, ..site });
     if control.is_recording() && !control.store(site.clone()) {
         return None;
     }

@@ -7,7 +7,7 @@ pub mod cursor;
 mod drain;
 pub mod gate;
 mod handshake;
-mod lane;
+pub mod lane;
 pub mod lifecycle;
 mod open_ranges;
 pub mod output;

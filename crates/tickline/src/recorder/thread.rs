@@ -26,6 +26,7 @@ pub static NEXT_ASYNC_ID: AtomicU64 = AtomicU64::new(1);
 
 pub struct State {
     lane: Option<Lane>,
+    device_lane: Option<Lane>,
     token_base: u64,
     /// Ends that found no room, with their ticks. They count as dropped until they are stored.
     owed: VecDeque<(u64, Closing)>,
@@ -48,6 +49,7 @@ thread_local! {
     static STATE: ManuallyDrop<RefCell<State>> = const {
         let state = State {
             lane: None,
+            device_lane: None,
             token_base: 0,
             owed: VecDeque::new(),
             chosen_name: None,
@@ -117,11 +119,21 @@ impl State {
         self.lane.as_mut()
     }
 
-    /// Closes the thread's lane.
+    /// The lane for the device records that this thread writes.
+    pub fn device_lane(&mut self) -> Option<&mut Lane> {
+        self.join()?;
+        let stream = self.lane.as_ref()?.stream();
+        Some(
+            self.device_lane
+                .get_or_insert_with(|| Lane::new(stream.clone(), tickline_format::device::LANE_TID)),
+        )
+    }
+
+    /// Closes the thread's lanes.
     pub fn leave(&mut self) {
         self.settle(Priority::Metadata);
         self.owed.clear();
-        self.lane = None;
+        (self.lane, self.device_lane) = (None, None);
     }
 
     /// Frees what the thread holds, as it ends.
@@ -134,7 +146,7 @@ impl State {
     pub fn become_child(&mut self) {
         if self.forking.take().is_some() {
             self.owed.clear();
-            std::mem::forget(self.lane.take());
+            std::mem::forget((self.lane.take(), self.device_lane.take()));
             control::lock().disown();
         }
     }

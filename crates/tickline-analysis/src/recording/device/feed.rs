@@ -1,0 +1,251 @@
+//! Plays the spans of device lanes in order of time, and credits work to the ranges around its call.
+
+use std::cmp::{Ordering, Reverse};
+use std::collections::BinaryHeap;
+
+use tickline_format::device::SpanKind;
+
+use super::spans::{self, Found};
+use super::{Batch, Devices, Members};
+use crate::model::{Args, Catalog, NameId, Ns, ThreadId};
+use crate::recording::lane::Loader;
+use crate::recording::replay::{Events, is_paused_at};
+use crate::sink::{DeviceWork, Flow, Launch, Point, Sink};
+use crate::timeline::{Claims, NO_LAUNCH, Stack, Timeline, cut};
+use crate::{Error, seconds};
+
+/// Above the keys of all lanes of a thread.
+const FIRST_KEY: u64 = 0xffff << 48;
+
+struct Item {
+    kind: SpanKind,
+    name: NameId,
+    thread: ThreadId,
+    start: Ns,
+    end: Ns,
+    correlation: u64,
+    args: Option<Box<Args>>,
+    /// The work that a call launched. It is let go when the call begins.
+    launched: Vec<Item>,
+    launch: Option<Launch>,
+}
+
+/// The begin of an item, or the end of one that has begun.
+struct Edge {
+    /// Ends come before begins, and both so that ranges nest.
+    order: (Ns, bool, Reverse<Ns>, SpanKind, u64),
+    thread: ThreadId,
+    key: u64,
+    begins: Option<Box<Item>>,
+}
+
+impl Ord for Edge {
+    fn cmp(&self, other: &Self) -> Ordering {
+        other.order.cmp(&self.order)
+    }
+}
+
+impl PartialOrd for Edge {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Edge {
+    fn eq(&self, other: &Self) -> bool {
+        self.order == other.order
+    }
+}
+
+impl Eq for Edge {}
+
+pub struct Feed<'a> {
+    events: &'a Events,
+    devices: &'a Devices,
+    catalog: &'a Catalog,
+    claims: Claims,
+    wants_args: bool,
+    loader: Loader,
+    batches: &'a [Batch],
+    edges: BinaryHeap<Edge>,
+    next_key: u64,
+    launches: u64,
+    without_launch: u64,
+    /// How much work seemed to start before its call, and by how much at most.
+    early: (u64, Ns),
+    overhead_ns: Ns,
+}
+
+impl<'a> Feed<'a> {
+    pub fn new(events: &'a Events, catalog: &'a Catalog, wants_args: bool) -> Self {
+        Self {
+            events,
+            devices: &events.devices,
+            catalog,
+            claims: Claims::new(catalog),
+            wants_args,
+            loader: Loader::default(),
+            batches: &events.devices.batches,
+            edges: BinaryHeap::new(),
+            next_key: FIRST_KEY,
+            launches: 0,
+            without_launch: 0,
+            early: (0, 0),
+            overhead_ns: 0,
+        }
+    }
+
+    /// The row of the next edge, and the time up to which the threads' own records come before it.
+    pub fn peek(&mut self) -> Result<Option<(ThreadId, Ns)>, Error> {
+        while let [batch, rest @ ..] = self.batches
+            && self.edges.peek().is_none_or(|edge| edge.order.0 >= batch.earliest)
+        {
+            self.batches = rest;
+            self.take_up(batch)?;
+        }
+        Ok(self.edges.peek().map(|edge| (edge.thread, edge.order.0 - Ns::from(edge.begins.is_none()))))
+    }
+
+    fn take_up(&mut self, batch: &Batch) -> Result<(), Error> {
+        let mut items = self.read(batch)?;
+        // A driver call has the id of the runtime call that it is made in, and that one gets the work.
+        items.sort_by_key(|item| (item.correlation, item.kind, item.start, Reverse(item.end)));
+        let mut items = items.into_iter().peekable();
+        while let Some(mut first) = items.next() {
+            let is_paused = first.kind != SpanKind::Range && is_paused_at(&self.devices.paused, first.start);
+            let (id, is_call) = (first.correlation, first.kind == SpanKind::Call);
+            while let Some(next) = items.next_if(|next| is_call && id != 0 && next.correlation == id) {
+                match next.kind {
+                    _ if is_paused => {}
+                    SpanKind::Work => first.launched.push(next),
+                    _ => self.schedule(next),
+                }
+            }
+            if !is_paused {
+                self.without_launch += u64::from(first.kind == SpanKind::Work);
+                self.schedule(first);
+            }
+        }
+        Ok(())
+    }
+
+    fn read(&mut self, batch: &Batch) -> Result<Vec<Item>, Error> {
+        let mut items = Vec::new();
+        for &place in &batch.places {
+            let source = &self.events.streams[place.stream];
+            spans::read(source, place, &mut self.loader, |found| {
+                if let Found::Span { span, start, end, details } = found
+                    && Members::of(span.correlation, place) == batch.members
+                    && let Some(thread) = self.devices.rows.of(place.stream, &span, start)
+                {
+                    let (kind, name, correlation) = (span.kind, source.name(span.site), span.correlation);
+                    let args =
+                        self.wants_args.then(|| args(self.catalog, thread, correlation, details)).flatten();
+                    let launched = Vec::new();
+                    items.push(Item {
+                        kind,
+                        name,
+                        thread,
+                        start,
+                        end,
+                        correlation,
+                        args,
+                        launched,
+                        launch: None,
+                    });
+                }
+            })?;
+        }
+        Ok(items)
+    }
+
+    fn schedule(&mut self, item: Item) {
+        self.next_key += 1;
+        let order = (item.start, true, Reverse(item.end), item.kind, self.next_key);
+        self.edges.push(Edge {
+            order,
+            thread: item.thread,
+            key: self.next_key,
+            begins: Some(Box::new(item)),
+        });
+    }
+
+    /// Plays the edge that `peek` told of. `stack` is that of its row.
+    pub fn play<S: Sink>(&mut self, timeline: &mut Timeline<'_, S>, stack: &mut Stack<S::Frame>) {
+        let Some(Edge { order: (time, ..), thread, key, begins }) = self.edges.pop() else { return };
+        let Some(mut item) = begins else { return timeline.end(stack, key, time) };
+        timeline.begin(stack, key, item.name, time, None);
+        if let Some(range) = stack.innermost(key) {
+            range.args = item.args.take();
+        }
+        self.next_key += 1;
+        let order = (item.end, false, Reverse(time), SpanKind::Call, !self.next_key);
+        self.edges.push(Edge { order, thread, key, begins: None });
+        match (item.kind, cut(item.start..item.end, &timeline.window)) {
+            (SpanKind::Call, _) if !item.launched.is_empty() => self.launch(*item, key, timeline, stack),
+            (SpanKind::Overhead, _) => {
+                self.overhead_ns = self.overhead_ns.saturating_add(item.end - item.start)
+            }
+            (SpanKind::Work, Some(std::ops::Range { start, end })) => timeline.sink.device_work(DeviceWork {
+                name: item.name,
+                thread,
+                start,
+                end,
+                launch: item.launch,
+            }),
+            _ => {}
+        }
+    }
+
+    fn launch<S: Sink>(
+        &mut self,
+        call: Item,
+        key: u64,
+        timeline: &mut Timeline<'_, S>,
+        stack: &mut Stack<S::Frame>,
+    ) {
+        let Item { name, thread, start, end, mut launched, .. } = call;
+        // A device's clock that has drifted shows work before its cause. All of a graph moves together.
+        let shift = (start - launched[0].start).max(0);
+        if shift > 0 {
+            self.early = (self.early.0 + launched.len() as u64, self.early.1.max(shift));
+            launched
+                .iter_mut()
+                .for_each(|work| (work.start, work.end) = (work.start + shift, work.end + shift));
+        }
+        let inside = launched.iter().filter_map(|work| cut(work.start..work.end, &timeline.window));
+        let operator = self.claims.credit(stack, key, inside.map(|time| time.end - time.start).sum());
+        let launch = Some(Launch { id: self.launches, name, thread, start, end, operator });
+        self.launches += 1;
+        for work in launched {
+            if let Some(name) = self.devices.flow_name.filter(|_| self.wants_args) {
+                let to = Point { name, thread: work.thread, time: work.start };
+                timeline.flow(Flow { from: Point { name, thread, time: start }, to });
+            }
+            self.schedule(Item { launch, ..work });
+        }
+    }
+
+    /// Adds to the health that the replay of the threads has filled in.
+    pub fn finish<S>(self, timeline: &mut Timeline<'_, S>) {
+        let health = &mut timeline.health;
+        health.note_counted(self.without_launch, NO_LAUNCH);
+        health.note_counted(
+            self.early.0,
+            "device records that seemed to start before their launch were moved to it",
+        );
+        health.clock_error_s = health.clock_error_s.map(|error_s| error_s.max(seconds(self.early.1)));
+        health.overhead_s = health.overhead_s.map(|overhead_s| overhead_s + seconds(self.overhead_ns));
+    }
+}
+
+fn args(catalog: &Catalog, thread: ThreadId, correlation: u64, details: &[u64]) -> Option<Box<Args>> {
+    let mut args = Args::new();
+    if let Some(stream) = &catalog[thread].stream {
+        args.insert("device".into(), stream.device.into());
+        args.extend(stream.stream.parse::<u64>().ok().map(|number| ("stream".into(), number.into())));
+    }
+    args.extend((correlation != 0).then(|| ("correlation".into(), correlation.into())));
+    spans::describe(details, &mut args);
+    (!args.is_empty()).then(|| Box::new(args))
+}

@@ -1,0 +1,172 @@
+//! The device lanes of a recorded process: launch calls, device work and device ranges, in no order.
+//!
+//! Opening reads them once, for their rows and for an index of batches. A batch holds the spans of a
+//! stretch of correlation ids, so a call is in one batch with all its work. Replay takes batches up by their
+//! earliest start, and so keeps in memory little more than the launches that are in flight.
+
+mod feed;
+mod rows;
+mod spans;
+
+use std::collections::BTreeMap;
+
+use serde_json::json;
+use tickline_format::device::{Record, Remark, SpanKind};
+
+pub use feed::Feed;
+use rows::Rows;
+use spans::{Found, Place};
+
+use super::lane::Loader;
+use super::replay::{Events, TimedStream};
+use super::stream::Stream;
+use crate::health::Health;
+use crate::model::{Args, Catalog, NameId, Ns, Role};
+use crate::timeline::launch_flow_name;
+use crate::{Error, seconds};
+
+/// A batch is of this many correlation ids, which is about two blocks of launches.
+const BATCH_IDS: u64 = 1 << 13;
+
+/// Which spans of a stream are in a batch.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Members {
+    /// Those whose correlation id over `BATCH_IDS` is this.
+    Ids(u64),
+    /// Those of this lane and run that have no id.
+    Uncorrelated(u64, usize),
+}
+
+impl Members {
+    fn of(correlation: u64, place: Place) -> Self {
+        match correlation {
+            0 => Self::Uncorrelated(place.lane, place.run),
+            id => Self::Ids(id / BATCH_IDS),
+        }
+    }
+}
+
+struct Batch {
+    earliest: Ns,
+    members: Members,
+    /// The runs that have some of its spans.
+    places: Vec<Place>,
+}
+
+#[derive(Default)]
+pub struct Devices {
+    /// By earliest start.
+    batches: Vec<Batch>,
+    rows: Rows,
+    /// When the process was paused and resumed.
+    paused: Vec<(Ns, bool)>,
+    flow_name: Option<NameId>,
+}
+
+/// What reading all spans adds to a trace.
+struct Survey<'a> {
+    rows: Rows,
+    batches: BTreeMap<(usize, Members), Batch>,
+    clock_errors: BTreeMap<NameId, u64>,
+    catalog: &'a mut Catalog,
+    health: &'a mut Health,
+}
+
+impl Devices {
+    /// Gives `catalog` the rows and roles of the spans, and `health` the remarks.
+    pub fn index(
+        events: &Events,
+        paused: Vec<(Ns, bool)>,
+        catalog: &mut Catalog,
+        health: &mut Health,
+    ) -> Result<Self, Error> {
+        if events.streams.iter().all(|source| source.stream.device_lanes.is_empty()) {
+            return Ok(Self::default());
+        }
+        let mut loader = Loader::default();
+        let rows = Rows::of_host(events, &mut loader)?;
+        let mut survey =
+            Survey { rows, batches: BTreeMap::new(), clock_errors: BTreeMap::new(), catalog, health };
+        for (index, source) in events.streams.iter().enumerate() {
+            for &lane in source.stream.device_lanes.keys() {
+                let mut place = Place { stream: index, lane, run: 0, position: 0 };
+                while let Some(end) =
+                    spans::read(source, place, &mut loader, |found| survey.add(source, place, found))?
+                {
+                    place = Place { run: place.run + 1, position: end, ..place };
+                }
+            }
+        }
+        let Survey { rows, batches, clock_errors, catalog, health } = survey;
+        health.lose_counted(loader.damaged_blocks, super::SKIPPED_BLOCKS);
+        for (what, error_ns) in clock_errors {
+            health.clock_error_s = Some(health.clock_error_s.unwrap_or(0.0).max(seconds(error_ns as Ns)));
+            health.note(format!("clock_error_s includes the doubt in when {} began", catalog[what].name));
+        }
+        let mut batches: Vec<Batch> = batches.into_values().collect();
+        batches.sort_by_key(|batch| batch.earliest);
+        let flow_name = (!batches.is_empty()).then(|| launch_flow_name(catalog));
+        Ok(Self { batches, rows, paused, flow_name })
+    }
+}
+
+/// The devices' models, as Kineto's traces have them.
+pub fn properties(catalog: &Catalog) -> Args {
+    let streams = catalog.threads.iter().filter_map(|thread| thread.stream.as_ref());
+    let models: BTreeMap<_, _> = streams.map(|stream| (stream.device, &stream.device_name)).collect();
+    let list: Vec<_> = models.into_iter().map(|(id, name)| json!({ "id": id, "name": name })).collect();
+    (!list.is_empty()).then(|| ("deviceProperties".into(), list.into())).into_iter().collect()
+}
+
+impl Survey<'_> {
+    fn add(&mut self, source: &TimedStream, place: Place, found: Found<'_>) {
+        match found {
+            Found::Span { span, start, .. } => {
+                let name = source.name(span.site);
+                self.rows.add(place.stream, &source.stream, &span, self.catalog);
+                // The first two names stand in for others, on the host as well.
+                if name.0 > 1 {
+                    self.catalog.names[name.0 as usize].role = match span.kind {
+                        SpanKind::Call => Role::Runtime,
+                        SpanKind::Overhead => Role::Host,
+                        SpanKind::Range => Role::DeviceAnnotation,
+                        SpanKind::Work => Role::Device,
+                    };
+                }
+                self.health.lose_counted((name == Events::UNKNOWN_NAME).into(), super::UNKNOWN_NAMES);
+                let members = Members::of(span.correlation, place);
+                let new = || Batch { earliest: start, members, places: Vec::new() };
+                let batch = self.batches.entry((place.stream, members)).or_insert_with(new);
+                batch.earliest = batch.earliest.min(start);
+                if batch.places.last() != Some(&place) {
+                    batch.places.push(place);
+                }
+            }
+            Found::Outside => self.lose(1, "device records with a time outside the recording were left out"),
+            Found::Other(Some(Record::Remark { remark, site, amount })) => {
+                let (name, text) = (source.name(site), self.catalog[source.name(site)].name.clone());
+                match remark {
+                    Remark::Note if amount == 0 => self.health.note(text),
+                    Remark::Note => self.health.note_counted(amount, &text),
+                    Remark::Loss => self.lose(amount, &text),
+                    Remark::ClockError => {
+                        let largest = self.clock_errors.entry(name).or_default();
+                        *largest = amount.max(*largest);
+                    }
+                }
+            }
+            Found::Other(_) => self.health.note_counted(1, super::UNKNOWN_RECORDS),
+        }
+    }
+
+    fn lose(&mut self, count: u64, text: &str) {
+        self.health.dropped = self.health.dropped.saturating_add(count);
+        self.health.lose_counted(count, text);
+    }
+}
+
+/// The operating system's name for thread `tid` of `stream`, or the one that the program chose.
+fn thread_name(stream: &Stream, tid: u32) -> String {
+    let name = stream.thread_names.iter().filter(|name| name.tid == tid).max_by_key(|name| name.chosen);
+    name.map(|name| String::from_utf8_lossy(&name.name).into()).unwrap_or_default()
+}
