@@ -7,6 +7,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod change;
 mod chrome;
 mod error;
 pub mod export;

@@ -39,6 +39,10 @@ enum Command {
     Ranks(commands::ranks::Arguments),
     /// Write a trace for Perfetto, Chrome, a data frame or a flame graph
     Export(commands::export::Arguments),
+    /// Show what changed between two traces
+    Diff(commands::diff::Arguments),
+    /// Run two commands many times, and find the ranges that got slower or faster
+    Compare(commands::compare::Arguments),
     /// Check the clock, the cost of recording and the libraries on this machine
     Doctor,
     /// Record a multi-threaded conjugate-gradient solver
@@ -54,6 +58,8 @@ fn dispatch(command: Command, this: &[OsString]) -> anyhow::Result<u8> {
     match command {
         Command::Record(arguments) => return commands::record::run(arguments),
         Command::Demo(arguments) => return commands::demo::run(arguments, this),
+        Command::Compare(arguments) => return commands::compare::run(&arguments),
+        Command::Diff(arguments) => commands::diff::run(&arguments)?,
         Command::Summary(arguments) => commands::summary::run(&arguments)?,
         Command::Gpu(arguments) => commands::gpu::run(&arguments)?,
         Command::Ranks(arguments) => commands::ranks::run(&arguments)?,

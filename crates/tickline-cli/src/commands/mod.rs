@@ -1,7 +1,9 @@
 //! One module for each subcommand.
 
+pub mod compare;
 pub mod demo;
 mod destination;
+pub mod diff;
 pub mod doctor;
 pub mod export;
 pub mod gpu;

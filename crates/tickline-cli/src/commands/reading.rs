@@ -14,6 +14,13 @@ pub struct Reading {
     /// Recordings, Chrome JSON traces (plain or gzip), folders of them, or - for standard input
     #[arg(required = true, value_name = "PATH")]
     pub paths: Vec<PathBuf>,
+    #[command(flatten)]
+    span: Span,
+}
+
+/// The part of a trace to look at.
+#[derive(clap::Args)]
+pub struct Span {
     /// Look only at what follows this time after the trace's start, such as 1.5s
     #[arg(long, value_name = "TIME", value_parser = values::duration)]
     from: Option<Duration>,
@@ -24,11 +31,18 @@ pub struct Reading {
 
 impl Reading {
     pub fn open(&self) -> anyhow::Result<(Inputs, Window)> {
+        let window = self.span.window()?;
+        Ok((open(&self.paths)?, window))
+    }
+}
+
+impl Span {
+    pub fn window(&self) -> anyhow::Result<Window> {
         if self.to.is_some_and(|to| to <= self.from.unwrap_or_default()) {
             return Err(wrong_usage("--to must be later than --from and than the trace's start"));
         }
         let ns = |time: Duration| time.as_nanos() as Ns;
-        Ok((open(&self.paths)?, Window { from: self.from.map(ns), to: self.to.map(ns) }))
+        Ok(Window { from: self.from.map(ns), to: self.to.map(ns) })
     }
 }
 

@@ -2,5 +2,6 @@
 
 pub mod library;
 pub mod log;
+pub mod runs;
 pub mod salvage;
 pub mod signals;

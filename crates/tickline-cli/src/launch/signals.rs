@@ -28,6 +28,9 @@ const PASSED_ON: [c_int; 9] = [
     libc::SIGWINCH,
 ];
 
+/// Those by which a user or a job system asks a program to stop.
+const STOPPING: [c_int; 4] = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM];
+
 static INHERITED_PIPE_ACTION: AtomicUsize = AtomicUsize::new(libc::SIG_DFL);
 
 /// Runs before `main`, by which time Rust has made SIGPIPE ignored.
@@ -63,7 +66,8 @@ pub struct Relay {
     blocked: sigset_t,
     inherited_mask: sigset_t,
     inherited_child_action: libc::sighandler_t,
-    witness: Option<UnixStream>,
+    witness: UnixStream,
+    stop_request: Option<c_int>,
 }
 
 impl Relay {
@@ -76,11 +80,17 @@ impl Relay {
             libc::pthread_sigmask(libc::SIG_BLOCK, &blocked, &mut inherited_mask);
             libc::signal(libc::SIGCHLD, libc::SIG_DFL)
         };
-        Ok(Self { blocked, inherited_mask, inherited_child_action, witness: Some(start_witness()?) })
+        Ok(Self {
+            blocked,
+            inherited_mask,
+            inherited_child_action,
+            witness: start_witness()?,
+            stop_request: None,
+        })
     }
 
     /// Starts the program with the signal state that this process inherited.
-    pub fn spawn(&self, command: &mut Command) -> io::Result<Child> {
+    pub fn spawn(&mut self, command: &mut Command) -> io::Result<Child> {
         let (mask, child_action) = (self.inherited_mask, self.inherited_child_action);
         // SAFETY: the calls are async-signal-safe, and an inherited action is never a handler.
         unsafe {
@@ -95,6 +105,7 @@ impl Relay {
         let early: Vec<c_int> = std::iter::from_fn(|| take(&set_of(PASSED_ON), Duration::ZERO)).collect();
         let child = command.spawn()?;
         for signal in early {
+            self.note(signal);
             self.group_got(signal);
             send(&child, signal);
         }
@@ -104,12 +115,12 @@ impl Relay {
     pub fn wait(&mut self, child: &mut Child) -> io::Result<ExitStatus> {
         loop {
             if let Some(status) = child.try_wait()? {
-                self.witness = None;
                 return Ok(status);
             }
             if let Some(signal) =
                 take(&self.blocked, Duration::from_secs(3600)).filter(|got| PASSED_ON.contains(got))
             {
+                self.note(signal);
                 // SAFETY: the calls take and give plain numbers.
                 let in_our_group = unsafe { libc::getpgid(child.id() as libc::pid_t) == libc::getpgrp() };
                 if !(self.group_got(signal) && in_our_group) {
@@ -119,12 +130,33 @@ impl Relay {
         }
     }
 
+    /// The first signal that asked this process to stop, whatever the program made of it.
+    pub fn stop_request(&mut self) -> Option<c_int> {
+        while let Some(signal) = take(&set_of(STOPPING), Duration::ZERO) {
+            self.note(signal);
+        }
+        self.stop_request
+    }
+
+    fn note(&mut self, signal: c_int) {
+        // A blocked signal arrives even if it is ignored, as SIGHUP is under `nohup`.
+        // SAFETY: all zeros is a valid action, and the call only reads the current one into it.
+        let is_ignored = unsafe {
+            let mut action: libc::sigaction = mem::zeroed();
+            libc::sigaction(signal, ptr::null(), &mut action);
+            action.sa_sigaction == libc::SIG_IGN
+        };
+        if STOPPING.contains(&signal) && !is_ignored {
+            self.stop_request.get_or_insert(signal);
+        }
+    }
+
     fn group_got(&self, signal: c_int) -> bool {
         let mut answer = [0];
         let mut ask = |mut witness: &UnixStream| {
             witness.write_all(&[signal as u8]).and_then(|()| witness.read_exact(&mut answer))
         };
-        self.witness.as_ref().is_some_and(|witness| ask(witness).is_ok()) && answer == [1]
+        ask(&self.witness).is_ok() && answer == [1]
     }
 }
 

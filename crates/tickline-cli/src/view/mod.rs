@@ -1,7 +1,9 @@
 //! Results as text for a terminal.
 
+pub mod change;
 pub mod gpu;
 pub mod health;
+mod markdown;
 mod page;
 pub mod ranks;
 pub mod shorten;

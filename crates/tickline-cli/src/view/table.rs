@@ -9,10 +9,10 @@ const NARROWEST_TEXT: usize = 8;
 
 /// One column, with a cell for each row.
 pub struct Column {
-    header: String,
+    pub(super) header: String,
     /// Each cell with its indent.
-    cells: Vec<(String, usize)>,
-    is_text: bool,
+    pub(super) cells: Vec<(String, usize)>,
+    pub(super) is_text: bool,
 }
 
 impl Column {

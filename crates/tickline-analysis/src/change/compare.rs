@@ -1,0 +1,221 @@
+//! Many runs of two commands. A run is one piece of evidence, however many ranges it holds.
+
+use super::interval::{CONFIDENCE_PCT, Estimator};
+use super::rows::{self, Series, means};
+use super::{Change, Changes, Evidence, LEAST_CHANGE_PCT, Row, Sum, Total, Trial, Verdict};
+use crate::SCHEMA;
+use crate::health::Health;
+use crate::model::Role;
+use crate::summary::Summary;
+
+/// How narrow an interval must be for `same`, if no slowdown fails the comparison.
+const DEFAULT_TOLERANCE_PCT: f64 = 5.0;
+
+/// One run of a command.
+pub struct Run {
+    /// From its launch to its exit.
+    pub wall_s: f64,
+    /// What it recorded, by name.
+    pub summary: Summary,
+}
+
+/// A run of the base and one of the new command, made back to back.
+pub type Pair = [Run; 2];
+
+/// What is judged, and what fails.
+#[derive(Clone, Copy, Debug)]
+pub struct Gate {
+    /// A time that is slower by more than this, with confidence, is a regression.
+    pub fail_above_pct: Option<f64>,
+    /// A range with less of the time than this on both sides is not judged.
+    pub min_share_pct: f64,
+    /// Judge the sums too, and not only the ranges.
+    pub totals: bool,
+}
+
+/// For each pair, whether the base runs first. It does in half of them, so going first favours neither.
+pub fn base_goes_first(pairs: usize, random: &mut fastrand::Rng) -> Vec<bool> {
+    let odd_one = usize::from(random.bool());
+    let mut order: Vec<bool> = (0..pairs).map(|pair| pair % 2 == odd_one).collect();
+    random.shuffle(&mut order);
+    order
+}
+
+/// A time to be judged.
+struct Subject {
+    times: Vec<[f64; 2]>,
+    runs: [usize; 2],
+    /// The time of the ranges inside it.
+    inside_s: f64,
+    minor: bool,
+}
+
+fn larger_mean(times: &[[f64; 2]]) -> f64 {
+    let [base, new] = means(times, &Vec::from_iter(0..times.len()));
+    base.max(new)
+}
+
+fn times_of(sum: Sum, pairs: &[Pair]) -> Vec<[f64; 2]> {
+    let time = |run: &Run| match sum {
+        Sum::Wall => run.wall_s,
+        Sum::Host => run.summary.host_s,
+        Sum::Device => run.summary.device_s,
+    };
+    pairs.iter().map(|pair| pair.each_ref().map(time)).collect()
+}
+
+impl Subject {
+    fn total(times: Vec<[f64; 2]>) -> Self {
+        let runs = [0, 1].map(|side| times.iter().filter(|pair| pair[side] > 0.0).count());
+        Self { times, runs, inside_s: 0.0, minor: false }
+    }
+
+    fn range(series: &Series, least_s: f64) -> Self {
+        let times = series.own_times();
+        let own_s = larger_mean(&times);
+        let inside_s = (larger_mean(&series.values(|figures| figures.inclusive_s)) - own_s).max(0.0);
+        Self { times, runs: series.runs(), inside_s, minor: own_s < least_s }
+    }
+
+    /// The change, and the pairs that it is taken from.
+    fn judge(&self, estimator: &Estimator, fail_above_pct: Option<f64>) -> (Change, Vec<usize>) {
+        let [base_runs, new_runs] = self.runs;
+        let mut evidence = Evidence { base_runs, new_runs, minor: self.minor, ..Evidence::default() };
+        if base_runs == 0 || new_runs == 0 {
+            let verdict = match self.runs {
+                // It may be as rare on the other side.
+                _ if 2 * (base_runs + new_runs) <= self.times.len() => Verdict::Unclear,
+                [0, _] => Verdict::Added,
+                _ => Verdict::Removed,
+            };
+            let all = Vec::from_iter(0..self.times.len());
+            return (
+                Change { evidence: Some(evidence), ..Change::between(means(&self.times, &all), verdict) },
+                all,
+            );
+        }
+
+        let interval = estimator.interval(&self.times);
+        let mut change = Change::between(means(&self.times, &interval.kept), Verdict::Unclear);
+        let tolerance_pct = fail_above_pct.unwrap_or(DEFAULT_TOLERANCE_PCT);
+        // Slower children leave a thin parent colder caches, which is no fault of the parent.
+        let least_pct = LEAST_CHANGE_PCT.min(tolerance_pct)
+            + LEAST_CHANGE_PCT * self.inside_s / change.base_s.max(change.new_s).max(f64::MIN_POSITIVE);
+        let is_within = |percent: f64| -percent <= interval.low_pct && interval.high_pct <= percent;
+        change.verdict = match interval.change_pct {
+            _ if self.minor => Verdict::Same,
+            percent if interval.low_pct > 0.0 && percent >= least_pct => Verdict::Slower,
+            percent if interval.high_pct < 0.0 && -percent >= least_pct => Verdict::Faster,
+            _ if is_within(tolerance_pct.max(least_pct).max(LEAST_CHANGE_PCT)) => Verdict::Same,
+            _ => Verdict::Unclear,
+        };
+        evidence.regression =
+            change.verdict == Verdict::Slower && fail_above_pct.is_some_and(|most| interval.low_pct > most);
+        let finite = |percent: f64| percent.is_finite().then_some(percent);
+        (evidence.low_pct, evidence.high_pct) = (finite(interval.low_pct), finite(interval.high_pct));
+        (
+            Change { change_pct: finite(interval.change_pct), evidence: Some(evidence), ..change },
+            interval.kept,
+        )
+    }
+}
+
+/// Judges each range by two or more `pairs`.
+pub fn compare(pairs: &[Pair], gate: &Gate) -> Changes {
+    let sums = [Sum::Wall, Sum::Host, Sum::Device].map(|sum| (sum, Subject::total(times_of(sum, pairs))));
+    let [wall_s, host_s, device_s] = sums.each_ref().map(|(_, sum)| larger_mean(&sum.times));
+    let sums: Vec<_> = sums.into_iter().filter(|(_, sum)| gate.totals && sum.runs != [0, 0]).collect();
+    let summaries: Vec<_> = pairs.iter().map(|pair| pair.each_ref().map(|run| &run.summary)).collect();
+    let ranges: Vec<(Series, Subject)> = (rows::line_up(&summaries).into_iter())
+        .filter_map(|series| {
+            let whole_s = match series.example.role {
+                Role::Host | Role::Runtime => host_s,
+                Role::Device => device_s,
+                // Their time is that of other rows.
+                Role::DeviceAnnotation | Role::Wrapper => return None,
+            };
+            // Many waiting threads must not make everything else look small.
+            let subject = Subject::range(&series, whole_s.min(wall_s) * gate.min_share_pct / 100.0);
+            Some((series, subject))
+        })
+        .collect();
+
+    let judged = ranges.iter().filter(|(_, range)| !range.minor && !range.runs.contains(&0)).count();
+    let estimator = Estimator::new(pairs.len(), judged + sums.len());
+    let judge = |subject: &Subject| subject.judge(&estimator, gate.fail_above_pct);
+    let row = |(series, subject): &(Series, Subject)| {
+        let (change, kept) = judge(subject);
+        series.row(change, &kept)
+    };
+    let mut ops: Vec<Row> = ranges.iter().map(row).collect();
+    rows::sort(&mut ops, |change| {
+        let is_minor = change.evidence.is_some_and(|evidence| evidence.minor);
+        let is_plain = matches!(change.verdict, Verdict::Same | Verdict::Unclear);
+        (!change.is_regression(), is_minor, is_plain)
+    });
+    let mut totals: Vec<Total> =
+        sums.iter().map(|(name, sum)| Total { name: *name, change: judge(sum).0 }).collect();
+    // Marking more of a program adds to its ranges' time, and makes it no slower.
+    if total(&totals, Sum::Wall).is_some_and(|wall| wall.verdict != Verdict::Slower) {
+        let host = totals.iter_mut().filter(|total| total.name == Sum::Host);
+        host.flat_map(|host| &mut host.change.evidence).for_each(|evidence| evidence.regression = false);
+    }
+
+    let mut changes = totals.iter().map(|total| &total.change).chain(ops.iter().map(|row| &row.change));
+    let trial = Trial {
+        runs: pairs.len(),
+        confidence_pct: CONFIDENCE_PCT,
+        fail_above_pct: gate.fail_above_pct,
+        regression: changes.any(Change::is_regression),
+    };
+    let findings = findings(&totals, &ops, pairs.len());
+    Changes { schema: SCHEMA, trial: Some(trial), totals, ops, findings, health: health(pairs) }
+}
+
+fn total(totals: &[Total], name: Sum) -> Option<&Change> {
+    totals.iter().find(|total| total.name == name).map(|total| &total.change)
+}
+
+fn findings(totals: &[Total], ops: &[Row], runs: usize) -> Vec<String> {
+    let judged =
+        || ops.iter().filter_map(|row| Some((row.change.verdict, row.change.evidence.filter(|e| !e.minor)?)));
+    let count = |wanted: &[Verdict]| judged().filter(|(verdict, _)| wanted.contains(verdict)).count();
+    let mut findings = Vec::new();
+    if let Some(wall) = total(totals, Sum::Wall).filter(|wall| wall.verdict == Verdict::Slower) {
+        let explained_s: f64 = [Sum::Host, Sum::Device]
+            .iter()
+            .filter_map(|&sum| total(totals, sum))
+            .map(Change::difference_s)
+            .sum();
+        if explained_s < wall.difference_s() / 2.0 {
+            findings.push("The run is slower, and most of the added time lies in no range.".into());
+        } else if count(&[Verdict::Slower, Verdict::Added]) == 0 {
+            findings.push("The run is slower, but no single range is slower with confidence.".into());
+        }
+    }
+    if count(&[Verdict::Added, Verdict::Removed]) > 0 && count(&[Verdict::Slower, Verdict::Faster]) > 0 {
+        findings
+            .push("Adding or removing a range also moves self time to or from the range around it.".into());
+    }
+    let comes_and_goes = |evidence: Evidence| {
+        [evidence.base_runs, evidence.new_runs].iter().any(|had| (1..runs).contains(had))
+    };
+    if let some @ 1.. = judged().filter(|&(_, evidence)| comes_and_goes(evidence)).count() {
+        findings.push(format!("Ranges that are in only some runs, and count as zero in the others: {some}."));
+    }
+    if let unclear @ 1.. = count(&[Verdict::Unclear]) {
+        findings.push(format!(
+            "{runs} runs cannot tell whether {unclear} of {} ranges changed; more --runs or a quieter machine would.",
+            judged().count()
+        ));
+    }
+    findings
+}
+
+/// That of all runs. Like the times, the overhead is one run's.
+fn health(pairs: &[Pair]) -> Health {
+    let mut health = Health::default();
+    pairs.iter().flatten().for_each(|run| health.merge(run.summary.health.clone()));
+    health.overhead_s = health.overhead_s.map(|sum| sum / (2 * pairs.len()) as f64);
+    health
+}

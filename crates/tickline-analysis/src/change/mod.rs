@@ -1,0 +1,159 @@
+//! What changed between two traces ([`diff`]), or between many runs of two commands ([`compare`]).
+
+mod compare;
+mod diff;
+mod interval;
+mod rows;
+
+use serde::Serialize;
+
+pub use compare::{Gate, Pair, Run, base_goes_first, compare};
+pub use diff::diff;
+pub use rows::share_a_name;
+
+use crate::health::Health;
+use crate::model::Role;
+
+/// Times closer than this count as the same: code and memory layout alone move them that much.
+const LEAST_CHANGE_PCT: f64 = 1.0;
+
+/// The result, which is also its JSON.
+#[derive(Clone, Debug, Serialize)]
+pub struct Changes {
+    /// The version of this layout.
+    pub schema: u32,
+    /// What `compare` did and decided.
+    #[serde(flatten)]
+    pub trial: Option<Trial>,
+    /// The sums.
+    pub totals: Vec<Total>,
+    /// The ranges and kernels.
+    pub ops: Vec<Row>,
+    /// What stands out, in words. They hold none of the user's text.
+    pub findings: Vec<String>,
+    /// How far all this can be trusted.
+    pub health: Health,
+}
+
+/// The outcome of a comparison as a whole.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Trial {
+    /// The runs of each command.
+    pub runs: usize,
+    /// The chance that all intervals hold at once.
+    pub confidence_pct: f64,
+    /// The slowdown that fails the comparison, if any does.
+    pub fail_above_pct: Option<f64>,
+    /// Whether it failed.
+    pub regression: bool,
+}
+
+/// A time that is no single range's.
+#[derive(Clone, Debug, Serialize)]
+pub struct Total {
+    /// Which.
+    pub name: Sum,
+    /// How it changed.
+    #[serde(flatten)]
+    pub change: Change,
+}
+
+/// What a [`Total`] adds up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Sum {
+    /// From the command's launch to its exit.
+    Wall,
+    /// The self time of all host ranges.
+    Host,
+    /// All device work.
+    Device,
+}
+
+/// The ranges of one name.
+#[derive(Clone, Debug, Serialize)]
+#[allow(missing_docs, reason = "the fields are the JSON keys, and those of the summary")]
+pub struct Row {
+    pub name: String,
+    pub category: String,
+    #[serde(rename = "async")]
+    pub is_async: bool,
+    pub role: Role,
+    /// Of the self time, or of the total for start/end ranges.
+    #[serde(flatten)]
+    pub change: Change,
+    pub base_count: u64,
+    pub new_count: u64,
+    pub base_total_s: f64,
+    pub new_total_s: f64,
+    pub base_device_s: f64,
+    pub new_device_s: f64,
+}
+
+/// One time, before and after.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Change {
+    /// Before.
+    pub base_s: f64,
+    /// After.
+    pub new_s: f64,
+    /// The change, unless there was no time before.
+    pub change_pct: Option<f64>,
+    /// What to make of it.
+    pub verdict: Verdict,
+    /// What many runs add.
+    #[serde(flatten)]
+    pub evidence: Option<Evidence>,
+}
+
+/// The grounds for a verdict of `compare`.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Evidence {
+    /// The lower end of the change's confidence interval, if it has an interval.
+    pub low_pct: Option<f64>,
+    /// The upper end, if the runs set one.
+    pub high_pct: Option<f64>,
+    /// The runs of the base that had this time.
+    pub base_runs: usize,
+    /// Those of the new command.
+    pub new_runs: usize,
+    /// It is too small a share of the time to be judged.
+    pub minor: bool,
+    /// It fails the comparison.
+    pub regression: bool,
+}
+
+/// What became of a time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[allow(missing_docs, reason = "docs/comparing.md defines them")]
+pub enum Verdict {
+    Slower,
+    Faster,
+    Same,
+    Unclear,
+    Added,
+    Removed,
+}
+
+impl Change {
+    /// The time gained or lost.
+    pub fn difference_s(&self) -> f64 {
+        self.new_s - self.base_s
+    }
+
+    /// Whether it fails the comparison.
+    pub fn is_regression(&self) -> bool {
+        self.evidence.is_some_and(|evidence| evidence.regression)
+    }
+
+    /// With the change that the two times show.
+    fn between([base_s, new_s]: [f64; 2], verdict: Verdict) -> Self {
+        let change_pct = (base_s > 0.0).then(|| 100.0 * (new_s - base_s) / base_s);
+        Self { base_s, new_s, change_pct, verdict, evidence: None }
+    }
+
+    fn direction(&self) -> Verdict {
+        if self.new_s > self.base_s { Verdict::Slower } else { Verdict::Faster }
+    }
+}

@@ -1,0 +1,89 @@
+//! Lines up the rows of summaries by name.
+
+use std::collections::HashSet;
+
+use super::{Change, Row};
+use crate::model::{Numbered, Role};
+use crate::summary::{self, Figures, Sort, Summary};
+
+/// One name in each pair of summaries: its figures in the base and in the new one, where it has any.
+pub struct Series<'a> {
+    pub example: &'a summary::Row,
+    pub pairs: Vec<[Option<&'a Figures>; 2]>,
+}
+
+fn key(row: &summary::Row) -> (&str, &str, bool) {
+    (&row.name, &row.category, row.is_async)
+}
+
+/// Whether there is anything to compare. A span that the profiler put around the whole trace is not.
+pub fn share_a_name(base: &Summary, new: &Summary) -> bool {
+    let names: HashSet<_> = base.ops.iter().filter(|row| row.role != Role::Wrapper).map(key).collect();
+    new.ops.iter().any(|row| names.contains(&key(row)))
+}
+
+pub fn line_up<'a>(pairs: &[[&'a Summary; 2]]) -> Vec<Series<'a>> {
+    let mut names = Numbered::<_, Series>::default();
+    for (index, pair) in pairs.iter().enumerate() {
+        for (side, summary) in pair.iter().enumerate() {
+            for example in &summary.ops {
+                let empty = || Series { example, pairs: vec![[None; 2]; pairs.len()] };
+                names.entry(key(example)).or_insert_with(empty).pairs[index][side] = Some(&example.figures);
+            }
+        }
+    }
+    names.into_values().collect()
+}
+
+/// Each side's mean over the `chosen` pairs.
+pub fn means(pairs: &[[f64; 2]], chosen: &[usize]) -> [f64; 2] {
+    [0, 1].map(|side| chosen.iter().map(|&index| pairs[index][side]).sum::<f64>() / chosen.len() as f64)
+}
+
+impl Series<'_> {
+    /// A figure in each pair, which is zero where the name is missing.
+    pub fn values(&self, figure: impl Fn(&Figures) -> f64) -> Vec<[f64; 2]> {
+        self.pairs.iter().map(|pair| pair.map(|side| side.map_or(0.0, &figure))).collect()
+    }
+
+    /// The time that is the range's own to answer for.
+    pub fn own_times(&self) -> Vec<[f64; 2]> {
+        self.values(|figures| Sort::Own.key(figures))
+    }
+
+    /// In how many runs of each side the name is.
+    pub fn runs(&self) -> [usize; 2] {
+        [0, 1].map(|side| self.pairs.iter().filter(|pair| pair[side].is_some()).count())
+    }
+
+    /// The row, whose other figures are means over the `chosen` pairs.
+    pub fn row(&self, change: Change, chosen: &[usize]) -> Row {
+        let mean = |figure: fn(&Figures) -> f64| means(&self.values(figure), chosen);
+        let [base_count, new_count] = mean(|figures| figures.count as f64).map(|count| count.round() as u64);
+        let [base_total_s, new_total_s] = mean(|figures| figures.total_s);
+        let [base_device_s, new_device_s] = mean(|figures| figures.device_s);
+        Row {
+            name: self.example.name.clone(),
+            category: self.example.category.clone(),
+            is_async: self.example.is_async,
+            role: self.example.role,
+            change,
+            base_count,
+            new_count,
+            base_total_s,
+            new_total_s,
+            base_device_s,
+            new_device_s,
+        }
+    }
+}
+
+/// Orders by `rank`, and within a rank puts the largest effect first.
+pub fn sort<R: Ord>(rows: &mut [Row], rank: impl Fn(&Change) -> R) {
+    let effect = |row: &Row| row.change.difference_s().abs();
+    rows.sort_by(|a, b| {
+        (rank(&a.change).cmp(&rank(&b.change)))
+            .then(effect(b).total_cmp(&effect(a)))
+            .then_with(|| (&a.name, &a.category).cmp(&(&b.name, &b.category)))
+    });
+}

@@ -1,0 +1,99 @@
+use std::ffi::OsString;
+use std::io::{self, Write};
+
+use anyhow::Context;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use tickline_analysis::change::{self, Gate, Pair};
+use tickline_analysis::summary::Options;
+
+use super::diff::ChangeListing;
+use super::values;
+use crate::launch::runs::Runner;
+use crate::view::text::printable;
+use crate::view::warn;
+
+const REGRESSION: u8 = 3;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The shell command from before the change, in quotes
+    #[arg(value_name = "CMD_A")]
+    base: OsString,
+    /// The one from after it
+    #[arg(value_name = "CMD_B")]
+    new: OsString,
+    /// How often to run each command
+    #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u16).range(2..=10_000))]
+    runs: u16,
+    /// How often to run each command first, without counting it
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    warmup: u16,
+    /// Exit with status 3 if a range, or the whole run, is slower by more than this with confidence
+    #[arg(long, value_name = "PCT", value_parser = values::percent)]
+    fail_above: Option<f64>,
+    /// Do not judge a range that has less of the time than this
+    #[arg(long, value_name = "PCT", default_value_t = 0.1, value_parser = values::percent)]
+    min_share: f64,
+    #[command(flatten)]
+    output: ChangeListing,
+}
+
+pub fn run(arguments: &Arguments) -> anyhow::Result<u8> {
+    let mut runner = Runner::new()?;
+    let pairs = run_pairs(arguments, &mut runner);
+    if let Some(signal) = runner.relay.stop_request() {
+        warn(&format!("stopped by signal {signal}; nothing was compared"));
+        return Ok(128 + signal as u8);
+    }
+    drop(runner);
+
+    let Arguments { base, new, fail_above, min_share, output, .. } = arguments;
+    let gate =
+        Gate { fail_above_pct: *fail_above, min_share_pct: *min_share, totals: output.filter.is_none() };
+    let changes = change::compare(&pairs?, &gate);
+    let regression = changes.trial.is_some_and(|trial| trial.regression);
+    let printed = output.print(changes, [&base.to_string_lossy(), &new.to_string_lossy()]);
+    if !regression {
+        return printed.map(|()| 0);
+    }
+    // A closed pipe must not turn this into a pass.
+    printed.unwrap_or_else(|error| warn(&format!("{error:#}")));
+    Ok(REGRESSION)
+}
+
+fn run_pairs(arguments: &Arguments, runner: &mut Runner) -> anyhow::Result<Vec<Pair>> {
+    let options = Options { filter: arguments.output.filter.clone(), ..Options::default() };
+    let warmup = usize::from(arguments.warmup);
+    let order =
+        [vec![true; warmup], change::base_goes_first(arguments.runs.into(), &mut fastrand::Rng::new())]
+            .concat();
+    let bar = ProgressBar::new(2 * order.len() as u64)
+        .with_style(ProgressStyle::with_template("running {wide_bar} {pos} of {len}, {eta} left")?)
+        .with_finish(ProgressFinish::AndClear);
+    bar.tick();
+    let mut run = |script: &OsString| {
+        let run = runner.run(script, &options);
+        anyhow::ensure!(runner.relay.stop_request().is_none(), "it was interrupted");
+        bar.inc(1);
+        run.with_context(|| format!("cannot compare `{}`", script.display())).inspect_err(|_| {
+            bar.finish_and_clear();
+            for line in runner.output().unwrap_or_default().lines() {
+                let _ = writeln!(io::stderr(), "{}", printable(&line.replace('\t', "    ")));
+            }
+        })
+    };
+    let mut pairs = Vec::new();
+    for base_is_first in order {
+        let pair = if base_is_first {
+            [run(&arguments.base)?, run(&arguments.new)?]
+        } else {
+            let new = run(&arguments.new)?;
+            [run(&arguments.base)?, new]
+        };
+        if pairs.is_empty() {
+            arguments.output.check_overlap(pair.each_ref().map(|run| &run.summary), "commands")?;
+        }
+        pairs.push(pair);
+    }
+    Ok(pairs.split_off(warmup))
+}

@@ -1,0 +1,82 @@
+//! Records shell commands one after another, and keeps only their summaries.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use anyhow::{Context, ensure};
+use tempfile::TempDir;
+use tickline::IfExists;
+use tickline::internal::{self, variables};
+use tickline_analysis::change::Run;
+use tickline_analysis::input::Inputs;
+use tickline_analysis::summary::{self, Options};
+
+use super::library::Library;
+use super::salvage;
+use super::signals::Relay;
+
+const SHOWN_OUTPUT_BYTES: u64 = 16 << 10;
+
+pub struct Runner {
+    /// Before the relay, so that it is removed while signals are still held off.
+    scratch: TempDir,
+    library: Library,
+    pub relay: Relay,
+}
+
+impl Runner {
+    /// The process must have one thread.
+    pub fn new() -> anyhow::Result<Self> {
+        let relay = Relay::new().context("cannot take over signals")?;
+        let scratch =
+            TempDir::with_prefix("tickline-").context("cannot make a temporary folder; set TMPDIR")?;
+        Ok(Self { scratch, library: Library::unpack()?, relay })
+    }
+
+    fn output_path(&self) -> PathBuf {
+        self.scratch.path().join("output")
+    }
+
+    /// A run that failed, recorded nothing or lost events is an error, since it would look fast.
+    pub fn run(&mut self, script: &OsStr, options: &Options) -> anyhow::Result<Run> {
+        // The same path for every run, because the size of the environment can change a program's speed.
+        let folder = internal::prepare_folder(&self.scratch.path().join("run.tickline"), IfExists::Refuse)?;
+        let output = File::create(self.output_path())?;
+        let mut command = Command::new("sh");
+        command.arg("-c").arg(script).stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
+        command.env(variables::OUTPUT, &folder).env("NVTX_INJECTION64_PATH", self.library.path());
+
+        let start = Instant::now();
+        let mut child = self.relay.spawn(&mut command).context("cannot run sh")?;
+        let status = self.relay.wait(&mut child).context("cannot wait for it")?;
+        let wall_s = start.elapsed().as_secs_f64();
+        salvage::bring_in_rings(&folder)?;
+        ensure!(status.success(), "it failed with {status}");
+
+        let summary =
+            summary::summarize(&Inputs::open(std::slice::from_ref(&folder), internal::still_maps)?, options)?;
+        let health = &summary.health;
+        let dropped = (health.dropped > 0).then(|| format!("{} events were dropped", health.dropped));
+        ensure!(
+            health.complete,
+            "its recording is incomplete: {}",
+            dropped.into_iter().chain(health.notes.iter()).collect::<Vec<_>>().join("; ")
+        );
+        ensure!(summary.ranges > 0 || !summary.ops.is_empty(), "it recorded no ranges");
+        fs::remove_dir_all(folder)?;
+        Ok(Run { wall_s, summary })
+    }
+
+    /// The end of what the last run wrote.
+    pub fn output(&self) -> io::Result<String> {
+        let (mut file, mut bytes) = (File::open(self.output_path())?, Vec::new());
+        let skipped =
+            file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(SHOWN_OUTPUT_BYTES)))?;
+        file.take(SHOWN_OUTPUT_BYTES).read_to_end(&mut bytes)?;
+        Ok(if skipped > 0 { "…" } else { "" }.to_owned() + &String::from_utf8_lossy(&bytes))
+    }
+}
