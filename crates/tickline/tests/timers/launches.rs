@@ -1,0 +1,101 @@
+use tickline::timer::{Error, Launch, LaunchMode, LaunchReport, LaunchTimer};
+
+use crate::assert_close;
+use crate::fake::{self, CLOCK, Fake};
+
+fn timer(fake: &Fake, mode: LaunchMode, planned: usize) -> LaunchTimer {
+    LaunchTimer::new(&fake.open().unwrap(), mode, planned).unwrap().with_clock(CLOCK.clone()).unwrap()
+}
+
+/// Each launch finds 500 us of other work ahead of it, and takes the host 20 us.
+fn run(fake: &Fake, timer: &mut LaunchTimer, kernels_us: &[i64]) -> LaunchReport {
+    for &kernel_us in kernels_us {
+        fake.launch(500);
+        timer.tic().unwrap();
+        fake.sleep(20);
+        fake.launch(kernel_us);
+        timer.toc().unwrap();
+    }
+    timer.finish().unwrap()
+}
+
+#[track_caller]
+fn assert_us(launch: Launch, expected_us: [i32; 4]) {
+    let actual_s = [launch.enqueue_s, launch.queue_s, launch.device_s, launch.wait_s];
+    actual_s
+        .into_iter()
+        .zip(expected_us)
+        .for_each(|(actual_s, us)| assert_close(actual_s, f64::from(us) / 1e6));
+}
+
+#[test]
+fn enqueue_queue_device_and_wait_time_come_apart_and_the_first_launch_stays_out_of_the_mean() {
+    fake::on_each(|fake| {
+        let mut timer = timer(fake, LaunchMode::WaitEach, 3);
+        let report = run(fake, &mut timer, &[9000, 100, 300]);
+        assert_us(report.launches[0], [20, 500, 9000, 9480]);
+        assert_us(report.mean().unwrap(), [20, 500, 200, 680]);
+        assert_us(report.std_dev().unwrap(), [0, 0, 100, 100]);
+        assert_us(run(fake, &mut timer, &[40]).mean().unwrap(), [20, 500, 40, 520]);
+        assert_eq!(fake.waits(), 4);
+    });
+}
+
+#[test]
+fn waiting_once_lets_launches_queue_up() {
+    fake::on_each(|fake| {
+        let report = run(fake, &mut timer(fake, LaunchMode::WaitOnce, 3), &[1000, 100, 300]);
+        assert_us(report.launches[2], [20, 2560, 300, 0]);
+        assert_eq!(fake.waits(), 1);
+        let table = "\
+launch          enqueue_ms    queue_ms   device_ms     wait_ms
+first               0.0200      0.5000      1.0000      0.0000
+mean of 2           0.0200      2.2700      0.2000      0.0000
+std dev             0.0000      0.2900      0.1000      0.0000
+at the end                                              2.8400";
+        assert_eq!(report.to_string(), table);
+    });
+}
+
+#[test]
+fn events_are_made_ahead_and_launches_beyond_the_plan_are_kept() {
+    fake::on_each(|fake| {
+        let mut timer = timer(fake, LaunchMode::WaitOnce, 4);
+        let made_ahead = fake.count("resources");
+        run(fake, &mut timer, &[10; 4]);
+        assert_eq!(fake.count("resources"), made_ahead);
+        let report = run(fake, &mut timer, &[10; 9]);
+        assert_eq!(report.launches.len(), 9);
+        assert_close(report.launches[8].device_s, 10e-6);
+    });
+}
+
+#[test]
+fn each_mode_prints_miopens_lines() {
+    let launches = "launch#0, host_time= 0.020000 ms, gpu_time= 2.000000 ms\n\
+                    launch#1, host_time= 0.020000 ms, gpu_time= 0.250000 ms\n";
+    let ending =
+        |wall_ms| format!("GPU Kernel Time Elapsed: 0.250000 ms\nWall-clock Time Elapsed: {wall_ms} ms\n");
+    let separate = format!("{launches}{}", ending("0.020000"));
+    fake::on_each(|fake| {
+        let lines =
+            |mode: &str| run(fake, &mut timer(fake, mode.parse().unwrap(), 2), &[2000, 250]).miopen_lines();
+        assert_eq!(["1", "2", "3", "0"].map(lines), [&ending("0.750000"), &separate, &separate, ""]);
+    });
+}
+
+#[test]
+fn misuse_and_unknown_modes_are_errors_except_when_it_is_off() {
+    assert!(matches!("4".parse::<LaunchMode>(), Err(Error::UnknownMode { .. })));
+    let mut off = LaunchTimer::off();
+    assert!(off.toc().is_ok() && matches!(off.finish().unwrap().mean(), Err(Error::NoSamples)));
+    fake::on_each(|fake| {
+        let mut timer = timer(fake, LaunchMode::WaitOnce, 0);
+        assert!(matches!(timer.toc(), Err(Error::OutOfOrder { call: "toc", .. })));
+        timer.tic().unwrap();
+        assert!(matches!(timer.tic(), Err(Error::OutOfOrder { call: "tic", .. })));
+        assert!(matches!(timer.finish(), Err(Error::OutOfOrder { call: "finish", .. })));
+        timer.toc().unwrap();
+        assert_eq!(timer.finish().unwrap().launches.len(), 1);
+    });
+}
