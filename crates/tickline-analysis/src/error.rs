@@ -28,9 +28,39 @@ pub enum Error {
         .0
     )]
     Spool(io::Error),
+    #[error("cancelled")]
+    Cancelled,
+    #[error(
+        "a worker has {theirs}, but this is {}; install the same build on all of them",
+        crate::remote::wire::BUILD
+    )]
+    OtherBuild { theirs: String },
+    #[error("a task or its reply was damaged on the way: {0}")]
+    Garbled(String),
+    /// Any of the others, in another process.
+    #[error("{message}")]
+    OnWorker { message: String, os_code: Option<i32>, ends_all: bool },
 }
 
 impl Error {
+    /// The operating system's code for it, if it has one.
+    pub fn os_code(&self) -> Option<i32> {
+        match self {
+            Self::Read { cause, .. } | Self::Spool(cause) => cause.raw_os_error(),
+            Self::OnWorker { os_code, .. } => *os_code,
+            _ => None,
+        }
+    }
+
+    /// Whether it is no fault of one trace, so that the others would fare no better.
+    pub(crate) fn ends_all(&self) -> bool {
+        match self {
+            Self::Spool(_) | Self::Cancelled | Self::OtherBuild { .. } | Self::Garbled(_) => true,
+            Self::OnWorker { ends_all, .. } => *ends_all,
+            _ => false,
+        }
+    }
+
     pub(crate) fn read(path: &Path) -> impl Fn(io::Error) -> Self {
         |cause| Self::Read { path: path.into(), cause }
     }

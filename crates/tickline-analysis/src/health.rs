@@ -1,12 +1,12 @@
 //! How far a result can be trusted.
 
 use serde::ser::SerializeSeq;
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::model::Numbered;
 
 /// Everything that was dropped, repaired or guessed on the way to a result.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Health {
     /// Nothing was lost or damaged.
     pub complete: bool,
@@ -42,7 +42,7 @@ impl Default for Health {
 }
 
 /// Sentences, each given once. Those that count something are summed across traces.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Deserialize)]
 pub struct Notes(Numbered<String, Option<u64>>);
 
 impl Notes {
@@ -61,6 +61,10 @@ impl Notes {
 
 impl Serialize for Notes {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        // A worker's notes keep their counts apart, to be summed.
+        if !serializer.is_human_readable() {
+            return self.0.serialize(serializer);
+        }
         let mut list = serializer.serialize_seq(Some(self.0.len()))?;
         self.iter().try_for_each(|note| list.serialize_element(&note))?;
         list.end()
@@ -68,7 +72,7 @@ impl Serialize for Notes {
 }
 
 /// A process, and how it ended.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ProcessHealth {
     /// Its id.
     pub pid: Option<i64>,
@@ -93,7 +97,7 @@ pub struct ProcessHealth {
 }
 
 /// How a process ended.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Ending {
     /// It exited.
@@ -147,7 +151,9 @@ impl Health {
         self.open_ranges += other.open_ranges;
         self.unmatched_ends = self.unmatched_ends.saturating_add(other.unmatched_ends);
         self.clock_error_s = either(self.clock_error_s, other.clock_error_s, f64::max);
-        self.overhead_s = either(self.overhead_s, other.overhead_s, |a, b| a + b);
+        // Whole nanoseconds give the same sum however the traces are grouped.
+        self.overhead_s =
+            either(self.overhead_s, other.overhead_s, |a, b| ((a * 1e9).round() + (b * 1e9).round()) / 1e9);
         self.processes.extend(other.processes);
         other.notes.0.into_iter().for_each(|(text, count)| self.notes.add(text, count));
     }

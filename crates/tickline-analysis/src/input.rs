@@ -4,6 +4,7 @@
 //! files in flight. A lone file is kept for the next pass.
 
 mod folder;
+mod spread;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -14,6 +15,7 @@ use crate::chrome::{self, Source};
 use crate::health::Health;
 use crate::model::Needs;
 use crate::recording::{self, Liveness};
+use crate::remote::Workers;
 use crate::{Error, Trace};
 use folder::Entry;
 
@@ -41,6 +43,7 @@ pub struct Inputs {
     /// The trace of the only JSON file, and what it was read for.
     kept: Mutex<Option<(Needs, Arc<Trace>)>>,
     progress: Option<Box<dyn Progress>>,
+    workers: Option<Box<dyn Workers>>,
     chunk_bytes: usize,
 }
 
@@ -48,19 +51,27 @@ impl Inputs {
     /// Opens each of `paths`: a recording, a JSON trace, a folder of them, or `-` for standard input.
     /// `liveness` says whether a recording's writers still run.
     pub fn open(paths: &[PathBuf], liveness: Liveness) -> Result<Self, Error> {
-        let (mut inputs, mut health) = (Vec::new(), Health::default());
-        for path in paths {
-            for entry in entries(path, &mut health)? {
-                match entry {
-                    Entry::Json(source) => inputs.push(Input::Json(source)),
-                    Entry::Recording(folder) => {
-                        let traces = recording::open(&folder, liveness, &mut health)?;
-                        inputs.extend(traces.into_iter().map(Arc::new).map(Input::Recorded));
-                    }
-                }
-            }
+        // A wrong name is the user's to mend, unlike a file that a crash has left unreadable.
+        for path in paths.iter().filter(|path| *path != Path::new("-")) {
+            path.metadata().map_err(Error::read(path))?;
         }
-        Ok(Self { inputs, health, kept: Mutex::default(), progress: None, chunk_bytes: chrome::CHUNK_BYTES })
+        let mut health = Health::default();
+        let entries = paths.iter().map(|path| entries(path, &mut health)).collect();
+        let entries = those_read(entries, &mut health)?;
+        let open = |entry| match entry {
+            Entry::Json(source) => Ok(vec![Input::Json(source)]),
+            Entry::Recording(folder) => recording::open(&folder, liveness, &mut health)
+                .map(|traces| traces.into_iter().map(Arc::new).map(Input::Recorded).collect()),
+        };
+        let opened = entries.into_iter().flatten().map(open).collect();
+        Ok(Self {
+            inputs: those_read(opened, &mut health)?.into_iter().flatten().collect(),
+            health,
+            kept: Mutex::default(),
+            progress: None,
+            workers: None,
+            chunk_bytes: chrome::CHUNK_BYTES,
+        })
     }
 
     /// Reports the reading of JSON files to `progress`.
@@ -85,14 +96,15 @@ impl Inputs {
         mut visit: impl FnMut(&Trace) -> Result<Health, E>,
     ) -> Result<Health, E> {
         let _pass = self.begin_pass(needs);
-        let (mut health, mut failures) = (self.health.clone(), Vec::new());
+        let mut tally = Tally::<()>::default();
         for input in &self.inputs {
-            match self.load(input, needs) {
-                Ok(trace) => health.merge(visit(&trace)?),
-                Err(error) => failures.push(error),
-            }
+            let health = match self.load(input, needs) {
+                Ok(trace) => Ok(visit(&trace)?),
+                Err(error) => Err(error),
+            };
+            tally.add(Tally::of(health.map(|health| ((), health)))?, |(), ()| {});
         }
-        Ok(self.with_failures(health, failures)?)
+        Ok(self.finish(tally)?.1)
     }
 
     /// Analyses the traces on all cores, and merges the results in the traces' order.
@@ -103,20 +115,11 @@ impl Inputs {
         merge: impl Fn(&mut R, R) + Sync + Send,
     ) -> Result<(R, Health), Error> {
         let _pass = self.begin_pass(needs);
-        let analyse = |input| match self.load(input, needs) {
-            Ok(trace) => analyse(&trace).map(|(result, health)| (result, health, Vec::new())),
-            Err(error) => Ok((R::default(), Health::default(), vec![error])),
-        };
-        let (result, found, failures) =
-            self.inputs.par_iter().map(analyse).try_reduce(Default::default, |mut all, one| {
-                merge(&mut all.0, one.0);
-                all.1.merge(one.1);
-                all.2.extend(one.2);
-                Ok(all)
-            })?;
-        let mut health = self.health.clone();
-        health.merge(found);
-        Ok((result, self.with_failures(health, failures)?))
+        let analyse = |input| Tally::of(self.load(input, needs).and_then(|trace| analyse(&trace)));
+        self.finish(self.inputs.par_iter().map(analyse).try_reduce(Tally::default, |mut all, more| {
+            all.add(more, &merge);
+            Ok(all)
+        })?)
     }
 
     fn sources(&self) -> impl Iterator<Item = &Source> {
@@ -155,16 +158,35 @@ impl Inputs {
         Ok(trace)
     }
 
-    /// A trace that cannot be read is a loss beside others, and an error alone.
-    fn with_failures(&self, mut health: Health, mut failures: Vec<Error>) -> Result<Health, Error> {
-        // A full temporary folder is no fault of a trace.
-        let no_room = failures.iter().position(|error| matches!(error, Error::Spool(_)));
-        let all_failed = !failures.is_empty() && failures.len() == self.inputs.len();
-        if let Some(index) = no_room.or(all_failed.then_some(0)) {
-            return Err(failures.swap_remove(index));
+    fn finish<R>(&self, tally: Tally<R>) -> Result<(R, Health), Error> {
+        let mut health = self.health.clone();
+        health.merge(tally.health);
+        report_failures(tally.failures, self.inputs.len(), &mut health)?;
+        Ok((tally.result, health))
+    }
+}
+
+/// What came of some traces.
+#[derive(Default)]
+struct Tally<R> {
+    result: R,
+    health: Health,
+    failures: Vec<Error>,
+}
+
+impl<R: Default> Tally<R> {
+    fn of(outcome: Result<(R, Health), Error>) -> Result<Self, Error> {
+        match outcome {
+            Ok((result, health)) => Ok(Self { result, health, failures: Vec::new() }),
+            Err(error) if error.ends_all() => Err(error),
+            Err(error) => Ok(Self { failures: vec![error], ..Self::default() }),
         }
-        failures.iter().for_each(|error| report_unread(error, &mut health));
-        Ok(health)
+    }
+
+    fn add(&mut self, more: Self, merge: impl Fn(&mut R, R)) {
+        merge(&mut self.result, more.result);
+        self.health.merge(more.health);
+        self.failures.extend(more.failures);
     }
 }
 
@@ -186,6 +208,24 @@ fn entries(path: &Path, health: &mut Health) -> Result<Vec<Entry>, Error> {
     } else {
         folder::entries(path, health)
     }
+}
+
+/// What cannot be read is a loss beside others, and an error alone.
+fn report_failures(mut failures: Vec<Error>, tried: usize, health: &mut Health) -> Result<(), Error> {
+    let all_failed = tried > 0 && failures.len() == tried;
+    if let Some(index) = failures.iter().position(Error::ends_all).or(all_failed.then_some(0)) {
+        return Err(failures.swap_remove(index));
+    }
+    failures.iter().for_each(|error| report_unread(error, health));
+    Ok(())
+}
+
+/// The successes among `outcomes`. The failures are treated as in [`report_failures`].
+pub(crate) fn those_read<T>(outcomes: Vec<Result<T, Error>>, health: &mut Health) -> Result<Vec<T>, Error> {
+    let (tried, mut failures) = (outcomes.len(), Vec::new());
+    let read =
+        outcomes.into_iter().filter_map(|one| one.map_err(|error| failures.push(error)).ok()).collect();
+    report_failures(failures, tried, health).map(|()| read)
 }
 
 fn report_unread(error: &Error, health: &mut Health) {

@@ -7,6 +7,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod cancel;
 pub mod change;
 mod chrome;
 mod error;
@@ -17,6 +18,7 @@ pub mod input;
 pub mod model;
 pub mod ranks;
 pub mod recording;
+pub mod remote;
 pub mod sink;
 pub mod summary;
 mod timeline;

@@ -3,6 +3,7 @@
 use std::hash::Hash;
 
 use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
 
 /// Nanoseconds on a trace's own axis, which is Unix time where the source says how to get there.
 pub type Ns = i64;
@@ -30,7 +31,7 @@ pub struct NameId(pub u32);
 pub struct ThreadId(pub u32);
 
 /// What kind of thing the ranges of a name are.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     /// Time on a host thread.
@@ -66,6 +67,24 @@ pub struct Name {
     pub color: Option<u32>,
     /// `file:line` of its first use, if known.
     pub location: Option<String>,
+}
+
+impl Name {
+    /// Whether it is from the operator profiler.
+    pub fn is_operator(&self) -> bool {
+        self.category == "operator"
+    }
+
+    /// Whether [`split_operator`] applies. In a C++ signature or a Python frame, no sign separates anything.
+    pub fn is_structured(&self) -> bool {
+        self.is_operator() || !self.name.contains(['(', '<'])
+    }
+}
+
+/// An operator's name and type by MindSpore's rule: what follows the last `/`, and that up to its last `-`.
+pub fn split_operator(full_name: &str) -> (&str, &str) {
+    let name = full_name.rsplit('/').next().unwrap_or(full_name);
+    (name, name.rsplit_once('-').map_or(name, |(kind, _)| kind))
 }
 
 /// A row of the timeline: a host thread or a device's stream.
@@ -148,7 +167,7 @@ pub fn step_at(steps: &[Step], time: Ns) -> Option<usize> {
 }
 
 /// A span of time, counted from a trace's start. Ranges that reach out of it are cut to it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Window {
     /// The start, if it has one.
     pub from: Option<Ns>,
@@ -165,7 +184,7 @@ impl Window {
 }
 
 /// What a source has to keep for a sink, beyond names and times.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Needs {
     /// The input shapes of operators.
     pub shapes: bool,

@@ -2,7 +2,8 @@
 //!
 //! This crate is internal: the command line and its JSON are stable, this interface is not.
 
-mod commands;
+#[allow(missing_docs, reason = "only the Python package uses it, for the same options")]
+pub mod commands;
 mod launch;
 mod progress;
 #[allow(missing_docs, reason = "only the Python package uses it, for the same tables")]

@@ -15,8 +15,8 @@ use super::document::Document;
 use super::event::is_event_key;
 use super::source::Source;
 use super::store::Store;
-use crate::Error;
 use crate::model::Needs;
+use crate::{Error, cancel};
 
 /// Enough for the start of nearly any trace.
 const START_BYTES: usize = 16 << 10;
@@ -107,6 +107,7 @@ pub fn read_start(source: &Source) -> Result<(), Error> {
     let mut document = Document::new(source.path(), Needs::default())?;
     let (mut buffer, mut batch) = (Vec::new(), Batch::default());
     while !document.is_trace() && !cutter.has_ended {
+        cancel::check()?;
         let (chunk, next) = cutter.cut(&mut buffer);
         document.add_text(chunk, &mut batch)?;
         follow(&mut document, next, &mut batch)?;
@@ -155,6 +156,7 @@ fn take_turns(relay: &Mutex<Relay<'_>>, needs: Needs) {
         let parsed = batch.fill(chunk, false);
         let Ok(baton) = from_previous.recv() else { return };
         let baton = baton.and_then(|mut document| {
+            cancel::check()?;
             document.add_parsed(chunk, parsed, &mut batch)?;
             follow(&mut document, next, &mut batch)?;
             Ok(document)

@@ -27,7 +27,7 @@ mod time;
 mod value;
 
 pub(crate) use replay::Events;
-pub(crate) use source::Source;
+pub(crate) use source::{FileShare, Source};
 
 use crate::model::Needs;
 use crate::{Error, Trace};

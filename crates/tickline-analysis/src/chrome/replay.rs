@@ -6,10 +6,10 @@ use super::pairing::AsyncSpan;
 use super::spool::{Reader, Spool};
 use super::steps::StepSpan;
 use super::store::Span;
-use crate::Error;
 use crate::model::{Args, Catalog, Ns, Numbered, ThreadId};
 use crate::sink::{AsyncRange, Point, Sink};
 use crate::timeline::{Attribution, Launches, Stack, Timeline};
+use crate::{Error, cancel};
 
 pub struct Events {
     /// By thread, and then by start, a parent before its children. A span's place is its key.
@@ -75,6 +75,7 @@ impl<'a, S: Sink> Player<'a, '_, S> {
         let mut ends = Vec::<(Ns, u64, Option<Ns>)>::new();
         let in_time = spans.partition_point(|span| span.start < self.timeline.window.end);
         for (key, span) in (0..).zip(&spans[..in_time]) {
+            cancel::check_at(key)?;
             while let Some(end) = ends.pop_if(|(end, ..)| *end <= span.start) {
                 self.end(&mut stack, end);
             }
@@ -131,6 +132,7 @@ impl<'a, S: Sink> Player<'a, '_, S> {
 
     fn args(&mut self, event: u32) -> Result<Option<Box<Args>>, Error> {
         let Some(spool) = &mut self.spool else { return Ok(None) };
+        cancel::check()?;
         let mut args = spool.args(event)?;
         if let Some(&end) = self.events.ends.get(&event) {
             args.extend(spool.args(end)?);

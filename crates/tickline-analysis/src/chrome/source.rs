@@ -1,9 +1,12 @@
 //! The bytes behind a path, as text that can be read more than once, be they a file, a pipe or gzip.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
+
+use serde::{Deserialize, Serialize};
 
 use super::gzip::Members;
 use crate::Error;
@@ -17,8 +20,22 @@ pub struct Source {
 }
 
 enum Bytes {
-    File { length: u64 },
+    File(FileShare),
     Pipe(Mutex<Pipe>),
+}
+
+/// A file, as a worker with another working folder opens it.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct FileShare {
+    shown: OsString,
+    absolute: OsString,
+    length: u64,
+}
+
+impl From<FileShare> for Source {
+    fn from(file: FileShare) -> Self {
+        Self { path: file.shown.clone().into(), bytes: Bytes::File(file) }
+    }
 }
 
 /// Input that passes only once, with a copy of what has passed.
@@ -37,7 +54,8 @@ impl Source {
         if !metadata.is_file() {
             return Self::pipe(path, Box::new(File::open(path).map_err(Error::read(path))?));
         }
-        Ok(Self { path: path.into(), bytes: Bytes::File { length: metadata.len() } })
+        let absolute = std::path::absolute(path).map_err(Error::read(path))?.into();
+        Ok(FileShare { shown: path.into(), absolute, length: metadata.len() }.into())
     }
 
     fn pipe(path: &Path, rest: Box<dyn Read + Send>) -> Result<Self, Error> {
@@ -51,8 +69,13 @@ impl Source {
 
     /// How many bytes there are to read, if that is known.
     pub fn length(&self) -> Option<u64> {
-        match self.bytes {
-            Bytes::File { length } => Some(length),
+        self.share().map(|file| file.length)
+    }
+
+    /// None if only this process can read it.
+    pub fn share(&self) -> Option<FileShare> {
+        match &self.bytes {
+            Bytes::File(file) => Some(file.clone()),
             Bytes::Pipe(_) => None,
         }
     }
@@ -60,7 +83,7 @@ impl Source {
     /// The text from its start. `advance` hears of the bytes as they are stored, compressed or not.
     pub fn text<'a>(&'a self, advance: &'a (dyn Fn(u64) + Sync)) -> Result<Box<dyn Read + Send + 'a>, Error> {
         let bytes: Box<dyn Read + Send> = match &self.bytes {
-            Bytes::File { .. } => Box::new(File::open(&self.path).map_err(Error::read(&self.path))?),
+            Bytes::File(file) => Box::new(File::open(&file.absolute).map_err(Error::read(&self.path))?),
             Bytes::Pipe(pipe) => Box::new(PipeReader { pipe, position: 0 }),
         };
         let (mut bytes, mut start) = (Counted { bytes, advance }, Vec::new());

@@ -51,7 +51,7 @@ pub fn write(summary: &Summary, out: Out<'_>, sieve: &mut Sieve) -> Result<Healt
 }
 
 /// An apostrophe keeps a spreadsheet from running a cell as a formula.
-fn as_text(cell: &str) -> Cow<'_, str> {
+pub fn as_text(cell: &str) -> Cow<'_, str> {
     let is_formula = cell.starts_with(['\t', '\r']) || cell.trim_start().starts_with(['=', '+', '-', '@']);
     if is_formula { format!("'{cell}").into() } else { cell.into() }
 }

@@ -30,7 +30,8 @@ pub fn write(
     let mut attempt = |sieve: &mut Sieve| -> Result<(Report, u64), ExportError> {
         let (health, size) = output.fill(limit, |out| write(out, sieve))?;
         let counted = if is_for_viewer { size.stored.max(size.uncompressed) } else { size.stored };
-        Ok((Report { bytes: size.stored, left_out: sieve.left_out.clone(), health }, counted))
+        let left_out = sieve.left_out.clone();
+        Ok((Report { bytes: size.stored, is_empty: left_out.saw_nothing(), left_out, health }, counted))
     };
     let mut open = Sieve::open();
     let (report, whole) = attempt(&mut open)?;

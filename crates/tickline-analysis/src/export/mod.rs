@@ -6,6 +6,7 @@ mod csv;
 mod error;
 mod fit;
 mod folded;
+pub mod mindspore;
 mod output;
 mod parquet;
 mod sieve;
@@ -51,19 +52,14 @@ pub struct Options {
 /// What an export did.
 #[derive(Debug)]
 pub struct Report {
-    /// The file's size.
+    /// The size of what was written.
     pub bytes: u64,
+    /// Whether the inputs had nothing in the window that the format holds.
+    pub is_empty: bool,
     /// What did not fit.
     pub left_out: LeftOut,
     /// How far the file can be trusted, apart from that.
     pub health: Health,
-}
-
-impl Report {
-    /// Whether the inputs had nothing in the window that the format holds.
-    pub fn is_empty(&self) -> bool {
-        self.left_out.saw_nothing()
-    }
 }
 
 /// Where a format puts its bytes.

@@ -57,6 +57,16 @@ impl Output {
         Ok(Self { target, gzip: path.extension().is_some_and(|extension| extension == "gz") })
     }
 
+    /// As [`Self::create`], for a file that only its owner may read.
+    pub(super) fn create_private(path: &Path) -> io::Result<Self> {
+        let output = Self::create(path)?;
+        #[cfg(unix)]
+        if let Target::File { draft, .. } = &output.target {
+            draft.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
+        }
+        Ok(output)
+    }
+
     /// Replaces the content with what `write` gives, and says how long that is. Past `limit`, it only counts.
     pub(super) fn fill<T>(
         &mut self,
@@ -81,6 +91,7 @@ impl Output {
         } else {
             buffered(&mut counted, write)?
         };
+        crate::cancel::check()?;
         Ok((result, Size { stored: counted.bytes, uncompressed }))
     }
 

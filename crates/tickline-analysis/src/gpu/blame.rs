@@ -2,13 +2,15 @@
 
 use std::ops::{AddAssign, Range};
 
+use serde::{Deserialize, Serialize};
+
 use super::Total;
 use super::coverage::Coverage;
 use crate::model::{Catalog, NameId, Ns, Role, ThreadId};
 use crate::sink::{Around, Begin, Open, Sink};
 
 /// Device time lost during the ranges of one name.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Lost {
     pub own: Total,
     pub total: Total,

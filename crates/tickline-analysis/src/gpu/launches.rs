@@ -2,7 +2,7 @@
 
 use std::ops::AddAssign;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::work::Layout;
 use super::{Queueing, Total, seconds};
@@ -41,7 +41,7 @@ impl LaunchKind {
 }
 
 /// [`Queueing`] as sums that merge.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Delays {
     count: u64,
     total: Total,

@@ -21,6 +21,7 @@ pub use report::*;
 use crate::Error;
 use crate::input::Inputs;
 use crate::model::{Needs, Window};
+use crate::remote::Job;
 
 /// A sum of nanoseconds. Over many streams or traces it may pass what a time can hold.
 pub(crate) type Total = i128;
@@ -40,7 +41,12 @@ pub struct Options {
 
 /// Analyses the device work of all of `inputs`.
 pub fn analyse(inputs: &Inputs, options: &Options) -> Result<Gpu, Error> {
-    let (partial, health) =
-        inputs.reduce(Needs::default(), |trace| Partial::of(trace, options.window), Partial::merge)?;
+    let (window, needs) = (options.window, Needs::default());
+    let (partial, health) = inputs.reduce_anywhere(
+        Job::Gpu { window },
+        needs,
+        |trace| Partial::of(trace, window),
+        Partial::merge,
+    )?;
     Ok(partial.finish(options.top, health))
 }

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::{AddAssign, Range};
 
+use serde::{Deserialize, Serialize};
+
 use super::blame::{Blame, Lost};
 use super::launches::{Delays, Queue};
 use super::usage::{Idle, Times, Usage, length, span_of};
@@ -16,7 +18,7 @@ use crate::model::{Catalog, NameId, Ns, Numbered, Window};
 use crate::sink::DeviceWork;
 use crate::{Error, SCHEMA, Trace};
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Runs {
     count: u64,
     total: Total,
@@ -31,7 +33,7 @@ impl AddAssign for Runs {
     }
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Calls {
     count: u64,
     delays: Delays,
@@ -45,7 +47,7 @@ impl AddAssign for Calls {
 }
 
 /// What is kept of some traces.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Partial {
     times: Times,
     idle: Idle,
@@ -239,8 +241,7 @@ impl Partial {
             health,
         };
         gpu.findings = findings::of(&gpu);
-        gpu.kernels.truncate(top.unwrap_or(usize::MAX));
-        gpu.host_ranges.truncate(top.unwrap_or(usize::MAX));
+        gpu.keep_top(top);
         gpu
     }
 }

@@ -1,6 +1,6 @@
 //! The result of `gpu`, which is also its JSON.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Class, LaunchKind};
 use crate::health::Health;
@@ -31,8 +31,16 @@ pub struct Gpu {
     pub health: Health,
 }
 
+impl Gpu {
+    /// Keeps at most `top` kernels and host ranges.
+    pub fn keep_top(&mut self, top: Option<usize>) {
+        self.kernels.truncate(top.unwrap_or(usize::MAX));
+        self.host_ranges.truncate(top.unwrap_or(usize::MAX));
+    }
+}
+
 /// How a span was spent. Work that overlaps counts once in each figure.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Breakdown {
     /// From the start of the trace's first device work to the end of its last.
     pub span_s: f64,
@@ -55,7 +63,7 @@ pub struct Breakdown {
 }
 
 /// Idle time by cause. The parts sum to it.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct IdleCauses {
     /// The call that launched the next work had not returned.
     pub host_s: f64,
@@ -75,7 +83,7 @@ impl IdleCauses {
 }
 
 /// What devices and streams both have.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Activity {
     /// How many kernels, copies and fills it ran.
     pub count: u64,
@@ -89,7 +97,7 @@ pub struct Activity {
 }
 
 /// A device, as one trace saw it.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Device {
     /// The rank, process or file.
     pub trace: String,
@@ -109,7 +117,7 @@ pub struct Device {
 }
 
 /// A stretch of idle time.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Gap {
     /// When it began, counted from the trace's start.
     pub start_s: f64,
@@ -120,7 +128,7 @@ pub struct Gap {
 }
 
 /// A queue of work on a device.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Stream {
     /// Its number or name.
     pub stream: String,
@@ -130,7 +138,7 @@ pub struct Stream {
 }
 
 /// The time from launch to start of some device work.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Queueing {
     /// How many kernels, copies and fills these figures cover.
     pub count: u64,

@@ -2,6 +2,8 @@
 
 use std::ops::{AddAssign, Range};
 
+use serde::{Deserialize, Serialize};
+
 use super::{Breakdown, Class, IdleCauses, Total, seconds};
 use crate::model::{NameId, Ns, ThreadId};
 use crate::sink::DeviceWork;
@@ -23,7 +25,7 @@ impl Union {
 }
 
 /// A [`Breakdown`] in exact nanoseconds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Times {
     pub span: Total,
     pub busy: Total,
@@ -64,7 +66,7 @@ impl Times {
 }
 
 /// [`IdleCauses`] in exact nanoseconds.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Idle {
     pub host: Total,
     queued: Total,

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use crate::chrome::{self, Source};
 use crate::health::Health;
-use crate::{Error, recording};
+use crate::{Error, cancel, recording};
 
 /// How many entries a note names.
 const NAMED: usize = 3;
@@ -70,6 +70,7 @@ impl Found {
         let mut paths: Vec<PathBuf> = listing.map_err(Error::read(folder))?;
         paths.sort_by(|a, b| natural_order(a, b));
         let examined: Vec<_> = paths.par_iter().map(|path| examine(path)).collect();
+        cancel::check()?;
         let has_trace = examined.iter().any(|examined| matches!(examined, Ok(Some(_))));
         self.folders.extend(has_trace.then(|| folder.into()));
         // A name comes before the same name with `.gz`.

@@ -2,6 +2,8 @@
 
 use std::ops::{AddAssign, Range};
 
+use serde::{Deserialize, Serialize};
+
 use super::collectives::{Purpose, group_of};
 use crate::Trace;
 use crate::gpu::Total;
@@ -10,7 +12,7 @@ use crate::model::{NameId, Needs, Ns, Numbered, Role, ThreadId};
 use crate::sink::{Around, AsyncRange, Begin, DeviceWork, Open, Sink};
 
 /// The ranges of one name.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sums {
     pub count: u64,
     pub total: Total,

@@ -20,6 +20,7 @@ pub use report::*;
 use crate::Error;
 use crate::input::Inputs;
 use crate::model::{Needs, Window};
+use crate::remote::Job;
 
 /// What to compare.
 #[derive(Clone, Copy, Debug, Default)]
@@ -32,8 +33,14 @@ pub struct Options {
 
 /// Compares the ranks in `inputs`.
 pub fn compare(inputs: &Inputs, options: &Options) -> Result<Ranks, Error> {
+    let window = options.window;
     let read = |needs: Needs| {
-        inputs.reduce(needs, |trace| Partial::of(trace, options.window, needs), Partial::merge)
+        inputs.reduce_anywhere(
+            Job::Ranks { window },
+            needs,
+            |trace| Partial::of(trace, window, needs),
+            Partial::merge,
+        )
     };
     let (mut partial, mut health) = read(Needs::default())?;
     // Only a kernel's arguments name its process group, and they are too dear to read for every job.

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::collect::{Collector, Sums};
 use super::collectives::{self, Call, SeriesKey};
 use super::{Basis, Ranks, findings, host, matching, operators, roster};
@@ -11,7 +13,7 @@ use crate::health::Health;
 use crate::model::{NameId, Needs, Ns, Numbered, Role, Window, number_of};
 use crate::{Error, SCHEMA, Trace};
 
-#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct OperatorKey {
     pub name: String,
     pub category: String,
@@ -19,6 +21,7 @@ pub struct OperatorKey {
 }
 
 /// What is kept of one trace.
+#[derive(Serialize, Deserialize)]
 pub struct Process {
     pub rank: Option<u32>,
     /// Its file, or the recording that it shares with others.
@@ -34,7 +37,7 @@ pub struct Process {
 }
 
 /// What is kept of some traces.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Partial {
     operators: Numbered<OperatorKey, Role>,
     processes: Vec<Process>,
@@ -144,10 +147,7 @@ impl Partial {
         };
         let excesses = straggler.map(|index| operators::excesses(&self.operators, &members, index));
         ranks.findings = findings::of(&ranks, &excesses.unwrap_or_default());
-        let top = top.unwrap_or(usize::MAX);
-        ranks.ops.truncate(top);
-        ranks.collectives.truncate(top);
-        ranks.arrivals.truncate(top);
+        ranks.keep_top(top);
         ranks
     }
 }

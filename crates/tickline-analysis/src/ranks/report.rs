@@ -1,6 +1,6 @@
 //! The result of `ranks`, which is also its JSON.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::health::Health;
 use crate::model::Role;
@@ -26,8 +26,18 @@ pub struct Ranks {
     pub health: Health,
 }
 
+impl Ranks {
+    /// Keeps at most `top` operators, collectives and arrivals.
+    pub fn keep_top(&mut self, top: Option<usize>) {
+        let top = top.unwrap_or(usize::MAX);
+        self.ops.truncate(top);
+        self.collectives.truncate(top);
+        self.arrivals.truncate(top);
+    }
+}
+
 /// What a rank's compute, communication and idle time are measured on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Basis {
     /// Its device work.

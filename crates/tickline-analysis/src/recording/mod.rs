@@ -7,6 +7,7 @@ mod pairing;
 mod plain;
 mod process;
 mod replay;
+mod share;
 mod stream;
 mod timebase;
 
@@ -20,6 +21,7 @@ use tickline_format::entry::Process;
 use tickline_format::layout::{MARKER, StreamFile};
 
 pub(crate) use replay::Events;
+pub(crate) use share::ProcessShare;
 use stream::Stream;
 use timebase::Timebase;
 
@@ -68,7 +70,12 @@ pub fn abandoned_rings(folder: &Path, liveness: Liveness) -> Result<Vec<(PathBuf
 pub(crate) fn open(folder: &Path, liveness: Liveness, health: &mut Health) -> Result<Vec<Trace>, Error> {
     let streams =
         list(folder)?.into_par_iter().map(|(id, segments)| Stream::open(folder, id, segments, liveness));
-    let mut streams: Vec<Stream> = streams.collect::<Result<_, _>>()?;
+    let mut streams: Vec<_> = streams.collect();
+    // Unlike damage, this has a remedy.
+    streams
+        .extract_if(.., |stream| matches!(stream, Err(Error::FormatTooNew { .. })))
+        .try_for_each(|new| new.map(drop))?;
+    let mut streams = crate::input::those_read(streams, health)?;
     for stream in streams.extract_if(.., |stream| stream.syncs.is_empty()) {
         health.merge(stream.health);
     }

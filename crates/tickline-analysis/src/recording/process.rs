@@ -9,6 +9,7 @@ use tickline_format::record::OPERAND_LIMIT;
 
 use super::device::{self, Devices};
 use super::replay::{Events, TimedStream};
+use super::share::Fate;
 use super::stream::Stream;
 use super::timebase::Timebase;
 use crate::Error;
@@ -113,7 +114,7 @@ fn describe(folder: &Path, process: &Process, ended: Ending, exit: Option<ChildE
     }
 }
 
-fn trace(
+pub fn trace(
     folder: &Path,
     origin: Ns,
     mut streams: Vec<Timed>,
@@ -146,7 +147,8 @@ fn trace(
         })
         .collect();
     let mut catalog = Catalog { names: names.into_values().collect(), threads };
-    let mut events = Events { streams, lanes, devices: Devices::default(), paused, end, gone_at };
+    let fate = Fate { replaced_at, exit: Vec::from_iter(exit) };
+    let mut events = Events { streams, lanes, devices: Devices::default(), paused, end, gone_at, fate };
     events.devices = Devices::index(&events, pauses, &mut catalog, &mut health)?;
     events.lanes.resize(catalog.threads.len(), Vec::new());
     Ok(Trace {

@@ -17,12 +17,13 @@ use super::device::{Devices, Feed};
 use super::lane::{LaneClock, Loader, Run};
 use super::pairing::{self, Pairing};
 use super::plain::{self, Stretch};
+use super::share::Fate;
 use super::stream::{LaneIndex, Stream};
 use super::timebase::Timebase;
 use crate::model::{Args, Catalog, NameId, Needs, Ns, ThreadId};
 use crate::sink::{AsyncRange, Point, Sink};
 use crate::timeline::{Stack, Timeline};
-use crate::{Error, seconds};
+use crate::{Error, cancel, seconds};
 
 /// A range's key is its position, with its lane's index among the thread's lanes above that.
 const POSITION_BITS: u32 = 48;
@@ -56,6 +57,7 @@ pub struct Events {
     pub end: Ns,
     /// When it is known to have been gone.
     pub gone_at: Option<Ns>,
+    pub fate: Fate,
 }
 
 struct Cursor<'a> {
@@ -118,9 +120,11 @@ impl Events {
         let mut threads: Vec<_> = (0..self.lanes.len()).map(|thread| self.open_thread(thread)).collect();
         let mut turns: BinaryHeap<_> = (0..threads.len()).map(|thread| Reverse((Ns::MIN, thread))).collect();
         loop {
+            cancel::check()?;
             let next_span = feed.peek()?;
             let limit = next_span.map_or(Ns::MAX, |(_, time)| time);
             while let Some(mut turn) = turns.peek_mut().filter(|turn| turn.0.0 <= limit) {
+                cancel::check()?;
                 let (stack, cursors) = &mut threads[turn.0.1];
                 match replay.take_turn(stack, cursors, limit)? {
                     Some(next_time) => turn.0.0 = next_time,

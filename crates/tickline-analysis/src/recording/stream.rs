@@ -17,9 +17,8 @@ use tickline_format::record::{self, Record};
 use tickline_format::ring::{self, ChunkCopy, META_LANE, Snapshot};
 use tickline_format::segment::{self, Found};
 
-use super::Liveness;
-use crate::Error;
 use crate::health::Health;
+use crate::{Error, cancel};
 
 /// Where a lane's words are, in order: in blocks, then in the ring.
 #[derive(Default)]
@@ -34,6 +33,7 @@ pub struct LaneIndex {
 pub struct Stream {
     pub folder: PathBuf,
     pub id: u64,
+    pub segments: Vec<u32>,
     pub process: Process,
     pub sites: BTreeMap<u32, Site>,
     /// The sites that stand for devices' streams.
@@ -87,7 +87,12 @@ pub fn ring_elsewhere(process: &Process, name: &str) -> Option<PathBuf> {
 }
 
 impl Stream {
-    pub fn open(folder: &Path, id: u64, mut segments: Vec<u32>, liveness: Liveness) -> Result<Self, Error> {
+    pub fn open(
+        folder: &Path,
+        id: u64,
+        mut segments: Vec<u32>,
+        liveness: impl Fn(&Process, &str) -> Option<bool>,
+    ) -> Result<Self, Error> {
         let mut stream = Self { folder: folder.into(), id, ..Self::default() };
         let ring_name = StreamFile::Ring.name(id);
         if let Some(process) = writer_of(folder, id, &segments) {
@@ -112,7 +117,7 @@ impl Stream {
             stream.take_ring(ring, &mut scan);
         }
         stream.health.note_counted(scan.unknown, "blocks or entries from a later Tickline were skipped");
-        Ok(stream)
+        Ok(Self { segments, ..stream })
     }
 
     /// Streams whose description is lost share a boot with no other.
@@ -147,6 +152,7 @@ impl Stream {
         let mut body = Vec::new();
         scan.damaged_places += u64::from(std::mem::take(&mut scan.torn_tail));
         while let Some(found) = reader.scan().map_err(&unreadable)? {
+            cancel::check()?;
             let block = match found {
                 Found::Block(block) => block,
                 Found::TooNew(version) => {

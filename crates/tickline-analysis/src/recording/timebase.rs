@@ -3,6 +3,7 @@
 //! A suspend or a jump of the counter ends an era. No piece spans two eras, and an anchor says which era
 //! a tick is from. Times are the monotonic clock's, moved by one fixed offset to read as Unix time.
 
+use serde::{Deserialize, Serialize};
 use tickline_format::entry::{Anchor, SyncPoint};
 use tickline_format::record::DELTA_LIMIT;
 
@@ -18,6 +19,7 @@ const LATEST_NS: f64 = (1_u64 << 61) as f64;
 
 const LONGEST_PIECE: u64 = 1 << 47;
 
+#[derive(Serialize, Deserialize, Clone)]
 pub struct Timebase {
     eras: Vec<Era>,
     unix_offset: Ns,
@@ -26,7 +28,9 @@ pub struct Timebase {
     jumps: u64,
 }
 
+#[derive(Serialize, Deserialize, Clone)]
 struct Era {
+    #[serde(with = "crate::remote::wire::entries")]
     points: Vec<SyncPoint>,
     /// Nanoseconds per tick before the first point and after the last.
     outer_rates: [f64; 2],

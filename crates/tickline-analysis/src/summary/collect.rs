@@ -6,7 +6,9 @@ use std::ops::Range;
 use super::partial::{CounterStats, Group, Node, Partial, RowKey, RowStats};
 use super::stats::Stats;
 use super::{By, Options, StillOpen};
-use crate::model::{Args, NameId, Needs, Ns, Numbered, Role, Step, ThreadId, number_of, step_at};
+use crate::model::{
+    Args, NameId, Needs, Ns, Numbered, Role, Step, ThreadId, number_of, split_operator, step_at,
+};
 use crate::sink::{Around, AsyncRange, Begin, DeviceWork, Open, Point, Sink};
 use crate::{Trace, seconds};
 
@@ -54,19 +56,12 @@ pub struct Collector<'a> {
     open: Vec<StillOpen>,
 }
 
-/// MindSpore's rule: what follows the last `/`, up to its last `-`.
-fn type_of(name: &str) -> &str {
-    let operator = name.rsplit('/').next().unwrap_or(name);
-    operator.rsplit_once('-').map_or(operator, |(kind, _)| kind)
-}
-
 impl<'a> Collector<'a> {
     pub fn new(trace: &'a Trace, options: &'a Options) -> Self {
         let mut titles = Numbered::default();
         let title = |(id, name): (u32, &'a crate::model::Name)| {
-            // In a C++ signature or a Python frame, neither sign separates anything.
-            let typed = options.by == By::Type && !name.name.contains(['(', '<']);
-            let text = if typed { type_of(&name.name) } else { &name.name };
+            let typed = options.by == By::Type && name.is_structured();
+            let text = if typed { split_operator(&name.name).1 } else { &name.name };
             number_of(&mut titles, (text, name.category.as_str()), || NameId(id))
         };
         let title_of = (0..).zip(&trace.catalog.names).map(title).collect();

@@ -7,7 +7,7 @@ mod stats;
 mod tree;
 
 use regex::Regex;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use collect::WorkTimes;
 pub use partial::Group;
@@ -18,10 +18,11 @@ pub use tree::TreeRow;
 use crate::health::Health;
 use crate::input::Inputs;
 use crate::model::{Needs, Role, Window};
-use crate::{Error, SCHEMA, seconds};
+use crate::remote::Job;
+use crate::{Error, SCHEMA, Trace, seconds};
 
 /// What makes a row.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum By {
     /// A name and category.
     #[default]
@@ -137,7 +138,7 @@ pub struct Row {
 }
 
 /// A range that had not ended when the trace did.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StillOpen {
     /// Its name.
     pub name: String,
@@ -206,18 +207,40 @@ impl Sort {
     }
 }
 
-/// Summarises all of `inputs` together.
-pub fn summarize(inputs: &Inputs, options: &Options) -> Result<Summary, Error> {
-    let collect = |trace: &crate::Trace| {
+/// What is kept of some traces.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Gathered {
+    partial: Partial,
+    work: WorkTimes,
+}
+
+impl Gathered {
+    pub(crate) fn of(trace: &Trace, options: &Options) -> Result<(Self, Health), Error> {
         let mut collector = collect::Collector::new(trace, options);
         let health = trace.replay(options.window, &mut collector)?;
-        Ok((collector.finish(), health))
-    };
-    let merge = |all: &mut (Partial, WorkTimes), (partial, work): (Partial, WorkTimes)| {
-        all.0.merge(partial);
-        work.into_iter().for_each(|(key, time)| *all.1.entry(key).or_default() += time);
-    };
-    let ((partial, work), health) = inputs.reduce(options.needs(), collect, merge)?;
+        let (partial, work) = collector.finish();
+        Ok((Self { partial, work }, health))
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.partial.merge(other.partial);
+        other.work.into_iter().for_each(|(key, time)| *self.work.entry(key).or_default() += time);
+    }
+}
+
+/// Summarises all of `inputs` together.
+pub fn summarize(inputs: &Inputs, options: &Options) -> Result<Summary, Error> {
+    gather(inputs, options).map(|(gathered, health)| list(gathered, health, options))
+}
+
+/// The half of [`summarize`] that reads. It does not depend on the order, the filter or the number of rows.
+pub fn gather(inputs: &Inputs, options: &Options) -> Result<(Gathered, Health), Error> {
+    let job = Job::Summary { by: options.by, tree: options.tree, window: options.window };
+    inputs.reduce_anywhere(job, options.needs(), |trace| Gathered::of(trace, options), Gathered::merge)
+}
+
+/// The other half.
+pub fn list(Gathered { partial, work }: Gathered, health: Health, options: &Options) -> Summary {
     let Partial { rows, nodes, marks, counters, steps, mut open } = partial;
     let scoped = || rows.iter().filter(|(key, _)| !key.is_async).map(|(_, row)| row);
     let own_s = |roles: &[Role]| {
@@ -251,7 +274,7 @@ pub fn summarize(inputs: &Inputs, options: &Options) -> Result<Summary, Error> {
     open.sort_by(|a, b| {
         (a.is_async, &a.process, &a.thread, a.depth).cmp(&(b.is_async, &b.process, &b.thread, b.depth))
     });
-    Ok(Summary {
+    Summary {
         schema: SCHEMA,
         ranges,
         host_s,
@@ -277,5 +300,5 @@ pub fn summarize(inputs: &Inputs, options: &Options) -> Result<Summary, Error> {
             .map(|(step, duration)| StepRow { step, duration_s: seconds(duration) })
             .collect(),
         health,
-    })
+    }
 }

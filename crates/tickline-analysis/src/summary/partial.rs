@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use indexmap::map::Entry;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::StillOpen;
 use super::stats::Stats;
@@ -23,14 +23,26 @@ pub enum Group {
     Step { step: Option<u64> },
 }
 
-#[derive(Clone, PartialEq, Eq, Hash)]
+/// A [`Group`] in a worker's reply, where no keys tell its kinds apart.
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Group")]
+enum TaggedGroup {
+    None,
+    Shape { shape: Option<String> },
+    Thread { process: String, pid: String, thread: String },
+    Step { step: Option<u64> },
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RowKey {
     pub name: String,
     pub category: String,
     pub is_async: bool,
+    #[serde(with = "TaggedGroup")]
     pub group: Group,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct RowStats {
     pub role: Role,
     pub location: Option<String>,
@@ -38,7 +50,7 @@ pub struct RowStats {
 }
 
 /// One path in the tree.
-#[derive(Default)]
+#[derive(Default, Clone, Serialize, Deserialize)]
 pub struct Node {
     pub role: Role,
     pub stats: Stats,
@@ -46,7 +58,7 @@ pub struct Node {
     pub open_ns: Ns,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct CounterStats {
     pub count: u64,
     pub min: f64,
@@ -67,7 +79,7 @@ impl CounterStats {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Clone, Serialize, Deserialize)]
 pub struct Partial {
     pub rows: Numbered<RowKey, RowStats>,
     /// By parent and name. A parent comes before its children.

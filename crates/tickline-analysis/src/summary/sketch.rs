@@ -3,12 +3,14 @@
 //! A few values are kept as they are. More go into buckets, 64 to each doubling and only over the span
 //! seen, so that a bucket's middle is within 0.8% of everything in it.
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::Ns;
 
 const EXACT_VALUES: usize = 128;
 const SUB_BITS: u32 = 6;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Sketch {
     first_bucket: usize,
     counts: Vec<u64>,

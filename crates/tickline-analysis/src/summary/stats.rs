@@ -1,13 +1,13 @@
 //! The figures of one row.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::sketch::Sketch;
 use crate::model::Ns;
 use crate::seconds;
 
 /// Sums are wide because a damaged file can hold any time.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Stats {
     pub count: u64,
     pub total: i128,

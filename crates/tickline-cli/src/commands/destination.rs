@@ -13,7 +13,7 @@ use tickline_format::layout::{MARKER, StreamFile};
 use super::wrong_usage;
 use crate::view;
 
-pub struct Destination<'a>(&'a Path);
+pub struct Destination<'a>(pub &'a Path);
 
 impl<'a> Destination<'a> {
     /// `what` is the kind of file, with its article.
@@ -35,11 +35,17 @@ impl<'a> Destination<'a> {
 
     /// `health` is that of the traces that were read for the file.
     pub fn commit(&self, output: Output, bytes: u64, health: &Health) -> anyhow::Result<()> {
+        self.commit_quietly(output, health).inspect(|()| self.announce(bytes))
+    }
+
+    pub fn commit_quietly(&self, output: Output, health: &Health) -> anyhow::Result<()> {
         // A trace in a folder can have any name, so only reading it has shown that it is one.
         refuse_overwriting(self.0, health.processes.iter().map(|process| process.path.clone().into()))?;
-        output.commit().map_err(|cause| self.cannot_write(cause))?;
+        output.commit().map_err(|cause| self.cannot_write(cause))
+    }
+
+    pub fn announce(&self, bytes: u64) {
         view::warn(&format!("wrote {} to {}", ByteSize(bytes).display().si(), self.name()));
-        Ok(())
     }
 
     fn name(&self) -> String {
@@ -53,7 +59,7 @@ fn refuse_overwriting(output: &Path, mut inputs: impl Iterator<Item = PathBuf>) 
     let existing = identity(output).filter(|_| output != "-");
     if existing.is_some() && inputs.any(|input| identity(&input) == existing) {
         return Err(wrong_usage(&format!(
-            "{} is one of the inputs; give -o another name",
+            "{} is one of the inputs; give the output another name",
             view::text::printable(&output.display().to_string())
         )));
     }

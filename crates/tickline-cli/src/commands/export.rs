@@ -1,12 +1,13 @@
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use tickline_analysis::export::{self, ExportError, Format, Options};
+use tickline_analysis::export::{self, ExportError, Format, Options, Report};
+use tickline_analysis::input::Inputs;
 use tickline_analysis::model::Window;
 
 use super::destination::Destination;
 use super::reading::Reading;
-use super::values;
+use super::{values, wrong_usage};
 use crate::view;
 
 #[derive(clap::Args)]
@@ -16,7 +17,7 @@ pub struct Arguments {
     /// What to write
     #[arg(long, value_enum)]
     format: FormatName,
-    /// The file to write, with gzip if it ends in .gz, or - for standard output
+    /// The file to write, with gzip if it ends in .gz, or - for standard output; for mindspore, a folder
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
     /// Leave out the shortest ranges until the file is no larger than this, such as 200MB; perfetto and
@@ -26,7 +27,7 @@ pub struct Arguments {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum FormatName {
+pub enum FormatName {
     /// Protobuf for ui.perfetto.dev
     Perfetto,
     /// Chrome Trace Event JSON, as PyTorch's profiler writes it
@@ -37,27 +38,16 @@ enum FormatName {
     Csv,
     /// Stacks for a flame graph
     Folded,
+    /// A folder with the three files of MindSpore's operator profiler for each rank
+    Mindspore,
 }
 
-pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
-    let destination = Destination::check(&arguments.output, &arguments.reading.paths, "an export")?;
-    let (inputs, window) = arguments.reading.open()?;
-    let format = match arguments.format {
-        FormatName::Perfetto => Format::Perfetto,
-        FormatName::Chrome => Format::Chrome,
-        FormatName::Parquet => Format::Parquet,
-        FormatName::Csv => Format::Csv,
-        FormatName::Folded => Format::Folded,
-    };
-    let mut output = destination.create()?;
-    let options = Options { format, window, max_size: arguments.max_size };
-    let report = export::export(&inputs, &options, &mut output).map_err(|error| match error {
-        ExportError::Write(cause) => destination.cannot_write(cause),
-        other => other.into(),
-    })?;
-    destination.commit(output, report.bytes, &report.health)?;
-
-    if report.is_empty() {
+pub fn run(Arguments { reading, format, output, max_size }: &Arguments) -> anyhow::Result<()> {
+    let window = reading.span.window()?;
+    let export = Export { paths: &reading.paths, format: *format, output, window, max_size: *max_size };
+    let report = export.write(super::reading::open)?;
+    Destination(output).announce(report.bytes);
+    if report.is_empty {
         view::warn(if window == Window::default() {
             "the export is empty: the input has no events that this format holds"
         } else {
@@ -70,4 +60,50 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
     }
     let health = view::health::render(&report.health, view::width(io::stderr()));
     Ok(io::stderr().write_all(health.as_bytes())?)
+}
+
+pub struct Export<'a> {
+    pub paths: &'a [PathBuf],
+    pub format: FormatName,
+    pub output: &'a Path,
+    pub window: Window,
+    pub max_size: Option<u64>,
+}
+
+impl Export<'_> {
+    /// Exports what `open` finds behind the paths, and prints nothing.
+    pub fn write(&self, open: fn(&[PathBuf]) -> anyhow::Result<Inputs>) -> anyhow::Result<Report> {
+        let Self { paths, output: path, window, max_size, .. } = *self;
+        let destination = Destination::check(path, paths, "an export")?;
+        let explain = |error| match error {
+            ExportError::Write(cause) => destination.cannot_write(cause),
+            ExportError::Input(cause) => cause.into(),
+            other => other.into(),
+        };
+        let format = match self.format {
+            FormatName::Perfetto => Format::Perfetto,
+            FormatName::Chrome => Format::Chrome,
+            FormatName::Parquet => Format::Parquet,
+            FormatName::Csv => Format::Csv,
+            FormatName::Folded => Format::Folded,
+            FormatName::Mindspore if path == "-" || (path.exists() && !path.is_dir()) => {
+                return Err(wrong_usage(
+                    "the mindspore format is several files, so its output must be a folder",
+                ));
+            }
+            FormatName::Mindspore if max_size.is_some() => {
+                return Err(wrong_usage(
+                    "the mindspore format cannot be fitted to a size; export a shorter time",
+                ));
+            }
+            FormatName::Mindspore => {
+                return export::mindspore::write(&open(paths)?, window, path).map_err(explain);
+            }
+        };
+        let (inputs, mut output) = (open(paths)?, destination.create()?);
+        let report =
+            export::export(&inputs, &Options { format, window, max_size }, &mut output).map_err(explain)?;
+        destination.commit_quietly(output, &report.health)?;
+        Ok(report)
+    }
 }

@@ -2,7 +2,7 @@
 
 pub mod compare;
 pub mod demo;
-mod destination;
+pub mod destination;
 pub mod diff;
 pub mod doctor;
 pub mod export;
@@ -12,7 +12,7 @@ mod reading;
 pub mod record;
 mod solver;
 pub mod summary;
-mod values;
+pub mod values;
 
 /// An error that exits with status 2.
 fn wrong_usage(message: &str) -> anyhow::Error {

@@ -15,7 +15,7 @@ pub struct Reading {
     #[arg(required = true, value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     #[command(flatten)]
-    span: Span,
+    pub span: Span,
 }
 
 /// The part of a trace to look at.

@@ -25,7 +25,7 @@ pub struct Arguments {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Grouping {
+pub enum Grouping {
     Name,
     Type,
     Shape,
@@ -35,7 +35,7 @@ enum Grouping {
 
 /// The JSON keys are accepted too.
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum SortKey {
+pub enum SortKey {
     #[value(name = "self", alias = "self_s")]
     Own,
     #[value(aliases = ["total_s", "inclusive", "inclusive_s"])]
@@ -60,29 +60,40 @@ enum SortKey {
     Name,
 }
 
+impl From<Grouping> for By {
+    fn from(grouping: Grouping) -> Self {
+        match grouping {
+            Grouping::Name => Self::Name,
+            Grouping::Type => Self::Type,
+            Grouping::Shape => Self::Shape,
+            Grouping::Thread => Self::Thread,
+            Grouping::Step => Self::Step,
+        }
+    }
+}
+
+impl From<SortKey> for Sort {
+    fn from(key: SortKey) -> Self {
+        match key {
+            SortKey::Own => Self::Own,
+            SortKey::Total => Self::Total,
+            SortKey::Device => Self::Device,
+            SortKey::SelfDevice => Self::OwnDevice,
+            SortKey::Count => Self::Count,
+            SortKey::Mean => Self::Mean,
+            SortKey::Min => Self::Min,
+            SortKey::P50 => Self::P50,
+            SortKey::P90 => Self::P90,
+            SortKey::P99 => Self::P99,
+            SortKey::Max => Self::Max,
+            SortKey::Name => Self::Name,
+        }
+    }
+}
+
 pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
     let (inputs, window) = arguments.reading.open()?;
-    let by = match arguments.by {
-        Grouping::Name => By::Name,
-        Grouping::Type => By::Type,
-        Grouping::Shape => By::Shape,
-        Grouping::Thread => By::Thread,
-        Grouping::Step => By::Step,
-    };
-    let sort = match arguments.sort {
-        SortKey::Own => Sort::Own,
-        SortKey::Total => Sort::Total,
-        SortKey::Device => Sort::Device,
-        SortKey::SelfDevice => Sort::OwnDevice,
-        SortKey::Count => Sort::Count,
-        SortKey::Mean => Sort::Mean,
-        SortKey::Min => Sort::Min,
-        SortKey::P50 => Sort::P50,
-        SortKey::P90 => Sort::P90,
-        SortKey::P99 => Sort::P99,
-        SortKey::Max => Sort::Max,
-        SortKey::Name => Sort::Name,
-    };
+    let (by, sort) = (arguments.by.into(), arguments.sort.into());
     let (listing, top) = (&arguments.listing, arguments.listing.rows_to_keep());
     let options = Options { by, tree: arguments.tree, sort, top, filter: arguments.filter.clone(), window };
     let summary = summary::summarize(&inputs, &options)?;

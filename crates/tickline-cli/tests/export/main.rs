@@ -4,6 +4,7 @@
 mod common;
 
 mod formats;
+mod mindspore;
 mod output;
 mod peers;
 mod recorded;

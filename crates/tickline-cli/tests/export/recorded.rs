@@ -90,10 +90,11 @@ fn two_million_ranges_export_in_less_memory_than_a_list_of_them_takes() {
     }
     whole.end();
     recording.finish().unwrap();
-    for format in FORMATS {
+    for format in FORMATS.into_iter().chain(["mindspore"]) {
+        let output = if format == "mindspore" { "operators" } else { "-" };
         let mut export = scratch.command("sh");
         export.args(["-c", "ulimit -d 40000; exec \"$0\" \"$@\"", env!("CARGO_BIN_EXE_tickline")]);
-        export.args(["export", "run.tickline", "--format", format, "-o", "-"]);
+        export.args(["export", "run.tickline", "--format", format, "-o", output]);
         // Each thread's stack counts against the limit.
         let said = stderr(&succeed(export.env("RAYON_NUM_THREADS", "2").stdout(Stdio::null())));
         assert!(said.contains("health: complete"), "{format}: {said}");

@@ -93,6 +93,7 @@ impl Devices {
                 while let Some(end) =
                     spans::read(source, place, &mut loader, |found| survey.add(source, place, found))?
                 {
+                    crate::cancel::check()?;
                     place = Place { run: place.run + 1, position: end, ..place };
                 }
             }
