@@ -28,7 +28,8 @@ fn main() {
     let library = target_folder.join(variable("TARGET")).join(profile_folder).join("libtickline_inject.so");
     let mut hasher = DefaultHasher::new();
     hasher.write(&fs::read(&library).expect("the library was built"));
-    println!("cargo::rustc-env=TICKLINE_LIBRARY={}", library.display());
+    println!("cargo::rustc-env=TICKLINE_BUILT_LIBRARY={}", library.display());
+    println!("cargo::metadata=LIBRARY={}", library.display());
     println!("cargo::rustc-env=TICKLINE_LIBRARY_HASH={:016x}", hasher.finish());
     let linked = ["tickline-inject", "tickline", "tickline-device", "tickline-format"];
     for source in linked.iter().flat_map(|name| [format!("{name}/src"), format!("{name}/Cargo.toml")]) {

@@ -14,10 +14,12 @@ use std::io::{self, Write};
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+pub use launch::hooks;
+
 const EXAMPLES: &str = "\
 Examples:
   tickline demo                            record a solver and show its table
-  tickline record -- python3 app.py        record a program that uses NVTX or Tickline ranges
+  tickline record -- python3 train.py      record PyTorch operators, or NVTX or Tickline ranges
   tickline summary run-1.tickline --tree   read a recording, even while it is being written";
 
 /// Record a program and see where its time went.

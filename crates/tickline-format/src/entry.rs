@@ -16,7 +16,7 @@ struct List {
 
 #[derive(Clone, PartialEq, Message)]
 struct Item {
-    #[prost(oneof = "Entry", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11")]
+    #[prost(oneof = "Entry", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 20")]
     entry: Option<Entry>,
 }
 
@@ -45,6 +45,8 @@ pub enum Entry {
     /// A start/end range that was open when the segment began.
     #[prost(message, tag = "11")]
     Started(Started),
+    #[prost(message, tag = "20")]
+    Resident(Resident),
 }
 
 /// Appends the encoded entries to `out`.
@@ -94,6 +96,9 @@ pub struct Process {
     /// Set by `tickline record` on its own stream, which has no events.
     #[prost(bool, tag = "13")]
     pub launcher: bool,
+    /// Only some steps are wanted. The reader leaves out what was stored outside them.
+    #[prost(bool, tag = "14")]
+    pub scheduled: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Enumeration)]
@@ -207,6 +212,21 @@ pub struct Step {
     pub at: Anchor,
     #[prost(uint64, tag = "2")]
     pub number: u64,
+    /// The schedule does not want it.
+    #[prost(bool, tag = "3")]
+    pub skipped: bool,
+    /// All that is known is that the step before it ended. It may be just the program's last lines.
+    #[prost(bool, tag = "4")]
+    pub presumed: bool,
+}
+
+/// A sample of the process's resident memory.
+#[derive(Clone, Copy, PartialEq, Message)]
+pub struct Resident {
+    #[prost(uint64, tag = "1")]
+    pub monotonic_ns: u64,
+    #[prost(uint64, tag = "2")]
+    pub bytes: u64,
 }
 
 /// The program paused or resumed recording, for the whole process.

@@ -6,7 +6,7 @@ use std::ffi::{CStr, c_char};
 use std::sync::atomic::{AtomicPtr, Ordering};
 
 use tickline::Domain;
-use tickline::internal::{Known, Site};
+use tickline::internal::{self, Known, Site, Tally};
 
 const HINT_BITS: u32 = 15;
 
@@ -32,6 +32,29 @@ pub unsafe fn find(domain: Domain, name: *const c_char) -> Option<Site> {
         }
         find_by_content(domain, CStr::from_ptr(name), hint)
     }
+}
+
+/// The site of `name`, which is made if need be. A null name is counted, and called `(null)`.
+///
+/// # Safety
+/// As for [`find`].
+#[inline(always)]
+pub unsafe fn site(domain: Domain, name: *const c_char) -> Site {
+    // SAFETY: the caller's promise.
+    unsafe { find(domain, name).unwrap_or_else(|| Site::intern(domain, bytes(name), None)) }
+}
+
+/// The text of `name`. A null name is counted, and reads `(null)`.
+///
+/// # Safety
+/// As for [`find`], for as long as the text is used.
+pub unsafe fn bytes<'a>(name: *const c_char) -> &'a [u8] {
+    if name.is_null() {
+        internal::tally(Tally::NullNames);
+        return b"(null)";
+    }
+    // SAFETY: the caller's promise.
+    unsafe { CStr::from_ptr(name) }.to_bytes()
 }
 
 #[inline(never)]

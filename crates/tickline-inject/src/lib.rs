@@ -1,7 +1,9 @@
-//! `libtickline.so`: one module for each hook through which an unmodified program can be recorded.
+//! `libtickline.so`: the C API, and one module for each hook through which an unmodified program can be recorded.
 //!
 //! This crate is internal. `tickline record` carries the library and points the hooks' variables at it.
 
+mod api;
 mod c_names;
+mod domains;
 mod nvtx;
-mod pytorch_names;
+mod pytorch;

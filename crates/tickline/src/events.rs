@@ -1,9 +1,9 @@
 //! Events other than ranges, and the switches that programs have.
 
-use tickline_format::entry::{Entry, Step, ThreadName};
+use tickline_format::entry::{Entry, ThreadName};
 use tickline_format::record::{head, kind};
 
-use crate::names::{Site, cut};
+use crate::names::{MAX_TEXT_BYTES, Site, cut};
 use crate::recorder::{control, gate, thread};
 use crate::{Domain, ENABLED, os};
 
@@ -32,10 +32,15 @@ impl Domain {
     #[inline]
     pub fn counter(self, name: &str, value: f64) {
         if gate::open().is_some() {
-            let site = Site::of(self, name.as_bytes());
-            thread::open_slowly(head(kind::COUNTER, 2), &[site.0.into(), value.to_bits()], &[]);
+            count_at(Site::of(self, name.as_bytes()), value);
         }
     }
+}
+
+/// As [`counter`], for a name that has been looked up.
+#[inline]
+pub fn count_at(site: Site, value: f64) {
+    thread::open_slowly(head(kind::COUNTER, 2), &[site.0.into(), value.to_bits()], &[]);
 }
 
 #[inline]
@@ -48,7 +53,26 @@ fn with_control(work: impl FnOnce(&mut control::Control)) {
 /// Begins step `number` for the whole process. It lasts until the next step, and is noted even while paused.
 #[inline]
 pub fn step(number: u64) {
-    with_control(|control| control.store_timed(|at| Entry::Step(Step { at, number })));
+    with_control(|control| control.begin_step(number));
+}
+
+/// Ends the current step and begins the next, for a loop that has no number at hand.
+///
+/// Step 0 begins with the recording. What follows the last call is no step if the program ends well.
+#[inline]
+pub fn next_step() {
+    with_control(|control| control.next_step(true));
+}
+
+/// As [`next_step`], unless the program marks steps itself.
+pub fn optimizer_stepped() {
+    with_control(|control| control.next_step(false));
+}
+
+/// Adds a sentence to the health of the current recording.
+pub fn note(text: &str) {
+    let text = &text[..text.floor_char_boundary(MAX_TEXT_BYTES)];
+    with_control(|control| _ = control.store(Entry::Note(text.into())));
 }
 
 /// Stops keeping new events, in the whole process. Ranges that have begun are still kept to their end.

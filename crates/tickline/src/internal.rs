@@ -9,14 +9,15 @@ use tickline_format::record::{head, kind};
 use crate::args;
 pub use crate::args::Arg;
 use crate::clock::{self, Clock};
-pub use crate::events::name_thread;
+pub use crate::events::{count_at, name_thread, note, optimizer_stepped};
 pub use crate::folder::prepare as prepare_folder;
 pub use crate::names::{CallSite, Known, MAX_DYNAMIC_NAMES, MAX_TEXT_BYTES, Site};
 pub use crate::os::mapping::is_safe_in as can_map_in;
 pub use crate::os::process::still_maps;
 pub use crate::recorder::cursor::Token;
 pub use crate::recorder::output::Output;
-pub use crate::recorder::thread::{finish, tally};
+pub use crate::recorder::resident::sample_resident_memory;
+pub use crate::recorder::thread::{end, finish, tally};
 use crate::recorder::{control, gate, thread};
 pub use crate::recorder::{describe_process, variables};
 pub use crate::stack::{pop_in, push_with};
@@ -86,6 +87,23 @@ pub fn async_range(_: Domain, id: u64) -> AsyncRange {
 
 #[inline(always)]
 pub fn mark(_: Domain, _: Token) {}
+
+/// Adds arguments to the open range of `token`.
+pub fn describe(token: Token, args: &[Arg<'_>]) {
+    if crate::ENABLED && token != Token::NONE {
+        args::encode(None, args, |args| thread::describe(token, args.words()));
+    }
+}
+
+/// Whether the process has a recording, even a paused one.
+pub fn has_recording() -> bool {
+    thread::enter(|_| control::lock().is_recording()).unwrap_or(false)
+}
+
+/// The reading that has these ticks.
+pub fn timestamp(ticks: u64) -> clock::Timestamp {
+    clock::Timestamp(ticks)
+}
 
 /// A sync point of this process's clock.
 pub fn sync_point() -> SyncPoint {

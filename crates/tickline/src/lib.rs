@@ -37,10 +37,12 @@ mod folder;
 pub mod internal;
 mod macros;
 mod names;
+mod operators;
 mod os;
 mod range;
 mod recorder;
 mod recording;
+mod schedule;
 mod stack;
 pub mod timer;
 
@@ -48,12 +50,14 @@ pub use args::Value;
 pub use async_range::AsyncRange;
 pub use clock::now;
 pub use error::Error;
-pub use events::{counter, is_recording, mark, pause, resume, set_thread_name, step};
+pub use events::{counter, is_recording, mark, next_step, pause, resume, set_thread_name, step};
 pub use folder::IfExists;
 pub use names::Domain;
+pub use operators::OperatorProfiler;
 pub use range::Range;
 pub use recorder::OnFull;
 pub use recording::{Recording, RecordingBuilder};
+pub use schedule::Schedule;
 pub use stack::{pop, push};
 pub use timer::Stopwatch;
 

@@ -2,7 +2,6 @@ use std::marker::PhantomData;
 
 use tickline_format::record::kind;
 
-use crate::args;
 use crate::names::Site;
 use crate::recorder::cursor::Token;
 use crate::recorder::{gate, thread};
@@ -53,7 +52,7 @@ impl Range {
     #[inline]
     pub fn arg<'a>(&self, key: &str, value: impl Into<Value<'a>>) {
         if ENABLED && self.token != Token::NONE {
-            args::encode(None, &[(key, value.into())], |args| thread::describe(self.token, args.words()));
+            crate::internal::describe(self.token, &[(key, value.into())]);
         }
     }
 

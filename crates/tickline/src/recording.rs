@@ -5,7 +5,7 @@ use tickline_format::entry::Entry;
 use crate::clock::{Clock, ScriptedClock};
 use crate::os::shield::{self, Shield};
 use crate::recorder::{Config, control, thread};
-use crate::{ENABLED, Error, IfExists, OnFull, folder};
+use crate::{ENABLED, Error, IfExists, OnFull, Schedule, folder};
 
 /// A recording of this process, and of those that it forks.
 ///
@@ -29,6 +29,7 @@ pub struct RecordingBuilder {
     if_exists: IfExists,
     on_full: Option<OnFull>,
     buffer_bytes: Option<u64>,
+    schedule: Option<Schedule>,
     clock: Option<ScriptedClock>,
 }
 
@@ -95,6 +96,11 @@ impl RecordingBuilder {
         Self { buffer_bytes: Some(bytes), ..self }
     }
 
+    /// Records only these [steps](crate::step).
+    pub fn schedule(self, schedule: Schedule) -> Self {
+        Self { schedule: Some(schedule), ..self }
+    }
+
     /// Takes time from `clock` instead of the machine.
     pub fn clock(self, clock: ScriptedClock) -> Self {
         Self { clock: Some(clock), ..self }
@@ -120,6 +126,7 @@ impl RecordingBuilder {
             let mut config = Config::new(folder::prepare(wanted, self.if_exists)?);
             config.on_full = self.on_full.unwrap_or(config.on_full);
             config.buffer_bytes = self.buffer_bytes.unwrap_or(config.buffer_bytes);
+            config.schedule = self.schedule.or(config.schedule);
             config.clock = self.clock.map(Clock::Scripted);
             let folder = config.folder.clone();
             control.start(config)?;

@@ -8,6 +8,7 @@ mod plain;
 mod process;
 mod replay;
 mod share;
+mod steps;
 mod stream;
 mod timebase;
 

@@ -1,4 +1,4 @@
-//! Groups streams into processes, and works out each one's names, threads, steps and ending.
+//! Groups streams into processes, and works out each one's names, threads and ending.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -10,15 +10,16 @@ use tickline_format::record::OPERAND_LIMIT;
 use super::device::{self, Devices};
 use super::replay::{Events, TimedStream};
 use super::share::Fate;
+use super::steps;
 use super::stream::Stream;
 use super::timebase::Timebase;
 use crate::Error;
 use crate::gpu::kernel::demangle;
 use crate::health::{Ending, Health, ProcessHealth};
-use crate::model::{Catalog, Name, NameId, Ns, Numbered, Step, Thread, number_of};
+use crate::model::{Catalog, Name, NameId, Ns, Numbered, Thread, number_of};
 use crate::trace::{Body, Trace};
 
-type Timed = (Stream, Arc<Timebase>);
+pub type Timed = (Stream, Arc<Timebase>);
 
 /// A process, whatever program it is executing.
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -68,6 +69,7 @@ pub fn traces(folder: &Path, mut streams: Vec<Timed>, health: &mut Health) -> Re
     for timed in streams {
         images.entry((Identity::of(&timed.0), timed.0.process.image)).or_default().push(timed);
     }
+    let wanted = steps::wanted_by_any(images.values().map(Vec::as_slice), health);
     // Going from the newest, the last image seen of a process is the one that replaced the next.
     let mut successors = BTreeMap::new();
     let mut traces = Vec::new();
@@ -78,7 +80,8 @@ pub fn traces(folder: &Path, mut streams: Vec<Timed>, health: &mut Health) -> Re
         });
         let replaced_at = successors.insert(identity, start_of(&streams[0]));
         let exit = exit.map(|&(_, _, exit)| exit).filter(|_| replaced_at.is_none());
-        traces.push(trace(folder, origin, streams, replaced_at, exit)?);
+        let fate = Fate { replaced_at, exit: Vec::from_iter(exit), wanted: wanted.clone() };
+        traces.push(trace(folder, origin, streams, fate)?);
     }
     traces.reverse();
     traces.sort_by_key(|trace| trace.rank);
@@ -114,16 +117,12 @@ fn describe(folder: &Path, process: &Process, ended: Ending, exit: Option<ChildE
     }
 }
 
-pub fn trace(
-    folder: &Path,
-    origin: Ns,
-    mut streams: Vec<Timed>,
-    replaced_at: Option<Ns>,
-    exit: Option<ChildExit>,
-) -> Result<Trace, Error> {
+pub fn trace(folder: &Path, origin: Ns, mut streams: Vec<Timed>, fate: Fate) -> Result<Trace, Error> {
+    let (replaced_at, exit, wanted) = (fate.replaced_at, fate.exit.first().copied(), fate.wanted.as_ref());
     let process = streams[0].0.process.clone();
     let mut health = Health::default();
-    health.processes.push(describe(folder, &process, ending(&streams, replaced_at.is_some(), exit), exit));
+    let ended = ending(&streams, replaced_at.is_some(), exit);
+    health.processes.push(describe(folder, &process, ended, exit));
     for (stream, _) in &mut streams {
         health.merge(std::mem::take(&mut stream.health));
         note_tallies(stream, &mut health);
@@ -135,21 +134,29 @@ pub fn trace(
         replaced_at.or(exit.map(|exit| streams[0].1.of_monotonic(exit.monotonic_ns))).filter(|_| unended);
     let end = streams.iter().map(last_sync).chain(gone_at).max().unwrap_or(origin);
 
-    let (steps, pauses) = (steps(&streams, end), pauses(&streams));
-    let paused = if streams.len() > 1 { pauses.clone() } else { Vec::new() };
+    let failed = exit.is_some_and(|exit| exit.code != Some(0));
+    let steps =
+        steps::recorded(&streams, end, !failed && !matches!(ended, Ending::Running | Ending::Unknown));
+    // A lone recorder has obeyed its own pauses, but it stores what devices did regardless.
+    let [unwanted, on_devices] =
+        [streams.len() > 1, true].map(|pauses| steps::unwanted(&streams, wanted, pauses));
     let (threads, lanes) = threads(&streams, &process);
     let mut names = Numbered::default();
-    let streams = (streams.into_iter())
+    let streams: Vec<_> = (streams.into_iter())
         .map(|timed| {
             let (last_sync, (mut stream, timebase)) = (last_sync(&timed), timed);
             let names = name_sites(&mut stream, &mut names, &mut health);
             TimedStream { stream, timebase, names, last_sync }
         })
         .collect();
+    let resident = streams.iter().any(|source| !source.stream.resident.is_empty()).then(|| {
+        let name = Name { name: "resident_bytes".into(), category: "process".into(), ..Name::default() };
+        NameId(number_of(&mut names, (name.name.clone(), name.category.clone()), || name))
+    });
     let mut catalog = Catalog { names: names.into_values().collect(), threads };
-    let fate = Fate { replaced_at, exit: Vec::from_iter(exit) };
-    let mut events = Events { streams, lanes, devices: Devices::default(), paused, end, gone_at, fate };
-    events.devices = Devices::index(&events, pauses, &mut catalog, &mut health)?;
+    let mut events =
+        Events { streams, lanes, devices: Devices::default(), unwanted, resident, end, gone_at, fate };
+    events.devices = Devices::index(&events, on_devices, &mut catalog, &mut health)?;
     events.lanes.resize(catalog.threads.len(), Vec::new());
     Ok(Trace {
         label: process.rank.map_or(format!("pid {}", process.pid), |rank| format!("rank {rank}")),
@@ -243,33 +250,4 @@ pub fn host_thread(process: &Process, tid: u32, name: String) -> Thread {
         name,
         stream: None,
     }
-}
-
-fn steps(streams: &[Timed], end: Ns) -> Vec<Step> {
-    let mut starts: Vec<(Ns, u64)> = (streams.iter())
-        .flat_map(|(stream, timebase)| {
-            stream.steps.iter().map(|step| (timebase.of_anchor(step.at), step.number))
-        })
-        .collect();
-    starts.sort_unstable();
-    starts.dedup();
-    let ends = starts.iter().skip(1).map(|&(start, _)| start).chain([end]);
-    starts
-        .iter()
-        .zip(ends)
-        .map(|(&(start, number), end)| Step { number, start, end: end.max(start) })
-        .collect()
-}
-
-/// When the process was paused. A recorder obeys only its own pauses, so the others' are applied here.
-fn pauses(streams: &[Timed]) -> Vec<(Ns, bool)> {
-    let mut changes = Vec::new();
-    for (stream, timebase) in streams.iter().filter(|(stream, _)| !stream.pauses.is_empty()) {
-        changes.extend(stream.pauses.iter().map(|pause| (timebase.of_anchor(pause.at), pause.paused)));
-        if stream.end.is_some() {
-            changes.push((timebase.of_monotonic(stream.syncs[stream.syncs.len() - 1].monotonic_ns), false));
-        }
-    }
-    changes.sort_by_key(|&(time, _)| time);
-    changes
 }

@@ -18,6 +18,7 @@ use super::lane::{LaneClock, Loader, Run};
 use super::pairing::{self, Pairing};
 use super::plain::{self, Stretch};
 use super::share::Fate;
+use super::steps::Spans;
 use super::stream::{LaneIndex, Stream};
 use super::timebase::Timebase;
 use crate::model::{Args, Catalog, NameId, Needs, Ns, ThreadId};
@@ -51,8 +52,10 @@ pub struct Events {
     /// For each thread, the streams and lanes that recorded it.
     pub lanes: Vec<Vec<(usize, u64)>>,
     pub devices: Devices,
-    /// When recording was paused and resumed, where that has yet to be applied.
-    pub paused: Vec<(Ns, bool)>,
+    /// What begins at these times is left out.
+    pub unwanted: Spans,
+    /// The counter of resident memory, if that was sampled.
+    pub resident: Option<NameId>,
     /// The latest time at which the process is known to have been there.
     pub end: Ns,
     /// When it is known to have been gone.
@@ -117,6 +120,7 @@ impl Events {
             cut_by_gaps: 0,
         };
         replay.seed_earlier_starts();
+        replay.play_resident_memory();
         let mut threads: Vec<_> = (0..self.lanes.len()).map(|thread| self.open_thread(thread)).collect();
         let mut turns: BinaryHeap<_> = (0..threads.len()).map(|thread| Reverse((Ns::MIN, thread))).collect();
         loop {
@@ -163,14 +167,17 @@ impl Events {
     }
 }
 
-/// `changes` are when recording was paused and resumed, in order.
-#[inline(always)]
-pub fn is_paused_at(changes: &[(Ns, bool)], time: Ns) -> bool {
-    let before = || changes.partition_point(|&(changed, _)| changed <= time).checked_sub(1);
-    !changes.is_empty() && before().is_some_and(|index| changes[index].1)
-}
-
 impl<S: Sink> Replay<'_, '_, S> {
+    fn play_resident_memory(&mut self) {
+        let Some(name) = self.events.resident.filter(|_| !self.events.lanes.is_empty()) else { return };
+        for source in &self.events.streams {
+            for sample in &source.stream.resident {
+                let time = source.timebase.of_monotonic(sample.monotonic_ns);
+                self.timeline.counter(Point { name, thread: ThreadId(0), time }, sample.bytes as f64);
+            }
+        }
+    }
+
     fn seed_earlier_starts(&mut self) {
         for (index, source) in self.events.streams.iter().enumerate() {
             for started in &source.stream.started_earlier {
@@ -298,7 +305,7 @@ impl<S: Sink> Replay<'_, '_, S> {
     /// Replays the cursor's words up to the first record after `until`.
     fn play(&mut self, stack: &mut Stack<S::Frame>, cursor: &mut Cursor<'_>, until: Ns) {
         let (source, mut clock) = (cursor.source, cursor.clock);
-        let is_plain = self.needs == Needs::default() && self.events.paused.is_empty();
+        let is_plain = self.needs == Needs::default() && self.events.unwanted.is_empty();
         while let words @ [first, ..] = &cursor.words[cursor.at..] {
             let tick = clock.tick.wrapping_add(record::delta_of(*first));
             let (time, first_key) =
@@ -350,11 +357,11 @@ impl<S: Sink> Replay<'_, '_, S> {
             args = (self.needs != Needs::default()).then(|| Box::new(decode_args(encoded).collect::<Args>()));
             length += more;
         }
-        let (thread, paused) = (stack.thread(), is_paused_at(&self.events.paused, time));
+        let (thread, unwanted) = (stack.thread(), self.events.unwanted.contains(time));
         let mut point = |site| Point { name: self.name(source, site), thread, time };
         match record {
-            Record::Begin { .. } if paused => stack.skip(),
-            Record::Mark { .. } | Record::Counter { .. } if paused => {}
+            Record::Begin { .. } if unwanted => stack.skip(),
+            Record::Mark { .. } | Record::Counter { .. } if unwanted => {}
             Record::Begin { site } => {
                 let name = point(site).name;
                 let shape = args.as_ref().and_then(|args| args.get("shape")?.as_str());
@@ -403,7 +410,7 @@ impl<S: Sink> Replay<'_, '_, S> {
     }
 
     fn report(&mut self, range: Option<AsyncRange>) {
-        if let Some(range) = range.filter(|range| !is_paused_at(&self.events.paused, range.start)) {
+        if let Some(range) = range.filter(|range| !self.events.unwanted.contains(range.start)) {
             self.timeline.async_range(range);
         }
     }

@@ -11,6 +11,7 @@ use tickline_format::entry::ChildExit;
 use tickline_format::layout::StreamFile;
 
 use super::replay::{Events, TimedStream};
+use super::steps::Spans;
 use super::stream::Stream;
 use super::timebase::Timebase;
 use crate::model::Ns;
@@ -27,13 +28,14 @@ pub struct ProcessShare {
     streams: Vec<StreamShare>,
 }
 
-/// What other streams tell of a process's end.
+/// What other streams tell of a process's end, and of the steps that it follows.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Fate {
     pub replaced_at: Option<Ns>,
     /// At most one.
     #[serde(with = "wire::entries")]
     pub exit: Vec<ChildExit>,
+    pub wanted: Option<Spans>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -78,7 +80,6 @@ impl ProcessShare {
             Ok((stream, Arc::new(timebase)))
         };
         let streams = self.streams.into_iter().map(open).collect::<Result<_, _>>()?;
-        let Fate { replaced_at, exit } = self.fate;
-        super::process::trace(shown, self.origin, streams, replaced_at, exit.first().copied())
+        super::process::trace(shown, self.origin, streams, self.fate)
     }
 }

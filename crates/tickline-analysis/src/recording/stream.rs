@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 
 use tickline_format::block::{self, EventsHead};
 use tickline_format::entry::{
-    self, ChildExit, DeviceStream, End, Entry, Pause, Process, Site, Started, Step, SyncPoint, Tallies,
-    ThreadName,
+    self, ChildExit, DeviceStream, End, Entry, Pause, Process, Resident, Site, Started, Step, SyncPoint,
+    Tallies, ThreadName,
 };
 use tickline_format::layout::StreamFile;
 use tickline_format::record::{self, Record};
@@ -42,6 +42,7 @@ pub struct Stream {
     pub thread_names: Vec<ThreadName>,
     pub steps: Vec<Step>,
     pub pauses: Vec<Pause>,
+    pub resident: Vec<Resident>,
     pub child_exits: Vec<ChildExit>,
     /// Start/end ranges from before the first segment that is left.
     pub started_earlier: Vec<Started>,
@@ -204,6 +205,7 @@ impl Stream {
                 Some(Entry::ThreadName(name)) => self.thread_names.push(name),
                 Some(Entry::Step(step)) => self.steps.push(step),
                 Some(Entry::Pause(pause)) => self.pauses.push(pause),
+                Some(Entry::Resident(sample)) => self.resident.push(sample),
                 Some(Entry::Tallies(tallies)) => self.tallies = tallies,
                 Some(Entry::Note(note)) => self.health.note(note),
                 Some(Entry::End(end)) => self.end = Some(end),

@@ -1,10 +1,10 @@
 use std::ffi::OsString;
+use std::fs;
 use std::io::{self, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
-use std::{env, fs};
 
 use anyhow::{Context, anyhow};
 use tickline::IfExists;
@@ -13,13 +13,12 @@ use tickline_analysis::summary::{self, Options};
 use tickline_format::layout::MARKER;
 
 use super::{reading, values};
+use crate::launch::hooks::{Hooks, Wishes};
 use crate::launch::library::Library;
 use crate::launch::log::LauncherLog;
 use crate::launch::salvage;
 use crate::launch::signals::Relay;
 use crate::view::{self, warn};
-
-const NVTX_VARIABLE: &str = "NVTX_INJECTION64_PATH";
 
 #[derive(clap::Args, Default)]
 pub struct Arguments {
@@ -44,6 +43,15 @@ pub struct Arguments {
     /// Keep only ranges that begin within this time after the delay. The program runs on
     #[arg(long, value_name = "TIME", value_parser = values::duration)]
     pub duration: Option<Duration>,
+    /// Keep only these steps: 10:20 is steps 10 to 19, counted from 0. An optimizer's step ends a step
+    #[arg(long, value_name = "FROM:TO", value_parser = values::steps)]
+    pub steps: Option<std::ops::Range<u64>>,
+    /// Also record the input shapes of PyTorch's operators, for `summary --by shape`
+    #[arg(long)]
+    pub shapes: bool,
+    /// Also record a range for each PyTorch module, named by its path in the model
+    #[arg(long)]
+    pub modules: bool,
     /// Print no table at the end
     #[arg(short, long)]
     pub quiet: bool,
@@ -62,14 +70,15 @@ pub fn run(arguments: Arguments) -> anyhow::Result<u8> {
     })?;
     let (shown, folder) = prepare_folder(&arguments)?;
     let mut notes = Vec::new();
-    let library =
-        Library::unpack().inspect_err(|error| notes.push(format!("NVTX was not recorded: {error:#}")));
+    let library = Library::unpack().inspect_err(|error| {
+        notes.push(format!("only a program's own Tickline ranges were recorded: {error:#}"))
+    });
     let mut command = command(&arguments, &folder);
     if let Ok(library) = &library {
-        if env::var_os(NVTX_VARIABLE).is_some_and(|other| !other.is_empty() && other != library.path()) {
-            notes.push(format!("{NVTX_VARIABLE} named another tool, which got no NVTX ranges in this run"));
-        }
-        command.env(NVTX_VARIABLE, library.path());
+        let wishes = Wishes { shapes: arguments.shapes, modules: arguments.modules, give_way: false };
+        let hooks = Hooks::new(library.path(), wishes);
+        command.envs(hooks.variables);
+        notes.extend(hooks.notes);
     }
     notes.iter().for_each(|note| warn(note));
     notes.extend(
@@ -80,6 +89,10 @@ pub fn run(arguments: Arguments) -> anyhow::Result<u8> {
             .duration
             .map(|time| format!("recorded with --duration {}", humantime::format_duration(time))),
     );
+    notes.extend(arguments.steps.as_ref().map(|steps| match steps.end {
+        u64::MAX => format!("recorded with --steps {}:", steps.start),
+        end => format!("recorded with --steps {}:{end}", steps.start),
+    }));
 
     let start = internal::sync_point();
     pass_window(&mut command, &arguments, start.wall_ns);
@@ -129,6 +142,8 @@ fn command(arguments: &Arguments, folder: &Path) -> Command {
     command.args(&arguments.command[1..]).env(variables::OUTPUT, folder);
     command.envs(arguments.on_full.as_ref().map(|choice| (variables::ON_FULL, choice)));
     command.envs(arguments.buffer_size.map(|bytes| (variables::BUFFER_SIZE, bytes.to_string())));
+    let schedule = |steps: &std::ops::Range<u64>| format!("{},{},1", steps.start, steps.end - steps.start);
+    command.envs(arguments.steps.as_ref().map(|steps| (variables::SCHEDULE, schedule(steps))));
     command
 }
 

@@ -1,4 +1,4 @@
-//! Times and sizes as users type them.
+//! Times, sizes and steps as users type them.
 
 use std::time::Duration;
 
@@ -25,4 +25,17 @@ pub fn percent(text: &str) -> Result<f64, String> {
     number
         .filter(|number| (0.0..f64::INFINITY).contains(number))
         .ok_or("write a percentage like 5 or 2.5%".into())
+}
+
+/// `10:20`, `10:`, `:20` or `10`.
+pub fn steps(text: &str) -> Result<std::ops::Range<u64>, String> {
+    let number = |text: &str, if_empty| match text.trim() {
+        "" => Ok(if_empty),
+        digits => digits.parse().map_err(|_| "write steps like 10:20, 10: or :20"),
+    };
+    let steps = match text.split_once(':') {
+        Some((from, to)) => number(from, 0)?..number(to, u64::MAX)?,
+        None => number(text, u64::MAX).map(|only: u64| only..only.saturating_add(1))?,
+    };
+    if steps.is_empty() { Err("that is no step; 10:20 is steps 10 to 19".into()) } else { Ok(steps) }
 }

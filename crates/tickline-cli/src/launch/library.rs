@@ -1,4 +1,4 @@
-//! Puts the `libtickline.so` that this command carries where programs can load it.
+//! Puts the `libtickline.so` and the Python hooks that this command carries where programs can load them.
 
 #![allow(unsafe_code)]
 
@@ -10,7 +10,21 @@ use std::{env, fs};
 use anyhow::{Context, ensure};
 use tempfile::{NamedTempFile, TempDir};
 
-const BYTES: &[u8] = include_bytes!(env!("TICKLINE_LIBRARY"));
+const BYTES: &[u8] = include_bytes!(env!("TICKLINE_BUILT_LIBRARY"));
+
+macro_rules! python_files {
+    ($($path:literal),*) => { [$(($path, include_bytes!(concat!("../../../../python/tickline/", $path)))),*] };
+}
+
+/// They lie beside the library as they do in the Python package.
+const PYTHON_FILES: [(&str, &[u8]); 6] = python_files!(
+    "_startup/sitecustomize.py",
+    "_pytorch/__init__.py",
+    "_pytorch/library.py",
+    "_pytorch/modules.py",
+    "_pytorch/operators.py",
+    "_pytorch/steps.py"
+);
 
 pub struct Library {
     path: PathBuf,
@@ -37,16 +51,23 @@ impl Library {
     }
 }
 
-fn unpack_in(folder: &Path) -> anyhow::Result<PathBuf> {
-    let path = std::path::absolute(folder)?.join("libtickline.so");
-    if !fs::read(&path).is_ok_and(|bytes| bytes == BYTES) {
+fn put(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
+    if !fs::read(path).is_ok_and(|found| found == bytes) {
+        let folder = path.parent().context("the path has no folder")?;
         fs::create_dir_all(folder)?;
         // Renamed into place, because other ranks may be unpacking or loading it too.
         let mut file = NamedTempFile::new_in(folder)?;
-        file.write_all(BYTES)?;
+        file.write_all(bytes)?;
         file.as_file().set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
-        file.persist(&path)?;
+        file.persist(path)?;
     }
+    Ok(())
+}
+
+fn unpack_in(folder: &Path) -> anyhow::Result<PathBuf> {
+    let path = std::path::absolute(folder)?.join("libtickline.so");
+    put(&path, BYTES)?;
+    PYTHON_FILES.iter().try_for_each(|(name, bytes)| put(&folder.join(name), bytes))?;
     // NVTX says nothing when a library does not load, as from a `noexec` mount.
     ensure!(loads(path.as_os_str()), "{} does not load", path.display());
     Ok(path)

@@ -1,5 +1,6 @@
 //! What `record` does around the program that it runs.
 
+pub mod hooks;
 pub mod library;
 pub mod log;
 pub mod runs;

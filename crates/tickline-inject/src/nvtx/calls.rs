@@ -174,5 +174,5 @@ unsafe extern "C" fn register_string<T: Text>(domain: DomainHandle, text: T) -> 
 
 unsafe extern "C" fn create_domain<T: Text>(name: T) -> DomainHandle {
     // SAFETY: NVTX's contract.
-    unsafe { name.read() }.and_then(|name| registry::create_domain(&name))
+    unsafe { name.read() }.and_then(|name| crate::domains::create(&name))
 }

@@ -7,7 +7,7 @@ use tickline::internal::{self, Arg, Site, Tally};
 use tickline::{Domain, Value};
 
 use super::registry::{self, DomainHandle, Registered};
-use crate::pytorch_names;
+use crate::pytorch;
 
 pub enum Message<'a> {
     Text(Cow<'a, [u8]>),
@@ -57,7 +57,7 @@ impl<'a> Event<'a> {
                     return named(b"(null)");
                 }
             };
-            if let Some((operator, fields)) = pytorch_names::split(text) {
+            if let Some((operator, fields)) = pytorch::names::split(text) {
                 args.extend(fields);
                 return named(operator);
             }

@@ -1,4 +1,4 @@
-//! What NVTX clients register: domains, strings and category names.
+//! What NVTX clients register: strings and category names.
 //!
 //! Handles are never freed, so each kind is kept once per content and up to a limit.
 
@@ -8,11 +8,9 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use tickline::Domain;
 use tickline::internal::{self, MAX_DYNAMIC_NAMES, MAX_TEXT_BYTES, Site};
 
-const MAX_DOMAINS: usize = 4096;
-const MAX_CATEGORIES: usize = 4096;
+pub use crate::domains::{DomainHandle, domain};
 
-/// Null is the default domain.
-pub type DomainHandle = Option<&'static Domain>;
+const MAX_CATEGORIES: usize = 4096;
 
 /// A registered string.
 pub struct Registered {
@@ -41,7 +39,6 @@ impl Registered {
 }
 
 struct Registry {
-    domains: BTreeMap<&'static str, &'static Domain>,
     strings: BTreeMap<&'static str, BTreeMap<&'static [u8], &'static Registered>>,
     string_count: usize,
     category_count: usize,
@@ -49,32 +46,10 @@ struct Registry {
 
 /// Locked only where no fork can happen, so a child never finds it taken.
 fn with_registry<R>(work: impl FnOnce(&mut Registry) -> Option<R>) -> Option<R> {
-    static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
-        domains: BTreeMap::new(),
-        strings: BTreeMap::new(),
-        string_count: 0,
-        category_count: 0,
-    });
+    static REGISTRY: Mutex<Registry> =
+        Mutex::new(Registry { strings: BTreeMap::new(), string_count: 0, category_count: 0 });
     let lock = || -> MutexGuard<'_, Registry> { REGISTRY.lock().unwrap_or_else(PoisonError::into_inner) };
     internal::without_forks(|| work(&mut lock()))?
-}
-
-#[inline(always)]
-pub fn domain(handle: DomainHandle) -> Domain {
-    handle.copied().unwrap_or(Domain::DEFAULT)
-}
-
-pub fn create_domain(name: &[u8]) -> DomainHandle {
-    static PAST_THE_LIMIT: Domain = Domain::new("(other)");
-    let name = String::from_utf8_lossy(within_limit(name));
-    with_registry(|Registry { domains, .. }| match domains.get(&*name) {
-        Some(known) => Some(*known),
-        None if domains.len() >= MAX_DOMAINS => Some(&PAST_THE_LIMIT),
-        None => {
-            let new: &Domain = Box::leak(Box::new(Domain::new(name.into_owned().leak())));
-            Some(*domains.entry(new.name()).or_insert(new))
-        }
-    })
 }
 
 pub fn register(handle: DomainHandle, text: &[u8]) -> &'static Registered {

@@ -104,7 +104,7 @@ pub(crate) fn seconds(ticks: u64, end: u64) -> f64 {
 
 /// A reading of the clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Timestamp(u64);
+pub struct Timestamp(pub(crate) u64);
 
 impl Timestamp {
     /// The raw reading. Its unit depends on the [`Source`].
@@ -120,7 +120,7 @@ impl Timestamp {
 
     /// As [`Self::seconds_since`].
     pub fn duration_since(self, earlier: Self) -> Duration {
-        Duration::from_secs_f64(self.seconds_since(earlier))
+        Duration::try_from_secs_f64(self.seconds_since(earlier)).unwrap_or(Duration::MAX)
     }
 
     /// The seconds from this reading to now.

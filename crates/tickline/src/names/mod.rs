@@ -73,6 +73,32 @@ impl Site {
         thread::enter(other).unwrap_or(Self(OTHER_SITE))
     }
 
+    /// As a number for a C caller to keep.
+    #[inline(always)]
+    pub fn to_bits(self) -> u32 {
+        self.0
+    }
+
+    /// Undoes [`Self::to_bits`]. Any other number gives the wrong name at worst.
+    #[inline(always)]
+    pub fn from_bits(bits: u32) -> Self {
+        Self(bits % OPERAND_LIMIT as u32)
+    }
+
+    /// A new site for a place in the source, which the caller keeps.
+    #[cold]
+    pub fn at(domain: Domain, name: &[u8], file: &str, line: u32) -> Self {
+        let register = |thread: &mut thread::State| {
+            let kept = cut(name, MAX_TEXT_BYTES);
+            if kept.len() < name.len() {
+                thread.tally(Tally::Cut);
+            }
+            let site = define(&mut control::lock(), domain, kept, file, line, None);
+            site.unwrap_or_else(|| other(thread))
+        };
+        thread::enter(register).unwrap_or(Self(OTHER_SITE))
+    }
+
     /// Whether this is [`Self::other`].
     pub fn is_other(self) -> bool {
         self.0 == OTHER_SITE
@@ -140,15 +166,9 @@ impl CallSite {
 
     #[cold]
     fn register(&self) -> Site {
-        let register = |thread: &mut thread::State| {
-            let name = cut(self.name.as_bytes(), MAX_TEXT_BYTES);
-            if name.len() < self.name.len() {
-                thread.tally(Tally::Cut);
-            }
-            let site = define(&mut control::lock(), self.domain, name, self.file, self.line, None);
-            site.inspect(|site| self.site.store(site.0, Ordering::Release)).unwrap_or_else(|| other(thread))
-        };
-        thread::enter(register).unwrap_or(Site(OTHER_SITE))
+        let site = Site::at(self.domain, self.name.as_bytes(), self.file, self.line);
+        self.site.store(site.0, Ordering::Release);
+        site
     }
 }
 

@@ -58,6 +58,12 @@ pub fn still_maps(writer: &Process, name: &str) -> Option<bool> {
     }
 }
 
+pub fn resident_bytes() -> Option<u64> {
+    let pages: u64 = text_of("/proc/self/statm").split(' ').nth(1)?.parse().ok()?;
+    // SAFETY: the call takes no pointer.
+    Some(pages * unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as u64)
+}
+
 /// Whether every thread that still runs is called `name`.
 pub fn only_threads_named(name: &str) -> bool {
     let Ok(threads) = fs::read_dir("/proc/self/task") else { return false };

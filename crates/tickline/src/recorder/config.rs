@@ -8,12 +8,14 @@ use bytesize::ByteSize;
 use tickline_format::entry::{ClockSource, Process};
 
 use crate::clock::{self, Clock};
-use crate::os;
+use crate::{Schedule, os};
 
 /// The names of the environment variables.
 pub mod variables {
     /// The folder. A program starts recording by itself when this is set.
     pub const OUTPUT: &str = "TICKLINE_OUTPUT";
+    /// The `libtickline.so` that the hooks load, so that the Python package can share its recorder.
+    pub const LIBRARY: &str = "TICKLINE_LIBRARY";
     /// `wait` or `drop`.
     pub const ON_FULL: &str = "TICKLINE_ON_FULL";
     /// A size such as `8MB`.
@@ -26,6 +28,8 @@ pub mod variables {
     pub const FROM_UNIX_NS: &str = "TICKLINE_FROM_UNIX_NS";
     /// Nor are those that begin after this one.
     pub const UNTIL_UNIX_NS: &str = "TICKLINE_UNTIL_UNIX_NS";
+    /// The steps to skip, the steps to record and, optionally, how many times: `10,5,2`.
+    pub const SCHEDULE: &str = "TICKLINE_SCHEDULE";
 }
 
 /// What a thread does when events come faster than they can be written.
@@ -49,6 +53,7 @@ pub struct Config {
     pub segment_bytes: u64,
     /// When to record, in monotonic nanoseconds.
     pub window: std::ops::Range<u64>,
+    pub schedule: Option<Schedule>,
     pub clock: Option<Clock>,
 }
 
@@ -86,6 +91,7 @@ impl Config {
             segment_bytes: size(variables::SEGMENT_SIZE).unwrap_or(64 << 20),
             window: moment(variables::FROM_UNIX_NS).unwrap_or(0)
                 ..moment(variables::UNTIL_UNIX_NS).unwrap_or(u64::MAX),
+            schedule: parsed(variables::SCHEDULE, "SKIP,RECORD or SKIP,RECORD,REPEAT", Schedule::parse),
             clock: None,
         }
     }

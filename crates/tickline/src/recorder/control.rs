@@ -16,6 +16,7 @@ use super::drain::{Drain, EXITED};
 use super::lane::{Lane, Priority};
 use super::output::Output;
 use super::preamble::Preamble;
+use super::steps::Steps;
 use super::stream::Stream;
 use super::{Config, cursor, describe_process, gate};
 use crate::clock::{self, Clock};
@@ -32,6 +33,7 @@ pub struct Control {
     phase: Phase,
     pub definitions: Definitions,
     paused: bool,
+    pub(super) steps: Steps,
     /// Whether the recording is the one that the environment asked for, rather than the program's own.
     pub outer: bool,
     last_epoch: u32,
@@ -48,6 +50,7 @@ enum Phase {
 
 pub struct Active {
     config: Config,
+    began: Anchor,
     metadata: Lane,
     drain: Background,
 }
@@ -56,6 +59,7 @@ static CONTROL: Mutex<Control> = Mutex::new(Control {
     phase: Phase::Undecided,
     definitions: Definitions::new(),
     paused: false,
+    steps: Steps::NONE,
     outer: false,
     last_epoch: 0,
 });
@@ -110,6 +114,10 @@ impl Control {
         self.active().map(|active| active.metadata.stream())
     }
 
+    pub(super) fn began(&mut self) -> Option<Anchor> {
+        self.active().map(|active| active.began)
+    }
+
     /// Starts a stream in a folder that is ready. No recording is in progress.
     pub fn start(&mut self, config: Config) -> Result<(), Error> {
         let (started_ns, _shield) = (monotonic_ns(), Shield::raise());
@@ -120,6 +128,10 @@ impl Control {
         self.phase = Phase::Recording(active);
         let outside = if config.window.contains(&monotonic_ns()) { 0 } else { gate::OUTSIDE_WINDOW };
         gate::set(self.last_epoch | outside | if self.paused { gate::PAUSED } else { 0 });
+        // A child that is forked after the last step that is wanted.
+        let over =
+            config.schedule.zip(self.steps.current()).is_some_and(|(plan, step)| plan.is_over_at(step));
+        gate::set_flag(self.last_epoch, gate::OUTSIDE_STEPS, over);
         if self.paused {
             self.set_paused(true);
         }
@@ -129,7 +141,7 @@ impl Control {
     /// Takes the recording out of use. The caller finishes it without holding the lock.
     pub fn stop(&mut self) -> Option<Active> {
         gate::set(gate::OFF);
-        self.paused = false;
+        (self.paused, self.steps) = (false, Steps::NONE);
         match std::mem::replace(&mut self.phase, Phase::Idle) {
             Phase::Recording(active) => Some(active),
             _ => None,
@@ -182,8 +194,11 @@ impl Active {
         let clock = config.clock.clone().unwrap_or_else(|| clock::source().into());
         let first_sync = clock.sync_point();
         let mut output = Output::new(&config.folder)?;
-        let mut process =
-            Process { range_cost_ns: cursor::measure_range_cost_ns(&clock), ..describe_process() };
+        let mut process = Process {
+            range_cost_ns: cursor::measure_range_cost_ns(&clock),
+            scheduled: config.schedule.is_some(),
+            ..describe_process()
+        };
         if let Clock::Scripted(_) = clock {
             process.boot = format!("scripted/{:x}", output.stream());
             (process.clock, process.clock_reason) =
@@ -208,7 +223,7 @@ impl Active {
             Preamble::new(process, definitions.encoded.clone(), [first_sync, stream.clock.sync_point()]);
         let drain = Drain::start(stream.clone(), config.clone(), output, preamble)
             .inspect_err(|_| drop(std::fs::remove_file(stream.ring_path())))?;
-        Ok(Self { config: config.clone(), metadata: Lane::new(stream, 0), drain })
+        Ok(Self { config: config.clone(), began: first_sync.anchor(), metadata: Lane::new(stream, 0), drain })
     }
 
     pub fn finish(self) -> Result<(), Error> {
@@ -221,7 +236,7 @@ impl Active {
     /// Frees nothing and waits little: `exit` may come from a signal handler that interrupted the allocator.
     /// A ring that is left behind reads like a killed program's.
     pub fn finish_at_exit(self) {
-        let Self { config, metadata, drain } = self;
+        let Self { config, metadata, drain, .. } = self;
         metadata.stream().handshake.end(EXITED, Duration::from_secs(1));
         drain.join_briefly();
         std::mem::forget((config, metadata));

@@ -25,6 +25,18 @@ pub struct Token(pub(super) u64);
 impl Token {
     /// The range was not recorded, so its end does nothing.
     pub const NONE: Self = Self(0);
+
+    /// As a number for a C caller to keep.
+    #[inline(always)]
+    pub fn to_bits(self) -> u64 {
+        self.0
+    }
+
+    /// Undoes [`Self::to_bits`]. Any other number closes the wrong range at worst.
+    #[inline(always)]
+    pub fn from_bits(bits: u64) -> Self {
+        Self(bits)
+    }
 }
 
 static NO_CHUNK: [AtomicU64; chunk::RECORDS] = [const { AtomicU64::new(0) }; chunk::RECORDS];

@@ -18,6 +18,7 @@ use super::open_ranges::{InFlight, WrittenLane};
 use super::output::Output;
 use super::pool::Claimed;
 use super::preamble::Preamble;
+use super::resident::Sampler;
 use super::stream::Stream;
 use super::{Config, gate, thread};
 use crate::os;
@@ -93,11 +94,12 @@ impl Drain {
     fn work(&mut self) -> io::Result<()> {
         let started = monotonic_ns();
         let (mut next_sync, mut flushed) = (started + MILLISECOND, 0);
+        let mut memory = Sampler::default();
         loop {
             let (now, window) = (monotonic_ns(), &self.config.window);
             gate::set_flag(self.stream.epoch, gate::OUTSIDE_WINDOW, !window.contains(&now));
-            let wake_at =
-                [window.start, window.end].into_iter().filter(|&edge| edge > now).fold(next_sync, u64::min);
+            let edges = [window.start, window.end].into_iter().filter(|&edge| edge > now);
+            let wake_at = edges.fold(next_sync.min(memory.due_ns()), u64::min);
             let orders =
                 self.stream.handshake.await_orders(Duration::from_nanos(wake_at.saturating_sub(now)));
 
@@ -112,6 +114,9 @@ impl Drain {
             // An early sync point is no reason to take a core from the program for longer.
             if everything || orders.called {
                 self.write_chunks(everything)?;
+            }
+            if let Some(sample) = memory.sample(started + age, end.is_some()) {
+                self.output.add_entries([sample]);
             }
             if sync_due || everything {
                 let sync = self.stream.clock.sync_point();

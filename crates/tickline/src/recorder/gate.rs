@@ -8,7 +8,9 @@ pub const OFF: u32 = 1;
 pub const PAUSED: u32 = 2;
 /// It is before `--delay` or after `--duration`.
 pub const OUTSIDE_WINDOW: u32 = 4;
-const FLAGS: u32 = OFF | PAUSED | OUTSIDE_WINDOW;
+/// The schedule skips the current step.
+pub const OUTSIDE_STEPS: u32 = 8;
+const FLAGS: u32 = OFF | PAUSED | OUTSIDE_WINDOW | OUTSIDE_STEPS;
 
 /// The step between the epochs of successive streams, which are the bits above the flags.
 pub const EPOCH_STEP: u32 = FLAGS + 1;

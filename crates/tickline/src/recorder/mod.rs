@@ -13,6 +13,8 @@ mod open_ranges;
 pub mod output;
 mod pool;
 mod preamble;
+pub mod resident;
+mod steps;
 mod stream;
 pub mod thread;
 

@@ -240,6 +240,7 @@ pub fn open_slowly(first: u64, payload: &[u64], args: &[u64]) -> Token {
     enter(|thread| thread.open(None, first, payload, args)).unwrap_or(Token::NONE)
 }
 
+/// Ends a scoped range.
 #[inline(always)]
 pub fn end(token: Token) {
     #[cold]

@@ -9,7 +9,7 @@ use super::spans::{self, Found};
 use super::{Batch, Devices, Members};
 use crate::model::{Args, Catalog, NameId, Ns, ThreadId};
 use crate::recording::lane::Loader;
-use crate::recording::replay::{Events, is_paused_at};
+use crate::recording::replay::Events;
 use crate::sink::{DeviceWork, Flow, Launch, Point, Sink};
 use crate::timeline::{Claims, NO_LAUNCH, Stack, Timeline, cut};
 use crate::{Error, seconds};
@@ -112,16 +112,16 @@ impl<'a> Feed<'a> {
         items.sort_by_key(|item| (item.correlation, item.kind, item.start, Reverse(item.end)));
         let mut items = items.into_iter().peekable();
         while let Some(mut first) = items.next() {
-            let is_paused = first.kind != SpanKind::Range && is_paused_at(&self.devices.paused, first.start);
+            let is_unwanted = first.kind != SpanKind::Range && self.devices.unwanted.contains(first.start);
             let (id, is_call) = (first.correlation, first.kind == SpanKind::Call);
             while let Some(next) = items.next_if(|next| is_call && id != 0 && next.correlation == id) {
                 match next.kind {
-                    _ if is_paused => {}
+                    _ if is_unwanted => {}
                     SpanKind::Work => first.launched.push(next),
                     _ => self.schedule(next),
                 }
             }
-            if !is_paused {
+            if !is_unwanted {
                 self.without_launch += u64::from(first.kind == SpanKind::Work);
                 self.schedule(first);
             }

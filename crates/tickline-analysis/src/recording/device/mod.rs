@@ -19,6 +19,7 @@ use spans::{Found, Place};
 
 use super::lane::Loader;
 use super::replay::{Events, TimedStream};
+use super::steps::Spans;
 use super::stream::Stream;
 use crate::health::Health;
 use crate::model::{Args, Catalog, NameId, Ns, Role};
@@ -58,8 +59,8 @@ pub struct Devices {
     /// By earliest start.
     batches: Vec<Batch>,
     rows: Rows,
-    /// When the process was paused and resumed.
-    paused: Vec<(Ns, bool)>,
+    /// What is launched at these times is left out.
+    unwanted: Spans,
     flow_name: Option<NameId>,
 }
 
@@ -76,7 +77,7 @@ impl Devices {
     /// Gives `catalog` the rows and roles of the spans, and `health` the remarks.
     pub fn index(
         events: &Events,
-        paused: Vec<(Ns, bool)>,
+        unwanted: Spans,
         catalog: &mut Catalog,
         health: &mut Health,
     ) -> Result<Self, Error> {
@@ -107,7 +108,7 @@ impl Devices {
         let mut batches: Vec<Batch> = batches.into_values().collect();
         batches.sort_by_key(|batch| batch.earliest);
         let flow_name = (!batches.is_empty()).then(|| launch_flow_name(catalog));
-        Ok(Self { batches, rows, paused, flow_name })
+        Ok(Self { batches, rows, unwanted, flow_name })
     }
 }
 

@@ -1,0 +1,89 @@
+//! Events other than ranges, and the switches that programs have.
+
+use std::ffi::c_char;
+
+use tickline::internal::{self, Site};
+
+use super::args::{self, tickline_arg};
+use super::ranges::tickline_site;
+use crate::c_names;
+
+/// Whether a range begun now would be kept.
+#[unsafe(no_mangle)]
+pub extern "C" fn tickline_is_recording() -> bool {
+    tickline::is_recording()
+}
+
+/// Records an instant, with `count` arguments.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tickline_mark(site: tickline_site, args: *const tickline_arg, count: usize) {
+    if let Some(listener) = internal::listener() {
+        // SAFETY: the header's contract.
+        unsafe { args::with(args, count, |args| listener.mark(Site::from_bits(site), None, args)) };
+    }
+}
+
+/// Records the value that a counter has from now on.
+#[unsafe(no_mangle)]
+pub extern "C" fn tickline_counter(site: tickline_site, value: f64) {
+    if internal::listener().is_some() {
+        internal::count_at(Site::from_bits(site), value);
+    }
+}
+
+/// Begins step `number` for the whole process. It lasts until the next step.
+#[unsafe(no_mangle)]
+pub extern "C" fn tickline_step(number: u64) {
+    tickline::step(number);
+}
+
+/// Ends the current step and begins the next. Step 0 begins with the recording.
+#[unsafe(no_mangle)]
+pub extern "C" fn tickline_next_step() {
+    tickline::next_step();
+}
+
+/// Stops keeping new events, in the whole process. Ranges that have begun are still kept to their end.
+#[unsafe(no_mangle)]
+pub extern "C" fn tickline_pause() {
+    tickline::pause();
+}
+
+/// Undoes `tickline_pause`.
+#[unsafe(no_mangle)]
+pub extern "C" fn tickline_resume() {
+    tickline::resume();
+}
+
+/// Names this thread in recordings.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tickline_set_thread_name(name: *const c_char) {
+    // SAFETY: the name is null or terminated.
+    tickline::set_thread_name(&String::from_utf8_lossy(unsafe { c_names::bytes(name) }));
+}
+
+/// Whether a range begun now would go anywhere: to a recording, a benchmark or another tool.
+#[unsafe(no_mangle)]
+pub extern "C" fn tickline_private_is_listening() -> bool {
+    // The second look is after the first has had a chance to find that nothing records.
+    internal::listener().is_some() && (tickline::is_recording() || internal::listener().is_some())
+}
+
+/// As `tickline_next_step`, unless the program marks steps itself.
+#[unsafe(no_mangle)]
+pub extern "C" fn tickline_private_optimizer_stepped() {
+    internal::optimizer_stepped();
+}
+
+/// Adds a sentence to the recording's health.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tickline_private_note(text: *const c_char) {
+    // SAFETY: the text is null or terminated.
+    internal::note(&String::from_utf8_lossy(unsafe { c_names::bytes(text) }));
+}
+
+/// Has this process's recordings sample its resident memory.
+#[unsafe(no_mangle)]
+pub extern "C" fn tickline_private_sample_resident_memory() {
+    internal::sample_resident_memory();
+}

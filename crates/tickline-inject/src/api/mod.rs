@@ -1,0 +1,15 @@
+//! The C API. `tickline.h` is generated from these files, with their comments.
+//!
+//! A function that can fail returns a [`status::tickline_status`] through [`status::guard`], which also
+//! stops panics. Events cannot fail, and the recorder stops their panics itself. Each function is safe as far
+//! as its caller passes what the header asks for. Those called `tickline_private_*` are for the Python package.
+
+#![allow(unsafe_code, non_camel_case_types, clippy::missing_safety_doc)]
+
+mod args;
+mod clock;
+mod events;
+mod operators;
+mod ranges;
+mod recording;
+mod status;

@@ -1,0 +1,144 @@
+//! Starting and finishing a recording.
+
+use std::ffi::{CStr, CString, OsStr, c_char};
+use std::os::unix::ffi::OsStrExt;
+
+use tickline::{IfExists, OnFull, Recording, RecordingBuilder, Schedule};
+
+use super::status::tickline_status::TICKLINE_INVALID_ARGUMENT;
+use super::status::{self, Failure, tickline_status};
+
+/// Fail with `TICKLINE_EXISTS` if the folder holds another run's recording.
+pub const TICKLINE_REFUSE: u32 = 0;
+/// Add to that recording.
+pub const TICKLINE_APPEND: u32 = 1;
+/// Delete that recording first.
+pub const TICKLINE_REPLACE: u32 = 2;
+
+/// At a full buffer, a thread waits while writing makes progress.
+pub const TICKLINE_WAIT: u32 = 1;
+/// At a full buffer, a thread drops events and counts them.
+pub const TICKLINE_DROP: u32 = 2;
+
+/// Settings for a recording. Set `size`; a field left at zero comes from the environment or is the default.
+#[repr(C)]
+#[derive(Default)]
+pub struct tickline_options {
+    /// `sizeof(tickline_options)`, which lets later releases add fields.
+    pub size: usize,
+    /// `TICKLINE_REFUSE`, `TICKLINE_APPEND` or `TICKLINE_REPLACE`.
+    pub if_exists: u32,
+    /// `TICKLINE_WAIT` or `TICKLINE_DROP`.
+    pub on_full: u32,
+    /// How far the buffer may grow.
+    pub buffer_bytes: u64,
+    /// With `record_steps`, how many steps to skip before each turn of recording.
+    pub skip_steps: u64,
+    /// How many steps to record in a turn. Zero records everything.
+    pub record_steps: u64,
+    /// How many turns there are. Zero is without end.
+    pub repeat: u64,
+}
+
+/// A recording of this process, and of those that it forks.
+pub struct tickline_recording {
+    recording: Recording,
+    folder: CString,
+}
+
+impl tickline_options {
+    /// Takes the fields that both the caller and this build know.
+    unsafe fn read(given: *const Self) -> Result<Self, Failure> {
+        let mut options = Self::default();
+        // SAFETY: the pointer is null or to a struct that begins with its size. Any bytes are valid fields.
+        unsafe {
+            match given.cast::<usize>().as_ref() {
+                None => {}
+                Some(&size) if size < size_of::<usize>() => return Err(invalid("size", size as u32)),
+                Some(&size) => {
+                    given.cast::<u8>().copy_to((&raw mut options).cast(), size.min(size_of::<Self>()))
+                }
+            }
+        }
+        Ok(options)
+    }
+
+    fn builder(&self) -> Result<RecordingBuilder, Failure> {
+        let mut builder = Recording::builder().if_exists(match self.if_exists {
+            TICKLINE_REFUSE => IfExists::Refuse,
+            TICKLINE_APPEND => IfExists::Append,
+            TICKLINE_REPLACE => IfExists::Replace,
+            other => return Err(invalid("if_exists", other)),
+        });
+        builder = match self.on_full {
+            0 => builder,
+            TICKLINE_WAIT => builder.on_full(OnFull::Wait),
+            TICKLINE_DROP => builder.on_full(OnFull::Drop),
+            other => return Err(invalid("on_full", other)),
+        };
+        if self.buffer_bytes != 0 {
+            builder = builder.buffer_size(self.buffer_bytes);
+        }
+        if self.record_steps != 0 {
+            let turns = if self.repeat == 0 { u64::MAX } else { self.repeat };
+            builder = builder.schedule(Schedule::new(self.skip_steps, self.record_steps).repeat(turns));
+        }
+        Ok(builder)
+    }
+}
+
+fn invalid(field: &str, value: u32) -> Failure {
+    Failure::new(TICKLINE_INVALID_ARGUMENT, format!("the option {field} cannot be {value}"))
+}
+
+pub unsafe fn start(folder: *const c_char, options: *const tickline_options) -> Result<Recording, Failure> {
+    // SAFETY: the header's contract.
+    let (folder, options) =
+        unsafe { (folder.as_ref().map(|folder| CStr::from_ptr(folder)), tickline_options::read(options)?) };
+    let folder = folder.ok_or_else(|| Failure::null("the folder"))?;
+    if folder.is_empty() {
+        return Err(Failure::new(TICKLINE_INVALID_ARGUMENT, "the folder's name is empty"));
+    }
+    Ok(options.builder()?.start(OsStr::from_bytes(folder.to_bytes()))?)
+}
+
+/// Starts recording to `folder`, which must be new or empty. `options` may be null.
+///
+/// Under `tickline record` the process is being recorded already. This then joins that recording.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tickline_start(
+    folder: *const c_char,
+    options: *const tickline_options,
+    recording: Option<&mut *mut tickline_recording>,
+) -> tickline_status {
+    status::create(recording, || {
+        // SAFETY: the header's contract.
+        let recording = unsafe { start(folder, options) }?;
+        let folder = CString::new(recording.folder().as_os_str().as_bytes()).unwrap_or_default();
+        Ok(tickline_recording { recording, folder })
+    })
+}
+
+/// The folder being written. Under `tickline record` it is that command's.
+#[unsafe(no_mangle)]
+pub extern "C" fn tickline_folder(recording: Option<&tickline_recording>) -> *const c_char {
+    recording.map_or(c"", |recording| &recording.folder).as_ptr()
+}
+
+/// Compresses everything so far. Neither reading nor surviving a kill needs it.
+#[unsafe(no_mangle)]
+pub extern "C" fn tickline_flush(recording: Option<&tickline_recording>) -> tickline_status {
+    status::guard(|| Ok(recording.ok_or_else(|| Failure::null("the recording"))?.recording.flush()?))
+}
+
+/// Stops and frees a recording, or does nothing for null. An error means that events could not be written.
+#[unsafe(no_mangle)]
+pub extern "C" fn tickline_finish(recording: Option<Box<tickline_recording>>) -> tickline_status {
+    status::guard(|| Ok(recording.map_or(Ok(()), |recording| recording.recording.finish())?))
+}
+
+/// Whether the process has a recording, even a paused one.
+#[unsafe(no_mangle)]
+pub extern "C" fn tickline_private_has_recording() -> bool {
+    tickline::internal::has_recording()
+}

@@ -1,0 +1,93 @@
+//! How a C function fails: with a status, and a message that the thread can ask for.
+
+use std::cell::RefCell;
+use std::ffi::{CString, c_char};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+/// How a call went. After any but `TICKLINE_OK`, `tickline_last_error` gives the cause.
+/// Later releases may add values.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum tickline_status {
+    /// It worked.
+    TICKLINE_OK = 0,
+    /// A pointer is null, or a value is not one that the function takes.
+    TICKLINE_INVALID_ARGUMENT = 1,
+    /// The call does not fit the state, as when a second recording is started.
+    TICKLINE_WRONG_STATE = 2,
+    /// The folder holds something already.
+    TICKLINE_EXISTS = 3,
+    /// A file could not be made or written. `errno` is set.
+    TICKLINE_IO_ERROR = 4,
+    /// A fault in Tickline.
+    TICKLINE_INTERNAL_ERROR = 5,
+}
+use tickline_status::*;
+
+pub struct Failure {
+    pub status: tickline_status,
+    pub message: String,
+    pub errno: Option<i32>,
+}
+
+impl Failure {
+    pub fn new(status: tickline_status, message: impl ToString) -> Self {
+        Self { status, message: message.to_string(), errno: None }
+    }
+
+    pub fn null(argument: &str) -> Self {
+        Self::new(TICKLINE_INVALID_ARGUMENT, format!("{argument} is null"))
+    }
+}
+
+impl From<tickline::Error> for Failure {
+    fn from(error: tickline::Error) -> Self {
+        use tickline::Error::{Exists, Io, NotARecording};
+        let (status, errno) = match &error {
+            Exists { .. } | NotARecording { .. } => (TICKLINE_EXISTS, None),
+            Io { cause, .. } => (TICKLINE_IO_ERROR, Some(cause.raw_os_error().unwrap_or(libc::EIO))),
+            _ => (TICKLINE_WRONG_STATE, None),
+        };
+        Self { errno, ..Self::new(status, error) }
+    }
+}
+
+thread_local! {
+    static MESSAGE: RefCell<CString> = RefCell::default();
+}
+
+/// Runs the body of a C function.
+pub fn guard(body: impl FnOnce() -> Result<(), Failure>) -> tickline_status {
+    let panicked = |_| Err(Failure::new(TICKLINE_INTERNAL_ERROR, "an internal error; see standard error"));
+    let Err(failure) = catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(panicked) else {
+        return TICKLINE_OK;
+    };
+    let _ = MESSAGE.try_with(|message| message.replace(CString::new(failure.message).unwrap_or_default()));
+    if let Some(errno) = failure.errno {
+        // SAFETY: the location is this thread's own.
+        unsafe { *libc::__errno_location() = errno };
+    }
+    failure.status
+}
+
+/// Runs the body of a C function that makes an object. `out` gets the object, or null.
+pub fn create<T>(out: Option<&mut *mut T>, make: impl FnOnce() -> Result<T, Failure>) -> tickline_status {
+    guard(|| {
+        let out = out.ok_or_else(|| Failure::null("the place for the result"))?;
+        *out = std::ptr::null_mut();
+        *out = Box::into_raw(Box::new(make()?));
+        Ok(())
+    })
+}
+
+/// Why the latest call that failed on this thread did. The text lasts until the next one fails.
+#[unsafe(no_mangle)]
+pub extern "C" fn tickline_last_error() -> *const c_char {
+    MESSAGE.try_with(|message| message.borrow().as_ptr()).unwrap_or(c"".as_ptr())
+}
+
+/// The library's version, such as "0.1.0".
+#[unsafe(no_mangle)]
+pub extern "C" fn tickline_version() -> *const c_char {
+    concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
+}

@@ -1,0 +1,27 @@
+//! `tickline._native`, the native half of the Python package. `python/tickline/_native.pyi` has its types.
+//!
+//! Events go through [`library`] to the recorder in `libtickline.so`, which the hooks share. The recorder
+//! that is linked into this module must stay unused.
+
+mod clock;
+mod command;
+mod events;
+mod library;
+mod recording;
+mod span;
+mod with_statement;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    library::load(&module.filename()?.extract::<std::path::PathBuf>()?.with_file_name("libtickline.so"))?;
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    clock::add_to(module)?;
+    command::add_to(module)?;
+    events::add_to(module)?;
+    recording::add_to(module)?;
+    span::add_to(module)?;
+    with_statement::add_to(module)?;
+    Ok(())
+}

@@ -1,0 +1,148 @@
+//! The functions of `libtickline.so`, as `tickline.h` declares them.
+
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::{env, io};
+
+use pyo3::exceptions::{PyFileExistsError, PyImportError, PyOSError, PyRuntimeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::PyString;
+use tickline::internal::variables;
+
+pub type Text = *const c_char;
+pub type Status = c_int;
+
+/// `const tickline_domain *`, which lasts as long as the process.
+#[derive(Clone, Copy, Default)]
+#[repr(transparent)]
+pub struct Domain(usize);
+
+/// `tickline_arg`.
+#[repr(C)]
+pub struct Arg {
+    pub key: Text,
+    pub kind: u32,
+    pub value: u64,
+}
+
+/// `tickline_options`.
+#[repr(C)]
+pub struct Options {
+    pub size: usize,
+    pub if_exists: u32,
+    pub on_full: u32,
+    pub buffer_bytes: u64,
+    pub schedule: [u64; 3],
+}
+
+macro_rules! functions {
+    ($($name:ident: $signature:ty,)*) => {
+        /// Each field is the function whose name is `tickline_` and the field's.
+        pub struct Library {
+            pub path: PathBuf,
+            $(pub $name: $signature,)*
+        }
+
+        impl Library {
+            fn open(path: &Path) -> Result<Self, libloading::Error> {
+                // SAFETY: the library is ours and is never unloaded. Only `version`, which every release has,
+                // is called before it is known to be the release that these signatures are from.
+                unsafe {
+                    let library = std::mem::ManuallyDrop::new(libloading::Library::new(path)?);
+                    Ok(Self { path: path.into(), $($name: *library.get(concat!("tickline_", stringify!($name)))?,)* })
+                }
+            }
+        }
+    };
+}
+
+functions! {
+    version: extern "C" fn() -> Text,
+    last_error: extern "C" fn() -> Text,
+
+    domain_named: unsafe extern "C" fn(Text) -> Domain,
+    site_named: unsafe extern "C" fn(Domain, Text) -> u32,
+    begin: extern "C" fn(u32) -> u64,
+    begin_with: unsafe extern "C" fn(u32, *const Arg, usize) -> u64,
+    end: extern "C" fn(u64),
+    async_begin: unsafe extern "C" fn(u32, *const Arg, usize) -> u64,
+    async_end: extern "C" fn(u64),
+    push: unsafe extern "C" fn(Domain, Text),
+    pop: extern "C" fn(Domain),
+    mark: unsafe extern "C" fn(u32, *const Arg, usize),
+    counter: extern "C" fn(u32, f64),
+    step: extern "C" fn(u64),
+    next_step: extern "C" fn(),
+    pause: extern "C" fn(),
+    resume: extern "C" fn(),
+    is_recording: extern "C" fn() -> bool,
+    set_thread_name: unsafe extern "C" fn(Text),
+    private_is_listening: extern "C" fn() -> bool,
+    private_unmatched_end: extern "C" fn(),
+
+    start: unsafe extern "C" fn(Text, &Options, &mut *mut c_void) -> Status,
+    folder: unsafe extern "C" fn(*mut c_void) -> Text,
+    flush: unsafe extern "C" fn(*mut c_void) -> Status,
+    finish: unsafe extern "C" fn(*mut c_void) -> Status,
+    private_has_recording: extern "C" fn() -> bool,
+    private_note: unsafe extern "C" fn(Text),
+    private_sample_resident_memory: extern "C" fn(),
+}
+
+static LIBRARY: OnceLock<Library> = OnceLock::new();
+
+/// Loads the library that `tickline record` gave to the hooks, so that the process has one recorder. If that is
+/// from another release, the package's `own` is a second one.
+pub fn load(own: &Path) -> PyResult<()> {
+    // SAFETY: the text is static.
+    let is_this_release = |library: &Library| {
+        unsafe { CStr::from_ptr((library.version)()) }.to_bytes() == env!("CARGO_PKG_VERSION").as_bytes()
+    };
+    let shared = env::var_os(variables::LIBRARY).and_then(|path| Library::open(path.as_ref()).ok());
+    let library = shared.filter(is_this_release).map_or_else(|| Library::open(own), Ok);
+    let library = library
+        .map_err(|error| PyImportError::new_err(format!("cannot load {}: {error:?}", own.display())))?;
+    (LIBRARY.get_or_init(|| library).private_sample_resident_memory)();
+    Ok(())
+}
+
+#[inline(always)]
+pub fn get() -> &'static Library {
+    LIBRARY.get().expect("the module loads it before it has any function")
+}
+
+impl Library {
+    pub fn domain(&self, name: Option<&Bound<'_, PyString>>) -> PyResult<Domain> {
+        let Some(name) = name else { return Ok(Domain::default()) };
+        // SAFETY: the text is terminated, and outlives the call.
+        Ok(unsafe { (self.domain_named)(text(name)?.as_ptr()) })
+    }
+
+    pub fn site(&self, domain: Domain, name: &CStr) -> u32 {
+        // SAFETY: as above.
+        unsafe { (self.site_named)(domain, name.as_ptr()) }
+    }
+
+    /// Turns the status of the call that this thread has just made into an exception.
+    pub fn check(&self, status: Status) -> PyResult<()> {
+        let errno = io::Error::last_os_error().raw_os_error();
+        // SAFETY: the text lasts until this thread's next failure.
+        let message = || unsafe { CStr::from_ptr((self.last_error)()) }.to_string_lossy().into_owned();
+        Err(match status {
+            0 => return Ok(()),
+            1 => PyValueError::new_err(message()),
+            3 => PyFileExistsError::new_err(message()),
+            4 => PyOSError::new_err((errno, message())),
+            _ => PyRuntimeError::new_err(message()),
+        })
+    }
+}
+
+/// Text as C takes it.
+pub fn text(text: &Bound<'_, PyString>) -> PyResult<CString> {
+    CString::new(text.to_string_lossy().into_owned())
+        .map_err(|_| PyValueError::new_err(format!("{text:?} holds a null character")))
+}

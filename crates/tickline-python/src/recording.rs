@@ -1,0 +1,87 @@
+//! Starting and finishing a recording. `_recording.py` checks the arguments and adds the hooks.
+
+#![allow(unsafe_code)]
+
+use std::collections::HashMap;
+use std::ffi::{CStr, CString, OsStr, OsString, c_void};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicPtr, Ordering};
+
+use pyo3::prelude::*;
+use tickline_cli::hooks::{Hooks, Wishes};
+
+use crate::library::{self, Options};
+
+/// If it is never finished, it runs until the process ends.
+#[pyclass(frozen, module = "tickline._native")]
+struct Recording {
+    /// Null once finished. Python's lock keeps a flush and the finish apart.
+    handle: AtomicPtr<c_void>,
+    #[pyo3(get)]
+    folder: OsString,
+}
+
+#[pymethods]
+impl Recording {
+    #[new]
+    fn start(
+        folder: OsString,
+        if_exists: u32,
+        on_full: u32,
+        buffer_bytes: u64,
+        schedule: [u64; 3],
+    ) -> PyResult<Self> {
+        let (library, folder, mut handle) = (library::get(), CString::new(folder.into_vec())?, null_mut());
+        let options = Options { size: size_of::<Options>(), if_exists, on_full, buffer_bytes, schedule };
+        // SAFETY: the texts are terminated, and the handle is live after a success.
+        unsafe {
+            library.check((library.start)(folder.as_ptr(), &options, &mut handle))?;
+            let folder = OsStr::from_bytes(CStr::from_ptr((library.folder)(handle)).to_bytes()).into();
+            Ok(Self { handle: handle.into(), folder })
+        }
+    }
+
+    fn flush(&self) -> PyResult<()> {
+        let (library, handle) = (library::get(), self.handle.load(Ordering::Relaxed));
+        // SAFETY: a handle that is not null is live.
+        if handle.is_null() { Ok(()) } else { library.check(unsafe { (library.flush)(handle) }) }
+    }
+
+    fn finish(&self, py: Python<'_>) -> PyResult<()> {
+        let (library, handle) =
+            (library::get(), AtomicPtr::new(self.handle.swap(null_mut(), Ordering::Relaxed)));
+        // SAFETY: the handle is null or live, and nothing else has it now.
+        py.detach(|| library.check(unsafe { (library.finish)(handle.into_inner()) }))
+    }
+}
+
+#[pyfunction]
+fn has_recording() -> bool {
+    (library::get().private_has_recording)()
+}
+
+#[pyfunction]
+fn library_path() -> &'static OsStr {
+    library::get().path.as_os_str()
+}
+
+/// What has libraries and child processes join the current recording. Hooks left out are noted in it.
+#[pyfunction]
+fn hook_variables(shapes: bool, modules: bool) -> PyResult<HashMap<&'static str, OsString>> {
+    let library = library::get();
+    let hooks = Hooks::new(&std::path::absolute(&library.path)?, Wishes { shapes, modules, give_way: true });
+    for note in hooks.notes {
+        let note = CString::new(note)?;
+        // SAFETY: the text is terminated, and outlives the call.
+        unsafe { (library.private_note)(note.as_ptr()) };
+    }
+    Ok(hooks.variables.into_iter().collect())
+}
+
+pub fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<Recording>()?;
+    module.add_function(wrap_pyfunction!(has_recording, module)?)?;
+    module.add_function(wrap_pyfunction!(library_path, module)?)?;
+    module.add_function(wrap_pyfunction!(hook_variables, module)?)
+}

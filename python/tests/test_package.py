@@ -1,0 +1,33 @@
+import inspect
+import sys
+
+import tickline
+
+
+def test_the_stubs_match_the_module(scratch):
+    scratch.write("allowed.txt", "tickline._native.__all__")
+    scratch.run(sys.executable, "-m", "mypy.stubtest", "tickline._native", "--allowlist", "allowed.txt")
+
+
+def test_everything_public_has_a_docstring():
+    public = [getattr(tickline, name) for name in tickline.__all__ if not name.startswith("_")]
+    members = [
+        member
+        for kind in filter(inspect.isclass, public)
+        for name, member in vars(kind).items()
+        if not name.startswith("_") and (inspect.isroutine(member) or isinstance(member, property))
+    ]
+    assert [item for item in public + members if not inspect.getdoc(item)] == []
+
+
+def test_the_command_is_installed_and_exits_as_the_native_one_does(scratch):
+    assert scratch.run("tickline", "--version").stdout == f"tickline {tickline.__version__}\n"
+    assert "solve" in scratch.run("tickline", "demo").stderr
+    scratch.run("tickline", "record", "--", "sh", "-c", "exit 7", status=7)
+    scratch.run("tickline", "summary", "missing", status=1)
+    scratch.run("tickline", "summary", status=2)
+
+
+def test_a_recorded_program_sees_nothing_of_the_python_that_runs_the_command(scratch):
+    look = ["sh", "-c", "grep SigIgn /proc/self/status; echo ${LC_CTYPE-unset}"]
+    assert scratch.run("tickline", "record", "-q", "--", *look).stdout == scratch.run(*look).stdout

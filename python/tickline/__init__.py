@@ -1,0 +1,52 @@
+"""Say what your program is doing, and see where its time went.
+
+    import tickline
+
+    with tickline.record("run.tickline"):  # not needed under `tickline record`
+        with tickline.range("load"):
+            ...
+    print(tickline.summarize("run.tickline"))
+
+PyTorch's operators are recorded without being marked.
+"""
+
+from ._native import (
+    OpenRange,
+    Timestamp,
+    __version__,
+    counter,
+    is_recording,
+    now,
+    pause,
+    pop,
+    push,
+    resume,
+    set_thread_name,
+    step,
+)
+from ._operators import OperatorProfiler
+from ._ranges import Range, async_range, mark, range
+from ._recording import Recording, Schedule, record
+
+__all__ = [
+    "OpenRange",
+    "OperatorProfiler",
+    "Range",
+    "Recording",
+    "Schedule",
+    "Timestamp",
+    "__version__",
+    "async_range",
+    "counter",
+    "is_recording",
+    "mark",
+    "now",
+    "pause",
+    "pop",
+    "push",
+    "range",
+    "record",
+    "resume",
+    "set_thread_name",
+    "step",
+]

@@ -1,0 +1,105 @@
+"""Ranges and marks."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, SupportsFloat, TypeVar, cast, overload
+
+from . import _decorators, _native
+from ._native import OpenRange, Span
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Value = str | SupportsFloat
+
+_MOST_KEPT = 4096
+# Ranges that have only a name. `range` hands one out again whenever it is not open.
+_kept: dict[str, tuple["Range", Span]] = {}
+
+
+class _RangeType(type):
+    """Lets `ExitStack` call `Range.__enter__(range)`, which the slots would not."""
+
+    @property
+    def __enter__(cls) -> Callable[["Range"], None]:
+        def __enter__(range: "Range") -> None:
+            range.__enter__()
+
+        return __enter__
+
+    @property
+    def __exit__(cls) -> Callable[..., None]:
+        return lambda range, *_: range.__exit__()
+
+
+class Range(metaclass=_RangeType):
+    """What `tickline.range` gives: a context manager and a decorator.
+
+    It may be kept and entered any number of times, by any number of threads and tasks at once.
+    """
+
+    # With its two methods in slots, a `with` statement binds none.
+    __slots__ = ("__enter__", "__exit__", "_arguments", "_span")
+
+    def __init__(self, name: str | None, domain: str | None, args: dict[str, Value]) -> None:
+        self._arguments = name, domain, args
+        self._span = Span("(unnamed)" if name is None else name, domain, args)
+        if not TYPE_CHECKING:
+            self.__enter__, self.__exit__ = self._span.context_methods()
+
+    if TYPE_CHECKING:
+
+        def __enter__(self) -> None: ...
+        def __exit__(self, *exception: object) -> None: ...
+
+    def __call__(self, function: Function, /) -> Function:
+        name, domain, args = self._arguments
+        span = Span(_name_of(function), domain, args) if name is None else self._span
+        return cast(Function, _decorators.wrap(span, function))
+
+    def __reduce__(self) -> tuple[type["Range"], tuple[object, ...]]:
+        return Range, self._arguments
+
+    def __repr__(self) -> str:
+        return f"tickline.range({self._arguments[0]!r})"
+
+
+def _name_of(function: object) -> str:
+    return str(getattr(function, "__qualname__", type(function).__qualname__))
+
+
+@overload
+def range(name: str | None = None, /, *, domain: str | None = None, **args: Value) -> Range: ...
+@overload
+def range(function: Function, /) -> Function: ...
+def range(name: Any = None, /, *, domain: str | None = None, **args: Value) -> Any:
+    """Times a block or a function. An exception ends the range like any other way out.
+
+        with tickline.range("load", rows=n): ...
+
+        @tickline.range
+        def solve(): ...
+
+    `domain` is the category, and further keywords are arguments: numbers, booleans or text. Without a name, a
+    decorator takes the function's. A generator is timed each time that it runs, up to its next `yield`.
+    In a coroutine, where other tasks run in between, the range is a start/end range and has no self time.
+    """
+    if callable(name):
+        return Range(None, domain, args)(name)
+    made = Range(name, domain, args)
+    if type(name) is str and domain is None and not args:
+        if len(_kept) >= _MOST_KEPT:
+            _kept.clear()
+        _kept[name] = made, made._span
+    return made
+
+
+if not TYPE_CHECKING:
+    range = _native.with_shortcut(range, _kept)
+
+
+def async_range(name: str, /, *, domain: str | None = None, **args: Value) -> OpenRange:
+    """Begins a start/end range. Its `end` may be called on any thread, and it is nobody's parent."""
+    return Span(name, domain, args).begin_async()
+
+
+def mark(name: str, /, *, domain: str | None = None, **args: Value) -> None:
+    """Records an instant, with the arguments that `range` takes."""
+    Span(name, domain, args).mark()

@@ -1,0 +1,153 @@
+"""Recording from inside a program."""
+
+import itertools
+import operator
+import os
+import sys
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+from typing import Literal
+
+from . import _native, _pytorch
+
+# What `tickline record` calls the hooks that it has loaded.
+_LAUNCHERS_HOOKS = "_tickline_pytorch"
+
+
+def _count(name: str, value: int, least: int) -> int:
+    try:
+        count = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, not {type(value).__name__}") from None
+    if not least <= count < 2**64:
+        raise ValueError(f"{name} must be from {least} to 2**64 - 1, not {count}")
+    return count
+
+
+def _choice(name: str, value: object, choices: tuple[str | None, ...]) -> int:
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {choices}, not {value!r}")
+    return choices.index(value)  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Skips `skip` steps, records `record`, and does so `repeat` times or without end.
+
+    Steps count from 0. `tickline.step` marks them, or else a PyTorch optimizer does.
+    """
+
+    _: KW_ONLY
+    skip: int = 0
+    record: int
+    repeat: int | None = None
+
+    def __post_init__(self) -> None:
+        _count("skip", self.skip, 0)
+        _count("record", self.record, 1)
+        _count("repeat", 1 if self.repeat is None else self.repeat, 1)
+
+
+class Recording:
+    """A recording in progress, from `tickline.record`. It can be given wherever a path can."""
+
+    _current: "Recording | None" = None
+
+    def __init__(self, native: _native.Recording) -> None:
+        self._native, self._folder = native, Path(native.folder)
+        self._watch: _pytorch.Watch | None = None
+        self._environment: dict[str, str | None] = {}
+        Recording._current = self
+
+    @property
+    def folder(self) -> Path:
+        """The folder being written. Under `tickline record` it is that command's."""
+        return self._folder
+
+    def flush(self) -> None:
+        """Compresses everything so far. Neither reading nor surviving a kill needs it."""
+        self._native.flush()
+
+    def finish(self) -> None:
+        """Stops recording. OSError means that events could not be written. A second call does nothing."""
+        if Recording._current is not self:
+            return
+        Recording._current = None
+        try:
+            if self._watch:
+                self._watch.stop()
+            for name, value in self._environment.items():
+                os.environ.pop(name, None)
+                os.environ.update({} if value is None else {name: value})
+        finally:
+            self._native.finish()
+
+    def __enter__(self) -> "Recording":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.finish()
+
+    def __fspath__(self) -> str:
+        return str(self._folder)
+
+    def __repr__(self) -> str:
+        return f"<tickline.Recording in {str(self._folder)!r}>"
+
+    def _set_environment(self, variables: dict[str, str]) -> None:
+        self._environment = {name: os.environ.get(name) for name in variables}
+        os.environ.update(variables)
+
+
+def record(
+    folder: str | os.PathLike[str] | None = None,
+    *,
+    schedule: Schedule | None = None,
+    shapes: bool = False,
+    modules: bool = False,
+    if_exists: Literal["refuse", "append", "replace"] = "refuse",
+    on_full: Literal["wait", "drop"] | None = None,
+    buffer_size: int | None = None,
+) -> Recording:
+    """Starts recording this process and those that it starts, until `finish` or the end of a `with` block.
+
+    `folder` is new or empty; the default is the first free `run-N.tickline`. The other arguments are the
+    options of `tickline record`, with `buffer_size` in bytes. Under that command the process is being recorded
+    already: this then joins that recording, whose settings hold.
+
+    Raises FileExistsError for a folder that is in use, and RuntimeError if a recording is in progress.
+    """
+    if Recording._current:
+        raise RuntimeError(f"already recording to {Recording._current.folder}; finish that recording first")
+    if not isinstance(schedule, Schedule | None):
+        raise TypeError(f"schedule must be a tickline.Schedule, not {type(schedule).__name__}")
+    settings = (
+        _choice("if_exists", if_exists, ("refuse", "append", "replace")),
+        _choice("on_full", on_full, (None, "wait", "drop")),
+        0 if buffer_size is None else _count("buffer_size", buffer_size, 1),
+        (schedule.skip, schedule.record, schedule.repeat or 0) if schedule else (0, 0, 0),
+    )
+    joins = _native.has_recording()
+    native = _start_numbered(settings) if folder is None else _native.Recording(os.fsdecode(folder), *settings)
+    recording = Recording(native)
+    if not joins:
+        inherited = {
+            "TICKLINE_OUTPUT": native.folder,
+            "TICKLINE_ON_FULL": on_full,
+            "TICKLINE_BUFFER_SIZE": buffer_size,
+            "TICKLINE_SCHEDULE": schedule and ",".join(map(str, settings[3][: 3 if schedule.repeat else 2])),
+        }
+        hooks = _native.hook_variables(bool(shapes), bool(modules))
+        recording._set_environment(hooks | {name: str(value) for name, value in inherited.items() if value})
+    if not (joins and _LAUNCHERS_HOOKS in sys.modules):
+        recording._watch = _pytorch.Watch(_native.library_path(), shapes=bool(shapes), modules=bool(modules))
+    return recording
+
+
+def _start_numbered(settings: tuple[int, int, int, tuple[int, int, int]]) -> _native.Recording:
+    numbers = itertools.count(1)
+    while True:
+        try:
+            return _native.Recording(f"run-{next(numbers)}.tickline", 0, *settings[1:])
+        except FileExistsError:
+            continue
