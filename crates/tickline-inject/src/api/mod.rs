@@ -9,7 +9,11 @@
 mod args;
 mod clock;
 mod events;
+mod launch_timer;
 mod operators;
 mod ranges;
 mod recording;
 mod status;
+mod stopwatch;
+mod stream;
+mod timer;

@@ -21,6 +21,14 @@ pub enum tickline_status {
     TICKLINE_IO_ERROR = 4,
     /// A fault in Tickline.
     TICKLINE_INTERNAL_ERROR = 5,
+    /// The vendor's library is missing or too old, or it finds no device.
+    TICKLINE_NO_DEVICE = 6,
+    /// A call into the vendor's library failed.
+    TICKLINE_DEVICE_ERROR = 7,
+    /// A statistic was asked for before anything was timed.
+    TICKLINE_NO_SAMPLES = 8,
+    /// A function of the program's failed, or gave a time that is negative or not finite.
+    TICKLINE_CALLBACK_FAILED = 9,
 }
 use tickline_status::*;
 
@@ -78,6 +86,32 @@ pub fn create<T>(out: Option<&mut *mut T>, make: impl FnOnce() -> Result<T, Fail
         *out = Box::into_raw(Box::new(make()?));
         Ok(())
     })
+}
+
+/// Runs the body of a C function whose result goes to `out`, unless that is null.
+pub fn give<T>(out: Option<&mut T>, find: impl FnOnce() -> Result<T, Failure>) -> tickline_status {
+    guard(|| find().map(|found| out.map_or((), |out| *out = found)))
+}
+
+/// Frees an object that has more to do than freeing memory.
+pub fn destroy<T>(object: Option<Box<T>>) {
+    let _ = catch_unwind(AssertUnwindSafe(|| drop(object)));
+}
+
+pub fn required<T>(pointer: Option<T>, argument: &str) -> Result<T, Failure> {
+    pointer.ok_or_else(|| Failure::null(argument))
+}
+
+/// A struct for a result, in which the caller has set its `size`.
+pub fn sized<T>(out: Option<&mut T>, size: fn(&T) -> usize) -> Result<&mut T, Failure> {
+    let out = required(out, "the place for the result")?;
+    let unset = || Failure::new(TICKLINE_INVALID_ARGUMENT, "set the result's size field to its sizeof");
+    if size(out) >= size_of::<T>() { Ok(out) } else { Err(unset()) }
+}
+
+pub fn element<'a, T>(all: &'a [T], index: usize, what: &str) -> Result<&'a T, Failure> {
+    let beyond = || format!("there is no {what} {index}: the count is {}", all.len());
+    all.get(index).ok_or_else(|| Failure::new(TICKLINE_INVALID_ARGUMENT, beyond()))
 }
 
 /// Why the latest call that failed on this thread did. The text lasts until the next one fails.

@@ -1,0 +1,172 @@
+//! The launch timer.
+
+use std::ffi::{CString, c_char};
+
+use tickline::timer::{Launch, LaunchMode, LaunchReport, LaunchTimer};
+
+use super::status::tickline_status::TICKLINE_INVALID_ARGUMENT;
+use super::status::{self, Failure, required, tickline_status};
+use super::stream::tickline_stream;
+
+/// Nothing is timed, and every call succeeds. The modes have the numbers of MIOpen's `--wall`.
+pub const TICKLINE_LAUNCH_OFF: u32 = 0;
+/// Waits after each launch. Host time is the call and the wait.
+pub const TICKLINE_LAUNCH_WALL_CLOCK: u32 = 1;
+/// Waits after each launch. Host time is the call alone.
+pub const TICKLINE_LAUNCH_WAIT_EACH: u32 = 2;
+/// Waits once, at the end. Host time is the call alone.
+pub const TICKLINE_LAUNCH_WAIT_ONCE: u32 = 3;
+
+/// Times each launch on the host and on the device. One thread at a time may use it.
+pub struct tickline_launch_timer(LaunchTimer);
+
+/// What a launch timer measured.
+pub struct tickline_launch_report {
+    report: LaunchReport,
+    table: CString,
+    miopen_lines: CString,
+}
+
+/// The times of one launch, or a statistic of them.
+#[repr(C)]
+pub struct tickline_launch {
+    /// Set it to `sizeof(tickline_launch)`, which lets later releases add fields.
+    pub size: usize,
+    /// The host's time from tic to toc: the call that queues the work.
+    pub enqueue_s: f64,
+    /// From tic until the device got to the launch, past earlier work.
+    pub queue_s: f64,
+    /// The device's time between the two events, including any for which it stood idle.
+    pub device_s: f64,
+    /// How long toc waited for the device.
+    pub wait_s: f64,
+}
+
+/// Makes a launch timer, and the events for `planned` launches. More launches than that are timed all the same.
+/// `mode` is one of `TICKLINE_LAUNCH_*`, and `stream` may be null if that is off.
+#[unsafe(no_mangle)]
+pub extern "C" fn tickline_launch_timer_create(
+    stream: Option<&tickline_stream>,
+    mode: u32,
+    planned: usize,
+    timer: Option<&mut *mut tickline_launch_timer>,
+) -> tickline_status {
+    status::create(timer, || {
+        let mode = match mode {
+            TICKLINE_LAUNCH_OFF => return Ok(tickline_launch_timer(LaunchTimer::off())),
+            TICKLINE_LAUNCH_WALL_CLOCK => LaunchMode::WallClock,
+            TICKLINE_LAUNCH_WAIT_EACH => LaunchMode::WaitEach,
+            TICKLINE_LAUNCH_WAIT_ONCE => LaunchMode::WaitOnce,
+            other => {
+                return Err(Failure::new(TICKLINE_INVALID_ARGUMENT, format!("the mode cannot be {other}")));
+            }
+        };
+        Ok(tickline_launch_timer(LaunchTimer::new(&required(stream, "the stream")?.0, mode, planned)?))
+    })
+}
+
+/// Frees a launch timer.
+#[unsafe(no_mangle)]
+pub extern "C" fn tickline_launch_timer_destroy(timer: Option<Box<tickline_launch_timer>>) {
+    status::destroy(timer);
+}
+
+/// Comes just before the launch.
+#[unsafe(no_mangle)]
+pub extern "C" fn tickline_launch_timer_tic(timer: Option<&mut tickline_launch_timer>) -> tickline_status {
+    status::guard(|| Ok(required(timer, "the timer")?.0.tic()?))
+}
+
+/// Comes just after the launch, and waits for it if the mode says so.
+#[unsafe(no_mangle)]
+pub extern "C" fn tickline_launch_timer_toc(timer: Option<&mut tickline_launch_timer>) -> tickline_status {
+    status::guard(|| Ok(required(timer, "the timer")?.0.toc()?))
+}
+
+/// Waits for the launches that have not been waited for, and reports all of them. The timer starts afresh.
+#[unsafe(no_mangle)]
+pub extern "C" fn tickline_launch_timer_finish(
+    timer: Option<&mut tickline_launch_timer>,
+    report: Option<&mut *mut tickline_launch_report>,
+) -> tickline_status {
+    status::create(report, || {
+        let report = required(timer, "the timer")?.0.finish()?;
+        let text = |text: String| CString::new(text).unwrap_or_default();
+        let (table, miopen_lines) = (text(report.to_string()), text(report.miopen_lines()));
+        Ok(tickline_launch_report { report, table, miopen_lines })
+    })
+}
+
+/// Frees a report, and its texts with it.
+#[unsafe(no_mangle)]
+pub extern "C" fn tickline_launch_report_destroy(report: Option<Box<tickline_launch_report>>) {
+    drop(report);
+}
+
+/// How many launches there were.
+#[unsafe(no_mangle)]
+pub extern "C" fn tickline_launch_report_count(report: Option<&tickline_launch_report>) -> usize {
+    report.map_or(0, |report| report.report.launches.len())
+}
+
+fn give(
+    report: Option<&tickline_launch_report>,
+    launch: Option<&mut tickline_launch>,
+    pick: impl FnOnce(&LaunchReport) -> Result<Launch, Failure>,
+) -> tickline_status {
+    status::guard(|| {
+        let Launch { enqueue_s, queue_s, device_s, wait_s, .. } =
+            pick(&required(report, "the report")?.report)?;
+        let launch = status::sized(launch, |launch| launch.size)?;
+        *launch = tickline_launch { size: launch.size, enqueue_s, queue_s, device_s, wait_s };
+        Ok(())
+    })
+}
+
+/// Launch `index`, counting from zero.
+#[unsafe(no_mangle)]
+pub extern "C" fn tickline_launch_report_launch(
+    report: Option<&tickline_launch_report>,
+    index: usize,
+    launch: Option<&mut tickline_launch>,
+) -> tickline_status {
+    give(report, launch, |report| status::element(&report.launches, index, "launch").copied())
+}
+
+/// The mean of each time, without the first launch unless that is the only one.
+#[unsafe(no_mangle)]
+pub extern "C" fn tickline_launch_report_mean(
+    report: Option<&tickline_launch_report>,
+    mean: Option<&mut tickline_launch>,
+) -> tickline_status {
+    give(report, mean, |report| Ok(report.mean()?))
+}
+
+/// The standard deviation of each time, over the launches in the mean.
+#[unsafe(no_mangle)]
+pub extern "C" fn tickline_launch_report_std_dev(
+    report: Option<&tickline_launch_report>,
+    std_dev: Option<&mut tickline_launch>,
+) -> tickline_status {
+    give(report, std_dev, |report| Ok(report.std_dev()?))
+}
+
+/// How long the one wait of `TICKLINE_LAUNCH_WAIT_ONCE` took.
+#[unsafe(no_mangle)]
+pub extern "C" fn tickline_launch_report_final_wait_s(report: Option<&tickline_launch_report>) -> f64 {
+    report.map_or(0.0, |report| report.report.final_wait_s)
+}
+
+/// The report as a table, with no newline at its end.
+#[unsafe(no_mangle)]
+pub extern "C" fn tickline_launch_report_table(report: Option<&tickline_launch_report>) -> *const c_char {
+    report.map_or(c"", |report| &report.table).as_ptr()
+}
+
+/// The lines that MIOpen's drivers print in this mode, for scripts that parse them.
+#[unsafe(no_mangle)]
+pub extern "C" fn tickline_launch_report_miopen_lines(
+    report: Option<&tickline_launch_report>,
+) -> *const c_char {
+    report.map_or(c"", |report| &report.miopen_lines).as_ptr()
+}
