@@ -10,7 +10,7 @@ from ._native import Span
 
 def wrap(span: Span, function: Callable[..., Any]) -> Callable[..., Any]:
     if isinstance(function, staticmethod | classmethod):
-        return type(function)(wrap(span, function.__func__))  # type: ignore[return-value]
+        return type(function)(wrap(span, function.__func__))
     if inspect.isclass(function) or not callable(function):
         raise TypeError(f"a range decorates a function, not {function!r}")
 
@@ -37,7 +37,7 @@ def wrap(span: Span, function: Callable[..., Any]) -> Callable[..., Any]:
             except GeneratorExit:
                 generator.close()
                 raise
-            except BaseException as error:
+            except BaseException as error:  # noqa: BLE001
                 resume, sent = generator.throw, error
 
     async def generate_async(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
@@ -54,7 +54,7 @@ def wrap(span: Span, function: Callable[..., Any]) -> Callable[..., Any]:
             except GeneratorExit:
                 await generator.aclose()
                 raise
-            except BaseException as error:
+            except BaseException as error:  # noqa: BLE001
                 resume, sent = generator.athrow, error
 
     wrapper: Callable[..., Any] = call

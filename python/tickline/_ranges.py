@@ -25,7 +25,7 @@ class _RangeType(type):
         return __enter__
 
     @property
-    def __exit__(cls) -> Callable[..., None]:
+    def __exit__(cls) -> Callable[..., None]:  # noqa: PYI036
         return lambda range, *_: range.__exit__()
 
 

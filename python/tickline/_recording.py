@@ -27,7 +27,7 @@ def _count(name: str, value: int, least: int) -> int:
 def _choice(name: str, value: object, choices: tuple[str | None, ...]) -> int:
     if value not in choices:
         raise ValueError(f"{name} must be one of {choices}, not {value!r}")
-    return choices.index(value)  # type: ignore[arg-type]
+    return choices.index(value)
 
 
 @dataclass(frozen=True)
@@ -112,8 +112,8 @@ def record(
     """Starts recording this process and those that it starts, until `finish` or the end of a `with` block.
 
     `folder` is new or empty; the default is the first free `run-N.tickline`. The other arguments are the
-    options of `tickline record`, with `buffer_size` in bytes. Under that command the process is being recorded
-    already: this then joins that recording, whose settings hold.
+    options of `tickline record`, with `buffer_size` in bytes. Under that command the process is being
+    recorded already: this then joins that recording, whose settings hold.
 
     Raises FileExistsError for a folder that is in use, and RuntimeError if a recording is in progress.
     """
@@ -128,7 +128,9 @@ def record(
         (schedule.skip, schedule.record, schedule.repeat or 0) if schedule else (0, 0, 0),
     )
     joins = _native.has_recording()
-    native = _start_numbered(settings) if folder is None else _native.Recording(os.fsdecode(folder), *settings)
+    native = (
+        _start_numbered(settings) if folder is None else _native.Recording(os.fsdecode(folder), *settings)
+    )
     recording = Recording(native)
     if not joins:
         inherited = {

@@ -13,7 +13,9 @@ _ENTERS_FOR_ITS_CALLER = {"__enter__", "enter_context"}
 def current() -> tuple[int, bool]:
     """The current task's id, and whether the code that has called the native module can be suspended.
 
-    A plain function cannot, so its ranges nest as usual. That matters in a notebook, whose cells run in a task.
+    A plain function cannot, so its ranges nest as usual. A notebook runs its cells in a task.
     """
     code = sys._getframe(1).f_code
-    return id(asyncio.current_task()), bool(code.co_flags & _SUSPENDS) or code.co_name in _ENTERS_FOR_ITS_CALLER
+    return id(asyncio.current_task()), bool(
+        code.co_flags & _SUSPENDS
+    ) or code.co_name in _ENTERS_FOR_ITS_CALLER

@@ -15,6 +15,7 @@ use std::io::{self, Write};
 use clap::{CommandFactory, Parser, Subcommand};
 
 pub use launch::hooks;
+pub use launch::signals::note_pipe_action;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -3,6 +3,12 @@
 use std::env;
 use std::process::ExitCode;
 
+/// Runs before `main`, by which time Rust has made SIGPIPE ignored.
+#[allow(unsafe_code)]
+#[used]
+#[unsafe(link_section = ".init_array")]
+static BEFORE_MAIN: extern "C" fn() = tickline_cli::note_pipe_action;
+
 fn main() -> ExitCode {
     let this = env::current_exe().map_or_else(|_| "tickline".into(), Into::into);
     tickline_cli::run(&[this], env::args_os().skip(1)).into()

@@ -70,7 +70,7 @@ class Watch:
             from .library import Library
 
             library = Library(self._library_path)
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001
             print(f"tickline: PyTorch is not recorded: {error}", file=sys.stderr)
             return
         library.sample_resident_memory()
@@ -80,5 +80,5 @@ class Watch:
         for part, options in parts.items():
             try:
                 self._undo.append(import_module(f".{part}", __name__).attach(library, **options))
-            except Exception as error:
+            except Exception as error:  # noqa: BLE001
                 library.note(f"PyTorch's {part} were not recorded: {error!r}")

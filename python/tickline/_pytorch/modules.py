@@ -66,5 +66,8 @@ class ModuleRanges:
 
 def attach(library: Library) -> Callable[[], object]:
     ranges = ModuleRanges(library)
-    hooks = [register_module_forward_hook(ranges.end, always_call=True), register_module_forward_pre_hook(ranges.begin)]
+    hooks = [
+        register_module_forward_hook(ranges.end, always_call=True),
+        register_module_forward_pre_hook(ranges.begin),
+    ]
     return lambda: [hook.remove() for hook in hooks]

@@ -34,15 +34,15 @@ def attach(library: Library, *, shapes: bool) -> Callable[[], object]:
     calls = PythonCalls(library)
     library.note(
         f"Tickline does not know the insides of PyTorch {version}, so it recorded only the calls that one "
-        "thread made from Python. Missing are other threads, the operators inside those calls, backward passes "
-        "and compiled code, record_function ranges, collectives and shapes. Each call takes some microseconds "
-        "longer, and attention layers leave their fused inference path"
+        "thread made from Python. Missing are other threads, the operators inside those calls, backward "
+        "passes and compiled code, record_function ranges, collectives and shapes. Each call takes some "
+        "microseconds longer, and attention layers leave their fused inference path"
     )
     return calls.start()
 
 
 class PythonCalls(TorchFunctionMode):  # type: ignore[misc]
-    """The public way to see calls. Unlike `emit_itt`, it is in every build and leaves torch.profiler usable."""
+    """A public way to see calls. Unlike `emit_itt`, every build has it and torch.profiler still works."""
 
     def __init__(self, library: Library) -> None:
         super().__init__()

@@ -7,4 +7,5 @@ mod fixture;
 mod property;
 mod ranges;
 mod recorder;
+mod steps;
 mod support;

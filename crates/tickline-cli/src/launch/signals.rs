@@ -33,16 +33,11 @@ const STOPPING: [c_int; 4] = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::S
 
 static INHERITED_PIPE_ACTION: AtomicUsize = AtomicUsize::new(libc::SIG_DFL);
 
-/// Runs before `main`, by which time Rust has made SIGPIPE ignored.
-#[used]
-#[unsafe(link_section = ".init_array")]
-static NOTE_PIPE_ACTION: extern "C" fn() = {
-    extern "C" fn note() {
-        // SAFETY: the action is no handler, and is the one that Rust is about to set.
-        INHERITED_PIPE_ACTION.store(unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) }, Ordering::Relaxed);
-    }
-    note
-};
+/// Has recorded programs start with the action that SIGPIPE has now, instead of the default.
+pub extern "C" fn note_pipe_action() {
+    // SAFETY: the action is no handler, and is the one that Rust is about to set.
+    INHERITED_PIPE_ACTION.store(unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) }, Ordering::Relaxed);
+}
 
 fn set_of(signals: impl IntoIterator<Item = c_int>) -> sigset_t {
     // SAFETY: all zeros is the empty set, and the pointer is to it.

@@ -1,0 +1,86 @@
+"""One measurement for python.py, in a process of its own. It prints JSON."""
+
+import contextlib
+import json
+import os
+import sys
+import time
+import timeit
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+Tool = Callable[[], contextlib.AbstractContextManager[Any]]
+
+ROUNDS = 15
+FOLDER, JOB = sys.argv[1:]
+torch.set_num_threads(1)
+x = torch.ones(1)
+
+
+def recording(**options: Any) -> Tool:
+    import tickline
+
+    return lambda: tickline.record(os.path.join(FOLDER, "own"), if_exists="replace", **options)
+
+
+def cost_ns(cases: dict[str, tuple[Tool, str]], repeats: int, **names: object) -> dict[str, float]:
+    """The cases take turns, and each one's fastest round counts."""
+    best = dict.fromkeys(cases, float("inf"))
+    for _ in range(ROUNDS):
+        for name, (tool, statement) in cases.items():
+            with tool():
+                seconds = timeit.timeit(statement, number=repeats, globals=names)
+            best[name] = min(best[name], seconds / repeats * 1e9)
+    return best
+
+
+def ranges() -> dict[str, float]:
+    import nvtx
+    import tickline
+
+    cases: dict[str, tuple[Tool, str]] = {
+        "range, recording": (recording(), "with tickline.range('x'): pass"),
+        "range, not recording": (contextlib.nullcontext, "with tickline.range('x'): pass"),
+        "range with an argument, recording": (recording(), "with tickline.range('x', rows=3): pass"),
+        "nvtx.annotate, no tool": (contextlib.nullcontext, "with nvtx.annotate('x'): pass"),
+        "record_function, no profiler": (contextlib.nullcontext, "with record_function('x'): pass"),
+    }
+    return cost_ns(
+        cases, 20_000, tickline=tickline, nvtx=nvtx, record_function=torch.profiler.record_function
+    )
+
+
+def operators() -> dict[str, float]:
+    tools: dict[str, Tool] = {
+        "nothing": contextlib.nullcontext,
+        "Tickline": recording(),
+        "torch.profiler": torch.profiler.profile,
+        "Tickline with shapes": recording(shapes=True),
+        "torch.profiler with shapes": lambda: torch.profiler.profile(record_shapes=True),
+    }
+    return cost_ns({name: (tool, "x.mul_(x)") for name, tool in tools.items()}, 20_000, x=x)
+
+
+def modules() -> dict[str, float]:
+    cases = {"without": (recording(), "layer(x)"), "with": (recording(modules=True), "layer(x)")}
+    return cost_ns(cases, 5_000, x=x, layer=torch.nn.Identity())
+
+
+def million() -> dict[str, float]:
+    for _ in range(1_000_000):
+        x.mul_(x)
+    return {"exit_at": time.monotonic()}
+
+
+def million_profiled() -> dict[str, float]:
+    with torch.profiler.profile() as profile:
+        stopped_at = million()["exit_at"]
+    profile.key_averages().table()
+    return {"table_s": time.monotonic() - stopped_at}
+
+
+print(json.dumps(globals()[JOB.replace("-", "_")]()), flush=True)
+# The interpreter takes a while to shut down, which is no part of either tool's time.
+os._exit(0)

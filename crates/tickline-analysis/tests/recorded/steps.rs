@@ -1,0 +1,85 @@
+//! Schedules, steps that only end, and operators that are switched by step.
+
+use std::sync::Barrier;
+use std::time::Duration;
+
+use tempfile::TempDir;
+use tickline::clock::ScriptedClock;
+use tickline::{OperatorProfiler, Recording, Schedule, internal};
+use tickline_analysis::summary::{By, Options, Summary};
+
+use crate::support::{figures, record_with, row, scripted, summarize, summarize_with, turn};
+
+fn steps(summary: &Summary) -> Vec<(u64, f64)> {
+    summary.steps.iter().map(|step| (step.step, (step.duration_s * 1e3).round())).collect()
+}
+
+#[test]
+fn a_schedule_keeps_its_steps_and_nothing_from_before_the_first() {
+    let clock = ScriptedClock::new(2e9);
+    let builder = Recording::builder().clock(clock.clone()).schedule(Schedule::new(1, 2).repeat(2));
+    let work = |name, milliseconds| {
+        let _range = tickline::Range::new(name);
+        clock.advance(Duration::from_millis(milliseconds));
+    };
+    let folder = record_with(builder, |_| {
+        work("set up", 1);
+        for number in 0..10 {
+            tickline::step(number);
+            assert_eq!(tickline::is_recording(), [1, 2, 4, 5].contains(&number));
+            work("work", number + 1);
+        }
+    });
+    let summary = summarize(&folder);
+    assert_eq!(steps(&summary), [(1, 2.0), (2, 3.0), (4, 5.0), (5, 6.0)]);
+    assert_eq!((summary.ranges, row(&summary, "work")), (4, (4, 16.0, 16.0, 16.0)));
+}
+
+#[test]
+fn steps_that_only_end_begin_with_the_recording_and_leave_out_its_tail() {
+    let folder = scripted(|script| {
+        for milliseconds in [5, 2] {
+            script.pass_ms(milliseconds);
+            tickline::next_step();
+        }
+        script.pass_ms(9);
+    });
+    assert_eq!(steps(&summarize(&folder)), [(0, 5.0), (1, 2.0)]);
+}
+
+#[test]
+fn an_optimizer_marks_steps_only_until_the_program_does() {
+    let folder = scripted(|script| {
+        for mark in [internal::optimizer_stepped, || tickline::step(7), internal::optimizer_stepped] {
+            script.pass_ms(1);
+            mark();
+        }
+        script.pass_ms(1);
+    });
+    assert_eq!(steps(&summarize(&folder)), [(0, 1.0), (1, 1.0), (7, 2.0)]);
+}
+
+#[test]
+fn one_operator_runs_on_many_threads_at_once_and_only_in_enabled_steps() {
+    let (_turn, folder, together) = (turn(), TempDir::new().unwrap(), Barrier::new(4));
+    let profiler = OperatorProfiler::start(&folder).unwrap();
+    for number in 0..3 {
+        profiler.step(number, number != 1);
+        let handed_over = profiler.begin_async("Default/ReLU-op1", 9);
+        std::thread::scope(|threads| {
+            for worker in 0..4 {
+                let (profiler, together) = (&profiler, &together);
+                threads.spawn(move || {
+                    let _outer = profiler.begin("Default/net/Conv2D-op12", worker);
+                    let _inner = profiler.begin("Default/net/Conv2D-op13", worker);
+                    together.wait();
+                });
+            }
+            threads.spawn(|| handed_over.end());
+        });
+    }
+    profiler.stop().unwrap();
+    let summary = summarize_with(&folder, Options { by: By::Type, ..Options::default() });
+    assert_eq!(["Conv2D", "ReLU"].map(|name| figures(&summary, name).count), [16, 2]);
+    assert_eq!((summary.health.open_ranges, summary.health.unmatched_ends), (0, 0));
+}
