@@ -25,7 +25,13 @@ class Scratch:
     def run(self, *command, status=0, **environment):
         environment = self.environment | environment
         done = subprocess.run(
-            command, cwd=self.folder, env=environment, capture_output=True, text=True, timeout=600, check=False
+            command,
+            cwd=self.folder,
+            env=environment,
+            capture_output=True,
+            text=True,
+            timeout=600,
+            check=False,
         )
         assert done.returncode == status, done.stderr
         return done
