@@ -3,6 +3,7 @@
 mod measure;
 #[cfg(feature = "peers")]
 mod peers;
+mod repeat;
 
 use std::hint::black_box;
 use std::io::Write;
@@ -129,6 +130,9 @@ fn main() {
             });
             println!("{}", json!(on.saturating_sub(off).as_secs_f64()));
         }
+        "spin" => println!("{}", repeat::spin()),
+        "breakdown" => println!("{}", repeat::in_a_breakdown(count)),
+        "unrecorded" => println!("{}", against_floor(10, count, ranges)),
         "nested" => recorded(folder, "", || nested(count)),
         "jittered" => recorded(folder, "", || jittered(count)),
         "until-killed" => recorded(folder, "", until_killed),

@@ -2,4 +2,5 @@
 //!
 //! This crate is internal.
 
+pub mod markers;
 pub mod stream;

@@ -4,6 +4,7 @@
 
 mod api;
 mod c_names;
+mod collector;
 mod domains;
 mod nvtx;
 mod pytorch;

@@ -120,7 +120,7 @@ impl Writer {
     /// As [`Self::current`], if a range begun now would be kept.
     #[inline]
     pub fn listening() -> Option<Self> {
-        gate::open().and_then(|_| Self::current()).filter(|_| gate::open().is_some())
+        gate::recording().and_then(|_| Self::current()).filter(|_| gate::recording().is_some())
     }
 
     /// Stores `spans`. Those that find no room count as dropped.

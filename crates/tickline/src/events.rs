@@ -90,10 +90,10 @@ pub fn resume() {
 /// Whether a range begun now would be kept.
 #[inline]
 pub fn is_recording() -> bool {
-    if gate::open() == Some(gate::UNDECIDED) {
+    if gate::recording() == Some(gate::UNDECIDED) {
         with_control(|control| _ = control.is_recording());
     }
-    gate::open().is_some()
+    gate::recording().is_some()
 }
 
 /// Names this thread in recordings, in place of the name that the operating system has for it.

@@ -8,6 +8,7 @@ use tickline_format::record::{head, kind};
 
 use crate::args;
 pub use crate::args::Arg;
+pub use crate::bench::body::Body;
 use crate::clock::{self, Clock};
 pub use crate::events::{count_at, name_thread, note, optimizer_stepped};
 pub use crate::folder::prepare as prepare_folder;
@@ -17,6 +18,7 @@ pub use crate::os::process::still_maps;
 pub use crate::recorder::cursor::Token;
 pub use crate::recorder::output::Output;
 pub use crate::recorder::resident::sample_resident_memory;
+pub use crate::recorder::tap::collector::{COLLECTOR, Collector};
 pub use crate::recorder::thread::{end, finish, tally};
 use crate::recorder::{control, gate, thread};
 pub use crate::recorder::{describe_process, variables};
@@ -65,7 +67,7 @@ impl Listener {
     }
 
     #[inline(always)]
-    fn open(self, kind: u8, site: Site, label: Option<Arguments<'_>>, args: &[Arg<'_>]) -> Token {
+    pub(crate) fn open(self, kind: u8, site: Site, label: Option<Arguments<'_>>, args: &[Arg<'_>]) -> Token {
         if label.is_none() && args.is_empty() {
             return thread::open(self.0, kind, site);
         }

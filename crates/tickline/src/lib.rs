@@ -27,6 +27,7 @@
 
 mod args;
 mod async_range;
+pub mod bench;
 pub mod clock;
 pub mod device;
 mod device_lanes;
@@ -35,6 +36,8 @@ mod events;
 mod folder;
 #[doc(hidden)]
 pub mod internal;
+#[cfg(feature = "tracing")]
+mod layer;
 mod macros;
 mod names;
 mod operators;
@@ -48,10 +51,13 @@ pub mod timer;
 
 pub use args::Value;
 pub use async_range::AsyncRange;
+pub use bench::{Bench, IterationLog, bench};
 pub use clock::now;
 pub use error::Error;
 pub use events::{counter, is_recording, mark, next_step, pause, resume, set_thread_name, step};
 pub use folder::IfExists;
+#[cfg(feature = "tracing")]
+pub use layer::TracingLayer;
 pub use names::Domain;
 pub use operators::OperatorProfiler;
 pub use range::Range;

@@ -1,5 +1,6 @@
 //! Records in this process and reads the result back.
 
+mod breakdown;
 mod clock;
 mod damage;
 mod devices;

@@ -176,12 +176,19 @@ impl CallSite {
 #[derive(Default)]
 pub struct Definitions {
     pub encoded: Vec<u8>,
-    count: u32,
+    /// Where each one begins.
+    starts: Vec<usize>,
 }
 
 impl Definitions {
     pub const fn new() -> Self {
-        Self { encoded: Vec::new(), count: 0 }
+        Self { encoded: Vec::new(), starts: Vec::new() }
+    }
+
+    pub fn get(&self, site: Site) -> Option<entry::Site> {
+        let (&start, later) = self.starts.get((site.0 as usize).checked_sub(1)?..)?.split_first()?;
+        let bytes = &self.encoded[start..later.first().copied().unwrap_or(self.encoded.len())];
+        if let Entry::Site(site) = entry::decode(bytes).ok()?.next()?? { Some(site) } else { None }
     }
 }
 
@@ -201,13 +208,14 @@ fn define(
 
 /// As [`define`], for a `site` that lacks only its id.
 pub fn define_entry(control: &mut control::Control, site: entry::Site) -> Option<Site> {
-    let id = Some(control.definitions.count + 1).filter(|&id| u64::from(id) < OPERAND_LIMIT)?;
+    let id = Some(control.definitions.starts.len() as u32 + 1).filter(|&id| u64::from(id) < OPERAND_LIMIT)?;
     let site = Entry::Site(entry::Site { id, ..site });
     if control.is_recording() && !control.store(site.clone()) {
         return None;
     }
-    entry::encode([site], &mut control.definitions.encoded);
-    control.definitions.count = id;
+    let Definitions { encoded, starts } = &mut control.definitions;
+    starts.push(encoded.len());
+    entry::encode([site], encoded);
     Some(Site(id))
 }
 

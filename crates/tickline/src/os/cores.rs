@@ -1,4 +1,4 @@
-//! Moves the calling thread from core to core.
+//! Moves the calling thread from core to core, and knows their caches.
 
 #![allow(unsafe_code)]
 
@@ -28,4 +28,14 @@ pub fn visit<T>(mut work: impl FnMut() -> T) -> Vec<T> {
         .collect();
     move_to(&allowed);
     results.unwrap_or_default()
+}
+
+/// The size of the first core's largest cache.
+pub fn last_cache_bytes() -> Option<usize> {
+    let size = |index| {
+        let text =
+            std::fs::read_to_string(format!("/sys/devices/system/cpu/cpu0/cache/index{index}/size")).ok()?;
+        Some(text.trim().strip_suffix('K')?.parse::<usize>().ok()? << 10)
+    };
+    (0..).map_while(size).max()
 }

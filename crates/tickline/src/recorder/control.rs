@@ -18,7 +18,7 @@ use super::output::Output;
 use super::preamble::Preamble;
 use super::steps::Steps;
 use super::stream::Stream;
-use super::{Config, cursor, describe_process, gate};
+use super::{Config, cursor, describe_process, gate, tap};
 use crate::clock::{self, Clock};
 use crate::names::Definitions;
 use crate::os::clocks::monotonic_ns;
@@ -37,6 +37,7 @@ pub struct Control {
     /// Whether the recording is the one that the environment asked for, rather than the program's own.
     pub outer: bool,
     last_epoch: u32,
+    pub(super) tap: tap::Shared,
 }
 
 enum Phase {
@@ -62,6 +63,7 @@ static CONTROL: Mutex<Control> = Mutex::new(Control {
     steps: Steps::NONE,
     outer: false,
     last_epoch: 0,
+    tap: tap::Shared::new(),
 });
 
 pub fn lock() -> MutexGuard<'static, Control> {
@@ -121,7 +123,7 @@ impl Control {
     /// Starts a stream in a folder that is ready. No recording is in progress.
     pub fn start(&mut self, config: Config) -> Result<(), Error> {
         let (started_ns, _shield) = (monotonic_ns(), Shield::raise());
-        self.last_epoch = (self.last_epoch + gate::EPOCH_STEP) % gate::UNDECIDED;
+        self.last_epoch = (self.last_epoch + gate::EPOCH_STEP) % gate::TAPPED;
         let active =
             Active::start(&config, self.last_epoch, &self.definitions).map_err(Error::io(&config.folder))?;
         active.metadata.stream().charge(Tally::SlowPathNs, started_ns);

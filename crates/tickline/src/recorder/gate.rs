@@ -1,6 +1,9 @@
 //! The one word that every event tests: which stream is current, and whether it takes events.
+//!
+//! The high half is the recorder's state. Events see the low half, which is the same unless the
+//! [`tap`](super::tap) is on.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 /// There is no stream and none will start by itself.
 pub const OFF: u32 = 1;
@@ -16,36 +19,68 @@ const FLAGS: u32 = OFF | PAUSED | OUTSIDE_WINDOW | OUTSIDE_STEPS;
 pub const EPOCH_STEP: u32 = FLAGS + 1;
 /// No stream has this epoch, so the first event takes the slow path and looks for a recording to start.
 pub const UNDECIDED: u32 = !FLAGS;
+/// Nor this one, which events see while the tap is on.
+pub const TAPPED: u32 = UNDECIDED - EPOCH_STEP;
 
-static GATE: AtomicU32 = AtomicU32::new(UNDECIDED);
+static GATE: AtomicU64 = AtomicU64::new(join(UNDECIDED, false));
+
+const fn join(state: u32, tapped: bool) -> u64 {
+    (state as u64) << 32 | if tapped { TAPPED } else { state } as u64
+}
 
 /// The epoch, if events are wanted.
 #[inline(always)]
 pub fn open() -> Option<u32> {
-    unless(FLAGS)
+    unless(FLAGS, 0)
+}
+
+/// The epoch, if the recording wants events.
+#[inline(always)]
+pub fn recording() -> Option<u32> {
+    unless(FLAGS, 32)
+}
+
+#[inline(always)]
+pub fn is_tapped() -> bool {
+    open() == Some(TAPPED)
 }
 
 /// The epoch, if there is or may be a stream, even a paused one.
 #[inline(always)]
 pub fn epoch() -> Option<u32> {
-    unless(OFF).map(|gate| gate & !FLAGS)
+    unless(OFF, 32).map(|gate| gate & !FLAGS)
 }
 
 #[inline(always)]
-fn unless(flags: u32) -> Option<u32> {
+fn unless(flags: u32, shift: u32) -> Option<u32> {
     if !crate::ENABLED {
         return None;
     }
-    let gate = GATE.load(Ordering::Relaxed);
+    let gate = (GATE.load(Ordering::Relaxed) >> shift) as u32;
     (gate & flags == 0).then_some(gate)
 }
 
 pub fn set(gate: u32) {
-    GATE.store(gate, Ordering::Relaxed);
+    update(|_, tapped| Some(join(gate, tapped)));
+}
+
+pub fn set_tapped(tapped: bool) {
+    update(|state, _| Some(join(state, tapped)));
+}
+
+/// Turns the recording and the tap off.
+pub fn shut() {
+    GATE.store(join(OFF, false), Ordering::Relaxed);
+}
+
+fn update(change: impl Fn(u32, bool) -> Option<u64>) {
+    let change = |gate: u64| change((gate >> 32) as u32, gate as u32 == TAPPED);
+    let _ = GATE.fetch_update(Ordering::Relaxed, Ordering::Relaxed, change);
 }
 
 /// Sets or clears `flag`, if the stream of `epoch` is still the current one.
 pub fn set_flag(epoch: u32, flag: u32, on: bool) {
-    let change = |gate: u32| (gate & !FLAGS == epoch).then_some(if on { gate | flag } else { gate & !flag });
-    let _ = GATE.fetch_update(Ordering::Relaxed, Ordering::Relaxed, change);
+    update(|gate, tapped| {
+        (gate & !FLAGS == epoch).then_some(join(if on { gate | flag } else { gate & !flag }, tapped))
+    });
 }

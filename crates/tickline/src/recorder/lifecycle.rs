@@ -20,7 +20,7 @@ pub extern "C" fn after_fork_in_child() {
     if thread::enter(thread::State::become_child).is_none() {
         // A signal handler forked from inside the recorder, whose state is then anyone's guess.
         cursor::park();
-        gate::set(gate::OFF);
+        gate::shut();
     }
 }
 

@@ -16,6 +16,7 @@ mod preamble;
 pub mod resident;
 mod steps;
 mod stream;
+pub mod tap;
 pub mod thread;
 
 use std::sync::atomic;

@@ -8,12 +8,12 @@ use std::sync::MutexGuard;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use tickline_format::entry::{Entry, Tally, ThreadName};
-use tickline_format::record::{OPERAND_LIMIT, head, kind};
+use tickline_format::record::{OPERAND_LIMIT, head, kind, kind_of};
 
 use super::control::{self, Control};
 use super::cursor::{self, Token};
-use super::gate;
 use super::lane::{Lane, Priority};
+use super::{gate, tap};
 use crate::clock::Clock;
 use crate::names::Site;
 use crate::os;
@@ -31,6 +31,7 @@ pub struct State {
     /// Ends that found no room, with their ticks. They count as dropped until they are stored.
     owed: VecDeque<(u64, Closing)>,
     pub chosen_name: Option<Vec<u8>>,
+    pub(super) tap: tap::Local,
     watched: bool,
     /// The process that this thread is in the middle of forking.
     pub forking: Option<u32>,
@@ -53,6 +54,7 @@ thread_local! {
             token_base: 0,
             owed: VecDeque::new(),
             chosen_name: None,
+            tap: tap::Local::new(),
             watched: false,
             forking: None,
             fork_lock: None,
@@ -74,6 +76,7 @@ pub fn enter<R>(work: impl FnOnce(&mut State) -> R) -> Option<R> {
         }
         if !state.watched {
             os::lifecycle::watch_this_thread();
+            tap::look_for_tools();
             state.watched = true;
         }
         // The program's own fork handlers may have events, on either side of the fork.
@@ -82,7 +85,7 @@ pub fn enter<R>(work: impl FnOnce(&mut State) -> R) -> Option<R> {
             state.become_child();
         }
         let Ok(result) = catch_unwind(AssertUnwindSafe(|| work(state))) else {
-            gate::set(gate::OFF);
+            gate::shut();
             os::shield::warn("recording stopped after an internal error");
             return None;
         };
@@ -139,6 +142,7 @@ impl State {
     /// Frees what the thread holds, as it ends.
     pub fn release(&mut self) {
         self.leave();
+        self.tap.clear();
         (self.owed, self.chosen_name, self.watched) = (VecDeque::new(), None, false);
     }
 
@@ -148,12 +152,13 @@ impl State {
             self.owed.clear();
             std::mem::forget((self.lane.take(), self.device_lane.take()));
             control::lock().disown();
+            self.tap.disown();
         }
     }
 
     /// Counts one more of `tally`, if events are wanted.
     pub fn tally(&mut self, tally: Tally) {
-        if let Some(lane) = self.join().filter(|_| gate::open().is_some()) {
+        if let Some(lane) = self.join().filter(|_| gate::recording().is_some()) {
             lane.stream().add(tally, 1);
         }
     }
@@ -170,10 +175,16 @@ impl State {
         true
     }
 
+    /// As [`Self::store`], through the tap if that is on.
+    fn open(&mut self, tick: Option<u64>, first: u64, payload: &[u64], args: &[u64]) -> Token {
+        let store = |thread: &mut Self| thread.store(tick, first, payload, args);
+        if gate::is_tapped() { tap::open(self, first, args, store) } else { store(self) }
+    }
+
     /// Stores a record that may be dropped, with its arguments. Unless `tick` is given, the clock is read
     /// last, so that the time spent here stays out of a range.
-    fn open(&mut self, tick: Option<u64>, first: u64, payload: &[u64], args: &[u64]) -> Token {
-        if self.join().is_none() || gate::open().is_none() {
+    fn store(&mut self, tick: Option<u64>, first: u64, payload: &[u64], args: &[u64]) -> Token {
+        if self.join().is_none() || gate::recording().is_none() {
             return Token::NONE;
         }
         let settled = self.settle(Priority::Closing);
@@ -208,6 +219,9 @@ impl State {
     }
 
     fn end(&mut self, token: Token) -> Option<u64> {
+        if tap::owns(token) {
+            return tap::end(self, token, Self::end);
+        }
         let begin = self.position_of(token)?;
         self.close(Closing::End { begin })
     }
@@ -237,6 +251,7 @@ pub fn open(epoch: u32, kind: u8, site: Site) -> Token {
 /// Stores any record that may be dropped. `args` is a whole record or nothing.
 #[cold]
 pub fn open_slowly(first: u64, payload: &[u64], args: &[u64]) -> Token {
+    tap::edge::reached(kind_of(first) == kind::BEGIN && gate::is_tapped());
     enter(|thread| thread.open(None, first, payload, args)).unwrap_or(Token::NONE)
 }
 
@@ -245,6 +260,7 @@ pub fn open_slowly(first: u64, payload: &[u64], args: &[u64]) -> Token {
 pub fn end(token: Token) {
     #[cold]
     fn slowly(token: Token) {
+        tap::edge::reached(tap::owns(token));
         enter(|thread| thread.end(token));
     }
     if crate::ENABLED && token != Token::NONE && !cursor::end(token) {
@@ -261,6 +277,7 @@ pub fn next(epoch: u32, token: Token, site: Site) -> Token {
             let tick = thread.end(token);
             thread.open(tick, head(kind::BEGIN, site.0.into()), &[], &[])
         };
+        tap::edge::reached(gate::is_tapped());
         enter(both).unwrap_or(Token::NONE)
     }
     cursor::next(epoch, token, site).unwrap_or_else(|| slowly(token, site))
@@ -269,7 +286,7 @@ pub fn next(epoch: u32, token: Token, site: Site) -> Token {
 /// Adds `arguments`, which are no whole record, to the open range of `token`.
 pub fn describe(token: Token, arguments: &[u64]) {
     enter(|thread| {
-        let owner = thread.position_of(token)?;
+        let owner = thread.position_of(thread.tap.recorded(token))?;
         let lane = thread.lane.as_mut()?;
         if !lane.reserve(2 + arguments.len(), Priority::Ordinary) {
             lane.stream().add(Tally::Cut, 1);
@@ -284,9 +301,11 @@ pub fn describe(token: Token, arguments: &[u64]) {
 pub fn start(site: Site, args: &[u64]) -> u64 {
     let start = |thread: &mut State| {
         // The stream must exist first, or it would take this id for one from before its time.
-        thread.join()?;
+        thread.join();
         let id = NEXT_ASYNC_ID.fetch_add(1, Ordering::Relaxed);
-        (thread.open(None, head(kind::START, 2), &[site.0.into(), id], args) != Token::NONE).then_some(id)
+        let recorded = thread.store(None, head(kind::START, 2), &[site.0.into(), id], args) != Token::NONE;
+        let tapped = gate::is_tapped().then(|| thread.tap.start(id, site, args, recorded));
+        (recorded || tapped.is_some()).then_some(id)
     };
     enter(start).flatten().unwrap_or(0)
 }
@@ -294,8 +313,9 @@ pub fn start(site: Site, args: &[u64]) -> u64 {
 /// Ends a start/end range, on any thread.
 #[inline]
 pub fn finish(id: u64) {
-    if id != 0 && gate::epoch().is_some() {
+    if crate::ENABLED && id != 0 {
         enter(|thread| {
+            tap::finish(id).then_some(())?;
             thread.join().filter(|lane| id >= lane.stream().first_async_id)?;
             thread.close(Closing::Finish { id })
         });

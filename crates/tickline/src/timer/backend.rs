@@ -1,7 +1,11 @@
+use std::hint::black_box;
 use std::time::Duration;
+
+use once_cell::race::OnceBox;
 
 use super::Error;
 use crate::clock::{Timestamp, now};
+use crate::os;
 
 /// A way to measure an interval. Only [`tic`](Self::tic) and [`toc`](Self::toc) are required.
 ///
@@ -35,6 +39,12 @@ pub trait Backend {
     /// What reports call this way of measuring.
     fn name(&self) -> &str {
         "custom"
+    }
+
+    /// The step in which it measures, or the cost of an empty interval if that is more. A benchmark
+    /// repeats a body within one interval until this no longer matters.
+    fn resolution_s(&self) -> f64 {
+        crate::clock::resolution_s()
     }
 
     /// Waits until the device has done all the work that was given to it.
@@ -81,6 +91,10 @@ impl<B: Backend + ?Sized> Backend for Box<B> {
 
     fn name(&self) -> &str {
         (**self).name()
+    }
+
+    fn resolution_s(&self) -> f64 {
+        (**self).resolution_s()
     }
 
     fn synchronize(&mut self) -> Result<(), Error> {
@@ -132,6 +146,16 @@ impl Backend for Host {
 
     fn name(&self) -> &str {
         "host"
+    }
+
+    /// Reads a buffer of twice the processor's last cache, which the process keeps from then on.
+    fn flush_cache(&mut self) -> Result<bool, Error> {
+        static FILLER: OnceBox<Vec<u8>> = OnceBox::new();
+        // Not zeros, whose pages would all be the same memory.
+        let filler =
+            FILLER.get_or_init(|| Box::new(vec![1; 2 * os::cores::last_cache_bytes().unwrap_or(32 << 20)]));
+        black_box(black_box(filler).iter().step_by(64).fold(0, |all, byte| all ^ byte));
+        Ok(true)
     }
 }
 

@@ -31,6 +31,13 @@ pub enum Error {
         /// The text.
         mode: String,
     },
+    /// A benchmark's settings cannot be followed.
+    #[error("{reason}")]
+    #[non_exhaustive]
+    InvalidSetting {
+        /// Which, and what it takes.
+        reason: &'static str,
+    },
     /// The device, its library or the stream is the cause.
     #[error(transparent)]
     Device(#[from] crate::device::Error),

@@ -52,6 +52,11 @@ impl Backend for DeviceEvents {
         }
     }
 
+    fn resolution_s(&self) -> f64 {
+        // HIP's, and twice CUDA's.
+        1e-6
+    }
+
     fn synchronize(&mut self) -> Result<(), Error> {
         if self.hold.take().is_some() {
             self.hold_expired.store(true, Ordering::Relaxed);

@@ -1,10 +1,12 @@
-//! The stopwatch and the timers: on a scripted clock, on fake CUDA and HIP libraries, and on a real OpenCL device.
+//! The stopwatch, the timers and the loop: on a scripted clock, on fake CUDA and HIP libraries, and on a real OpenCL device.
 
 #![allow(unsafe_code)]
 
+mod bench;
 mod events;
 mod fake;
 mod host;
+mod iteration_log;
 mod launches;
 mod opencl;
 

@@ -9,9 +9,9 @@ use opencl3::event::Event;
 use opencl3::kernel::{ExecuteKernel, Kernel};
 use opencl3::memory::{Buffer, CL_MEM_READ_WRITE};
 use opencl3::program::Program;
-use tickline::Stopwatch;
 use tickline::device::{self, Stream};
 use tickline::timer::{Backend, DeviceEvents, Error, LaunchMode, LaunchTimer, Synchronized};
+use tickline::{Bench, Stopwatch};
 
 const SOURCE: &str = "kernel void churn(global uint *out) {
     uint x = 1;
@@ -85,6 +85,47 @@ fn a_held_queue_starts_nothing_until_toc_or_the_limit() -> Result<(), Error> {
     events.hold(Duration::from_millis(1)).and(events.tic())?;
     work.launch().wait().unwrap();
     assert!(events.toc()? > 0.0 && events.hold_expired());
+    Ok(())
+}
+
+#[test]
+fn a_held_benchmark_flushes_and_starts_no_kernel_while_the_host_dawdles() -> Result<(), Error> {
+    let Some(work) = Workload::new(CL_QUEUE_PROFILING_ENABLE) else { return Ok(()) };
+    let (mut kernels, pause) = (Vec::new(), Duration::from_millis(10));
+    let bench = Bench::with_backend(DeviceEvents::new(&work.stream)?).warmup(1).repetitions(2);
+    let result = bench.hold(true).flush_cache(true).run(|| {
+        kernels.push(work.launch());
+        std::thread::sleep(pause);
+    })?;
+    assert_eq!((&*result.backend, result.flush_cache, result.repetitions), ("opencl", true, 2));
+    let last = kernels.last().unwrap();
+    assert!(result.samples[1].time_s >= own_s(last));
+    // A machine that stalls for long enough makes the hold expire.
+    let held_ns = last.profiling_command_start().unwrap() - last.profiling_command_queued().unwrap();
+    assert!(if result.hold { held_ns as f64 > 0.999 * pause.as_nanos() as f64 } else { result.warmup > 2 });
+    Ok(())
+}
+
+#[test]
+fn a_benchmark_of_a_body_that_waits_for_its_held_queue_finishes_without_the_hold() -> Result<(), Error> {
+    let Some(work) = Workload::new(CL_QUEUE_PROFILING_ENABLE) else { return Ok(()) };
+    work.launch().wait().unwrap();
+    let bench = Bench::with_backend(DeviceEvents::new(&work.stream)?).warmup(1).repetitions(3);
+    let result = bench.hold(true).try_run(|| work.launch().wait())?;
+    assert_eq!((result.hold, result.warmup, result.repetitions), (false, 3, 3));
+    Ok(())
+}
+
+#[test]
+fn a_synchronized_range_includes_the_kernel_that_it_launched() -> Result<(), Error> {
+    let Some(work) = Workload::new(CL_QUEUE_PROFILING_ENABLE) else { return Ok(()) };
+    let bench = Bench::with_backend(DeviceEvents::new(&work.stream)?).warmup(1).repetitions(1);
+    let mut last = None;
+    let result = bench.synchronize_ranges(true).run(|| {
+        let _churn = tickline::range!("churn");
+        last = Some(work.launch());
+    })?;
+    assert!(result.range("churn").unwrap().inclusive_s > 0.999 * own_s(&last.unwrap()));
     Ok(())
 }
 

@@ -1,0 +1,217 @@
+//! Takes one sample at a time, and adapts how: the batch, the hold and whether ranges are collected.
+
+use std::time::Duration;
+
+use super::{Body, Sample, Settings};
+use crate::Stopwatch;
+use crate::recorder::tap::collector::{Collection, Collector};
+use crate::timer::{Backend, Error};
+
+/// A sample of this many steps of the clock is off by at most half a percent.
+const STEPS_PER_SAMPLE: f64 = 200.0;
+/// The calls around an interval cost a few steps of the host's clock, which is then about 0.1%.
+const SHORTEST_SAMPLE_S: f64 = 25e-6;
+/// More than a range costs while it is collected.
+const RANGE_COST_S: f64 = 300e-9;
+const TOLERATED_SLOWDOWN: f64 = 0.001;
+/// One may be the machine's fault, or come from compiling at first use.
+const TOLERATED_EXPIRED_HOLDS: u32 = 1;
+
+/// Why a sample is not to be kept.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Flaw {
+    /// The next batch is larger.
+    TooShort,
+    HoldExpired,
+    /// Nor can earlier samples be compared with later ones.
+    HoldGivenUp,
+}
+
+pub struct Sampler<'a> {
+    settings: &'a Settings,
+    backend: &'a mut dyn Backend,
+    body: &'a mut dyn Body,
+    collector: &'static Collector,
+    wall: Stopwatch,
+    pub resolution_s: f64,
+    pub batch: u64,
+    largest_batch: u64,
+    pub flush_cache: bool,
+    pub hold: bool,
+    expired_holds: u32,
+    /// The wall time of the latest sample.
+    took_s: Option<f64>,
+    /// The ranges of the samples themselves, for as long as that costs them next to nothing.
+    pub collection: Option<Collection>,
+    /// Whether it may have cost the latest sample more.
+    pub slowed: bool,
+    pub collected_ranges: u64,
+    pub collected_repetitions: u64,
+    pub notes: Vec<String>,
+}
+
+impl<'a> Sampler<'a> {
+    pub fn new(
+        settings: &'a Settings,
+        backend: &'a mut dyn Backend,
+        body: &'a mut dyn Body,
+        collector: &'static Collector,
+    ) -> Self {
+        // Batches leave room for ten samples.
+        let largest_batch = match settings.batch {
+            Some(batch) => batch,
+            None if body.has_setup() || settings.flush_cache || settings.hold => 1,
+            None => (settings.repetitions.unwrap_or(settings.max_repetitions) / 10).clamp(1, 1 << 24),
+        };
+        let mut wall = settings.clock.clone().map_or_else(Stopwatch::new, Stopwatch::with_clock);
+        wall.start().expect("it is new");
+        Self {
+            settings,
+            resolution_s: backend.resolution_s(),
+            backend,
+            body,
+            collector,
+            wall,
+            batch: settings.batch.unwrap_or(1),
+            largest_batch,
+            flush_cache: settings.flush_cache,
+            hold: settings.hold,
+            expired_holds: 0,
+            took_s: None,
+            collection: settings.breakdown.then(|| Collection::open(collector)),
+            slowed: false,
+            collected_ranges: 0,
+            collected_repetitions: 0,
+            notes: Vec::new(),
+        }
+    }
+
+    pub fn backend_name(&self) -> &str {
+        self.backend.name()
+    }
+
+    /// The wall time since the benchmark began.
+    pub fn elapsed_s(&self) -> f64 {
+        self.wall.elapsed_s()
+    }
+
+    /// Forgets the ranges so far, and collects afresh.
+    pub fn restart_collection(&mut self) {
+        self.collection = None;
+        self.collection = Some(Collection::open(self.collector));
+        (self.collected_ranges, self.collected_repetitions) = (0, 0);
+    }
+
+    /// Times a batch of at most `most` repetitions.
+    pub fn sample(&mut self, most: u64) -> Result<(Sample, Option<Flaw>), Error> {
+        let repetitions = self.batch.min(most);
+        self.prepare()?;
+        let began_s = self.elapsed_s();
+        self.count_ranges(true, 0);
+        let held = self.hold()?;
+        self.backend.tic()?;
+        let outcome = self.body.repeat(repetitions);
+        // Also after a failure, since this ends the hold.
+        let total_s = self.backend.toc();
+        let ranges = self.count_ranges(false, repetitions);
+        let total_s = Error::unless_duration(outcome.and(total_s)?)?;
+        let took_s = *self.took_s.insert(self.elapsed_s() - began_s);
+
+        let would_wait = self.settings.synchronize_ranges && ranges > 0;
+        self.slowed = ranges as f64 * RANGE_COST_S > TOLERATED_SLOWDOWN * total_s;
+        if would_wait || self.slowed {
+            self.collection = None;
+        }
+        let throttled = self.backend.is_throttled() == Some(true);
+        let sample = Sample { time_s: total_s / repetitions as f64, repetitions, throttled };
+        let flaw = if held && self.backend.hold_expired() {
+            Some(self.note_expired_hold())
+        } else {
+            self.grow_batch(sample, took_s).then_some(Flaw::TooShort)
+        };
+        Ok((sample, flaw))
+    }
+
+    /// Runs a batch for its ranges alone, and gives its repetitions.
+    pub fn repeat_untimed(&mut self, most: u64) -> Result<u64, Error> {
+        let repetitions = self.batch.min(most);
+        self.prepare()?;
+        self.backend.synchronize()?;
+        self.count_ranges(true, 0);
+        let (mut waited, mut outcome) = (Ok(()), Ok(()));
+        let mut repeat = || outcome = self.body.repeat(repetitions);
+        match self.collection.as_ref().filter(|_| self.settings.synchronize_ranges) {
+            Some(collection) => {
+                let wait = || {
+                    if waited.is_ok() {
+                        waited = self.backend.synchronize();
+                    }
+                };
+                collection.with_hook(wait, repeat);
+            }
+            None => repeat(),
+        }
+        self.count_ranges(false, repetitions);
+        outcome.and(waited).and_then(|()| self.backend.synchronize()).map(|()| repetitions)
+    }
+
+    /// Keeps the batch as it is from now on.
+    pub fn fix_batch(&mut self) {
+        self.largest_batch = self.batch;
+    }
+
+    fn prepare(&mut self) -> Result<(), Error> {
+        self.body.prepare()?;
+        if self.flush_cache && !self.backend.flush_cache()? {
+            self.flush_cache = false;
+            self.notes
+                .push(format!("the {} back end cannot flush caches, so they were warm", self.backend.name()));
+        }
+        Ok(())
+    }
+
+    /// Gives the ranges that began since the last call.
+    fn count_ranges(&mut self, counting: bool, repetitions: u64) -> u64 {
+        let Some(collection) = &self.collection else { return 0 };
+        self.collected_repetitions += repetitions;
+        let before = std::mem::replace(&mut self.collected_ranges, collection.count(counting));
+        self.collected_ranges.saturating_sub(before)
+    }
+
+    fn hold(&mut self) -> Result<bool, Error> {
+        // A first call often compiles or loads something, which waits for the device.
+        let is_first_warmup = self.took_s.is_none() && self.settings.warmup != Some(0);
+        if !self.hold || is_first_warmup {
+            return Ok(false);
+        }
+        // Queuing work takes less than running it did, but a first call says little.
+        let limit_s = 0.25 + self.took_s.unwrap_or(0.0).min(2.0);
+        self.hold = self.backend.hold(Duration::from_secs_f64(limit_s))?;
+        if !self.hold {
+            self.notes.push(format!("the {} back end has no stream to hold", self.backend.name()));
+        }
+        Ok(self.hold)
+    }
+
+    fn note_expired_hold(&mut self) -> Flaw {
+        self.expired_holds += 1;
+        if self.expired_holds <= TOLERATED_EXPIRED_HOLDS {
+            return Flaw::HoldExpired;
+        }
+        self.hold = false;
+        let note = "the body waits for the device or is slow to launch, so the stream was not held and the \
+                    times include the delay in launching";
+        self.notes.push(note.into());
+        Flaw::HoldGivenUp
+    }
+
+    fn grow_batch(&mut self, sample: Sample, took_s: f64) -> bool {
+        let (wanted_s, before) = (SHORTEST_SAMPLE_S.max(STEPS_PER_SAMPLE * self.resolution_s), self.batch);
+        // A back end may see little of a slow body.
+        if sample.time_s * (before as f64) < wanted_s && took_s < 0.01 + 100.0 * wanted_s {
+            let factor = (wanted_s / (sample.time_s * before as f64)).clamp(2.0, 16.0) as u64;
+            self.batch = before.saturating_mul(factor.next_power_of_two()).min(self.largest_batch);
+        }
+        self.batch > before
+    }
+}
