@@ -6,5 +6,8 @@ mod api;
 mod c_names;
 mod collector;
 mod domains;
+mod events;
+mod itt;
 mod nvtx;
 mod pytorch;
+mod registry;

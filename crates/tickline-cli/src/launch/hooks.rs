@@ -7,7 +7,8 @@ use std::path::Path;
 use tickline::internal::variables;
 
 /// Variables that name the one tool that a library talks to, and what that tool gets.
-const SINGLE_TOOL: [(&str, &str); 1] = [("NVTX_INJECTION64_PATH", "NVTX ranges")];
+const SINGLE_TOOL: [(&str, &str); 2] =
+    [("NVTX_INJECTION64_PATH", "NVTX ranges"), ("INTEL_LIBITTNOTIFY64", "ITT tasks")];
 
 /// `shapes` and `modules`, with commas between.
 const PYTORCH: &str = "TICKLINE_PYTORCH";

@@ -8,9 +8,9 @@ use std::ffi::{CStr, c_char, c_void};
 use tickline::internal::Site;
 use tickline::{Domain, Value};
 
-use super::events::{Event, Message};
-use super::registry::Registered;
 use crate::c_names;
+use crate::events::{Event, Message};
+use crate::registry::Registered;
 
 /// `nvtxEventAttributes_v2`.
 #[repr(C)]

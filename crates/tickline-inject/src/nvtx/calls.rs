@@ -9,8 +9,8 @@ use std::ffi::{c_char, c_int, c_uint, c_void};
 use tickline::internal;
 
 use super::abi::{Attributes, Description, Text};
-use super::events;
-use super::registry::{self, DomainHandle, Registered};
+use crate::events;
+use crate::registry::{self, DomainHandle, Registered};
 
 type Ex = *const Attributes;
 type Narrow = *const c_char;

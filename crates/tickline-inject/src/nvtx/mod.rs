@@ -3,5 +3,3 @@
 
 mod abi;
 mod calls;
-mod events;
-mod registry;

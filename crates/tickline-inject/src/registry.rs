@@ -1,9 +1,9 @@
-//! What NVTX clients register: strings and category names.
+//! What NVTX and ITT clients register: strings and category names.
 //!
 //! Handles are never freed, so each kind is kept once per content and up to a limit.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use tickline::Domain;
 use tickline::internal::{self, MAX_DYNAMIC_NAMES, MAX_TEXT_BYTES, Site};
@@ -44,12 +44,15 @@ struct Registry {
     category_count: usize,
 }
 
-/// Locked only where no fork can happen, so a child never finds it taken.
+/// Locks only where no fork can happen, so a child never finds the lock taken. `work` can record nothing.
+pub fn locked<T, R>(table: &Mutex<T>, work: impl FnOnce(&mut T) -> Option<R>) -> Option<R> {
+    internal::without_forks(|| work(&mut table.lock().unwrap_or_else(PoisonError::into_inner)))?
+}
+
 fn with_registry<R>(work: impl FnOnce(&mut Registry) -> Option<R>) -> Option<R> {
     static REGISTRY: Mutex<Registry> =
         Mutex::new(Registry { strings: BTreeMap::new(), string_count: 0, category_count: 0 });
-    let lock = || -> MutexGuard<'_, Registry> { REGISTRY.lock().unwrap_or_else(PoisonError::into_inner) };
-    internal::without_forks(|| work(&mut lock()))?
+    locked(&REGISTRY, work)
 }
 
 pub fn register(handle: DomainHandle, text: &[u8]) -> &'static Registered {

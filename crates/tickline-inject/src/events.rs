@@ -1,4 +1,4 @@
-//! Turns NVTX events into ours. The domain is the category, and payloads and NVTX categories are arguments.
+//! Turns NVTX and ITT events into ours. The domain is the category, and payloads and NVTX categories are arguments.
 
 use std::borrow::Cow;
 
@@ -6,8 +6,8 @@ use arrayvec::ArrayVec;
 use tickline::internal::{self, Arg, Site, Tally};
 use tickline::{Domain, Value};
 
-use super::registry::{self, DomainHandle, Registered};
 use crate::pytorch;
+use crate::registry::{self, DomainHandle, Registered};
 
 pub enum Message<'a> {
     Text(Cow<'a, [u8]>),
