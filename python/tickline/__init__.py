@@ -10,6 +10,8 @@
 PyTorch's operators are recorded without being marked.
 """
 
+from . import results
+from ._analysis import export, gpu, ranks, summarize
 from ._native import (
     OpenRange,
     Timestamp,
@@ -38,6 +40,8 @@ __all__ = [
     "__version__",
     "async_range",
     "counter",
+    "export",
+    "gpu",
     "is_recording",
     "mark",
     "now",
@@ -45,8 +49,11 @@ __all__ = [
     "pop",
     "push",
     "range",
+    "ranks",
     "record",
+    "results",
     "resume",
     "set_thread_name",
     "step",
+    "summarize",
 ]

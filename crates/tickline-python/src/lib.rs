@@ -3,6 +3,7 @@
 //! Events go through [`library`] to the recorder in `libtickline.so`, which the hooks share. The recorder
 //! that is linked into this module must stay unused.
 
+mod analysis;
 mod clock;
 mod command;
 mod events;
@@ -17,6 +18,7 @@ use pyo3::prelude::*;
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     library::load(&module.filename()?.extract::<std::path::PathBuf>()?.with_file_name("libtickline.so"))?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    analysis::add_to(module)?;
     clock::add_to(module)?;
     command::add_to(module)?;
     events::add_to(module)?;

@@ -35,7 +35,7 @@ impl<'a> Destination<'a> {
 
     /// `health` is that of the traces that were read for the file.
     pub fn commit(&self, output: Output, bytes: u64, health: &Health) -> anyhow::Result<()> {
-        self.commit_quietly(output, health).inspect(|()| self.announce(bytes))
+        self.commit_quietly(output, health).inspect(|()| view::warn(&self.wrote(bytes)))
     }
 
     pub fn commit_quietly(&self, output: Output, health: &Health) -> anyhow::Result<()> {
@@ -44,8 +44,8 @@ impl<'a> Destination<'a> {
         output.commit().map_err(|cause| self.cannot_write(cause))
     }
 
-    pub fn announce(&self, bytes: u64) {
-        view::warn(&format!("wrote {} to {}", ByteSize(bytes).display().si(), self.name()));
+    pub fn wrote(&self, bytes: u64) -> String {
+        format!("wrote {} to {}", ByteSize(bytes).display().si(), self.name())
     }
 
     fn name(&self) -> String {

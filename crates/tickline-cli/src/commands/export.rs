@@ -46,18 +46,7 @@ pub fn run(Arguments { reading, format, output, max_size }: &Arguments) -> anyho
     let window = reading.span.window()?;
     let export = Export { paths: &reading.paths, format: *format, output, window, max_size: *max_size };
     let report = export.write(super::reading::open)?;
-    Destination(output).announce(report.bytes);
-    if report.is_empty {
-        view::warn(if window == Window::default() {
-            "the export is empty: the input has no events that this format holds"
-        } else {
-            "the export is empty: nothing that this format holds lies between --from and --to, which count \
-             from the trace's start"
-        });
-    }
-    if !report.left_out.is_empty() {
-        view::warn(&report.left_out.to_string());
-    }
+    export.remarks(&report).iter().for_each(|remark| view::warn(remark));
     let health = view::health::render(&report.health, view::width(io::stderr()));
     Ok(io::stderr().write_all(health.as_bytes())?)
 }
@@ -71,6 +60,18 @@ pub struct Export<'a> {
 }
 
 impl Export<'_> {
+    /// What to tell of it beside its health.
+    pub fn remarks(&self, report: &Report) -> Vec<String> {
+        let why_empty = if self.window == Window::default() {
+            "the input has no events that this format holds"
+        } else {
+            "nothing that this format holds lies between --from and --to, which count from the trace's start"
+        };
+        let empty = report.is_empty.then(|| format!("the export is empty: {why_empty}"));
+        let left_out = (!report.left_out.is_empty()).then(|| report.left_out.to_string());
+        [Destination(self.output).wrote(report.bytes)].into_iter().chain(empty).chain(left_out).collect()
+    }
+
     /// Exports what `open` finds behind the paths, and prints nothing.
     pub fn write(&self, open: fn(&[PathBuf]) -> anyhow::Result<Inputs>) -> anyhow::Result<Report> {
         let Self { paths, output: path, window, max_size, .. } = *self;

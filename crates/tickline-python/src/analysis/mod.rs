@@ -1,0 +1,176 @@
+//! `summarize`, `gpu`, `ranks` and `export`. Each gives its JSON and its text, which `_analysis.py` wraps.
+
+mod background;
+mod errors;
+mod executor;
+
+use std::io;
+use std::path::PathBuf;
+
+use clap::ValueEnum;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use tickline_analysis::input::Inputs;
+use tickline_analysis::model::{Ns, Window};
+use tickline_analysis::summary::{self, By};
+use tickline_analysis::{gpu, ranks, remote};
+use tickline_cli::commands::export::Export;
+use tickline_cli::commands::summary::{Grouping, SortKey};
+use tickline_cli::commands::values;
+use tickline_cli::view;
+
+use executor::Executor;
+
+/// `_analysis._Reading`.
+#[derive(FromPyObject)]
+struct Reading {
+    paths: Vec<PathBuf>,
+    from_ns: Option<Ns>,
+    to_ns: Option<Ns>,
+    top: Option<usize>,
+    queue: Option<Py<PyAny>>,
+    max_in_flight: usize,
+}
+
+type JsonAndText = (String, String);
+
+fn open(paths: &[PathBuf]) -> anyhow::Result<Inputs> {
+    Ok(Inputs::open(paths, tickline::internal::still_maps)?)
+}
+
+impl Reading {
+    fn window(&self) -> Window {
+        Window { from: self.from_ns, to: self.to_ns }
+    }
+
+    /// `analyse` gets the width for its text.
+    fn run<R: serde::Serialize>(
+        self,
+        py: Python<'_>,
+        analyse: impl FnOnce(&Inputs, usize) -> anyhow::Result<(R, String)> + Send + 'static,
+    ) -> PyResult<JsonAndText> {
+        let width = view::width(io::stdout());
+        background::run(py, move |caller| {
+            let mut inputs = open(&self.paths)?;
+            if let Some(queue) = self.queue {
+                inputs = inputs.with_workers(Executor::new(queue, self.max_in_flight, caller));
+            }
+            let (result, text) = analyse(&inputs, width)?;
+            Ok((serde_json::to_string(&result)?, text))
+        })
+    }
+}
+
+/// One of the words that the command's option of this name takes.
+fn choice<T: ValueEnum>(name: &str, word: &str) -> PyResult<T> {
+    T::from_str(word, false).map_err(|_| {
+        let words = T::value_variants().iter().filter_map(T::to_possible_value);
+        let words: Vec<_> = words.map(|word| word.get_name().to_owned()).collect();
+        PyValueError::new_err(format!("{name} must be one of {}, not {word:?}", words.join(", ")))
+    })
+}
+
+#[pyfunction]
+fn summarize(
+    py: Python<'_>,
+    reading: Reading,
+    tree: bool,
+    by: &str,
+    sort: &str,
+    filter: Option<&str>,
+) -> PyResult<JsonAndText> {
+    let (by, sort) = (choice::<Grouping>("by", by)?.into(), choice::<SortKey>("sort", sort)?.into());
+    if tree && by != By::Name {
+        return Err(PyValueError::new_err("a tree is always by name; give only one of tree and by"));
+    }
+    let filter = filter.map(str::parse).transpose();
+    let filter = filter.map_err(|error| PyValueError::new_err(format!("filter: {error}")))?;
+    let (top, all) =
+        (reading.top, summary::Options { by, tree, sort, top: None, filter, window: reading.window() });
+    reading.run(py, move |inputs, width| {
+        // The text says how many rows it leaves out, so it is made from all of them.
+        let (gathered, health) = summary::gather(inputs, &all)?;
+        let few = top.map(|_| {
+            summary::list(gathered.clone(), health.clone(), &summary::Options { top, ..all.clone() })
+        });
+        let whole = summary::list(gathered, health, &all);
+        let text = view::summary::render(&whole, &all, top, width);
+        Ok((few.unwrap_or(whole), text))
+    })
+}
+
+#[pyfunction(name = "gpu")]
+fn analyse_gpu(py: Python<'_>, reading: Reading) -> PyResult<JsonAndText> {
+    let (top, window) = (reading.top, reading.window());
+    reading.run(py, move |inputs, width| {
+        let mut result = gpu::analyse(inputs, &gpu::Options { top: None, window })?;
+        let text = view::gpu::render(&result, window, top, width);
+        result.keep_top(top);
+        Ok((result, text))
+    })
+}
+
+#[pyfunction(name = "ranks")]
+fn compare_ranks(py: Python<'_>, reading: Reading) -> PyResult<JsonAndText> {
+    let (top, window) = (reading.top, reading.window());
+    reading.run(py, move |inputs, width| {
+        let mut result = ranks::compare(inputs, &ranks::Options { top: None, window })?;
+        let text = view::ranks::render(&result, top, width);
+        result.keep_top(top);
+        Ok((result, text))
+    })
+}
+
+#[pyfunction]
+fn export(
+    py: Python<'_>,
+    reading: Reading,
+    output: PathBuf,
+    format: &str,
+    max_size: Option<u64>,
+) -> PyResult<JsonAndText> {
+    let (format, width) = (choice("format", format)?, view::width(io::stdout()));
+    background::run(py, move |_| {
+        let export =
+            Export { paths: &reading.paths, format, output: &output, window: reading.window(), max_size };
+        let report = export.write(open)?;
+        let json = serde_json::json!({
+            "output": output.to_string_lossy(),
+            "size_bytes": report.bytes,
+            "is_empty": report.is_empty,
+            "left_out": (!report.left_out.is_empty()).then(|| report.left_out.to_string()),
+            "health": report.health,
+        });
+        let remarks =
+            export.remarks(&report).into_iter().map(|remark| view::text::wrap(&remark, "  ", width));
+        Ok((json.to_string(), remarks.chain([view::health::render(&report.health, width)]).collect()))
+    })
+}
+
+/// Does one of an executor's tasks.
+#[pyfunction]
+fn reduce(py: Python<'_>, task: Vec<u8>) -> PyResult<Vec<u8>> {
+    background::run(py, move |_| Ok(remote::run(&task)))
+}
+
+/// `1.5s` in nanoseconds.
+#[pyfunction]
+fn parse_time(text: &str) -> PyResult<u128> {
+    values::duration(text).map(|time| time.as_nanos()).map_err(PyValueError::new_err)
+}
+
+/// `8MB` in bytes.
+#[pyfunction]
+fn parse_size(text: &str) -> PyResult<u64> {
+    values::size(text).map_err(PyValueError::new_err)
+}
+
+pub fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(summarize, module)?)?;
+    module.add_function(wrap_pyfunction!(analyse_gpu, module)?)?;
+    module.add_function(wrap_pyfunction!(compare_ranks, module)?)?;
+    module.add_function(wrap_pyfunction!(export, module)?)?;
+    module.add_function(wrap_pyfunction!(reduce, module)?)?;
+    module.add_function(wrap_pyfunction!(parse_time, module)?)?;
+    module.add_function(wrap_pyfunction!(parse_size, module)?)
+}

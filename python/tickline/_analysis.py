@@ -1,0 +1,202 @@
+"""The commands that read traces, as functions."""
+
+from __future__ import annotations
+
+import json
+import numbers
+import os
+from collections import deque
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import TYPE_CHECKING, Literal, TypeVar
+
+from . import _native
+from ._recording import _count
+from ._rows import Result
+from .results import Export, Gpu, Ranks, Summary
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor, Future
+
+Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+Time = float | str | timedelta
+AnyResult = TypeVar("AnyResult", bound=Result)
+
+_LONGEST_S = 100 * 365 * 86_400
+
+
+def summarize(
+    paths: Path | Iterable[Path],
+    *,
+    tree: bool = False,
+    by: Literal["name", "type", "shape", "thread", "step"] = "name",
+    sort: str = "self",
+    filter: str | None = None,
+    top: int | None = None,
+    from_: Time | None = None,
+    to: Time | None = None,
+    executor: Executor | None = None,
+    max_in_flight: int = 256,
+) -> Summary:
+    """Where the time went, as `tickline summary` gives it, with that command's options.
+
+    `paths` is a recording, a Chrome JSON trace, a folder of them, or several of those. `filter` is a regular
+    expression. `from_` and `to` count from the trace's start, in seconds or as text such as "200ms".
+
+    With a `concurrent.futures` executor, each file or recorded process is reduced on one of its workers,
+    which must see the same files and have the same build of Tickline. At most `max_in_flight` are submitted
+    and not yet merged.
+
+    Raises OSError for a path that is missing, and ValueError if nothing given is a trace. A trace that cannot
+    be read beside others is only named in `health`.
+    """
+    _require_text(by=by, sort=sort, filter="" if filter is None else filter)
+    reading = _Reading.of(paths, from_, to, top, executor, max_in_flight)
+    return reading.run(Summary, lambda: _native.summarize(reading, bool(tree), by, sort, filter))
+
+
+def gpu(
+    paths: Path | Iterable[Path],
+    *,
+    top: int | None = None,
+    from_: Time | None = None,
+    to: Time | None = None,
+    executor: Executor | None = None,
+    max_in_flight: int = 256,
+) -> Gpu:
+    """What the devices did and why they were idle, as `tickline gpu` gives it. See `summarize`."""
+    reading = _Reading.of(paths, from_, to, top, executor, max_in_flight)
+    return reading.run(Gpu, lambda: _native.gpu(reading))
+
+
+def ranks(
+    paths: Path | Iterable[Path],
+    *,
+    top: int | None = None,
+    from_: Time | None = None,
+    to: Time | None = None,
+    executor: Executor | None = None,
+    max_in_flight: int = 256,
+) -> Ranks:
+    """Which rank of a job the others wait for, as `tickline ranks` gives it. See `summarize`."""
+    reading = _Reading.of(paths, from_, to, top, executor, max_in_flight)
+    return reading.run(Ranks, lambda: _native.ranks(reading))
+
+
+def export(
+    paths: Path | Iterable[Path],
+    output: Path,
+    *,
+    format: Literal["perfetto", "chrome", "parquet", "csv", "folded", "mindspore"],
+    max_size: int | str | None = None,
+    from_: Time | None = None,
+    to: Time | None = None,
+) -> Export:
+    """Writes traces for another tool, as `tickline export` does. See `summarize` for `paths` and the times.
+
+    `output` is a file, compressed if its name ends in .gz, or for "mindspore" a folder. A file gets its
+    name only once it is whole. `max_size` is in bytes, or text such as "200MB".
+    """
+    _require_text(format=format)
+    if isinstance(max_size, str):
+        max_size = _parse("max_size", max_size, _native.parse_size)
+    size = None if max_size is None else _count("max_size", max_size, 0)
+    reading, name = _Reading.of(paths, from_, to), os.fsdecode(output)
+    return reading.run(Export, lambda: _native.export(reading, name, format, size))
+
+
+def _require_text(**arguments: object) -> None:
+    for name, value in arguments.items():
+        if not isinstance(value, str):
+            raise TypeError(f"{name} must be a str, not {type(value).__name__}")
+
+
+def _parse(name: str, text: str, parse: Callable[[str], int]) -> int:
+    try:
+        return parse(text)
+    except ValueError as error:
+        raise ValueError(f"{name} cannot be {text!r}: {error}") from None
+
+
+def _nanoseconds(name: str, time: Time | None) -> int | None:
+    if time is None:
+        return None
+    if isinstance(time, str):
+        return _parse(name, time, _native.parse_time)
+    seconds: object = time.total_seconds() if isinstance(time, timedelta) else time
+    if not isinstance(seconds, numbers.Real):
+        raise TypeError(
+            f"{name} must be seconds, a timedelta or text such as '1.5s', not {type(time).__name__}"
+        )
+    if not 0 <= float(seconds) <= _LONGEST_S:
+        raise ValueError(f"{name} must be from 0 to 100 years, not {time!r}")
+    return round(float(seconds) * 1e9)
+
+
+def _reduce(task: bytes) -> bytes:
+    """What workers run. Other builds find it by this name, to say that they differ."""
+    return _native.reduce(task)
+
+
+class _Queue:
+    """An executor's tasks, in the order in which their replies are merged."""
+
+    def __init__(self, executor: Executor) -> None:
+        if not callable(getattr(executor, "submit", None)):
+            raise TypeError(f"executor must be a concurrent.futures.Executor, not {type(executor).__name__}")
+        self._executor = executor
+        self._futures: deque[Future[bytes]] = deque()
+
+    def submit(self, task: bytes) -> None:
+        self._futures.append(self._executor.submit(_reduce, task))
+
+    def take_reply(self) -> bytes:
+        reply = self._futures[0].result()
+        self._futures.popleft()
+        return reply
+
+    def cancel(self) -> None:
+        while self._futures:
+            self._futures.pop().cancel()
+
+
+@dataclass
+class _Reading:
+    """The arguments that all the functions have, checked."""
+
+    paths: list[str]
+    from_ns: int | None
+    to_ns: int | None
+    top: int | None
+    queue: _Queue | None
+    max_in_flight: int
+
+    @classmethod
+    def of(
+        cls,
+        paths: Path | Iterable[Path],
+        from_: Time | None,
+        to: Time | None,
+        top: int | None = None,
+        executor: Executor | None = None,
+        max_in_flight: int = 1,
+    ) -> _Reading:
+        is_one = isinstance(paths, str | bytes | os.PathLike) or not isinstance(paths, Iterable)
+        names = [os.fsdecode(path) for path in ([paths] if is_one else paths)]  # type: ignore[arg-type,union-attr]
+        if not names:
+            raise ValueError("paths is empty")
+        from_ns, to_ns = _nanoseconds("from_", from_), _nanoseconds("to", to)
+        if to_ns is not None and to_ns <= (from_ns or 0):
+            raise ValueError("to must be later than from_ and than the trace's start")
+        rows = None if top is None else _count("top", top, 0)
+        queue = None if executor is None else _Queue(executor)
+        return cls(names, from_ns, to_ns, rows, queue, _count("max_in_flight", max_in_flight, 1))
+
+    def run(self, kind: type[AnyResult], call: Callable[[], tuple[str, str]]) -> AnyResult:
+        try:
+            fields, text = call()
+        finally:
+            if self.queue:
+                self.queue.cancel()
+        return kind(json.loads(fields), text)

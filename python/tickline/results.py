@@ -1,0 +1,357 @@
+"""What `summarize`, `gpu`, `ranks` and `export` return.
+
+The attributes are the keys of the commands' JSON, which the manual explains. Times are seconds. An attribute
+that is None here is one that only some rows have.
+"""
+
+from ._rows import Record, Result, Rows, Tables
+
+__all__ = [
+    "Arrival",
+    "Collective",
+    "Counter",
+    "Device",
+    "Export",
+    "Gap",
+    "Gpu",
+    "Health",
+    "HostRange",
+    "IdleCauses",
+    "Kernel",
+    "LaunchCall",
+    "Launcher",
+    "Mark",
+    "Op",
+    "Process",
+    "Queueing",
+    "Rank",
+    "RankOp",
+    "Ranks",
+    "Rows",
+    "Step",
+    "StillOpen",
+    "Stream",
+    "Summary",
+    "TreeRow",
+]
+
+
+class Process(Record):
+    """A process or file, and how it ended."""
+
+    pid: int | None
+    host: str | None
+    command: list[str]
+    rank: int | None
+    ended: str
+    exit_code: int | None
+    signal: int | None
+    clock: str | None
+    clock_reason: str | None
+    path: str
+
+
+class Health(Record):
+    """How far a result can be trusted."""
+
+    complete: bool
+    dropped: int
+    open_ranges: int
+    unmatched_ends: int
+    clock_error_s: float | None
+    overhead_s: float | None
+    processes: Rows[Process]
+    notes: list[str]
+
+
+class _Named(Record):
+    name: str
+    category: str
+
+
+class _Ranges(_Named):
+    @property
+    def is_async(self) -> bool:
+        """The key `async`: whether these are start/end ranges."""
+        return bool(getattr(self, "async"))
+
+
+class _Figures(Record):
+    role: str
+    count: int
+    total_s: float
+    inclusive_s: float
+    self_s: float | None
+    device_s: float
+    self_device_s: float
+    mean_s: float
+    min_s: float
+    p50_s: float
+    p90_s: float
+    p99_s: float
+    max_s: float
+
+
+class Op(_Figures, _Ranges):
+    """The ranges of one name, or of one name with one shape, thread or step."""
+
+    shape: str | None = None
+    process: str | None = None
+    pid: str | None = None
+    thread: str | None = None
+    step: int | None = None
+    work_s: float | None = None
+    location: str | None = None
+
+
+class TreeRow(_Figures, _Named):
+    """The ranges with one path of names. Its parent is the nearest earlier row of a lesser depth."""
+
+    depth: int
+    open_ranges: int
+    open_s: float
+
+
+class StillOpen(_Ranges):
+    """A range that had not ended when the trace did."""
+
+    process: str
+    thread: str
+    depth: int | None
+    so_far_s: float
+
+
+class Mark(_Named):
+    """The instants of one name."""
+
+    count: int
+
+
+class Counter(_Named):
+    """The values of one counter. One that is not finite is None."""
+
+    count: int
+    min: float | None
+    max: float | None
+    last: float | None
+
+
+class Step(Record):
+    """A step, with the longest that any process took over it."""
+
+    step: int
+    duration_s: float
+
+
+class Summary(Tables):
+    """Where the time went. The main rows are `ops`."""
+
+    _main = "ops"
+    schema: int
+    ranges: int
+    host_s: float
+    device_s: float
+    ops: Rows[Op]
+    tree: Rows[TreeRow] | None = None
+    open: Rows[StillOpen]
+    marks: Rows[Mark]
+    counters: Rows[Counter]
+    steps: Rows[Step]
+    health: Health
+
+
+class _Breakdown(Record):
+    span_s: float
+    idle_s: float
+    compute_s: float
+    non_compute_s: float
+    communication_s: float
+    memory_s: float
+    other_s: float
+    comm_hidden_s: float
+    comm_overlap_pct: float | None
+
+
+class IdleCauses(Record):
+    """Idle time by cause."""
+
+    host_s: float
+    queued_s: float
+    unknown_s: float
+    finished_s: float
+
+
+class Queueing(Record):
+    """The time from launch to start of some device work."""
+
+    count: int
+    total_delay_s: float
+    mean_delay_s: float | None
+    max_delay_s: float | None
+    mean_queue_depth: float | None
+    max_queue_depth: int | None
+
+
+class _Activity(_Breakdown):
+    count: int
+    idle: IdleCauses
+    launch: Queueing
+
+
+class Stream(_Activity):
+    """A queue of work on a device."""
+
+    stream: str
+
+
+class Gap(Record):
+    """A stretch of idle time, and the work that ended it."""
+
+    start_s: float
+    duration_s: float
+    before: str
+
+
+class Device(_Activity):
+    """A device, as one trace saw it."""
+
+    trace: str
+    rank: int | None
+    device: int
+    name: str
+    longest_gap: Gap | None
+    streams: Rows[Stream]
+
+
+class Launcher(Record):
+    """A kernel's runs that one operator launched."""
+
+    name: str
+    count: int
+    total_s: float
+
+
+class Kernel(Record):
+    """The device work of one name."""
+
+    name: str
+    short_name: str
+    count: int
+    total_s: float
+    mean_s: float
+    max_s: float
+    without_launch: int
+    operators: Rows[Launcher]
+
+    @property
+    def class_(self) -> str:
+        """The key `class`: compute, communication, memory or other."""
+        return str(getattr(self, "class"))
+
+
+class LaunchCall(Queueing):
+    """The launches through one function."""
+
+    name: str
+    kind: str
+    calls: int
+
+
+class HostRange(Record):
+    """Device time lost while the launching thread was in the ranges of one name, or in none."""
+
+    name: str | None
+    self_s: float
+    total_s: float
+
+
+class Gpu(Tables, _Breakdown):
+    """What the devices did, and why they were idle. The main rows are `kernels`."""
+
+    _main = "kernels"
+    schema: int
+    device_s: float
+    device_idle: IdleCauses
+    devices: Rows[Device]
+    kernels: Rows[Kernel]
+    launches: Rows[LaunchCall]
+    host_ranges: Rows[HostRange]
+    findings: list[str]
+    health: Health
+
+
+class Rank(Record):
+    """One rank of a job."""
+
+    rank: int
+    paths: list[str]
+    steps: int
+    step_s: float | None
+    basis: str
+    span_s: float
+    compute_s: float
+    communication_s: float
+    idle_s: float
+    wait_s: float
+    last_count: int
+    caused_wait_s: float
+
+
+class _Waiting(Record):
+    name: str
+    group: str | None
+    transfer_s: float
+    wait_s: float
+    last_rank: int | None
+
+
+class Collective(_Waiting):
+    """The calls of one collective in one process group."""
+
+    ranks: int
+    count: int
+    last_count: int
+
+
+class Arrival(_Waiting):
+    """One call of a collective."""
+
+    index: int
+    max_wait_s: float
+
+
+class RankOp(_Ranges):
+    """How the total time of one name differs among the ranks."""
+
+    short_name: str | None = None
+    role: str
+    ranks: int
+    count: int
+    min_s: float
+    mean_s: float
+    max_s: float
+    slowest_rank: int
+
+
+class Ranks(Tables):
+    """How the ranks of a job compare. The main rows are `ranks`."""
+
+    _main = "ranks"
+    schema: int
+    straggler_rank: int | None
+    ranks: Rows[Rank]
+    collectives: Rows[Collective]
+    arrivals: Rows[Arrival]
+    ops: Rows[RankOp]
+    findings: list[str]
+    health: Health
+
+
+class Export(Result):
+    """What an export wrote. `left_out` says what did not fit `max_size`."""
+
+    output: str
+    size_bytes: int
+    is_empty: bool
+    left_out: str | None
+    health: Health
