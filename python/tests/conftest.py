@@ -66,3 +66,13 @@ def scratch(tmp_path, monkeypatch):
 def torch_python():
     """An interpreter that has PyTorch."""
     return os.environ["TICKLINE_TEST_TORCH_PYTHON"]
+
+
+@pytest.fixture
+def devices(scratch, request):
+    """A scratch folder whose programs find the fake CUDA and HIP libraries, `fake_gpu` and `real_kernel`."""
+    root = request.config.rootpath
+    subprocess.run([root / "crates/tickline-device/tests/fakes/build", root / "target/tmp/fake-gpus"], check=True)
+    scratch.environment["LD_LIBRARY_PATH"] = str(root / "target/tmp/fake-gpus")
+    scratch.environment["PYTHONPATH"] += f":{root}/python/tests"
+    return scratch

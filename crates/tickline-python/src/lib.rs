@@ -6,10 +6,15 @@
 mod analysis;
 mod clock;
 mod command;
+mod device_range;
 mod events;
+mod launch_timer;
 mod library;
 mod recording;
 mod span;
+mod stopwatch;
+mod stream;
+mod timer;
 mod with_statement;
 
 use pyo3::prelude::*;
@@ -21,9 +26,14 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     analysis::add_to(module)?;
     clock::add_to(module)?;
     command::add_to(module)?;
+    device_range::add_to(module)?;
     events::add_to(module)?;
+    launch_timer::add_to(module)?;
     recording::add_to(module)?;
     span::add_to(module)?;
+    stopwatch::add_to(module)?;
+    stream::add_to(module)?;
+    timer::add_to(module)?;
     with_statement::add_to(module)?;
     Ok(())
 }

@@ -82,6 +82,8 @@ functions! {
     set_thread_name: unsafe extern "C" fn(Text),
     private_is_listening: extern "C" fn() -> bool,
     private_unmatched_end: extern "C" fn(),
+    private_device_begin: unsafe extern "C" fn(u32, usize, i32, Text) -> usize,
+    device_end: unsafe extern "C" fn(usize),
 
     start: unsafe extern "C" fn(Text, &Options, &mut *mut c_void) -> Status,
     folder: unsafe extern "C" fn(*mut c_void) -> Text,

@@ -27,6 +27,7 @@ use crate::{AsyncRange, Domain, Range};
 
 /// Launch calls, device work and device ranges.
 pub mod device {
+    pub use crate::device::range::begin as begin_range;
     pub use crate::device_lanes::*;
 }
 

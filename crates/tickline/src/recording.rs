@@ -61,6 +61,7 @@ impl Recording {
 
     fn stop(&mut self) -> Option<Result<(), Error>> {
         self.owner.take().filter(|&owner| ENABLED && owner == std::process::id())?;
+        crate::device::resolver::finish();
         Some(inside(|thread| {
             thread.leave();
             let active = control::lock().stop();

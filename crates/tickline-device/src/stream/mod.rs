@@ -34,6 +34,9 @@ trait Queue: Send + Sync {
     fn is_done(&self, event: Handle) -> Result<bool, Error>;
     fn wait(&self, event: Handle) -> Result<(), Error>;
     fn elapsed_ns(&self, start: Handle, end: Handle) -> Result<f64, Error>;
+    fn ns_since_queued(&self, _event: Handle) -> Result<Option<f64>, Error> {
+        Ok(None)
+    }
     fn release(&self, event: Handle, done: bool);
     fn synchronize(&self) -> Result<(), Error>;
     fn block(&self, obstacle: Obstacle) -> Result<(), Error>;
@@ -141,6 +144,11 @@ impl Event {
     /// Waits until the device has reached it.
     pub fn wait(&self) -> Result<(), Error> {
         self.queue.wait(self.handle).inspect(|()| self.done.store(true, Ordering::Relaxed))
+    }
+
+    /// How long after it was queued the device reached it, if the API says. It is done.
+    pub fn ns_since_queued(&self) -> Result<Option<f64>, Error> {
+        self.queue.ns_since_queued(self.handle)
     }
 
     /// The device's time since `earlier`. Both are done, and from one [`Stream`] or its clones.

@@ -18,6 +18,7 @@ const DEVICE_MAX_MEM_ALLOC_SIZE: u32 = 0x1010;
 const DEVICE_NAME: u32 = 0x102B;
 const EVENT_STATUS: u32 = 0x11D3;
 const COMPLETE: i32 = 0;
+const PROFILING_QUEUED: u32 = 0x1280;
 const PROFILING_END: u32 = 0x1283;
 const MEM_READ_WRITE: u64 = 1;
 const PATTERN: [u8; 16] = [0; 16];
@@ -217,6 +218,15 @@ impl Queue for CommandQueue {
         // SAFETY: as above.
         let time_ns = |event| unsafe { read::<u64>(self.calls.event_time, event, PROFILING_END) };
         Ok(time_ns(end)?.wrapping_sub(time_ns(start)?) as i64 as f64)
+    }
+
+    fn ns_since_queued(&self, event: Handle) -> Result<Option<f64>, Error> {
+        // SAFETY: as above.
+        let time_ns = |moment| unsafe { read::<u64>(self.calls.event_time, event, moment) };
+        // Some drivers leave the time of queueing at zero.
+        let queued_ns = Some(time_ns(PROFILING_QUEUED)?).filter(|&queued_ns| queued_ns != 0);
+        let end_ns = time_ns(PROFILING_END)?;
+        Ok(queued_ns.and_then(|queued_ns| end_ns.checked_sub(queued_ns)).map(|ns| ns as f64))
     }
 
     fn release(&self, event: Handle, _: bool) {

@@ -88,7 +88,7 @@ Status serve(const char* function, Body body) {
   World& w = world();
   Lock lock(w.mutex);
   w.calls[function]++;
-  bool counts = w.calls_until_failure >= 0 && (w.failing.empty() || w.failing == function);
+  bool counts = w.calls_until_failure >= 0 && std::string(function).rfind(w.failing, 0) == 0;
   if (counts && w.calls_until_failure-- == 0) {
     w.failed = function;
     return remember(static_cast<Status>(w.failure));
@@ -271,7 +271,7 @@ void fake_capture(void* handle, bool capturing) {
 
 void fake_set_device(int device) { current_device = device; }
 
-// Has one call fail with `code`, after `skip` others: of `function`, or of any if that is empty.
+// Has one call fail with `code`, after `skip` others, among the functions whose names start with `function`.
 void fake_fail(const char* function, int skip, int code) {
   Lock lock(world().mutex);
   world().failing = function;

@@ -1,11 +1,14 @@
-//! Streams and queues.
+//! Streams and queues, and ranges on them.
 
-use std::ffi::c_void;
+use std::ffi::{c_char, c_void};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use tickline::device::{Api, Error, Stream};
+use tickline::device::{Api, DeviceRange, Error, Stream};
+use tickline::internal::device::begin_range;
 
 use super::status::tickline_status::*;
 use super::status::{self, Failure, required, tickline_status};
+use crate::c_names;
 
 /// The handle is a `cudaStream_t` or a `CUstream`.
 pub const TICKLINE_CUDA: u32 = 1;
@@ -47,18 +50,26 @@ pub unsafe extern "C" fn tickline_stream_open(
     stream: Option<&mut *mut tickline_stream>,
 ) -> tickline_status {
     status::create(stream, || {
-        let api = match api {
-            TICKLINE_CUDA => Api::Cuda,
-            TICKLINE_HIP => Api::Hip,
-            TICKLINE_OPENCL => Api::OpenCl,
-            other => {
-                return Err(Failure::new(TICKLINE_INVALID_ARGUMENT, format!("the api cannot be {other}")));
-            }
-        };
-        let device = (device != TICKLINE_CURRENT_DEVICE).then_some(device as u32);
+        let unknown = || Failure::new(TICKLINE_INVALID_ARGUMENT, format!("the api cannot be {api}"));
         // SAFETY: the header's contract.
-        Ok(tickline_stream(unsafe { Stream::open(api, handle as usize, device) }?))
+        Ok(tickline_stream(unsafe { open(api_of(api).ok_or_else(unknown)?, handle, device) }?))
     })
+}
+
+fn api_of(number: u32) -> Option<Api> {
+    match number {
+        TICKLINE_CUDA => Some(Api::Cuda),
+        TICKLINE_HIP => Some(Api::Hip),
+        TICKLINE_OPENCL => Some(Api::OpenCl),
+        _ => None,
+    }
+}
+
+unsafe fn open(api: Api, handle: *mut c_void, device: i32) -> Result<Stream, Error> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        Stream::open(api, handle as usize, (device != TICKLINE_CURRENT_DEVICE).then_some(device as u32))
+    }
 }
 
 /// Frees the wrapper, and leaves the program's stream alone. Timers that were made from it stay usable.
@@ -71,4 +82,47 @@ pub extern "C" fn tickline_stream_close(stream: Option<Box<tickline_stream>>) {
 #[unsafe(no_mangle)]
 pub extern "C" fn tickline_stream_synchronize(stream: Option<&tickline_stream>) -> tickline_status {
     status::guard(|| Ok(required(stream, "the stream")?.0.synchronize()?))
+}
+
+/// A device range that has begun. Null is one that is not being recorded.
+pub struct tickline_device_range(#[expect(dead_code, reason = "dropping it ends the range")] DeviceRange);
+
+unsafe fn begin(
+    name: *const c_char,
+    stream: impl FnOnce() -> Result<Stream, Error>,
+) -> Option<Box<tickline_device_range>> {
+    // SAFETY: the name is null or terminated.
+    let range = catch_unwind(AssertUnwindSafe(|| begin_range(unsafe { c_names::bytes(name) }, stream)));
+    range.ok().filter(DeviceRange::is_recorded).map(|range| Box::new(tickline_device_range(range)))
+}
+
+/// Begins a range on the device's track, around the work that is queued on `stream` until it ends.
+///
+/// Neither end waits for the device. A range that cannot be timed is counted in the recording's health, with the
+/// reason. The stream's context must last until the recording has finished or the process exits.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tickline_device_begin(
+    stream: Option<&tickline_stream>,
+    name: *const c_char,
+) -> Option<Box<tickline_device_range>> {
+    // SAFETY: the header's contract.
+    stream.and_then(|stream| unsafe { begin(name, || Ok(stream.0.clone())) })
+}
+
+/// Ends a device range, on any thread unless its stream is the per-thread one.
+#[unsafe(no_mangle)]
+pub extern "C" fn tickline_device_end(range: Option<Box<tickline_device_range>>) {
+    status::destroy(range);
+}
+
+/// As `tickline_device_begin`, on a stream that is opened only while recording.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tickline_private_device_begin(
+    api: u32,
+    handle: *mut c_void,
+    device: i32,
+    name: *const c_char,
+) -> Option<Box<tickline_device_range>> {
+    // SAFETY: the contracts of `tickline_stream_open` and `tickline_device_begin`.
+    api_of(api).and_then(|api| unsafe { begin(name, || open(api, handle, device)) })
 }

@@ -13,13 +13,21 @@
 //! timer.tic()?;
 //! // Launch kernels on the stream.
 //! let seconds = timer.toc()?;
+//!
+//! let _range = stream.range("solve"); // on the device's track of a recording
 //! # Ok::<(), tickline::timer::Error>(())
 //! ```
 
 #![allow(unsafe_code)]
 
+mod lane;
+mod placement;
+pub(crate) mod range;
+pub(crate) mod resolver;
+
 use std::ffi::c_void;
 
+pub use range::DeviceRange;
 use tickline_device::stream as vendor;
 pub use vendor::{Api, Error};
 
@@ -33,7 +41,7 @@ impl Stream {
     ///
     /// # Safety
     /// The stream must exist whenever it is used through the result or anything made from that, and its
-    /// context until all of those are dropped.
+    /// context until all of those are dropped and any recording of its ranges has finished.
     pub unsafe fn cuda(stream: *mut c_void) -> Result<Self, Error> {
         // SAFETY: the caller's promise.
         unsafe { Self::open(Api::Cuda, stream as usize, None) }

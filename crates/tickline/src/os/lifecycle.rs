@@ -38,6 +38,12 @@ pub fn watch_this_thread() {
     unsafe { libc::pthread_setspecific(THREAD_KEY.load(Ordering::Acquire), NonNull::dangling().as_ptr()) };
 }
 
+/// Has `handler` called at exit, before the handlers that were registered earlier.
+pub fn at_exit(handler: extern "C" fn()) {
+    // SAFETY: the C library runs and forgets the handler if this code is unloaded first.
+    unsafe { libc::atexit(handler) };
+}
+
 /// Runs after the program's `atexit` handlers and static destructors, or when a library is closed.
 #[cfg_attr(not(feature = "disable"), used, unsafe(link_section = ".fini_array"))]
 #[cfg_attr(feature = "disable", allow(dead_code))]

@@ -129,6 +129,11 @@ impl LaunchTimer {
         Ok(())
     }
 
+    /// Forgets the `tic` that has had no `toc`, if there is one, as after a launch that failed.
+    pub fn cancel(&mut self) {
+        self.open = None;
+    }
+
     /// Waits for the launches that have not been waited for, and gives all of them. The timer starts afresh.
     pub fn finish(&mut self) -> Result<LaunchReport, Error> {
         if self.open.is_some() {

@@ -21,7 +21,7 @@ impl Sample {
     }
 }
 
-type Reduction = Box<dyn FnMut(f64) -> Result<(f64, u32), Error> + Send>;
+type Reduction = Box<dyn FnMut(f64) -> Result<(f64, u32), Error> + Send + Sync>;
 
 /// Times intervals with a [`Backend`] and keeps them.
 ///
@@ -56,7 +56,10 @@ impl<B: Backend> Timer<B> {
     /// Has each `toc` pass this rank's seconds to `slowest`, and keep what that gives: the maximum over all
     /// ranks, and whose it is. With MPI this is `MPI_Allreduce` with `MPI_MAXLOC`.
     #[must_use]
-    pub fn reduce_with(self, slowest: impl FnMut(f64) -> Result<(f64, u32), Error> + Send + 'static) -> Self {
+    pub fn reduce_with(
+        self,
+        slowest: impl FnMut(f64) -> Result<(f64, u32), Error> + Send + Sync + 'static,
+    ) -> Self {
         Self { reduction: Some(Box::new(slowest)), ..self }
     }
 
@@ -96,10 +99,15 @@ impl<B: Backend> Timer<B> {
         Ok(sample.time_s())
     }
 
+    /// Forgets the interval that is open, if one is, as after work that failed.
+    pub fn cancel(&mut self) {
+        self.running = false;
+    }
+
     /// Forgets the samples, and the interval if one is open.
     pub fn clear(&mut self) {
         self.samples.clear();
-        self.running = false;
+        self.cancel();
     }
 
     /// The back end, to [hold](Backend::hold) the stream or [flush the cache](Backend::flush_cache).
