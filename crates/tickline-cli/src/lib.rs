@@ -47,6 +47,8 @@ enum Command {
     Diff(commands::diff::Arguments),
     /// Run two commands many times, and find the ranges that got slower or faster
     Compare(commands::compare::Arguments),
+    /// Install the C and C++ headers, the library, a CMake package and a pkg-config file
+    Sdk(commands::sdk::Arguments),
     /// Check the clock, the cost of recording and the libraries on this machine
     Doctor,
     /// Record a multi-threaded conjugate-gradient solver
@@ -68,6 +70,7 @@ fn dispatch(command: Command, this: &[OsString]) -> anyhow::Result<u8> {
         Command::Gpu(arguments) => commands::gpu::run(&arguments)?,
         Command::Ranks(arguments) => commands::ranks::run(&arguments)?,
         Command::Export(arguments) => commands::export::run(&arguments)?,
+        Command::Sdk(arguments) => commands::sdk::run(&arguments)?,
         Command::Doctor => commands::doctor::run()?,
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -32,7 +32,7 @@ fn pop(domain: Option<Str>) -> PyResult<()> {
 fn counter(name: Str, value: f64, domain: Option<Str>) -> PyResult<()> {
     let library = library::get();
     let (name, domain) = (text(name)?, library.domain(domain)?);
-    if (library.private_is_listening)() {
+    if (library.is_listening)() {
         (library.counter)(library.site(domain, &name), value);
     }
     Ok(())

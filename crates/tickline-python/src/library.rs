@@ -80,7 +80,7 @@ functions! {
     resume: extern "C" fn(),
     is_recording: extern "C" fn() -> bool,
     set_thread_name: unsafe extern "C" fn(Text),
-    private_is_listening: extern "C" fn() -> bool,
+    is_listening: extern "C" fn() -> bool,
     private_unmatched_end: extern "C" fn(),
     private_device_begin: unsafe extern "C" fn(u32, usize, i32, Text) -> usize,
     device_end: unsafe extern "C" fn(usize),

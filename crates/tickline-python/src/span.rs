@@ -126,7 +126,7 @@ impl Span {
 }
 
 fn listening() -> Option<&'static Library> {
-    Some(library::get()).filter(|library| (library.private_is_listening)())
+    Some(library::get()).filter(|library| (library.is_listening)())
 }
 
 #[pymethods]

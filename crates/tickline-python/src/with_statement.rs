@@ -69,7 +69,7 @@ unsafe fn span_at<'a>(object: *mut PyObject) -> (Python<'a>, &'a Span) {
 unsafe extern "C" fn enter(span: *mut PyObject, _: *mut PyObject) -> *mut PyObject {
     // SAFETY: `methods` binds this function to a span.
     let ((py, span), library) = (unsafe { span_at(span) }, library::get());
-    let listening = (library.private_is_listening)();
+    let listening = (library.is_listening)();
     let (task, suspends) = if listening { current_task(py) } else { (0, false) };
     let owner = Owner { thread: this_thread(), task };
     let begun = match (listening, suspends) {

@@ -10,7 +10,7 @@ use std::{env, fs};
 use anyhow::{Context, ensure};
 use tempfile::{NamedTempFile, TempDir};
 
-const BYTES: &[u8] = include_bytes!(env!("TICKLINE_BUILT_LIBRARY"));
+pub const BYTES: &[u8] = include_bytes!(env!("TICKLINE_BUILT_LIBRARY"));
 
 macro_rules! python_files {
     ($($path:literal),*) => { [$(($path, include_bytes!(concat!("../../../../python/tickline/", $path)))),*] };
@@ -51,14 +51,16 @@ impl Library {
     }
 }
 
-fn put(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
+/// Writes a file unless it has these bytes already.
+pub fn put(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
     if !fs::read(path).is_ok_and(|found| found == bytes) {
         let folder = path.parent().context("the path has no folder")?;
         fs::create_dir_all(folder)?;
         // Renamed into place, because other ranks may be unpacking or loading it too.
         let mut file = NamedTempFile::new_in(folder)?;
         file.write_all(bytes)?;
-        file.as_file().set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
+        let mode = if path.extension() == Some("so".as_ref()) { 0o755 } else { 0o644 };
+        file.as_file().set_permissions(std::os::unix::fs::PermissionsExt::from_mode(mode))?;
         file.persist(path)?;
     }
     Ok(())

@@ -15,6 +15,7 @@ use tickline_analysis::change::Run;
 use tickline_analysis::input::Inputs;
 use tickline_analysis::summary::{self, Options};
 
+use super::hooks::{Hooks, Wishes};
 use super::library::Library;
 use super::salvage;
 use super::signals::Relay;
@@ -24,7 +25,8 @@ const SHOWN_OUTPUT_BYTES: u64 = 16 << 10;
 pub struct Runner {
     /// Before the relay, so that it is removed while signals are still held off.
     scratch: TempDir,
-    library: Library,
+    _library: Library,
+    hooks: Hooks,
     pub relay: Relay,
 }
 
@@ -34,7 +36,10 @@ impl Runner {
         let relay = Relay::new().context("cannot take over signals")?;
         let scratch =
             TempDir::with_prefix("tickline-").context("cannot make a temporary folder; set TMPDIR")?;
-        Ok(Self { scratch, library: Library::unpack()?, relay })
+        let library = Library::unpack()?;
+        let hooks = Hooks::new(library.path(), Wishes::default());
+        hooks.notes.iter().for_each(|note| crate::view::warn(note));
+        Ok(Self { scratch, _library: library, hooks, relay })
     }
 
     fn output_path(&self) -> PathBuf {
@@ -48,7 +53,7 @@ impl Runner {
         let output = File::create(self.output_path())?;
         let mut command = Command::new("sh");
         command.arg("-c").arg(script).stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
-        command.env(variables::OUTPUT, &folder).env("NVTX_INJECTION64_PATH", self.library.path());
+        command.env(variables::OUTPUT, &folder).envs(self.hooks.variables.clone());
 
         let start = Instant::now();
         let mut child = self.relay.spawn(&mut command).context("cannot run sh")?;

@@ -64,7 +64,7 @@ pub unsafe extern "C" fn tickline_set_thread_name(name: *const c_char) {
 
 /// Whether a range begun now would go anywhere: to a recording, a benchmark or another tool.
 #[unsafe(no_mangle)]
-pub extern "C" fn tickline_private_is_listening() -> bool {
+pub extern "C" fn tickline_is_listening() -> bool {
     // The second look is after the first has had a chance to find that nothing records.
     internal::listener().is_some() && (tickline::is_recording() || internal::listener().is_some())
 }

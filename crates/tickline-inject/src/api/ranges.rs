@@ -44,6 +44,18 @@ pub unsafe extern "C" fn tickline_site_named(
     unsafe { c_names::site(domain_of(domain), name) }.to_bits()
 }
 
+/// As `tickline_site_named`, for a name of `length` bytes that need not be terminated.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tickline_site_sized(
+    domain: Option<&tickline_domain>,
+    name: *const c_char,
+    length: usize,
+) -> tickline_site {
+    // SAFETY: the pointer is null or to that many bytes.
+    let name = if name.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(name.cast(), length) } };
+    Site::of(domain_of(domain), name).to_bits()
+}
+
 /// Makes a site that also has a place in the source. Each call makes another, so keep the result.
 /// Zero is the site "(other)", for a name that could not be kept.
 #[unsafe(no_mangle)]

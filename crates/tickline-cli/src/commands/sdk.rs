@@ -1,0 +1,41 @@
+use std::path::PathBuf;
+
+use anyhow::Context;
+
+use crate::launch::library::{self, put};
+use crate::view::warn;
+
+const TEXTS: [(&str, &str); 5] = [
+    ("include/tickline.h", include_str!("../../../tickline-inject/include/tickline.h")),
+    ("include/tickline.hpp", include_str!("../../../tickline-inject/include/tickline.hpp")),
+    ("lib/cmake/tickline/tickline-config.cmake", include_str!("../../sdk/tickline-config.cmake")),
+    (
+        "lib/cmake/tickline/tickline-config-version.cmake",
+        include_str!("../../sdk/tickline-config-version.cmake"),
+    ),
+    ("lib/pkgconfig/tickline.pc", include_str!("../../sdk/tickline.pc")),
+];
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The folder whose include/ and lib/ get the files, such as ~/.local
+    #[arg(long, value_name = "DIR")]
+    prefix: PathBuf,
+}
+
+pub fn run(Arguments { prefix }: &Arguments) -> anyhow::Result<()> {
+    let install = |name: &str, bytes: &[u8]| {
+        let path = prefix.join(name);
+        put(&path, bytes).with_context(|| format!("cannot write {}", path.display()))
+    };
+    install("lib/libtickline.so", library::BYTES)?;
+    for (name, text) in TEXTS {
+        install(name, text.replace("@VERSION@", env!("CARGO_PKG_VERSION")).as_bytes())?;
+    }
+    let prefix = std::path::absolute(prefix)?;
+    warn(&format!(
+        "installed; use CMAKE_PREFIX_PATH={0} or PKG_CONFIG_PATH={0}/lib/pkgconfig",
+        prefix.display()
+    ));
+    Ok(())
+}

@@ -1,0 +1,623 @@
+/* Tickline for C99 and later, and for C++. Generated from the library's source; do not edit.
+ *
+ * Texts are null-terminated UTF-8 unless a length comes with them, and are copied during the call.
+ * No function unwinds. With TICKLINE_DISABLE defined, every function does nothing and succeeds,
+ * results are zero, and the library is not needed. */
+
+#ifndef TICKLINE_H
+#define TICKLINE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#if defined(TICKLINE_DISABLE)
+#define TICKLINE_API static inline
+#elif defined(__GNUC__) && !defined(__clang__)
+/* Saves a jump in each call. */
+#define TICKLINE_API __attribute__((visibility("default"), nothrow, noplt))
+#else
+#define TICKLINE_API __attribute__((visibility("default"), nothrow))
+#endif
+
+// The most arguments that one call takes. Further ones are left out, and that is counted.
+#define TICKLINE_MAX_ARGS 64
+
+// `value.integer` is set.
+#define TICKLINE_ARG_INT 0
+
+// `value.natural` is set.
+#define TICKLINE_ARG_UINT 1
+
+// `value.real` is set.
+#define TICKLINE_ARG_DOUBLE 2
+
+// `value.integer` is set, to zero for false.
+#define TICKLINE_ARG_BOOL 3
+
+// `value.text` is set.
+#define TICKLINE_ARG_TEXT 4
+
+// Nothing is timed, and every call succeeds. The modes have the numbers of MIOpen's `--wall`.
+#define TICKLINE_LAUNCH_OFF 0
+
+// Waits after each launch. Host time is the call and the wait.
+#define TICKLINE_LAUNCH_WALL_CLOCK 1
+
+// Waits after each launch. Host time is the call alone.
+#define TICKLINE_LAUNCH_WAIT_EACH 2
+
+// Waits once, at the end. Host time is the call alone.
+#define TICKLINE_LAUNCH_WAIT_ONCE 3
+
+// Fail with `TICKLINE_EXISTS` if the folder holds another run's recording.
+#define TICKLINE_REFUSE 0
+
+// Add to that recording.
+#define TICKLINE_APPEND 1
+
+// Delete that recording first.
+#define TICKLINE_REPLACE 2
+
+// At a full buffer, a thread waits while writing makes progress.
+#define TICKLINE_WAIT 1
+
+// At a full buffer, a thread drops events and counts them.
+#define TICKLINE_DROP 2
+
+// The handle is a `cudaStream_t` or a `CUstream`.
+#define TICKLINE_CUDA 1
+
+// The handle is a `hipStream_t`.
+#define TICKLINE_HIP 2
+
+// The handle is a `cl_command_queue`. Device times need `CL_QUEUE_PROFILING_ENABLE` on it.
+#define TICKLINE_OPENCL 3
+
+// A default stream is that of the calling thread's current device.
+#define TICKLINE_CURRENT_DEVICE (-1)
+
+// The rank of a sample that was not reduced over ranks.
+#define TICKLINE_NO_RANK (-1)
+
+// How a call went. After any but `TICKLINE_OK`, `tickline_last_error` gives the cause.
+// Later releases may add values.
+typedef enum tickline_status {
+  // It worked.
+  TICKLINE_OK = 0,
+  // A pointer is null, or a value is not one that the function takes.
+  TICKLINE_INVALID_ARGUMENT = 1,
+  // The call does not fit the state, as when a second recording is started.
+  TICKLINE_WRONG_STATE = 2,
+  // The folder holds something already.
+  TICKLINE_EXISTS = 3,
+  // A file could not be made or written. `errno` is set.
+  TICKLINE_IO_ERROR = 4,
+  // A fault in Tickline.
+  TICKLINE_INTERNAL_ERROR = 5,
+  // The vendor's library is missing or too old, or it finds no device.
+  TICKLINE_NO_DEVICE = 6,
+  // A call into the vendor's library failed.
+  TICKLINE_DEVICE_ERROR = 7,
+  // A statistic was asked for before anything was timed.
+  TICKLINE_NO_SAMPLES = 8,
+  // A function of the program's failed, or gave a time that is negative or not finite.
+  TICKLINE_CALLBACK_FAILED = 9,
+} tickline_status;
+
+// What a launch timer measured.
+typedef struct tickline_launch_report tickline_launch_report;
+
+// Times each launch on the host and on the device. One thread at a time may use it.
+typedef struct tickline_launch_timer tickline_launch_timer;
+
+// Times a framework's operators by their full names. Any number of threads may share it.
+// A null one records nothing.
+typedef struct tickline_operators tickline_operators;
+
+// A recording of this process, and of those that it forks.
+typedef struct tickline_recording tickline_recording;
+
+// Measures the host's time, leaving out pauses. A call in the wrong state gives `TICKLINE_WRONG_STATE` and
+// changes nothing. A null one is disabled: every call succeeds, and every time is zero.
+typedef struct tickline_stopwatch tickline_stopwatch;
+
+// A stream or queue that the program owns, with a pool of events. Any number of threads may share it.
+typedef struct tickline_stream tickline_stream;
+
+// Times intervals from tic to toc, and keeps them. One thread at a time may use it.
+//
+// Every figure but the total is for one repetition. An interval of many repetitions is one sample.
+typedef struct tickline_timer tickline_timer;
+
+// A name and domain that have been looked up. It holds for the life of the process.
+typedef uint32_t tickline_site;
+
+// The value of an argument.
+typedef union tickline_value {
+  int64_t integer;
+  uint64_t natural;
+  double real;
+  const char *text;
+} tickline_value;
+
+// An argument of an event. Its texts are copied during the call.
+typedef struct tickline_arg {
+  // Its name, in UTF-8. The text under "label" is shown in place of the event's name.
+  const char *key;
+  // One of `TICKLINE_ARG_*`.
+  uint32_t kind;
+  union tickline_value value;
+} tickline_arg;
+
+// The times of one launch, or a statistic of them.
+typedef struct tickline_launch {
+  // Set it to `sizeof(tickline_launch)`, which lets later releases add fields.
+  size_t size;
+  // The host's time from tic to toc: the call that queues the work.
+  double enqueue_s;
+  // From tic until the device got to the launch, past earlier work.
+  double queue_s;
+  // The device's time between the two events, including any for which it stood idle.
+  double device_s;
+  // How long toc waited for the device.
+  double wait_s;
+} tickline_launch;
+
+// Settings for a recording. Set `size`; a field left at zero comes from the environment or is the default.
+typedef struct tickline_options {
+  // `sizeof(tickline_options)`, which lets later releases add fields.
+  size_t size;
+  // `TICKLINE_REFUSE`, `TICKLINE_APPEND` or `TICKLINE_REPLACE`.
+  uint32_t if_exists;
+  // `TICKLINE_WAIT` or `TICKLINE_DROP`.
+  uint32_t on_full;
+  // How far the buffer may grow.
+  uint64_t buffer_bytes;
+  // With `record_steps`, how many steps to skip before each turn of recording.
+  uint64_t skip_steps;
+  // How many steps to record in a turn. Zero records everything.
+  uint64_t record_steps;
+  // How many turns there are. Zero is without end.
+  uint64_t repeat;
+} tickline_options;
+
+// A scoped range that has begun. Zero is one that is not being recorded.
+typedef uint64_t tickline_range;
+
+// A start/end range that has begun. Zero is one that is not being recorded.
+typedef uint64_t tickline_async_range;
+
+// A group of ranges, such as one library's. Tables show it as the category. Null is the default domain.
+typedef struct tickline_domain tickline_domain;
+
+// A function of the program's. Like the two below, it gives zero if it worked, and must not throw.
+typedef int (*tickline_action)(void *data);
+
+// Ends an interval, waits for the work in it, and stores its seconds.
+typedef int (*tickline_measurement)(void *data, double *time_s);
+
+// Replaces this rank's `time_s` by the maximum over all ranks, and stores whose that is.
+typedef int (*tickline_reduction)(void *data, double *time_s, uint32_t *rank);
+
+// One interval from tic to toc.
+typedef struct tickline_sample {
+  // Set it to `sizeof(tickline_sample)`, which lets later releases add fields.
+  size_t size;
+  // The whole interval.
+  double total_s;
+  // How many repetitions it covers.
+  uint64_t repetitions;
+  // Whose time it is, or `TICKLINE_NO_RANK`.
+  int64_t rank;
+} tickline_sample;
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+// Reads the clock, in ticks. Earlier instructions finish before the read.
+TICKLINE_API uint64_t tickline_now(void);
+
+// The seconds from one reading to another, or zero if `earlier` is in fact later.
+TICKLINE_API double tickline_seconds_between(uint64_t earlier, uint64_t later);
+
+// A reading in nanoseconds since 1970, by the wall clock as it is set now. Use it for labels only.
+TICKLINE_API int64_t tickline_unix_ns(uint64_t reading);
+
+// Whether a range begun now would be kept.
+TICKLINE_API bool tickline_is_recording(void);
+
+// Records an instant, with `count` arguments.
+TICKLINE_API void tickline_mark(tickline_site site, const struct tickline_arg *args, size_t count);
+
+// Records the value that a counter has from now on.
+TICKLINE_API void tickline_counter(tickline_site site, double value);
+
+// Begins step `number` for the whole process. It lasts until the next step.
+TICKLINE_API void tickline_step(uint64_t number);
+
+// Ends the current step and begins the next. Step 0 begins with the recording.
+TICKLINE_API void tickline_next_step(void);
+
+// Stops keeping new events, in the whole process. Ranges that have begun are still kept to their end.
+TICKLINE_API void tickline_pause(void);
+
+// Undoes `tickline_pause`.
+TICKLINE_API void tickline_resume(void);
+
+// Names this thread in recordings.
+TICKLINE_API void tickline_set_thread_name(const char *name);
+
+// Whether a range begun now would go anywhere: to a recording, a benchmark or another tool.
+TICKLINE_API bool tickline_is_listening(void);
+
+// Makes a launch timer, and the events for `planned` launches. More launches than that are timed all the same.
+// `mode` is one of `TICKLINE_LAUNCH_*`, and `stream` may be null if that is off.
+TICKLINE_API
+enum tickline_status tickline_launch_timer_create(const struct tickline_stream *stream,
+                                                  uint32_t mode,
+                                                  size_t planned,
+                                                  struct tickline_launch_timer **timer);
+
+// Frees a launch timer.
+TICKLINE_API void tickline_launch_timer_destroy(struct tickline_launch_timer *timer);
+
+// Comes just before the launch.
+TICKLINE_API enum tickline_status tickline_launch_timer_tic(struct tickline_launch_timer *timer);
+
+// Comes just after the launch, and waits for it if the mode says so.
+TICKLINE_API enum tickline_status tickline_launch_timer_toc(struct tickline_launch_timer *timer);
+
+// Waits for the launches that have not been waited for, and reports all of them. The timer starts afresh.
+TICKLINE_API
+enum tickline_status tickline_launch_timer_finish(struct tickline_launch_timer *timer,
+                                                  struct tickline_launch_report **report);
+
+// Frees a report, and its texts with it.
+TICKLINE_API void tickline_launch_report_destroy(struct tickline_launch_report *report);
+
+// How many launches there were.
+TICKLINE_API size_t tickline_launch_report_count(const struct tickline_launch_report *report);
+
+// Launch `index`, counting from zero.
+TICKLINE_API
+enum tickline_status tickline_launch_report_launch(const struct tickline_launch_report *report,
+                                                   size_t index,
+                                                   struct tickline_launch *launch);
+
+// The mean of each time, without the first launch unless that is the only one.
+TICKLINE_API
+enum tickline_status tickline_launch_report_mean(const struct tickline_launch_report *report,
+                                                 struct tickline_launch *mean);
+
+// The standard deviation of each time, over the launches in the mean.
+TICKLINE_API
+enum tickline_status tickline_launch_report_std_dev(const struct tickline_launch_report *report,
+                                                    struct tickline_launch *std_dev);
+
+// How long the one wait of `TICKLINE_LAUNCH_WAIT_ONCE` took.
+TICKLINE_API double tickline_launch_report_final_wait_s(const struct tickline_launch_report *report);
+
+// The report as a table, with no newline at its end.
+TICKLINE_API const char *tickline_launch_report_table(const struct tickline_launch_report *report);
+
+// The lines that MIOpen's drivers print in this mode, for scripts that parse them.
+TICKLINE_API const char *tickline_launch_report_miopen_lines(const struct tickline_launch_report *report);
+
+// Starts a recording as `tickline_start` does, with operators switched on.
+TICKLINE_API
+enum tickline_status tickline_operators_start(const char *folder,
+                                              const struct tickline_options *options,
+                                              struct tickline_operators **profiler);
+
+// Switches operators on or off. Those that have begun are kept, and other ranges are not affected.
+TICKLINE_API void tickline_operators_set_enabled(const struct tickline_operators *profiler, bool enabled);
+
+// Begins step `number`, with operators on or off.
+TICKLINE_API
+void tickline_operators_step(const struct tickline_operators *profiler,
+                             uint64_t number,
+                             bool enabled);
+
+// Begins an operator. End it with `tickline_end`, on the same thread.
+TICKLINE_API
+tickline_range tickline_operators_begin(const struct tickline_operators *profiler,
+                                        const char *full_name,
+                                        uint64_t worker);
+
+// Begins an operator. End it with `tickline_async_end`, on any thread.
+TICKLINE_API
+tickline_async_range tickline_operators_begin_async(const struct tickline_operators *profiler,
+                                                    const char *full_name,
+                                                    uint64_t worker);
+
+// Finishes the recording and frees the profiler, which no thread may be using.
+TICKLINE_API enum tickline_status tickline_operators_stop(struct tickline_operators *profiler);
+
+// The domain called `name`. It lasts for the life of the process.
+TICKLINE_API const tickline_domain *tickline_domain_named(const char *name);
+
+// The site of `name`, by its content.
+TICKLINE_API tickline_site tickline_site_named(const tickline_domain *domain, const char *name);
+
+// As `tickline_site_named`, for a name of `length` bytes that need not be terminated.
+TICKLINE_API
+tickline_site tickline_site_sized(const tickline_domain *domain,
+                                  const char *name,
+                                  size_t length);
+
+// Makes a site that also has a place in the source. Each call makes another, so keep the result.
+// Zero is the site "(other)", for a name that could not be kept.
+TICKLINE_API
+tickline_site tickline_site_at(const tickline_domain *domain,
+                               const char *name,
+                               const char *file,
+                               uint32_t line);
+
+// Begins a scoped range. End it once, on the same thread.
+TICKLINE_API tickline_range tickline_begin(tickline_site site);
+
+// As `tickline_begin`, with `count` arguments.
+TICKLINE_API
+tickline_range tickline_begin_with(tickline_site site,
+                                   const struct tickline_arg *args,
+                                   size_t count);
+
+// As `tickline_begin`. The name is looked up only while recording.
+TICKLINE_API tickline_range tickline_begin_named(const tickline_domain *domain, const char *name);
+
+// Adds `count` arguments to a scoped range that has not ended.
+TICKLINE_API void tickline_describe(tickline_range range, const struct tickline_arg *args, size_t count);
+
+// Ends a scoped range. Ranges may end in any order.
+TICKLINE_API void tickline_end(tickline_range range);
+
+// Begins a scoped range that lasts until this thread's matching `tickline_pop` in the same domain.
+TICKLINE_API void tickline_push(const tickline_domain *domain, const char *name);
+
+// Ends the range that this thread pushed last in `domain`. A surplus pop is counted and changes nothing.
+TICKLINE_API void tickline_pop(const tickline_domain *domain);
+
+// Begins a start/end range, with `count` arguments. It may end on any thread, and is nobody's parent.
+TICKLINE_API
+tickline_async_range tickline_async_begin(tickline_site site,
+                                          const struct tickline_arg *args,
+                                          size_t count);
+
+// Ends a start/end range.
+TICKLINE_API void tickline_async_end(tickline_async_range range);
+
+// Starts recording to `folder`, which must be new or empty. `options` may be null.
+//
+// Under `tickline record` the process is being recorded already. This then joins that recording.
+TICKLINE_API
+enum tickline_status tickline_start(const char *folder,
+                                    const struct tickline_options *options,
+                                    struct tickline_recording **recording);
+
+// The folder being written. Under `tickline record` it is that command's.
+TICKLINE_API const char *tickline_folder(const struct tickline_recording *recording);
+
+// Compresses everything so far. Neither reading nor surviving a kill needs it.
+TICKLINE_API enum tickline_status tickline_flush(const struct tickline_recording *recording);
+
+// Stops and frees a recording, or does nothing for null. An error means that events could not be written.
+TICKLINE_API enum tickline_status tickline_finish(struct tickline_recording *recording);
+
+// Why the latest call that failed on this thread did. The text lasts until the next one fails.
+TICKLINE_API const char *tickline_last_error(void);
+
+// The library's version, such as "0.1.0".
+TICKLINE_API const char *tickline_version(void);
+
+// Makes a stopwatch that stands at zero.
+TICKLINE_API enum tickline_status tickline_stopwatch_create(struct tickline_stopwatch **watch);
+
+// Frees a stopwatch.
+TICKLINE_API void tickline_stopwatch_destroy(struct tickline_stopwatch *watch);
+
+// Starts from zero. It must not be running or paused.
+TICKLINE_API enum tickline_status tickline_stopwatch_start(struct tickline_stopwatch *watch);
+
+// Leaves out the time until `tickline_stopwatch_resume`.
+TICKLINE_API enum tickline_status tickline_stopwatch_pause(struct tickline_stopwatch *watch);
+
+// Ends a pause.
+TICKLINE_API enum tickline_status tickline_stopwatch_resume(struct tickline_stopwatch *watch);
+
+// Stops, also during a pause. `elapsed_s` may be null.
+TICKLINE_API
+enum tickline_status tickline_stopwatch_stop(struct tickline_stopwatch *watch,
+                                             double *elapsed_s);
+
+// Gives the seconds since the last lap, or since the start, and begins the next lap. `lap_s` may be null.
+TICKLINE_API enum tickline_status tickline_stopwatch_lap(struct tickline_stopwatch *watch, double *lap_s);
+
+// The seconds so far, in any state.
+TICKLINE_API double tickline_stopwatch_elapsed_s(const struct tickline_stopwatch *watch);
+
+// Whether it has been started, and neither paused nor stopped.
+TICKLINE_API bool tickline_stopwatch_is_running(const struct tickline_stopwatch *watch);
+
+// Wraps the program's stream, and loads the vendor's library if need be.
+//
+// `api` is `TICKLINE_CUDA`, `TICKLINE_HIP` or `TICKLINE_OPENCL`. `device` matters only for a default stream of
+// CUDA or HIP, and is usually `TICKLINE_CURRENT_DEVICE`. A null CUDA stream is the legacy one.
+// The stream must exist whenever it is used through the result or a timer, and its context until those are freed.
+TICKLINE_API
+enum tickline_status tickline_stream_open(uint32_t api,
+                                          void *handle,
+                                          int32_t device,
+                                          struct tickline_stream **stream);
+
+// Frees the wrapper, and leaves the program's stream alone. Timers that were made from it stay usable.
+TICKLINE_API void tickline_stream_close(struct tickline_stream *stream);
+
+// Waits for the work that has been queued on the stream.
+TICKLINE_API enum tickline_status tickline_stream_synchronize(const struct tickline_stream *stream);
+
+// Makes a timer on the host's clock.
+TICKLINE_API enum tickline_status tickline_timer_create(struct tickline_timer **timer);
+
+// Makes a timer on the host's clock that calls `synchronize` with `data` before it reads the clock at either end.
+TICKLINE_API
+enum tickline_status tickline_timer_create_synchronized(tickline_action synchronize,
+                                                        void *data,
+                                                        struct tickline_timer **timer);
+
+// Makes a timer on the device's clock, which a pair of events on `stream` reads.
+TICKLINE_API
+enum tickline_status tickline_timer_create_events(const struct tickline_stream *stream,
+                                                  struct tickline_timer **timer);
+
+// Makes a timer that measures with the program's own functions, which get `data`.
+TICKLINE_API
+enum tickline_status tickline_timer_create_custom(tickline_action tic,
+                                                  tickline_measurement toc,
+                                                  void *data,
+                                                  struct tickline_timer **timer);
+
+// Frees a timer.
+TICKLINE_API void tickline_timer_destroy(struct tickline_timer *timer);
+
+// Has each toc keep what `slowest` makes of its time. With MPI that is `MPI_Allreduce` with `MPI_MAXLOC`.
+TICKLINE_API
+enum tickline_status tickline_timer_reduce_with(struct tickline_timer *timer,
+                                                tickline_reduction slowest,
+                                                void *data);
+
+// Begins an interval.
+TICKLINE_API enum tickline_status tickline_timer_tic(struct tickline_timer *timer);
+
+// Ends an interval in which the work ran `repetitions` times, waits for that work and keeps the sample.
+// `time_s` may be null, and gets the time of one repetition.
+TICKLINE_API
+enum tickline_status tickline_timer_toc(struct tickline_timer *timer,
+                                        uint64_t repetitions,
+                                        double *time_s);
+
+// Forgets the samples, and the interval if one is open.
+TICKLINE_API void tickline_timer_clear(struct tickline_timer *timer);
+
+// The repetitions in all samples.
+TICKLINE_API uint64_t tickline_timer_count(const struct tickline_timer *timer);
+
+// The sum of all intervals.
+TICKLINE_API double tickline_timer_total_s(const struct tickline_timer *timer);
+
+// The time in the newest sample. Like the four below, it gives `TICKLINE_NO_SAMPLES` if there is none.
+TICKLINE_API enum tickline_status tickline_timer_latest_s(const struct tickline_timer *timer, double *time_s);
+
+// The total over the count.
+TICKLINE_API enum tickline_status tickline_timer_mean_s(const struct tickline_timer *timer, double *time_s);
+
+// The time in the middle sample, or the mean of the middle two.
+TICKLINE_API enum tickline_status tickline_timer_median_s(const struct tickline_timer *timer, double *time_s);
+
+// The time in the fastest sample.
+TICKLINE_API enum tickline_status tickline_timer_min_s(const struct tickline_timer *timer, double *time_s);
+
+// The time in the slowest sample.
+TICKLINE_API enum tickline_status tickline_timer_max_s(const struct tickline_timer *timer, double *time_s);
+
+// How many samples there are.
+TICKLINE_API size_t tickline_timer_sample_count(const struct tickline_timer *timer);
+
+// Sample `index`, counting from the oldest.
+TICKLINE_API
+enum tickline_status tickline_timer_sample(const struct tickline_timer *timer,
+                                           size_t index,
+                                           struct tickline_sample *sample);
+
+#ifdef TICKLINE_DISABLE
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+TICKLINE_API uint64_t tickline_now(void) { return 0; }
+TICKLINE_API double tickline_seconds_between(uint64_t earlier, uint64_t later) { return 0; }
+TICKLINE_API int64_t tickline_unix_ns(uint64_t reading) { return 0; }
+TICKLINE_API bool tickline_is_recording(void) { return 0; }
+TICKLINE_API void tickline_mark(tickline_site site, const struct tickline_arg *args, size_t count) { }
+TICKLINE_API void tickline_counter(tickline_site site, double value) { }
+TICKLINE_API void tickline_step(uint64_t number) { }
+TICKLINE_API void tickline_next_step(void) { }
+TICKLINE_API void tickline_pause(void) { }
+TICKLINE_API void tickline_resume(void) { }
+TICKLINE_API void tickline_set_thread_name(const char *name) { }
+TICKLINE_API bool tickline_is_listening(void) { return 0; }
+TICKLINE_API enum tickline_status tickline_launch_timer_create(const struct tickline_stream *stream, uint32_t mode, size_t planned, struct tickline_launch_timer **timer) { if (timer) { *timer = 0; } return TICKLINE_OK; }
+TICKLINE_API void tickline_launch_timer_destroy(struct tickline_launch_timer *timer) { }
+TICKLINE_API enum tickline_status tickline_launch_timer_tic(struct tickline_launch_timer *timer) { return TICKLINE_OK; }
+TICKLINE_API enum tickline_status tickline_launch_timer_toc(struct tickline_launch_timer *timer) { return TICKLINE_OK; }
+TICKLINE_API enum tickline_status tickline_launch_timer_finish(struct tickline_launch_timer *timer, struct tickline_launch_report **report) { if (report) { *report = 0; } return TICKLINE_OK; }
+TICKLINE_API void tickline_launch_report_destroy(struct tickline_launch_report *report) { }
+TICKLINE_API size_t tickline_launch_report_count(const struct tickline_launch_report *report) { return 0; }
+TICKLINE_API enum tickline_status tickline_launch_report_launch(const struct tickline_launch_report *report, size_t index, struct tickline_launch *launch) { return TICKLINE_OK; }
+TICKLINE_API enum tickline_status tickline_launch_report_mean(const struct tickline_launch_report *report, struct tickline_launch *mean) { return TICKLINE_OK; }
+TICKLINE_API enum tickline_status tickline_launch_report_std_dev(const struct tickline_launch_report *report, struct tickline_launch *std_dev) { return TICKLINE_OK; }
+TICKLINE_API double tickline_launch_report_final_wait_s(const struct tickline_launch_report *report) { return 0; }
+TICKLINE_API const char *tickline_launch_report_table(const struct tickline_launch_report *report) { return ""; }
+TICKLINE_API const char *tickline_launch_report_miopen_lines(const struct tickline_launch_report *report) { return ""; }
+TICKLINE_API enum tickline_status tickline_operators_start(const char *folder, const struct tickline_options *options, struct tickline_operators **profiler) { if (profiler) { *profiler = 0; } return TICKLINE_OK; }
+TICKLINE_API void tickline_operators_set_enabled(const struct tickline_operators *profiler, bool enabled) { }
+TICKLINE_API void tickline_operators_step(const struct tickline_operators *profiler, uint64_t number, bool enabled) { }
+TICKLINE_API tickline_range tickline_operators_begin(const struct tickline_operators *profiler, const char *full_name, uint64_t worker) { return 0; }
+TICKLINE_API tickline_async_range tickline_operators_begin_async(const struct tickline_operators *profiler, const char *full_name, uint64_t worker) { return 0; }
+TICKLINE_API enum tickline_status tickline_operators_stop(struct tickline_operators *profiler) { return TICKLINE_OK; }
+TICKLINE_API const tickline_domain *tickline_domain_named(const char *name) { return 0; }
+TICKLINE_API tickline_site tickline_site_named(const tickline_domain *domain, const char *name) { return 0; }
+TICKLINE_API tickline_site tickline_site_sized(const tickline_domain *domain, const char *name, size_t length) { return 0; }
+TICKLINE_API tickline_site tickline_site_at(const tickline_domain *domain, const char *name, const char *file, uint32_t line) { return 0; }
+TICKLINE_API tickline_range tickline_begin(tickline_site site) { return 0; }
+TICKLINE_API tickline_range tickline_begin_with(tickline_site site, const struct tickline_arg *args, size_t count) { return 0; }
+TICKLINE_API tickline_range tickline_begin_named(const tickline_domain *domain, const char *name) { return 0; }
+TICKLINE_API void tickline_describe(tickline_range range, const struct tickline_arg *args, size_t count) { }
+TICKLINE_API void tickline_end(tickline_range range) { }
+TICKLINE_API void tickline_push(const tickline_domain *domain, const char *name) { }
+TICKLINE_API void tickline_pop(const tickline_domain *domain) { }
+TICKLINE_API tickline_async_range tickline_async_begin(tickline_site site, const struct tickline_arg *args, size_t count) { return 0; }
+TICKLINE_API void tickline_async_end(tickline_async_range range) { }
+TICKLINE_API enum tickline_status tickline_start(const char *folder, const struct tickline_options *options, struct tickline_recording **recording) { if (recording) { *recording = 0; } return TICKLINE_OK; }
+TICKLINE_API const char *tickline_folder(const struct tickline_recording *recording) { return ""; }
+TICKLINE_API enum tickline_status tickline_flush(const struct tickline_recording *recording) { return TICKLINE_OK; }
+TICKLINE_API enum tickline_status tickline_finish(struct tickline_recording *recording) { return TICKLINE_OK; }
+TICKLINE_API const char *tickline_last_error(void) { return ""; }
+TICKLINE_API const char *tickline_version(void) { return ""; }
+TICKLINE_API enum tickline_status tickline_stopwatch_create(struct tickline_stopwatch **watch) { if (watch) { *watch = 0; } return TICKLINE_OK; }
+TICKLINE_API void tickline_stopwatch_destroy(struct tickline_stopwatch *watch) { }
+TICKLINE_API enum tickline_status tickline_stopwatch_start(struct tickline_stopwatch *watch) { return TICKLINE_OK; }
+TICKLINE_API enum tickline_status tickline_stopwatch_pause(struct tickline_stopwatch *watch) { return TICKLINE_OK; }
+TICKLINE_API enum tickline_status tickline_stopwatch_resume(struct tickline_stopwatch *watch) { return TICKLINE_OK; }
+TICKLINE_API enum tickline_status tickline_stopwatch_stop(struct tickline_stopwatch *watch, double *elapsed_s) { if (elapsed_s) { *elapsed_s = 0; } return TICKLINE_OK; }
+TICKLINE_API enum tickline_status tickline_stopwatch_lap(struct tickline_stopwatch *watch, double *lap_s) { if (lap_s) { *lap_s = 0; } return TICKLINE_OK; }
+TICKLINE_API double tickline_stopwatch_elapsed_s(const struct tickline_stopwatch *watch) { return 0; }
+TICKLINE_API bool tickline_stopwatch_is_running(const struct tickline_stopwatch *watch) { return 0; }
+TICKLINE_API enum tickline_status tickline_stream_open(uint32_t api, void *handle, int32_t device, struct tickline_stream **stream) { if (stream) { *stream = 0; } return TICKLINE_OK; }
+TICKLINE_API void tickline_stream_close(struct tickline_stream *stream) { }
+TICKLINE_API enum tickline_status tickline_stream_synchronize(const struct tickline_stream *stream) { return TICKLINE_OK; }
+TICKLINE_API enum tickline_status tickline_timer_create(struct tickline_timer **timer) { if (timer) { *timer = 0; } return TICKLINE_OK; }
+TICKLINE_API enum tickline_status tickline_timer_create_synchronized(tickline_action synchronize, void *data, struct tickline_timer **timer) { if (timer) { *timer = 0; } return TICKLINE_OK; }
+TICKLINE_API enum tickline_status tickline_timer_create_events(const struct tickline_stream *stream, struct tickline_timer **timer) { if (timer) { *timer = 0; } return TICKLINE_OK; }
+TICKLINE_API enum tickline_status tickline_timer_create_custom(tickline_action tic, tickline_measurement toc, void *data, struct tickline_timer **timer) { if (timer) { *timer = 0; } return TICKLINE_OK; }
+TICKLINE_API void tickline_timer_destroy(struct tickline_timer *timer) { }
+TICKLINE_API enum tickline_status tickline_timer_reduce_with(struct tickline_timer *timer, tickline_reduction slowest, void *data) { return TICKLINE_OK; }
+TICKLINE_API enum tickline_status tickline_timer_tic(struct tickline_timer *timer) { return TICKLINE_OK; }
+TICKLINE_API enum tickline_status tickline_timer_toc(struct tickline_timer *timer, uint64_t repetitions, double *time_s) { if (time_s) { *time_s = 0; } return TICKLINE_OK; }
+TICKLINE_API void tickline_timer_clear(struct tickline_timer *timer) { }
+TICKLINE_API uint64_t tickline_timer_count(const struct tickline_timer *timer) { return 0; }
+TICKLINE_API double tickline_timer_total_s(const struct tickline_timer *timer) { return 0; }
+TICKLINE_API enum tickline_status tickline_timer_latest_s(const struct tickline_timer *timer, double *time_s) { if (time_s) { *time_s = 0; } return TICKLINE_OK; }
+TICKLINE_API enum tickline_status tickline_timer_mean_s(const struct tickline_timer *timer, double *time_s) { if (time_s) { *time_s = 0; } return TICKLINE_OK; }
+TICKLINE_API enum tickline_status tickline_timer_median_s(const struct tickline_timer *timer, double *time_s) { if (time_s) { *time_s = 0; } return TICKLINE_OK; }
+TICKLINE_API enum tickline_status tickline_timer_min_s(const struct tickline_timer *timer, double *time_s) { if (time_s) { *time_s = 0; } return TICKLINE_OK; }
+TICKLINE_API enum tickline_status tickline_timer_max_s(const struct tickline_timer *timer, double *time_s) { if (time_s) { *time_s = 0; } return TICKLINE_OK; }
+TICKLINE_API size_t tickline_timer_sample_count(const struct tickline_timer *timer) { return 0; }
+TICKLINE_API enum tickline_status tickline_timer_sample(const struct tickline_timer *timer, size_t index, struct tickline_sample *sample) { return TICKLINE_OK; }
+#pragma GCC diagnostic pop
+#endif
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
+#endif  /* TICKLINE_H */
