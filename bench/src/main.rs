@@ -46,6 +46,23 @@ fn nested(count: u64) {
     }
 }
 
+/// Eight threads, 1,000 names under 100 callers, and a step and a counter value for every 100 ranges.
+fn varied(count: u64) {
+    let names: Vec<String> = (0..1000).map(|index| format!("operator {index}")).collect();
+    let work = |thread: u64| {
+        let mut random = fastrand::Rng::with_seed(thread);
+        for step in 0..count / 800 {
+            if thread == 0 {
+                tickline::step(step);
+            }
+            tickline::counter("residual", random.f64());
+            let _caller = Range::new(&names[random.usize(..100)]);
+            (0..99).for_each(|_| Range::new(&names[random.usize(..1000)]).end());
+        }
+    };
+    std::thread::scope(|scope| (0..8).for_each(|thread| drop(scope.spawn(move || work(thread)))));
+}
+
 fn recorded<R>(folder: &Path, name: &str, work: impl FnOnce() -> R) -> R {
     let recording = Recording::start(folder.join(name)).expect("the folder is new");
     let result = work();
@@ -134,6 +151,7 @@ fn main() {
         "breakdown" => println!("{}", repeat::in_a_breakdown(count)),
         "unrecorded" => println!("{}", against_floor(10, count, ranges)),
         "nested" => recorded(folder, "", || nested(count)),
+        "varied" => recorded(folder, "", || varied(count)),
         "jittered" => recorded(folder, "", || jittered(count)),
         "until-killed" => recorded(folder, "", until_killed),
         other => panic!("no benchmark is called {other}"),

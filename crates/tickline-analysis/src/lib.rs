@@ -19,6 +19,7 @@ pub mod model;
 pub mod ranks;
 pub mod recording;
 pub mod remote;
+pub mod report;
 pub mod sink;
 pub mod summary;
 mod timeline;

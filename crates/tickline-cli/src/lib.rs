@@ -4,6 +4,7 @@
 
 #[allow(missing_docs, reason = "only the Python package uses it, for the same options")]
 pub mod commands;
+mod html;
 mod launch;
 mod progress;
 #[allow(missing_docs, reason = "only the Python package uses it, for the same tables")]
@@ -43,6 +44,8 @@ enum Command {
     Ranks(commands::ranks::Arguments),
     /// Write a trace for Perfetto, Chrome, a data frame or a flame graph
     Export(commands::export::Arguments),
+    /// Write one HTML file with the findings, the operators, a flame graph and a timeline
+    Report(commands::report::Arguments),
     /// Show what changed between two traces
     Diff(commands::diff::Arguments),
     /// Run two commands many times, and find the ranges that got slower or faster
@@ -71,6 +74,7 @@ fn dispatch(command: Command, this: &[OsString]) -> anyhow::Result<u8> {
         Command::Ranks(arguments) => commands::ranks::run(&arguments)?,
         Command::Export(arguments) => commands::export::run(&arguments)?,
         Command::Sdk(arguments) => commands::sdk::run(&arguments)?,
+        Command::Report(arguments) => commands::report::run(&arguments)?,
         Command::Doctor => commands::doctor::run()?,
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -95,6 +95,15 @@ impl Output {
         Ok((result, Size { stored: counted.bytes, uncompressed }))
     }
 
+    /// Makes `content` the content, and gives the number of bytes that it takes.
+    pub fn write_whole(&mut self, content: &[u8]) -> io::Result<u64> {
+        match self.fill(None, |out| Ok(out.write_all(content)?)) {
+            Ok(((), size)) => Ok(size.stored),
+            Err(ExportError::Write(cause)) => Err(cause),
+            Err(other) => Err(io::Error::other(other)),
+        }
+    }
+
     /// Gives the file its name.
     pub fn commit(self) -> io::Result<()> {
         match self.target {

@@ -109,6 +109,13 @@ impl Sink for Collector<'_> {
         }
     }
 
+    fn try_leaf(&mut self, begin: Begin<'_>, end: Ns, _: &[Open<()>]) -> bool {
+        let time = begin.start..end;
+        self.scoped[begin.name.0 as usize] += Sums { count: 1, total: length(&time), own: length(&time) };
+        self.host_range(begin.name, begin.thread, time, end - begin.start, true);
+        true
+    }
+
     fn unfinished(&mut self, thread: ThreadId, range: Open<()>, end: Ns, _: &[Open<()>]) {
         self.host_range(range.name, thread, range.start..end, range.self_ns, false);
     }

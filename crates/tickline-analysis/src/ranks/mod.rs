@@ -50,3 +50,9 @@ pub fn compare(inputs: &Inputs, options: &Options) -> Result<Ranks, Error> {
     }
     Ok(partial.finish(options.top, health))
 }
+
+/// Whether `trace` names its rank or has collectives, unlike a process that merely ran beside others.
+pub(crate) fn is_of_a_job(trace: &crate::Trace) -> bool {
+    use collectives::Purpose;
+    trace.rank.is_some() || trace.catalog.names.iter().any(|name| Purpose::of(name) != Purpose::Work)
+}

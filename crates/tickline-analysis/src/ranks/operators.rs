@@ -1,8 +1,8 @@
 //! Compares each operator's time across ranks.
 
-use super::Operator;
 use super::partial::OperatorKey;
 use super::roster::Member;
+use super::{DETAILED_OPERATORS, Operator};
 use crate::gpu::kernel::{Class, short_name};
 use crate::gpu::{Total, seconds};
 use crate::model::{Numbered, Role};
@@ -48,8 +48,18 @@ pub fn rows(keys: &Numbered<OperatorKey, Role>, members: &[Member]) -> Vec<Opera
         mean_s: seconds(spread.sum) / members.len() as f64,
         max_s: seconds(spread.most),
         slowest_rank: spread.slowest,
+        by_rank_s: Vec::new(),
     };
-    found.into_iter().map(row).collect()
+    let mut rows: Vec<Operator> = found.iter().copied().map(row).collect();
+    for (row, ((key, _), _)) in rows.iter_mut().zip(found).take(DETAILED_OPERATORS) {
+        let number = keys.get_index_of(key);
+        let time = |member: &Member| {
+            let place = member.operators.binary_search_by_key(&number, |&(its, _)| Some(its as usize));
+            place.map_or(0.0, |place| seconds(member.operators[place].1.total))
+        };
+        row.by_rank_s = members.iter().map(time).collect();
+    }
+    rows
 }
 
 /// The names in which one member has more self time than the others' mean, with how much, most first.

@@ -142,4 +142,10 @@ pub struct Operator {
     pub max_s: f64,
     /// The rank that has the most. Of several, it is the lowest.
     pub slowest_rank: u32,
+    /// Its time on each rank, in their order, if it is one of the first [`DETAILED_OPERATORS`].
+    #[serde(skip)]
+    pub by_rank_s: Vec<f64>,
 }
+
+/// How many operators have their time on each rank, for a heat map.
+pub const DETAILED_OPERATORS: usize = 64;

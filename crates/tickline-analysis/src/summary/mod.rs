@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use collect::WorkTimes;
 pub use partial::Group;
 use partial::Partial;
+pub(crate) use sketch::Histogram;
 pub use stats::Figures;
 pub use tree::TreeRow;
 
@@ -135,6 +136,9 @@ pub struct Row {
     /// `file:line` of the name's first use.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub location: Option<String>,
+    /// The durations, for a histogram.
+    #[serde(skip)]
+    pub sketch: sketch::Sketch,
 }
 
 /// A range that had not ended when the trace did.
@@ -222,7 +226,7 @@ impl Gathered {
         Ok((Self { partial, work }, health))
     }
 
-    fn merge(&mut self, other: Self) {
+    pub(crate) fn merge(&mut self, other: Self) {
         self.partial.merge(other.partial);
         other.work.into_iter().for_each(|(key, time)| *self.work.entry(key).or_default() += time);
     }
@@ -262,6 +266,7 @@ pub fn list(Gathered { partial, work }: Gathered, health: Health, options: &Opti
             role: row.role,
             group: key.group,
             location: row.location,
+            sketch: row.stats.sketch,
         })
         .collect();
     let section = |row: &Row| (row.role.section(), row.is_async);

@@ -24,9 +24,21 @@ fn bucket_of(value: Ns) -> usize {
     ((shift as usize) << SUB_BITS) + (value as u64 >> shift) as usize
 }
 
-fn middle_of(bucket: usize) -> Ns {
+fn start_of(bucket: usize) -> u64 {
     let shift = (bucket >> SUB_BITS).saturating_sub(1);
-    (((bucket - (shift << SUB_BITS)) << shift) + ((1 << shift) >> 1)) as Ns
+    ((bucket - (shift << SUB_BITS)) as u64) << shift
+}
+
+fn middle_of(bucket: usize) -> Ns {
+    start_of(bucket).midpoint(start_of(bucket + 1)) as Ns
+}
+
+/// Counts of durations, in bars that widen about in proportion to the duration.
+#[derive(serde::Serialize)]
+pub struct Histogram {
+    /// Where each bar starts, and then where the last one ends.
+    edges_ns: Vec<u64>,
+    counts: Vec<u64>,
 }
 
 impl Sketch {
@@ -67,6 +79,17 @@ impl Sketch {
         }
     }
 
+    /// Each bar is a whole number of buckets, so its count is exact.
+    pub fn histogram(&self, most_bars: usize) -> Histogram {
+        let mut all = self.clone();
+        std::mem::take(&mut all.exact).into_iter().for_each(|value| all.add_to_bucket(bucket_of(value), 1));
+        let (width, end) = (all.counts.len().div_ceil(most_bars).max(1), all.first_bucket + all.counts.len());
+        Histogram {
+            edges_ns: (all.first_bucket..end).step_by(width).chain([end]).map(start_of).collect(),
+            counts: all.counts.chunks(width).map(|buckets| buckets.iter().sum()).collect(),
+        }
+    }
+
     /// The value with this rank, counted from one.
     pub fn ranked(&self, rank: u64) -> Option<Ns> {
         if self.counts.is_empty() {
@@ -102,6 +125,10 @@ mod tests {
                 let found = merged.ranked(rank).unwrap();
                 assert!((found - exact).abs() <= exact / 100, "rank {rank} of {count}: {found} for {exact}");
             }
+            let Histogram { edges_ns, counts } = merged.histogram(32);
+            let below = |edge: u64| values.partition_point(|&value| (value as u64) < edge) as u64;
+            assert!(edges_ns.windows(2).map(|bar| below(bar[1]) - below(bar[0])).eq(counts.iter().copied()));
+            assert!(counts.len() <= 32 && counts.iter().sum::<u64>() == count);
         }
     }
 }

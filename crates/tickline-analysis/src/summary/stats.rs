@@ -18,7 +18,7 @@ pub struct Stats {
     pub own_device: i128,
     min: Ns,
     max: Ns,
-    sketch: Sketch,
+    pub sketch: Sketch,
 }
 
 impl Default for Stats {

@@ -10,6 +10,7 @@ pub mod gpu;
 pub mod ranks;
 mod reading;
 pub mod record;
+pub mod report;
 pub mod sdk;
 mod solver;
 pub mod summary;

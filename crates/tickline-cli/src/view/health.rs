@@ -9,23 +9,29 @@ const MOST_NOTES: usize = 8;
 
 pub fn render(health: &Health, width: usize) -> String {
     let mut parts = vec![if health.complete { "complete" } else { "INCOMPLETE" }.to_owned()];
-    parts.extend((health.dropped > 0).then(|| format!("{} dropped", count(health.dropped))));
-    parts.extend((health.open_ranges > 0).then(|| format!("{} open", count(health.open_ranges))));
-    parts.extend((health.unmatched_ends > 0).then(|| counted(health.unmatched_ends, "unmatched end")));
-    parts.extend(health.clock_error_s.map(|error| format!("clock ±{}", duration(error))));
-    parts.extend(health.overhead_s.map(|overhead| format!("recorder overhead ~{}", duration(overhead))));
-    parts.extend((health.processes.len() > 1).then(|| counted(health.processes.len() as u64, "process")));
-    let mut text = wrap(&format!("health: {}", parts.join(", ")), "  ", width);
+    parts.extend(figures(health));
+    let notes = notes(health, MOST_NOTES).into_iter().map(|note| wrap(&format!("  - {note}"), "    ", width));
+    wrap(&format!("health: {}", parts.join(", ")), "  ", width) + &notes.collect::<String>()
+}
 
-    let notes: Vec<String> = endings(&health.processes).chain(health.notes.iter()).collect();
-    for note in notes.iter().take(MOST_NOTES) {
-        text += &wrap(&format!("  - {note}"), "    ", width);
-    }
-    if notes.len() > MOST_NOTES {
-        text +=
-            &format!("  - and {} more, which `tickline summary --json` lists\n", notes.len() - MOST_NOTES);
-    }
-    text
+pub(crate) fn figures(health: &Health) -> Vec<String> {
+    let figures = [
+        (health.dropped > 0).then(|| format!("{} dropped", count(health.dropped))),
+        (health.open_ranges > 0).then(|| format!("{} open", count(health.open_ranges))),
+        (health.unmatched_ends > 0).then(|| counted(health.unmatched_ends, "unmatched end")),
+        health.clock_error_s.map(|error| format!("clock ±{}", duration(error))),
+        health.overhead_s.map(|overhead| format!("recorder overhead ~{}", duration(overhead))),
+        (health.processes.len() > 1).then(|| counted(health.processes.len() as u64, "process")),
+    ];
+    figures.into_iter().flatten().collect()
+}
+
+/// The first `most` notes, and how many follow.
+pub(crate) fn notes(health: &Health, most: usize) -> Vec<String> {
+    let mut notes: Vec<String> = endings(&health.processes).chain(health.notes.iter()).collect();
+    let more = notes.drain(most.min(notes.len())..).count();
+    notes.extend((more > 0).then(|| format!("and {more} more, which `tickline summary --json` lists")));
+    notes
 }
 
 /// A sentence for each way of ending that is worth a word.

@@ -1,0 +1,103 @@
+//! The report as its page gets it, and the bookkeeping of cutting it to size.
+//!
+//! `tickline-cli/src/html/page/data.d.ts` has the same layout.
+
+use serde::Serialize;
+
+use super::counters::Chart;
+use super::findings::Finding;
+use super::flame::Frame;
+use super::grid::Timeline;
+use super::operators::Operator;
+use super::partial::Names;
+use super::sections::{Devices, Job, Steps};
+use crate::gpu::short_name;
+use crate::health::ProcessHealth;
+use crate::model::{Numbered, Role, number_of};
+use crate::summary::{MarkRow, StillOpen};
+
+/// What a page shows. Times count from each trace's own start, as a window does.
+#[derive(Serialize)]
+pub struct Report {
+    pub(super) from_s: Option<f64>,
+    pub(super) to_s: Option<f64>,
+    pub(super) traces: u64,
+    pub(super) ranges: u64,
+    pub(super) host_s: f64,
+    pub(super) device_s: f64,
+    pub(super) findings: Vec<Finding>,
+    pub(super) open: Vec<StillOpen>,
+    pub(super) processes: Vec<ProcessHealth>,
+    pub(super) ops: Vec<Operator>,
+    pub(super) flame: Vec<Frame>,
+    pub(super) timeline: Option<Timeline>,
+    pub(super) steps: Option<Steps>,
+    pub(super) counters: Vec<Chart>,
+    pub(super) marks: Vec<MarkRow>,
+    pub(super) gpu: Option<Devices>,
+    pub(super) ranks: Option<Job>,
+    pub(super) names: Vec<Name>,
+    /// What it shows less finely than the traces have it, in words.
+    pub coarsened: Vec<String>,
+}
+
+/// What operators, frames and lanes refer to by its place in the report.
+#[derive(Serialize)]
+pub struct Name {
+    name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    short_name: Option<String>,
+    category: String,
+    role: Role,
+}
+
+/// How many times each limit is halved.
+#[derive(Clone, Copy)]
+pub struct Limits(pub u32);
+
+impl Limits {
+    pub fn of(self, most: usize) -> usize {
+        most.unbounded_shr(self.0).max(2)
+    }
+}
+
+/// Gathers the names that the sections use, and what they had to coarsen.
+pub struct Editor<'a> {
+    pub known: &'a Names,
+    pub limits: Limits,
+    pub coarsened: Vec<String>,
+    used: Numbered<u32>,
+}
+
+impl<'a> Editor<'a> {
+    pub fn new(known: &'a Names, limits: Limits) -> Self {
+        Self { known, limits, coarsened: Vec::new(), used: Numbered::default() }
+    }
+
+    /// The place in the report of the known name with this number.
+    pub fn name(&mut self, known: u32) -> u32 {
+        number_of(&mut self.used, known, || ())
+    }
+
+    /// About `most` of `rows`. `which` says what their order makes of them, such as "longest".
+    pub fn first<T: Clone>(&mut self, rows: &[T], most: usize, what: &str, which: &str) -> Vec<T> {
+        let shown = rows.len().min(self.limits.of(most));
+        self.note_cut(shown, rows.len(), what, which);
+        rows[..shown].to_vec()
+    }
+
+    pub fn note_cut(&mut self, shown: usize, all: usize, what: &str, which: &str) {
+        if shown < all {
+            self.coarsened.push(format!("Of {all} {what}, the {shown} {which} are shown."));
+        }
+    }
+
+    pub fn names(&self) -> Vec<Name> {
+        let name = |&known: &u32| {
+            let ((name, category), &role) = self.known.get_index(known as usize).expect("it is known");
+            let short_name = (role == Role::Device).then(|| short_name(name)).filter(|short| short != name);
+            Name { name: name.clone(), short_name, category: category.clone(), role }
+        };
+        self.used.keys().map(name).collect()
+    }
+}

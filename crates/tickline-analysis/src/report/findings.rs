@@ -1,0 +1,111 @@
+//! What a report leads with: the findings of `ranks` and `gpu`, and what stands out on the host.
+
+use serde::Serialize;
+
+use super::Analysis;
+use super::sections::StepSpread;
+use crate::model::Role;
+use crate::seconds;
+use crate::summary::{Row, Summary};
+use crate::wording::{duration, list, percent, quoted};
+
+/// The share of its base from which something is worth a sentence.
+const NOTABLE: f64 = 0.1;
+/// How many times its median a call or a step takes to stand out.
+const OUTLYING_CALL: f64 = 10.0;
+const OUTLYING_STEP: f64 = 1.5;
+
+#[derive(Serialize)]
+pub struct Finding {
+    /// The id of the part of the page that shows more.
+    section: &'static str,
+    /// Names are in backticks.
+    text: String,
+}
+
+pub fn of(Analysis { summary, own, gpu, ranks, .. }: &Analysis) -> Vec<Finding> {
+    let not_finite = own.counters.not_finite().take(3).map(|(name, count, first)| {
+        let (name, first) = (quoted(name), duration(seconds(first)));
+        format!("{name} is first NaN or infinite {first} into the trace; the chart leaves out {count} such.")
+    });
+    let sections: [(_, Vec<String>); 6] = [
+        ("counters", not_finite.collect()),
+        ("health", [still_open(summary), overhead(summary)].into_iter().flatten().collect()),
+        ("ranks", ranks.iter().flat_map(|ranks| ranks.findings.clone()).collect()),
+        ("gpu", gpu.iter().flat_map(|gpu| gpu.findings.clone()).collect()),
+        ("operators", [heaviest(summary), outlier(summary)].into_iter().flatten().collect()),
+        ("steps", steps(summary).into_iter().collect()),
+    ];
+    let findings =
+        |(section, texts): (_, Vec<_>)| texts.into_iter().map(move |text| Finding { section, text });
+    sections.into_iter().flat_map(findings).collect()
+}
+
+/// The scoped host ranges, longest self time first.
+fn host_rows(summary: &Summary) -> impl Iterator<Item = (&Row, f64)> {
+    let on_host = summary.ops.iter().filter(|row| row.role.section() == Role::Host);
+    on_host.filter_map(|row| Some((row, row.figures.self_s.filter(|&self_s| self_s > 0.0)?)))
+}
+
+fn heaviest(summary: &Summary) -> Option<String> {
+    let (_, most_s) = host_rows(summary).next()?;
+    let leaders: Vec<String> = (host_rows(summary).take(3).filter(|&(_, self_s)| self_s >= NOTABLE * most_s))
+        .map(|(row, self_s)| format!("{} ({})", quoted(&row.name), percent(self_s, summary.host_s)))
+        .collect();
+    let all = duration(summary.host_s);
+    Some(match most_s >= NOTABLE / 10.0 * summary.host_s {
+        true => format!("The host's {all} of self time, over all threads, is led by {}.", list(&leaders)),
+        false => {
+            format!("The host's {all} of self time, over all threads, is spread thin: no name has 1% of it.")
+        }
+    })
+}
+
+fn outlier(summary: &Summary) -> Option<String> {
+    let is_notable = |row: &Row, self_s: f64| {
+        let figures = &row.figures;
+        self_s >= NOTABLE * summary.host_s
+            && figures.count >= 5
+            && figures.max_s >= (OUTLYING_CALL * figures.p50_s).max(figures.total_s / 3.0)
+    };
+    let (Row { name, figures, .. }, _) = host_rows(summary).find(|&(row, self_s)| is_notable(row, self_s))?;
+    Some(format!(
+        "One of the {} calls of {} took {}, which is {} of their total; the median is {}.",
+        figures.count,
+        quoted(name),
+        duration(figures.max_s),
+        percent(figures.max_s, figures.total_s),
+        duration(figures.p50_s)
+    ))
+}
+
+fn steps(summary: &Summary) -> Option<String> {
+    let StepSpread { count, p50_s, slowest, .. } =
+        StepSpread::of(&summary.steps).filter(|all| all.count > 2)?;
+    let (median, longest) = (duration(p50_s), duration(slowest.duration_s));
+    Some(match slowest.duration_s > OUTLYING_STEP * p50_s {
+        true => {
+            format!("The median of {count} steps took {median}, but step {} took {longest}.", slowest.step)
+        }
+        false => format!("The median of {count} steps took {median}, and none took more than {longest}."),
+    })
+}
+
+fn still_open(summary: &Summary) -> Option<String> {
+    let longest = summary.open.iter().max_by(|a, b| a.so_far_s.total_cmp(&b.so_far_s))?;
+    let (name, so_far) = (quoted(&longest.name), duration(longest.so_far_s));
+    Some(match summary.open.len() {
+        1 => format!("{name} was still open at the end, after {so_far}, and is in no statistic."),
+        all => format!(
+            "{all} ranges were still open at the end and are in no statistic; the longest is {name} ({so_far})."
+        ),
+    })
+}
+
+fn overhead(summary: &Summary) -> Option<String> {
+    let overhead_s = summary.health.overhead_s?;
+    (summary.host_s > 0.0 && overhead_s >= NOTABLE * summary.host_s).then(|| {
+        let (overhead, all) = (duration(overhead_s), duration(summary.host_s));
+        format!("Recording added about {overhead} to the threads, against {all} in ranges, so short ranges look too long.")
+    })
+}

@@ -1,0 +1,266 @@
+//! The overview timeline: for each thread or stream, what ran in each cell of time.
+//!
+//! Cells are a power of two wide, counted from the trace's start, so any two grids can be made to agree by
+//! joining neighbours. That is also how a grid stays small as it grows.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use serde::Serialize;
+
+use super::contents::Editor;
+use crate::model::{Ns, Thread};
+use crate::seconds;
+use crate::wording::duration;
+
+const MOST_CELLS_ACROSS: Ns = 4096;
+/// How many cells and outlines a grid may hold while it grows, and how many go to the page.
+const MOST_KEPT: usize = 1 << 17;
+const MOST_SHOWN: usize = 48_000;
+const MOST_LANES: usize = 256;
+/// How many names a cell keeps, and how many go to the page. The rest of its time has no name.
+const NAMES_KEPT: usize = 8;
+const NAMES_SHOWN: usize = 4;
+/// The width, in cells, of the narrowest outline.
+const OUTLINE_CELLS: Ns = 4;
+
+#[derive(Clone)]
+struct Cell {
+    index: Ns,
+    busy: Ns,
+    /// Names with their self time, longest first.
+    names: Vec<(u32, Ns)>,
+}
+
+impl Cell {
+    fn absorb(&mut self, other: &mut Self) {
+        self.busy += other.busy;
+        for (name, time) in other.names.drain(..) {
+            match self.names.iter_mut().find(|known| known.0 == name) {
+                Some(known) => known.1 += time,
+                None => self.names.push((name, time)),
+            }
+        }
+        keep_longest(&mut self.names);
+    }
+}
+
+fn keep_longest(names: &mut Vec<(u32, Ns)>) {
+    names.sort_by_key(|&(_, time)| Reverse(time));
+    names.truncate(NAMES_KEPT);
+    names.shrink_to_fit();
+}
+
+/// A range with others inside it.
+#[derive(Clone)]
+pub struct Outline {
+    pub name: u32,
+    pub level: usize,
+    pub time: Range<Ns>,
+}
+
+#[derive(Clone)]
+struct Lane {
+    heading: Heading,
+    busy: Ns,
+    /// In order, and only those in which something ran.
+    cells: Vec<Cell>,
+    outlines: Vec<Outline>,
+}
+
+#[derive(Clone, Serialize)]
+struct Heading {
+    trace: String,
+    process: String,
+    title: String,
+    is_device: bool,
+}
+
+/// Its times count from the trace's start, and none is negative.
+#[derive(Clone, Default)]
+pub struct Grid {
+    /// The logarithm of a cell's width.
+    shift: u32,
+    span: Option<Range<Ns>>,
+    lanes: Vec<Lane>,
+    /// How many cells and outlines the lanes hold.
+    size: usize,
+    lanes_left_out: usize,
+}
+
+#[derive(Serialize)]
+pub struct Timeline {
+    /// Where the first cell starts.
+    start_s: f64,
+    cell_s: f64,
+    /// From the first range to the last.
+    span_s: [f64; 2],
+    lanes: Vec<ShownLane>,
+}
+
+#[derive(Serialize)]
+struct ShownLane {
+    #[serde(flatten)]
+    heading: Heading,
+    busy_s: f64,
+    /// Each is its index, how many percent of it were busy, and then names with their percent of that.
+    cells: Vec<Vec<Ns>>,
+    /// Each is a name, a level, a start and an end.
+    outlines: Vec<(u32, usize, f64, f64)>,
+}
+
+/// What the timeline and the slowest calls call a thread.
+pub fn title_of(thread: &Thread) -> String {
+    match &thread.stream {
+        Some(queue) => format!("device {}, stream {}", queue.device, queue.stream),
+        None if thread.name.is_empty() => format!("thread {}", thread.tid),
+        None if thread.name.contains(&thread.tid) => thread.name.clone(),
+        None => format!("{} ({})", thread.name, thread.tid),
+    }
+}
+
+impl Grid {
+    /// A lane for each of a trace's threads.
+    pub fn new(trace: &str, threads: &[Thread]) -> Self {
+        let lane = |thread: &Thread| {
+            let process = format!("{} {}", thread.process_name, thread.pid).trim().into();
+            let (title, is_device) = (title_of(thread), thread.stream.is_some());
+            let heading = Heading { trace: trace.into(), process, title, is_device };
+            Lane { heading, busy: 0, cells: Vec::new(), outlines: Vec::new() }
+        };
+        Self { lanes: threads.iter().map(lane).collect(), ..Self::default() }
+    }
+
+    /// The cell that `time` lies in.
+    pub fn cell_at(&self, time: Ns) -> Range<Ns> {
+        let start = time >> self.shift << self.shift;
+        start..start + (1 << self.shift)
+    }
+
+    #[inline(always)]
+    pub fn shortest_outline(&self) -> Ns {
+        OUTLINE_CELLS << self.shift
+    }
+
+    /// Makes room for `time`, which may widen the cells.
+    pub fn cover(&mut self, time: &Range<Ns>) {
+        let span = self.span.get_or_insert(time.clone());
+        *span = span.start.min(time.start)..span.end.max(time.end);
+        self.fit(MOST_KEPT);
+    }
+
+    /// Adds self times that all lie in the cell at `time`, which is no earlier than the lane's last.
+    pub fn fill(&mut self, lane: usize, time: Ns, mut names: Vec<(u32, Ns)>) {
+        let (lane, busy) = (&mut self.lanes[lane], names.iter().map(|&(_, time)| time).sum());
+        keep_longest(&mut names);
+        let mut cell = Cell { index: time >> self.shift, busy, names };
+        lane.busy += busy;
+        match lane.cells.last_mut() {
+            Some(last) if last.index == cell.index => last.absorb(&mut cell),
+            _ => {
+                lane.cells.push(cell);
+                self.size += 1;
+            }
+        }
+    }
+
+    pub fn outline(&mut self, lane: usize, outline: Outline) {
+        self.lanes[lane].outlines.push(outline);
+        self.size += 1;
+    }
+
+    fn fit(&mut self, most: usize) {
+        let length = self.span.as_ref().map_or(0, |span| span.end - span.start);
+        // However wide its cells, a lane may lie across two.
+        while length >> self.shift >= MOST_CELLS_ACROSS
+            || (self.size > most + 2 * self.lanes.len() && length >> self.shift > 0)
+        {
+            self.widen(self.shift + 1);
+        }
+    }
+
+    fn widen(&mut self, shift: u32) {
+        let by = shift - std::mem::replace(&mut self.shift, shift);
+        let shortest = self.shortest_outline();
+        for lane in &mut self.lanes {
+            lane.cells.iter_mut().for_each(|cell| cell.index >>= by);
+            lane.cells.dedup_by(|next, kept| (next.index == kept.index).then(|| kept.absorb(next)).is_some());
+            lane.cells.shrink_to_fit();
+            lane.outlines.retain(|outline| outline.time.end - outline.time.start >= shortest);
+        }
+        self.measure();
+    }
+
+    fn measure(&mut self) {
+        self.size = self.lanes.iter().map(|lane| lane.cells.len() + lane.outlines.len()).sum();
+    }
+
+    /// Lets go of the lanes in which nothing ran, and of the least busy ones past the limit.
+    pub fn trim(&mut self) {
+        self.lanes.retain(|lane| !lane.cells.is_empty() || !lane.outlines.is_empty());
+        self.keep_busiest(MOST_LANES);
+    }
+
+    fn keep_busiest(&mut self, most: usize) {
+        let mut lanes: Vec<_> = std::mem::take(&mut self.lanes).into_iter().enumerate().collect();
+        lanes.sort_by_key(|(_, lane)| Reverse(lane.busy));
+        self.lanes_left_out += lanes.len().saturating_sub(most);
+        lanes.truncate(most);
+        lanes.sort_by_key(|&(order, _)| order);
+        self.lanes = lanes.into_iter().map(|(_, lane)| lane).collect();
+        self.measure();
+    }
+
+    pub fn merge(&mut self, mut other: Self, renumbered: &[u32]) {
+        let shift = self.shift.max(other.shift);
+        for grid in [&mut *self, &mut other].into_iter().filter(|grid| grid.shift < shift) {
+            grid.widen(shift);
+        }
+        for lane in &mut other.lanes {
+            let in_cells = lane.cells.iter_mut().flat_map(|cell| &mut cell.names).map(|(name, _)| name);
+            let names = in_cells.chain(lane.outlines.iter_mut().map(|outline| &mut outline.name));
+            names.for_each(|name| *name = renumbered[*name as usize]);
+        }
+        self.lanes.extend(other.lanes);
+        self.lanes_left_out += other.lanes_left_out;
+        self.keep_busiest(MOST_LANES);
+        other.span.iter().for_each(|span| self.cover(span));
+    }
+
+    pub fn timeline(&self, editor: &mut Editor) -> Option<Timeline> {
+        let (span, mut grid) = (self.span.as_ref()?, self.clone());
+        grid.keep_busiest(editor.limits.of(MOST_LANES));
+        grid.fit(editor.limits.of(MOST_SHOWN));
+        let (first, width, shown) = (span.start >> grid.shift, 1 << grid.shift, grid.lanes.len());
+        editor.coarsened.push(format!(
+            "The timeline sums ranges into cells of {}, each with its {NAMES_SHOWN} busiest names.",
+            duration(seconds(width))
+        ));
+        editor.note_cut(shown, shown + grid.lanes_left_out, "threads and streams", "busiest");
+
+        let percent = |part: Ns, whole: Ns| (100.0 * part as f64 / whole as f64).round() as Ns;
+        let mut show = |lane: Lane| {
+            let cell = |cell: &Cell| {
+                let mut numbers = vec![cell.index - first, percent(cell.busy, width).max(1)];
+                for &(name, time) in cell.names.iter().take(NAMES_SHOWN) {
+                    if let share @ 1.. = percent(time, cell.busy) {
+                        numbers.extend([editor.name(name).into(), share]);
+                    }
+                }
+                numbers
+            };
+            let cells = lane.cells.iter().map(cell).collect();
+            let outline = |Outline { name, level, time }| {
+                (editor.name(name), level, seconds(time.start), seconds(time.end))
+            };
+            let outlines = lane.outlines.into_iter().map(outline).collect();
+            ShownLane { heading: lane.heading, busy_s: seconds(lane.busy), cells, outlines }
+        };
+        Some(Timeline {
+            start_s: seconds(first * width),
+            cell_s: seconds(width),
+            span_s: [span.start, span.end].map(seconds),
+            lanes: grid.lanes.into_iter().map(&mut show).collect(),
+        })
+    }
+}

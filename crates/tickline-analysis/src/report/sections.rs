@@ -1,0 +1,169 @@
+//! The parts of the report that are other analyses' results, cut to size.
+
+use std::cmp::Reverse;
+
+use serde::Serialize;
+
+use super::contents::Editor;
+use super::series::{Line, Series};
+use crate::gpu::{Device, Gpu, HostRange, Kernel, LaunchCall};
+use crate::health::{Ending, Health, ProcessHealth};
+use crate::model::Role;
+use crate::ranks::{self, Collective, Rank, Ranks};
+use crate::summary::{MarkRow, StepRow, Summary};
+
+const MOST_COLUMNS: usize = 64;
+
+/// Those that did not end well come first.
+pub fn processes(health: &Health, editor: &mut Editor) -> Vec<ProcessHealth> {
+    let mut processes = health.processes.clone();
+    processes.sort_by_key(|process| {
+        !matches!(process.ended, Ending::Killed | Ending::Abrupt) && process.exit_code.unwrap_or(0) == 0
+    });
+    let mut shown = editor.first(&processes, 64, "processes", "first");
+    // As one text, a command of any number of words is clipped like a name.
+    shown.iter_mut().for_each(|process| process.command = vec![process.command.join(" ")]);
+    shown
+}
+
+pub fn marks(summary: &Summary, editor: &mut Editor) -> Vec<MarkRow> {
+    let mut marks = summary.marks.clone();
+    marks.sort_by_key(|mark| Reverse(mark.count));
+    editor.first(&marks, 128, "marks", "most frequent")
+}
+
+#[derive(Serialize)]
+pub struct Steps {
+    #[serde(flatten)]
+    spread: StepSpread,
+    /// Seconds by step number.
+    line: Line,
+}
+
+#[derive(Serialize)]
+pub struct StepSpread {
+    pub count: usize,
+    pub p50_s: f64,
+    pub p90_s: f64,
+    pub slowest: StepRow,
+}
+
+impl StepSpread {
+    pub fn of(steps: &[StepRow]) -> Option<Self> {
+        let slowest = *steps.iter().max_by(|a, b| a.duration_s.total_cmp(&b.duration_s))?;
+        let mut durations: Vec<f64> = steps.iter().map(|step| step.duration_s).collect();
+        let [p50_s, p90_s] = [50, 90].map(|percent| {
+            *durations.select_nth_unstable_by((steps.len() * percent).div_ceil(100) - 1, f64::total_cmp).1
+        });
+        Some(Self { count: steps.len(), p50_s, p90_s, slowest })
+    }
+}
+
+pub fn steps(summary: &Summary, editor: &mut Editor) -> Option<Steps> {
+    let (spread, mut series) = (StepSpread::of(&summary.steps)?, Series::default());
+    summary.steps.iter().for_each(|step| series.add(step.step, step.duration_s));
+    let line = series.line(editor.limits, 1.0);
+    if line.band.is_some() {
+        let note = "Neighbouring steps are drawn as their mean, in a band from the fastest to the slowest.";
+        editor.coarsened.push(note.into());
+    }
+    Some(Steps { spread, line })
+}
+
+#[derive(Serialize)]
+pub struct Devices {
+    devices: Vec<Device>,
+    kernels: Vec<Kernel>,
+    launches: Vec<LaunchCall>,
+    host_ranges: Vec<HostRange>,
+    /// The base of the host ranges' shares.
+    waiting_s: f64,
+}
+
+pub fn devices(gpu: &Gpu, editor: &mut Editor) -> Devices {
+    let mut devices: Vec<(usize, &Device)> = gpu.devices.iter().enumerate().collect();
+    devices.sort_by(|a, b| b.1.activity.time.idle_s.total_cmp(&a.1.activity.time.idle_s));
+    let mut devices = editor.first(&devices, 128, "devices", "idlest");
+    devices.sort_by_key(|&(order, _)| order);
+    let mut kernels = editor.first(&gpu.kernels, 128, "kernels in the GPU section", "longest");
+    kernels.iter_mut().for_each(|kernel| kernel.operators.truncate(1));
+    let waited_in = &gpu.host_ranges[..gpu.host_ranges.partition_point(|range| range.self_s > 0.0)];
+    Devices {
+        // The timeline shows the streams.
+        devices: devices
+            .into_iter()
+            .map(|(_, device)| Device { streams: Vec::new(), ..device.clone() })
+            .collect(),
+        kernels,
+        launches: editor.first(&gpu.launches, 32, "launch calls", "most used"),
+        host_ranges: editor.first(waited_in, 128, "ranges that a device waited for", "longest"),
+        waiting_s: gpu.device_idle.host_s,
+    }
+}
+
+#[derive(Serialize)]
+pub struct Job {
+    count: usize,
+    straggler_rank: Option<u32>,
+    ranks: Vec<Rank>,
+    collectives: Vec<Collective>,
+    /// The first and the last rank of each column of the heat map.
+    columns: Vec<[u32; 2]>,
+    heat: Vec<HeatRow>,
+}
+
+#[derive(Serialize)]
+struct HeatRow {
+    name: String,
+    role: Role,
+    mean_s: f64,
+    /// By column, the total time of the rank that is furthest from the mean, and that rank.
+    cells: Vec<(f64, u32)>,
+}
+
+pub fn job(job: &Ranks, editor: &mut Editor) -> Job {
+    let mut ranks: Vec<&Rank> = job.ranks.iter().collect();
+    ranks.sort_by(|a, b| b.caused_wait_s.total_cmp(&a.caused_wait_s));
+    let mut ranks = editor.first(&ranks, 256, "ranks in the table", "most waited for");
+    ranks.sort_by_key(|rank| rank.rank);
+
+    let together = job.ranks.len().div_ceil(MOST_COLUMNS);
+    if together > 1 {
+        editor.coarsened.push(format!(
+            "A column of the heat map stands for {together} ranks, and shows the one furthest from the mean."
+        ));
+    }
+    let row = |operator: &ranks::Operator| {
+        let distance = |&(time, _): &(f64, u32)| (time - operator.mean_s).abs();
+        let furthest = |(times, ranks): (&[f64], &[Rank])| {
+            let cells = times.iter().copied().zip(ranks.iter().map(|rank| rank.rank));
+            cells.max_by(|a, b| distance(a).total_cmp(&distance(b)))
+        };
+        HeatRow {
+            name: operator.short_name.as_ref().unwrap_or(&operator.name).clone(),
+            role: operator.role,
+            mean_s: operator.mean_s,
+            cells: operator
+                .by_rank_s
+                .chunks(together)
+                .zip(job.ranks.chunks(together))
+                .filter_map(furthest)
+                .collect(),
+        }
+    };
+    let operators: Vec<&ranks::Operator> = job.ops.iter().collect();
+    let operators =
+        editor.first(&operators, ranks::DETAILED_OPERATORS, "operators in the heat map", "most uneven");
+    Job {
+        count: job.ranks.len(),
+        straggler_rank: job.straggler_rank,
+        ranks: ranks.into_iter().map(|rank| Rank { paths: Vec::new(), ..rank.clone() }).collect(),
+        collectives: editor.first(&job.collectives, 64, "collectives", "with the most waiting"),
+        columns: job
+            .ranks
+            .chunks(together)
+            .map(|ranks| [ranks[0].rank, ranks[ranks.len() - 1].rank])
+            .collect(),
+        heat: operators.into_iter().map(row).collect(),
+    }
+}

@@ -1,0 +1,179 @@
+// The flame graph: callers above their callees, each as wide as its time.
+
+const FLAME_ROW = 20;
+/** How many rows are drawn above and below the frame that is zoomed to. */
+const FLAME_CALLERS = 3;
+const FLAME_DEPTH = 200;
+/** Where a frame has its total for each measure. Its self time follows. */
+const [HOST_TIME, DEVICE_TIME] = /** @type {const} */ ([3, 5]);
+
+class FlameGraph {
+  /** @type {typeof HOST_TIME | typeof DEVICE_TIME} */
+  measure = HOST_TIME;
+  zoomed = 0;
+  /** The frame that the keyboard is on. */
+  cursor = 0;
+  query = "";
+  /** What is drawn, each row from left to right. @type {(Box & {frame: number})[]} */
+  boxes = [];
+  canvas = element("canvas");
+  view = element("div", { class: "flame", tabindex: 0, role: "application", "aria-label": "Flame graph" });
+  status = element("p", { class: "status", role: "status" });
+  reset = button("Reset zoom", () => this.zoom(0));
+
+  /** @param {Frame[]} frames @param {Names} names */
+  constructor(frames, names) {
+    this.frames = frames;
+    this.names = names;
+    /** @type {number[][]} */
+    this.children = frames.map(() => []);
+    frames.forEach(([parent], frame) => parent !== null && this.children[parent].push(frame));
+    this.view.append(this.canvas);
+    keepDrawn(this.view, () => this.draw());
+    onHover(this.canvas, (x, y) => {
+      const frame = this.frameAt(x, y);
+      return frame === undefined ? null : this.describe(frame);
+    });
+    this.canvas.addEventListener("click", (event) => this.zoom(this.frameAt(event.offsetX, event.offsetY)));
+    onKeys(this.view, {
+      ArrowUp: () => this.move(frames[this.cursor][0] ?? undefined),
+      ArrowDown: () => this.move(this.callees(this.cursor)[0]),
+      ArrowLeft: () => this.move(this.neighbour(-1)),
+      ArrowRight: () => this.move(this.neighbour(1)),
+      Enter: () => this.zoom(this.cursor),
+      Escape: () => this.zoom(0),
+    });
+  }
+
+  /** @param {number} frame */
+  total(frame) {
+    return this.frames[frame][this.measure];
+  }
+
+  /** @param {number} frame */
+  callees(frame) {
+    return this.children[frame]
+      .filter((child) => this.total(child) > 0)
+      .sort((a, b) => this.total(b) - this.total(a));
+  }
+
+  /** @param {number} step */
+  neighbour(step) {
+    const at = this.boxes.findIndex((box) => box.frame === this.cursor);
+    const next = this.boxes[at + step];
+    return next?.y === this.boxes[at].y ? next.frame : undefined;
+  }
+
+  /** @type {(x: number, y: number) => number | undefined} */
+  frameAt(x, y) {
+    return this.boxes.find(
+      (box) => x >= box.x && x < box.x + box.width && y >= box.y && y < box.y + box.height,
+    )?.frame;
+  }
+
+  /** @param {number} frame @returns {Child[]} */
+  describe(frame) {
+    const [, name, calls] = this.frames[frame];
+    const [total, own] = [this.total(frame), Number(this.frames[frame][this.measure + 1])];
+    const times = `${duration(total)} (${percent(total / this.total(0))} of all)`;
+    return name === null
+      ? [element("b", {}, "All threads"), times]
+      : [this.names.label(name), `${times}, self ${duration(own)}, calls ${count(calls)}`];
+  }
+
+  /** @param {number | undefined} frame */
+  zoom(frame) {
+    if (frame !== undefined) {
+      this.zoomed = this.cursor = frame;
+      this.view.scrollTop = 0;
+      this.draw();
+    }
+  }
+
+  /** @param {number | undefined} frame */
+  move(frame) {
+    const box = this.boxes.find((box) => box.frame === frame);
+    if (!box) {
+      return this.zoom(frame);
+    }
+    this.cursor = box.frame;
+    this.view.scrollTop = Math.min(
+      Math.max(this.view.scrollTop, box.y + box.height - this.view.clientHeight),
+      box.y,
+    );
+    this.draw();
+  }
+
+  /** @param {number} width */
+  layOut(width) {
+    const path = [this.zoomed];
+    for (let parent; path.length <= FLAME_CALLERS && (parent = this.frames[path[0]][0]) !== null;) {
+      path.unshift(parent);
+    }
+    const boxes = path.map((frame, row) => ({ frame, x: 0, y: row * FLAME_ROW, width, height: FLAME_ROW }));
+    const scale = width / this.total(this.zoomed);
+    for (let at = path.length - 1; at < boxes.length && boxes[at].y < FLAME_DEPTH * FLAME_ROW; at++) {
+      let x = boxes[at].x;
+      for (const frame of this.callees(boxes[at].frame).filter((frame) => this.total(frame) * scale >= 0.5)) {
+        boxes.push({
+          frame,
+          x,
+          y: boxes[at].y + FLAME_ROW,
+          width: this.total(frame) * scale,
+          height: FLAME_ROW,
+        });
+        x += this.total(frame) * scale;
+      }
+    }
+    return boxes;
+  }
+
+  draw() {
+    this.boxes = this.layOut(this.view.clientWidth);
+    const context = cleared(
+      this.canvas,
+      this.view.clientWidth,
+      this.boxes[this.boxes.length - 1].y + FLAME_ROW,
+    );
+    const [plain, ink, inkOnColor] = ["fill", "ink", "ink-on-color"].map(themed);
+    if (!this.boxes.some((box) => box.frame === this.cursor)) {
+      this.cursor = this.zoomed;
+    }
+    for (const box of this.boxes) {
+      const name = this.frames[box.frame][1];
+      if (name !== null && this.names.matches(name, this.query)) {
+        drawBox(context, box, this.names.text(name), this.names.colors[name], inkOnColor);
+      } else {
+        drawBox(context, box, name === null ? "All threads" : this.names.text(name), plain, ink);
+      }
+      if (box.frame === this.cursor && box.frame > 0) {
+        [context.strokeStyle, context.lineWidth] = [ink, 2];
+        context.strokeRect(box.x + 1, box.y + 1, Math.max(box.width - 3, 1), box.height - 3);
+      }
+    }
+    this.reset.ariaDisabled = String(this.zoomed === 0);
+    fill(this.status, ...this.describe(this.cursor));
+  }
+}
+
+/** @type {(frames: Frame[], names: Names) => HTMLElement | null} */
+function flameSection(frames, names) {
+  if (frames.length === 0) {
+    return null;
+  }
+  const graph = new FlameGraph(frames, names);
+  const measures = [HOST_TIME, DEVICE_TIME].filter((measure) => frames[0][measure] > 0);
+  graph.measure = measures[0];
+  const labels = measures.map((measure) => (measure === HOST_TIME ? "Host time" : "Device time launched"));
+  const tabs = choice(labels, (index) => {
+    graph.measure = measures[index];
+    graph.zoom(0);
+  });
+  const search = searchBox("Highlight frames", (query) => {
+    graph.query = query;
+    graph.draw();
+  });
+  const hint = "Click a frame to zoom. Arrow keys move, Enter zooms and Escape resets.";
+  const controls = element("div", { class: "controls" }, search, tabs.group, graph.reset);
+  return section("flame", "Flame graph", hint, controls, graph.view, graph.status);
+}

@@ -1,0 +1,119 @@
+// What the devices did, and why they were idle.
+
+/** Idle time must not look like work. @param {string} color */
+function hatched(color) {
+  return `repeating-linear-gradient(135deg, ${color} 0 2px, ${color}40 2px 5px)`;
+}
+
+/** The parts of a device's span. They do not overlap. @type {[string, string, (device: Device) => number][]} */
+const SPAN_PARTS = [
+  ["#3fae94", "Compute", (device) => device.compute_s],
+  ["#8791ee", "Communication that compute does not hide", exposed],
+  ["#4bb4e0", "Copies and other work", (device) => device.non_compute_s - exposed(device)],
+  [hatched("#f2a65a"), "Idle, waiting for the host", (device) => device.idle.host_s],
+  [hatched("#6ea8e6"), "Idle, with work queued", (device) => device.idle.queued_s],
+  [hatched("#e88383"), "Idle, launch not in the trace", (device) => device.idle.unknown_s],
+  [hatched("#9aa3b1"), "Idle, finished", (device) => device.idle.finished_s],
+];
+
+/** @param {Device} device */
+function exposed(device) {
+  return device.communication_s - device.comm_hidden_s;
+}
+
+/** @param {Device[]} devices */
+function deviceTable(devices) {
+  const longest = Math.max(...devices.map((device) => device.span_s));
+  const parts = SPAN_PARTS.filter(([, , time]) => devices.some((device) => time(device) > 1e-4 * longest));
+  /** @param {Device} device */
+  const bar = (device) => {
+    const texts = parts.map(([, label, time]) => `${label}: ${duration(Math.max(time(device), 0))}`);
+    const pieces = parts.map(([color, , time], at) =>
+      element("span", {
+        title: texts[at],
+        style: `background: ${color}; width: ${(100 * time(device)) / longest}%`,
+      }),
+    );
+    return element("div", { class: "stack", role: "img", "aria-label": texts.join("; ") }, ...pieces);
+  };
+  const isOneTrace = devices.every((device) => device.trace === devices[0].trace);
+  /** @type {Column<Device>[]} */
+  const columns = [
+    {
+      ...textColumn("Device", (row) => `${isOneTrace ? "" : `${row.trace}, `}device ${row.device}`),
+      kind: "text minor",
+    },
+    { title: "Breakdown", key: (row) => row.span_s, cell: bar, kind: "wide" },
+    figureColumn("Span", (row) => row.span_s),
+    figureColumn("Compute", (row) => row.compute_s),
+    figureColumn("Comm", (row) => row.communication_s || null),
+    figureColumn(
+      "Hidden",
+      (row) => row.comm_overlap_pct,
+      (pct) => percent(pct / 100),
+    ),
+    figureColumn("Idle", (row) => row.idle_s / row.span_s || 0, percent),
+  ];
+  return [
+    new Table("Devices", columns, { limit: 16 }).show(devices),
+    legend(parts.map(([color, label]) => [color, label])),
+  ];
+}
+
+/** @type {(gpu: Devices, device_s: number) => HTMLElement} */
+function gpuSection({ devices, kernels, launches, host_ranges, waiting_s }, device_s) {
+  const models = [...new Set(devices.map((device) => device.name))].filter(Boolean).join(", ");
+  return section(
+    "gpu",
+    "GPU",
+    `${models && `${models}. `}A span runs from a trace's first device work to its last.`,
+    ...deviceTable(devices),
+    titledTable(
+      "Kernels and copies",
+      kernels,
+      [
+        {
+          title: "Name",
+          key: (row) => row.short_name,
+          cell: (row) => named(row.short_name, row.name),
+          kind: "text",
+        },
+        { ...textColumn("Mostly launched by", (row) => row.operators[0]?.name), kind: "text minor" },
+        { ...textColumn("Class", (row) => row.class), kind: "text minor" },
+        figureColumn("Runs", (row) => row.count, count),
+        figureColumn("Total", (row) => row.total_s),
+        shareColumn((row) => row.total_s / device_s || 0),
+        figureColumn("Mean", (row) => row.mean_s),
+      ],
+      "Total",
+      8,
+    ),
+    element(
+      "div",
+      { class: "side-by-side" },
+      titledTable(
+        "What the host ran while a device waited for it",
+        host_ranges,
+        [
+          textColumn("Range", (row) => row.name ?? "(outside any range)"),
+          figureColumn("Self", (row) => row.self_s),
+          shareColumn((row) => row.self_s / waiting_s),
+        ],
+        "Self",
+        5,
+      ),
+      titledTable(
+        "Launches",
+        launches,
+        [
+          textColumn("Call", (row) => row.name),
+          figureColumn("Calls", (row) => row.calls, count),
+          figureColumn("Mean delay", (row) => row.mean_delay_s),
+          figureColumn("Max queue", (row) => row.max_queue_depth, count),
+        ],
+        "Calls",
+        5,
+      ),
+    ),
+  );
+}

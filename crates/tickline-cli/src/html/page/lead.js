@@ -1,0 +1,92 @@
+// What a reader sees first: what was traced, the findings, and the health of the data.
+
+/** @param {Page} page */
+function pageHeader({ title, report }) {
+  const span = report.timeline?.span_s;
+  /** @type {[string, string | false | null | undefined][]} */
+  const figures = [
+    ["Span", span && duration(span[1] - span[0])],
+    ["Ranges", count(report.ranges)],
+    ["Host time", report.host_s > 0 && duration(report.host_s)],
+    ["Device time", report.device_s > 0 && duration(report.device_s)],
+    ["Steps", report.steps && count(report.steps.count)],
+    report.ranks
+      ? ["Ranks", count(report.ranks.count)]
+      : ["Traces", report.traces > 1 && count(report.traces)],
+  ];
+  const tiles = figures.map(
+    ([label, value]) => value && element("div", {}, element("dt", {}, label), element("dd", {}, value)),
+  );
+  const [from, to] = [report.from_s, report.to_s].map((time) => time !== null && timeLabels([time])[0]);
+  const window = from || to ? `, from ${from || "the start"} to ${to || "the end"}` : "";
+  const heading = element(
+    "div",
+    {},
+    element("p", { class: "hint" }, `Tickline report${window}`),
+    element("h1", {}, named(title)),
+  );
+  return element("header", {}, heading, element("dl", {}, ...tiles));
+}
+
+/** @type {(report: TraceReport, sections: HTMLElement[]) => HTMLElement} */
+function findingsSection(report, sections) {
+  const items = report.findings.map(({ section, text }) => {
+    const parts = text
+      .split(/`(.+?)`(?=[ .,;]|$)/)
+      .map((part, index) => (index % 2 ? element("code", {}, element("bdi", {}, part)) : part));
+    const topic = sections.find(({ id }) => id === section)?.firstElementChild?.textContent;
+    return element("li", {}, element("a", { href: `#${section}` }, topic), element("span", {}, ...parts));
+  });
+  const isNarrowed = report.from_s !== null || report.to_s !== null;
+  const nothing = isNarrowed
+    ? "Nothing lies between --from and --to, which count from the trace's start."
+    : "The trace has no events.";
+  const hint = items.length === 0 && (sections.length > 1 ? "Nothing stands out." : nothing);
+  return section("findings", "Findings", hint, element("ul", { class: "findings" }, ...items));
+}
+
+/** @param {string[]} sentences */
+function bullets(sentences) {
+  const items = sentences.map((sentence) => element("li", {}, sentence));
+  return items.length > 0 && element("ul", { class: "notes" }, ...items);
+}
+
+/** @param {Process} process */
+function processEntry({ pid, host, rank, command, ended, exit_code, signal, path }) {
+  const facts = [
+    rank !== null && `rank ${rank}`,
+    pid !== null && `pid ${pid}`,
+    host && `on ${host}`,
+    ended !== "unknown" && ended,
+    exit_code !== null && `status ${exit_code}`,
+    signal !== null && `signal ${signal}`,
+  ];
+  const what = element("code", {}, element("bdi", {}, command.join(" ") || path));
+  return element("li", {}, what, " ", facts.filter(Boolean).join(", "));
+}
+
+/** @type {(title: string, items: HTMLElement[]) => Child} */
+function folded(title, items) {
+  const list = element("ul", { class: "notes" }, ...items);
+  return items.length > 0 && element("details", {}, element("summary", {}, title), list);
+}
+
+/** @param {Page} page */
+function healthSection({ complete, health_figures, health_notes, report }) {
+  const verdict = complete ? "Complete: nothing was lost" : "Incomplete: data was lost or damaged";
+  const open = report.open.map(({ name, process, thread, so_far_s }) => {
+    const parts = [name, `${process}, ${thread}`].map((text) => element("bdi", {}, text));
+    return element("li", {}, element("code", {}, parts[0]), ` for ${duration(so_far_s)} in `, parts[1]);
+  });
+  return section(
+    "health",
+    "Health",
+    null,
+    element("p", { class: `verdict ${complete ? "good" : "bad"}` }, verdict),
+    bullets([...health_figures, ...health_notes]),
+    report.coarsened.length > 0 && element("h3", {}, "Coarsened for this page"),
+    bullets(report.coarsened),
+    folded("Ranges still open", open),
+    folded("Processes and files", report.processes.map(processEntry)),
+  );
+}

@@ -1,0 +1,32 @@
+// Puts the page together. The other scripts come before this one and share its scope.
+
+/** @param {Page} page */
+function showReport(page) {
+  const { report } = page;
+  const names = new Names(report);
+  const timeline = report.timeline && new TimelineView(page, report.timeline, names);
+  const health = healthSection(page);
+  const sections = [
+    operatorsSection(report, names, timeline?.locate.bind(timeline)),
+    flameSection(report.flame, names),
+    timeline && timelineSection(timeline, names, report.traces > 1),
+    report.steps && stepsSection(report.steps),
+    report.counters.length > 0 ? countersSection(report.counters) : null,
+    report.gpu && gpuSection(report.gpu, report.device_s),
+    report.ranks && ranksSection(report.ranks),
+    report.marks.length > 0 ? marksSection(report.marks) : null,
+  ].filter((each) => each !== null);
+  const findings = findingsSection(report, [health, ...sections]);
+  const links = [findings, ...sections].map((each) =>
+    element("a", { href: `#${each.id}` }, each.firstElementChild?.textContent),
+  );
+  document.title = `${page.title} · Tickline report`;
+  document.body.append(
+    pageHeader(page),
+    element("nav", { "aria-label": "Sections" }, ...links),
+    element("main", {}, element("div", { class: "lead" }, findings, health), ...sections),
+    element("footer", { class: "hint" }, `Written by Tickline ${page.version}. Percentiles are within 1%.`),
+  );
+}
+
+showReport(JSON.parse(String(document.getElementById("data")?.textContent)));

@@ -1,0 +1,51 @@
+// Numbers as people read them, and as the terminal's tables have them.
+
+/** @type {[name: string, seconds: number][]} */
+const TIME_UNITS = [
+  ["ns", 1e-9],
+  ["us", 1e-6],
+  ["ms", 1e-3],
+  ["s", 1],
+  ["min", 60],
+  ["h", 3600],
+];
+
+/** Three significant digits and a unit. @param {number} seconds */
+function duration(seconds) {
+  const [unit, size] = TIME_UNITS.find(([, size]) => Math.abs(seconds) / size < 999.5) ?? TIME_UNITS[5];
+  const digits = (seconds / size).toPrecision(3);
+  return seconds === 0 ? "0" : `${unit === "ns" || unit === "h" ? Number(digits) : digits}${unit}`;
+}
+
+/** The unit, no larger than a second, for times of up to `seconds`. @param {number} seconds */
+function unitFor(seconds) {
+  return TIME_UNITS.slice(0, 4).findLast(([, size]) => Math.abs(seconds) >= size) ?? TIME_UNITS[0];
+}
+
+/** Labels for an axis, in one unit and with all the digits that tell them apart. @param {number[]} ticks */
+function timeLabels(ticks) {
+  const [unit, size] = unitFor(Math.max(...ticks));
+  return ticks.map((tick) => (tick === 0 ? "0" : `${Number((tick / size).toPrecision(12))}${unit}`));
+}
+
+/** @param {number} number */
+function count(number) {
+  return number.toLocaleString("en-US");
+}
+
+/** @param {number} share */
+function percent(share) {
+  return `${(100 * share).toFixed(1)}%`;
+}
+
+/** A value of unknown scale. @param {number | null} value */
+function quantity(value) {
+  if (value === null) {
+    return "not finite";
+  }
+  const isPlain = value === 0 || (Math.abs(value) >= 1e-3 && Math.abs(value) < 1e7);
+  return isPlain ? String(Number(value.toPrecision(7))) : Number(value.toPrecision(4)).toExponential();
+}
+
+/** Orders `rank 2` before `rank 10`. */
+const naturally = new Intl.Collator("en", { numeric: true }).compare;
