@@ -131,6 +131,20 @@ fn disabling_leaves_no_name_and_no_call_in_an_optimised_program() {
 }
 
 #[test]
+fn a_file_built_without_tickline_does_not_switch_off_those_linked_with_it() {
+    let scratch = with_sdk("sdk");
+    for (file, rest) in [("off", ""), ("on", "void off(); int main() { off(); on(); }")] {
+        let source =
+            format!("#include <tickline.hpp>\nvoid {file}() {{ tickline::Range range{{__func__}}; }} {rest}");
+        fs::write(scratch.path(format!("{file}.cpp")), source).unwrap();
+    }
+    output_of(&scratch, "c++ -std=c++17 -DTICKLINE_DISABLE -Isdk/include -c off.cpp");
+    output_of(&scratch, "c++ -std=c++17 off.o on.cpp $(pkg-config --cflags --libs tickline)");
+    output_of(&scratch, "TICKLINE_OUTPUT=run ./a.out");
+    assert_eq!(counts(&scratch.json(&["summary", "run"])), json!({"/on": 1}));
+}
+
+#[test]
 fn misuse_of_a_range_does_not_compile() {
     let scratch = with_sdk("sdk");
     let misuses = [
