@@ -218,3 +218,12 @@ fn kernels_are_judged_against_device_time_and_their_annotations_are_not() {
     assert!(of(&changes, "gemm").is_regression() && total(&changes, Sum::Device).is_regression());
     assert_eq!(changes.ops.len(), 2);
 }
+
+#[test]
+fn device_ranges_are_judged_where_no_kernels_were_recorded() {
+    let changes = judge(20, |is_new, _, noise| {
+        let on_device = Row { role: Role::DeviceAnnotation, ..range("solve", when(is_new, 1.2) * noise()) };
+        run(vec![on_device], noise())
+    });
+    assert!(of(&changes, "solve").is_regression());
+}

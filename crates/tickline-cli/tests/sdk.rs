@@ -93,7 +93,8 @@ fn cpp_timers_time_a_kernel_on_a_real_opencl_device() {
     let scratch = with_sdk("sdk");
     let build =
         "c++ -std=c++17 -fno-exceptions source/opencl.cpp $(pkg-config --cflags --libs tickline OpenCL)";
-    let lines = output_of(&scratch, &format!("{build} && ./a.out"));
+    let lines = output_of(&scratch, &format!("{build} && TICKLINE_OUTPUT=run ./a.out"));
+    assert!(op(&scratch.json(&["summary", "run"]), "warm-up")["total_s"].as_f64().unwrap() > 0.0);
     assert!(
         lines.contains("launch#2, host_time= ") && lines.contains("GPU Kernel Time Elapsed: "),
         "{lines}"

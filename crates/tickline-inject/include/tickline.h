@@ -105,6 +105,9 @@ typedef enum tickline_status {
   TICKLINE_CALLBACK_FAILED = 9,
 } tickline_status;
 
+// A device range that has begun. Null is one that is not being recorded.
+typedef struct tickline_device_range tickline_device_range;
+
 // What a launch timer measured.
 typedef struct tickline_launch_report tickline_launch_report;
 
@@ -457,6 +460,17 @@ TICKLINE_API void tickline_stream_close(struct tickline_stream *stream);
 // Waits for the work that has been queued on the stream.
 TICKLINE_API enum tickline_status tickline_stream_synchronize(const struct tickline_stream *stream);
 
+// Begins a range on the device's track, around the work that is queued on `stream` until it ends.
+//
+// Neither end waits for the device. A range that cannot be timed is counted in the recording's health, with the
+// reason. The stream's context must last until the recording has finished or the process exits.
+TICKLINE_API
+struct tickline_device_range *tickline_device_begin(const struct tickline_stream *stream,
+                                                    const char *name);
+
+// Ends a device range, on any thread unless its stream is the per-thread one.
+TICKLINE_API void tickline_device_end(struct tickline_device_range *range);
+
 // Makes a timer on the host's clock.
 TICKLINE_API enum tickline_status tickline_timer_create(struct tickline_timer **timer);
 
@@ -595,6 +609,8 @@ TICKLINE_API bool tickline_stopwatch_is_running(const struct tickline_stopwatch 
 TICKLINE_API enum tickline_status tickline_stream_open(uint32_t api, void *handle, int32_t device, struct tickline_stream **stream) { if (stream) { *stream = 0; } return TICKLINE_OK; }
 TICKLINE_API void tickline_stream_close(struct tickline_stream *stream) { }
 TICKLINE_API enum tickline_status tickline_stream_synchronize(const struct tickline_stream *stream) { return TICKLINE_OK; }
+TICKLINE_API struct tickline_device_range *tickline_device_begin(const struct tickline_stream *stream, const char *name) { return 0; }
+TICKLINE_API void tickline_device_end(struct tickline_device_range *range) { }
 TICKLINE_API enum tickline_status tickline_timer_create(struct tickline_timer **timer) { if (timer) { *timer = 0; } return TICKLINE_OK; }
 TICKLINE_API enum tickline_status tickline_timer_create_synchronized(tickline_action synchronize, void *data, struct tickline_timer **timer) { if (timer) { *timer = 0; } return TICKLINE_OK; }
 TICKLINE_API enum tickline_status tickline_timer_create_events(const struct tickline_stream *stream, struct tickline_timer **timer) { if (timer) { *timer = 0; } return TICKLINE_OK; }

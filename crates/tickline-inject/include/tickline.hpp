@@ -228,6 +228,7 @@ struct Deleter {
   void operator()(tickline_operators* object) const { tickline_operators_stop(object); }
   void operator()(tickline_stopwatch* object) const { tickline_stopwatch_destroy(object); }
   void operator()(tickline_stream* object) const { tickline_stream_close(object); }
+  void operator()(tickline_device_range* object) const { tickline_device_end(object); }
   void operator()(tickline_timer* object) const { tickline_timer_destroy(object); }
   void operator()(tickline_launch_report* object) const { tickline_launch_report_destroy(object); }
   void operator()(tickline_launch_timer* object) const { tickline_launch_timer_destroy(object); }
@@ -486,6 +487,20 @@ class Stream : public detail::Owner<tickline_stream> {
  private:
   Stream(std::uint32_t api, void* handle, int device)
       : Owner{{}, tickline_stream_open, api, handle, device} {}
+};
+
+/// A range on the device's track, around the work that is queued on `stream` until it ends. Neither end
+/// waits. The stream's context must last until the recording has finished.
+class DeviceRange {
+ public:
+  TICKLINE_PRIVATE_NAMED DeviceRange(const Stream& stream, const char* name)
+      : range_{tickline_device_begin(stream.get(), name)} {}
+
+  /// Ends the range now.
+  void end() { range_.reset(); }
+
+ private:
+  std::unique_ptr<tickline_device_range, detail::Deleter> range_;
 };
 
 using Sample = tickline_sample;

@@ -131,6 +131,8 @@ pub fn compare(pairs: &[Pair], gate: &Gate) -> Changes {
             let whole_s = match series.example.role {
                 Role::Host | Role::Runtime => host_s,
                 Role::Device => device_s,
+                // Where no kernels were recorded, device ranges are all that is known of the device.
+                Role::DeviceAnnotation if device_s == 0.0 => host_s,
                 // Their time is that of other rows.
                 Role::DeviceAnnotation | Role::Wrapper => return None,
             };

@@ -62,9 +62,11 @@ fn outcome(trial: Trial) -> Option<String> {
 fn sections(changes: &Changes) -> Vec<(&'static str, Vec<&Row>)> {
     let rows = |wanted: &dyn Fn(&Row) -> bool| changes.ops.iter().filter(|row| wanted(row)).collect();
     let is_on = |role: Role, row: &Row| row.role.section() == role && !row.is_async;
+    let has_work = changes.totals.iter().any(|total| total.name == Sum::Device);
     vec![
         ("Host ranges, by self time", rows(&|row| is_on(Role::Host, row))),
         ("Device work", rows(&|row| is_on(Role::Device, row))),
+        ("Device ranges, by self time", rows(&|row| !has_work && is_on(Role::DeviceAnnotation, row))),
         ("Start/end ranges", rows(&|row| row.is_async)),
     ]
 }

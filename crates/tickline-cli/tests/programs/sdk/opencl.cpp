@@ -24,6 +24,10 @@ int main() {
   };
 
   const auto stream = tickline::Stream::opencl(queue);
+  tickline::DeviceRange range{stream, "warm-up"};
+  CHECK(launch());
+  range.end();
+
   tickline::Timer timer{stream};
   CHECK(timer.tic() && launch() && *timer.toc() > 0 && stream.synchronize());
 
