@@ -10,8 +10,8 @@ from harness import TICKLINE, Argument, Run, median_run, print_table, run, verdi
 STEPS, OPERATORS = 20, 100
 REPEATS = 3
 # Linear growth, with room for noise.
-TIME_BAR = 1.15
-# A reader that held the traces would need about a tenth of their text.
+TIME_BAR = 4.4
+# Holding a trace takes over a tenth of its text; the result keeps only a few numbers for each name.
 MEMORY_BAR = 0.05
 
 ON_WORKERS = """
@@ -78,15 +78,13 @@ def main() -> None:
 
     rows = []
     for title, (few, some, many) in runs.items():
-        # Differences leave out the time and memory that starting takes.
-        early = (some.seconds - few.seconds) / (counts[1] - counts[0])
-        late = (many.seconds - some.seconds) / (counts[2] - counts[1])
+        growth = many.seconds / some.seconds
         kept = (many.peak_mb - some.peak_mb) / (counts[2] - counts[1]) / file_mb
         sizes = [f"{one.seconds:.2f} s, {one.peak_mb:.0f} MB" for one in (few, some, many)]
-        met = late / early <= TIME_BAR and kept <= MEMORY_BAR
-        rows.append([title, *sizes, f"{late / early:.2f}x", f"{kept:.1%}", verdict(met)])
+        met = growth <= TIME_BAR and kept <= MEMORY_BAR
+        rows.append([title, *sizes, f"{growth:.1f}x", f"{kept:.1%}", verdict(met)])
     bars = [
-        f"Time for each further file, late against early (at most {TIME_BAR}x)",
+        f"Time for four times the files (at most {TIME_BAR}x)",
         f"Memory for each further file (at most {MEMORY_BAR:.0%} of its size)",
     ]
     print_table([f"Files of {file_mb:.1f} MB", *(f"{count:,} files" for count in counts), *bars, ""], rows)

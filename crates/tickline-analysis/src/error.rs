@@ -37,9 +37,9 @@ pub enum Error {
     OtherBuild { theirs: String },
     #[error("a task or its reply was damaged on the way: {0}")]
     Garbled(String),
-    /// Any of the others, in another process.
+    /// Any of the others, from another process or an earlier pass.
     #[error("{message}")]
-    OnWorker { message: String, os_code: Option<i32>, ends_all: bool },
+    Retold { message: String, os_code: Option<i32>, ends_all: bool },
 }
 
 impl Error {
@@ -47,7 +47,7 @@ impl Error {
     pub fn os_code(&self) -> Option<i32> {
         match self {
             Self::Read { cause, .. } | Self::Spool(cause) => cause.raw_os_error(),
-            Self::OnWorker { os_code, .. } => *os_code,
+            Self::Retold { os_code, .. } => *os_code,
             _ => None,
         }
     }
@@ -56,7 +56,7 @@ impl Error {
     pub(crate) fn ends_all(&self) -> bool {
         match self {
             Self::Spool(_) | Self::Cancelled | Self::OtherBuild { .. } | Self::Garbled(_) => true,
-            Self::OnWorker { ends_all, .. } => *ends_all,
+            Self::Retold { ends_all, .. } => *ends_all,
             _ => false,
         }
     }

@@ -6,6 +6,7 @@
 mod folder;
 mod spread;
 
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -14,7 +15,7 @@ use rayon::prelude::*;
 use crate::chrome::{self, Source};
 use crate::health::Health;
 use crate::model::Needs;
-use crate::recording::{self, Liveness};
+use crate::recording::{self, Liveness, Recorded};
 use crate::remote::Workers;
 use crate::{Error, Trace};
 use folder::Entry;
@@ -32,7 +33,7 @@ pub trait Progress: Send + Sync {
 }
 
 enum Input {
-    Recorded(Arc<Trace>),
+    Recorded(Recorded),
     Json(Source),
 }
 
@@ -53,7 +54,11 @@ impl Inputs {
     pub fn open(paths: &[PathBuf], liveness: Liveness) -> Result<Self, Error> {
         // A wrong name is the user's to mend, unlike a file that a crash has left unreadable.
         for path in paths.iter().filter(|path| *path != Path::new("-")) {
-            path.metadata().map_err(Error::read(path))?;
+            if let Some(cause) =
+                path.metadata().err().filter(|cause| cause.kind() != ErrorKind::PermissionDenied)
+            {
+                return Err(Error::read(path)(cause));
+            }
         }
         let mut health = Health::default();
         let entries = paths.iter().map(|path| entries(path, &mut health)).collect();
@@ -61,7 +66,7 @@ impl Inputs {
         let open = |entry| match entry {
             Entry::Json(source) => Ok(vec![Input::Json(source)]),
             Entry::Recording(folder) => recording::open(&folder, liveness, &mut health)
-                .map(|traces| traces.into_iter().map(Arc::new).map(Input::Recorded).collect()),
+                .map(|processes| processes.into_iter().map(Input::Recorded).collect()),
         };
         let opened = entries.into_iter().flatten().map(open).collect();
         Ok(Self {
@@ -144,7 +149,7 @@ impl Inputs {
 
     fn load(&self, input: &Input, needs: Needs) -> Result<Arc<Trace>, Error> {
         let source = match input {
-            Input::Recorded(trace) => return Ok(trace.clone()),
+            Input::Recorded(process) => return process.trace(),
             Input::Json(source) => source,
         };
         if let Some((_, trace)) = &*self.kept_for(needs) {

@@ -7,9 +7,7 @@ use serde::de::DeserializeOwned;
 use super::{Input, Inputs, Tally};
 use crate::health::Health;
 use crate::model::Needs;
-use crate::recording::ProcessShare;
 use crate::remote::{self, Job, Share, Task, Workers, wire};
-use crate::trace::Body;
 use crate::{Error, Trace, cancel};
 
 impl Input {
@@ -17,10 +15,7 @@ impl Input {
     fn share(&self) -> Option<Share> {
         match self {
             Self::Json(source) => source.share().map(Share::File),
-            Self::Recorded(trace) => match &trace.body {
-                Body::Recorded(events) => ProcessShare::of(events, trace.origin).map(Share::Process),
-                Body::Imported(_) => None,
-            },
+            Self::Recorded(process) => process.share().map(Share::Process),
         }
     }
 }

@@ -6,6 +6,7 @@ mod lane;
 mod pairing;
 mod plain;
 mod process;
+mod recorded;
 mod replay;
 mod share;
 mod steps;
@@ -21,13 +22,14 @@ use rayon::prelude::*;
 use tickline_format::entry::Process;
 use tickline_format::layout::{MARKER, StreamFile};
 
+pub(crate) use recorded::Recorded;
 pub(crate) use replay::Events;
 pub(crate) use share::ProcessShare;
 use stream::Stream;
 use timebase::Timebase;
 
+use crate::Error;
 use crate::health::Health;
-use crate::{Error, Trace};
 
 /// Indexing and replay both count these, and their counts add up only under the same words.
 const SKIPPED_BLOCKS: &str = "blocks that are damaged or missing were skipped";
@@ -68,7 +70,7 @@ pub fn abandoned_rings(folder: &Path, liveness: Liveness) -> Result<Vec<(PathBuf
 }
 
 /// The processes of the recording in `folder`, by rank and then by age. What concerns none goes to `health`.
-pub(crate) fn open(folder: &Path, liveness: Liveness, health: &mut Health) -> Result<Vec<Trace>, Error> {
+pub(crate) fn open(folder: &Path, liveness: Liveness, health: &mut Health) -> Result<Vec<Recorded>, Error> {
     let streams =
         list(folder)?.into_par_iter().map(|(id, segments)| Stream::open(folder, id, segments, liveness));
     let mut streams: Vec<_> = streams.collect();
@@ -101,5 +103,5 @@ pub(crate) fn open(folder: &Path, liveness: Liveness, health: &mut Health) -> Re
         stream.syncs.drain(1..stream.syncs.len().max(2) - 1);
         (stream, timebase)
     });
-    process::traces(folder, timed.collect(), health)
+    Ok(process::group(folder, timed.collect(), health))
 }

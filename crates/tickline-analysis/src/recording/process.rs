@@ -8,6 +8,7 @@ use tickline_format::entry::{ChildExit, ClockSource, OTHER_SITE, Process, Tally}
 use tickline_format::record::OPERAND_LIMIT;
 
 use super::device::{self, Devices};
+use super::recorded::{Parts, Recorded};
 use super::replay::{Events, TimedStream};
 use super::share::Fate;
 use super::steps;
@@ -42,7 +43,7 @@ fn start_of((stream, timebase): &Timed) -> Ns {
 }
 
 /// `streams` are in order of age.
-pub fn traces(folder: &Path, mut streams: Vec<Timed>, health: &mut Health) -> Result<Vec<Trace>, Error> {
+pub fn group(folder: &Path, mut streams: Vec<Timed>, health: &mut Health) -> Vec<Recorded> {
     let origin = streams.iter().map(start_of).min().unwrap_or(0);
     // A launcher knows its child only by pid and by when it ran.
     let mut exits = Vec::new();
@@ -72,7 +73,7 @@ pub fn traces(folder: &Path, mut streams: Vec<Timed>, health: &mut Health) -> Re
     let wanted = steps::wanted_by_any(images.values().map(Vec::as_slice), health);
     // Going from the newest, the last image seen of a process is the one that replaced the next.
     let mut successors = BTreeMap::new();
-    let mut traces = Vec::new();
+    let mut processes = Vec::new();
     for ((identity, _), streams) in images.into_iter().rev() {
         let started = streams[0].0.syncs[0].monotonic_ns;
         let exit = exits.iter().find(|(child, life, _)| {
@@ -81,11 +82,11 @@ pub fn traces(folder: &Path, mut streams: Vec<Timed>, health: &mut Health) -> Re
         let replaced_at = successors.insert(identity, start_of(&streams[0]));
         let exit = exit.map(|&(_, _, exit)| exit).filter(|_| replaced_at.is_none());
         let fate = Fate { replaced_at, exit: Vec::from_iter(exit), wanted: wanted.clone() };
-        traces.push(trace(folder, origin, streams, fate)?);
+        processes.push(Parts { folder: folder.into(), origin, streams, fate });
     }
-    traces.reverse();
-    traces.sort_by_key(|trace| trace.rank);
-    Ok(traces)
+    processes.reverse();
+    processes.sort_by_key(|parts| parts.streams[0].0.process.rank);
+    processes.into_iter().map(Recorded::new).collect()
 }
 
 fn ending(streams: &[Timed], replaced: bool, exit: Option<ChildExit>) -> Ending {
@@ -154,8 +155,7 @@ pub fn trace(folder: &Path, origin: Ns, mut streams: Vec<Timed>, fate: Fate) -> 
         NameId(number_of(&mut names, (name.name.clone(), name.category.clone()), || name))
     });
     let mut catalog = Catalog { names: names.into_values().collect(), threads };
-    let mut events =
-        Events { streams, lanes, devices: Devices::default(), unwanted, resident, end, gone_at, fate };
+    let mut events = Events { streams, lanes, devices: Devices::default(), unwanted, resident, end, gone_at };
     events.devices = Devices::index(&events, on_devices, &mut catalog, &mut health)?;
     events.lanes.resize(catalog.threads.len(), Vec::new());
     Ok(Trace {

@@ -17,7 +17,6 @@ use super::device::{Devices, Feed};
 use super::lane::{LaneClock, Loader, Run};
 use super::pairing::{self, Pairing};
 use super::plain::{self, Stretch};
-use super::share::Fate;
 use super::steps::Spans;
 use super::stream::{LaneIndex, Stream};
 use super::timebase::Timebase;
@@ -60,7 +59,6 @@ pub struct Events {
     pub end: Ns,
     /// When it is known to have been gone.
     pub gone_at: Option<Ns>,
-    pub fate: Fate,
 }
 
 struct Cursor<'a> {

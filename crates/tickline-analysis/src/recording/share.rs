@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use tickline_format::entry::ChildExit;
 use tickline_format::layout::StreamFile;
 
-use super::replay::{Events, TimedStream};
+use super::process::Timed;
+use super::recorded::Parts;
 use super::steps::Spans;
 use super::stream::Stream;
 use super::timebase::Timebase;
@@ -48,8 +49,8 @@ struct StreamShare {
 
 impl ProcessShare {
     /// None if its newest events may be in storage that only this machine has.
-    pub fn of(events: &Events, origin: Ns) -> Option<Self> {
-        let share = |TimedStream { stream, timebase, .. }: &TimedStream| {
+    pub fn of(Parts { folder, origin, streams, fate }: &Parts) -> Option<Self> {
+        let share = |(stream, timebase): &Timed| {
             let is_in_folder = stream.end.is_some()
                 || stream.process.ring_path.is_empty()
                 || stream.folder.join(StreamFile::Ring.name(stream.id)).exists();
@@ -60,13 +61,12 @@ impl ProcessShare {
                 timebase: Timebase::clone(timebase),
             })
         };
-        let folder = &events.streams.first()?.stream.folder;
         Some(Self {
             shown: folder.into(),
             absolute: std::path::absolute(folder).ok()?.into(),
-            origin,
-            fate: events.fate.clone(),
-            streams: events.streams.iter().map(share).collect::<Option<_>>()?,
+            origin: *origin,
+            fate: fate.clone(),
+            streams: streams.iter().map(share).collect::<Option<_>>()?,
         })
     }
 

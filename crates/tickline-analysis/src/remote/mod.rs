@@ -86,5 +86,5 @@ fn reply<R: Serialize>(result: Result<(R, Health), Error>) -> Vec<u8> {
 
 pub(crate) fn read_reply<R: DeserializeOwned>(reply: &[u8]) -> Result<(R, Health), Error> {
     wire::decode::<Result<_, Failure>>(reply)?
-        .map_err(|Failure { message, os_code, ends_all }| Error::OnWorker { message, os_code, ends_all })
+        .map_err(|Failure { message, os_code, ends_all }| Error::Retold { message, os_code, ends_all })
 }
