@@ -12,9 +12,11 @@ PyTorch's operators are recorded without being marked.
 
 from . import results
 from ._analysis import export, gpu, ranks, summarize
+from ._bench import BenchSample, Measurement, PathTime, RangeTime, bench
 from ._native import (
     DeviceError,
     DeviceRange,
+    IterationLog,
     Launch,
     LaunchReport,
     LaunchTimer,
@@ -42,15 +44,20 @@ from ._ranges import Range, async_range, mark, range
 from ._recording import Recording, Schedule, record
 
 __all__ = [
+    "BenchSample",
     "DeviceError",
     "DeviceRange",
+    "IterationLog",
     "Launch",
     "LaunchReport",
     "LaunchTimer",
+    "Measurement",
     "NoSamplesError",
     "OpenRange",
     "OperatorProfiler",
+    "PathTime",
     "Range",
+    "RangeTime",
     "Recording",
     "Sample",
     "Schedule",
@@ -60,6 +67,7 @@ __all__ = [
     "Timestamp",
     "__version__",
     "async_range",
+    "bench",
     "counter",
     "device_range",
     "export",

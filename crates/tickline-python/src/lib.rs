@@ -4,10 +4,12 @@
 //! that is linked into this module must stay unused.
 
 mod analysis;
+mod bench;
 mod clock;
 mod command;
 mod device_range;
 mod events;
+mod iteration_log;
 mod launch_timer;
 mod library;
 mod recording;
@@ -24,10 +26,12 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     library::load(&module.filename()?.extract::<std::path::PathBuf>()?.with_file_name("libtickline.so"))?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     analysis::add_to(module)?;
+    bench::add_to(module)?;
     clock::add_to(module)?;
     command::add_to(module)?;
     device_range::add_to(module)?;
     events::add_to(module)?;
+    iteration_log::add_to(module)?;
     launch_timer::add_to(module)?;
     recording::add_to(module)?;
     span::add_to(module)?;

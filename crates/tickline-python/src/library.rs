@@ -10,7 +10,7 @@ use std::{env, io};
 use pyo3::exceptions::{PyFileExistsError, PyImportError, PyOSError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
-use tickline::internal::variables;
+use tickline::internal::{Collector, variables};
 
 pub type Text = *const c_char;
 pub type Status = c_int;
@@ -81,6 +81,7 @@ functions! {
     is_recording: extern "C" fn() -> bool,
     set_thread_name: unsafe extern "C" fn(Text),
     is_listening: extern "C" fn() -> bool,
+    private_collector: extern "C" fn() -> &'static Collector,
     private_unmatched_end: extern "C" fn(),
     private_device_begin: unsafe extern "C" fn(u32, usize, i32, Text) -> usize,
     device_end: unsafe extern "C" fn(usize),
