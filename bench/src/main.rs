@@ -4,6 +4,7 @@ mod measure;
 #[cfg(feature = "peers")]
 mod peers;
 mod repeat;
+mod timers;
 
 use std::hint::black_box;
 use std::io::Write;
@@ -150,6 +151,8 @@ fn main() {
         "spin" => println!("{}", repeat::spin()),
         "breakdown" => println!("{}", repeat::in_a_breakdown(count)),
         "unrecorded" => println!("{}", against_floor(10, count, ranges)),
+        "stopwatch" => println!("{}", timers::stopwatch(count)),
+        "device-timer" => println!("{}", timers::device(count).expect("an OpenCL device runs the kernel")),
         "nested" => recorded(folder, "", || nested(count)),
         "varied" => recorded(folder, "", || varied(count)),
         "jittered" => recorded(folder, "", || jittered(count)),

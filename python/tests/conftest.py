@@ -72,7 +72,9 @@ def torch_python():
 def devices(scratch, request):
     """A scratch folder whose programs find the fake CUDA and HIP libraries, `fake_gpu` and `real_kernel`."""
     root = request.config.rootpath
-    subprocess.run([root / "crates/tickline-device/tests/fakes/build", root / "target/tmp/fake-gpus"], check=True)
+    subprocess.run(
+        [root / "crates/tickline-device/tests/fakes/build", root / "target/tmp/fake-gpus"], check=True
+    )
     scratch.environment["LD_LIBRARY_PATH"] = str(root / "target/tmp/fake-gpus")
     scratch.environment["PYTHONPATH"] += f":{root}/python/tests"
     return scratch

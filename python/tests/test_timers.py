@@ -3,9 +3,8 @@ import time
 import types
 
 import pytest
-from real_kernel import RealKernel, own_s
-
 import tickline
+from real_kernel import RealKernel, own_s
 
 
 def scripted(*times_s):

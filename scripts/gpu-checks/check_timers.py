@@ -2,11 +2,10 @@
 
 import statistics
 
+import tickline
 import torch
 from claims import claim, claim_close, main
 from spin import Spin
-
-import tickline
 
 # What a pair of events and the start of a kernel may add.
 EVENTS_US = 10
@@ -14,7 +13,10 @@ EVENTS_US = 10
 
 def events_read_a_known_kernel() -> None:
     spin = Spin()
-    for name, stream in ("the default stream", torch.cuda.default_stream()), ("a stream", torch.cuda.Stream()):
+    for name, stream in (
+        ("the default stream", torch.cuda.default_stream()),
+        ("a stream", torch.cuda.Stream()),
+    ):
         for length_s in 100e-6, 1e-3, 20e-3:
             timer = tickline.Timer(stream)
             for _ in range(21):

@@ -22,11 +22,17 @@ def claim(what: str, holds: bool, measured: object = "") -> None:
 def claim_close(what: str, actual_s: float, expected_s: float, *, pct: float, us: float = 0) -> None:
     """The two differ by at most `pct` percent and `us` microseconds together."""
     holds = abs(actual_s - expected_s) <= expected_s * pct / 100 + us / 1e6
-    claim(what, holds, f"{actual_s * 1e6:.1f} us against {expected_s * 1e6:.1f} us ({pct:g}% + {us:g} us allowed)")
+    claim(
+        what,
+        holds,
+        f"{actual_s * 1e6:.1f} us against {expected_s * 1e6:.1f} us ({pct:g}% + {us:g} us allowed)",
+    )
 
 
 def tickline_json(*arguments: str) -> Any:
-    return json.loads(subprocess.run([*TICKLINE, *arguments, "--json"], check=True, stdout=subprocess.PIPE).stdout)
+    return json.loads(
+        subprocess.run([*TICKLINE, *arguments, "--json"], check=True, stdout=subprocess.PIPE).stdout
+    )
 
 
 def main(*parts: Callable[[], None]) -> None:

@@ -4,13 +4,15 @@
 using Status = CUresult;
 constexpr Status kSuccess = CUDA_SUCCESS, kNotReady = CUDA_ERROR_NOT_READY;
 constexpr Status kInvalidHandle = CUDA_ERROR_INVALID_HANDLE;
-constexpr int kGlobalCapture = CU_STREAM_CAPTURE_MODE_GLOBAL, kRelaxedCapture = CU_STREAM_CAPTURE_MODE_RELAXED;
+constexpr int kGlobalCapture = CU_STREAM_CAPTURE_MODE_GLOBAL,
+              kRelaxedCapture = CU_STREAM_CAPTURE_MODE_RELAXED;
 constexpr int kNoCurrentDevice = -1;
 static Status remember(Status status) { return status; }
 
 #include "device.hpp"
 
-static_assert(CUDA_ERROR_STUB_LIBRARY == 34 && CUDA_ERROR_NO_DEVICE == 100 && CUDA_ERROR_INVALID_DEVICE == 101);
+static_assert(CUDA_ERROR_STUB_LIBRARY == 34 && CUDA_ERROR_NO_DEVICE == 100 &&
+              CUDA_ERROR_INVALID_DEVICE == 101);
 static_assert(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED == 900 && CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD == 908);
 
 // A context is its device's element of this array.
@@ -77,7 +79,8 @@ CUresult cuEventDestroy(CUevent event) { SERVE(return destroy_event(event)); }
 CUresult cuStreamSynchronize(CUstream stream) { SERVE(return wait_for_stream(lock, stream)); }
 
 CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
-  SERVE(*status = stream_of(stream)->capturing ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
+  SERVE(*status =
+            stream_of(stream)->capturing ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
         return kSuccess);
 }
 
@@ -89,7 +92,9 @@ CUresult cuStreamAddCallback(CUstream stream, CUstreamCallback callback, void* d
   SERVE(return flags ? kInvalidHandle : add_callback(stream, [=] { callback(stream, kSuccess, data); }));
 }
 
-CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) { SERVE(*address = allocate(bytes); return kSuccess); }
+CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
+  SERVE(*address = allocate(bytes); return kSuccess);
+}
 CUresult cuMemFree(CUdeviceptr address) { SERVE(world().buffers.erase(address); return kSuccess); }
 
 CUresult cuMemsetD8Async(CUdeviceptr address, unsigned char, size_t bytes, CUstream stream) {

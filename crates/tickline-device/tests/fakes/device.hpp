@@ -117,7 +117,8 @@ int64_t occupy(Stream* stream, int64_t length_ns) {
 
 // Waits, queries and allocations spoil any capture in the process, unless the thread is relaxed.
 void check_capture_mode() {
-  for (Stream* stream : world().streams) world().misuses += stream->capturing && capture_mode != kRelaxedCapture;
+  for (Stream* stream : world().streams)
+    world().misuses += stream->capturing && capture_mode != kRelaxedCapture;
 }
 
 bool is_done(const Event* event) { return event->scheduled && event->at_ns <= now_ns(); }

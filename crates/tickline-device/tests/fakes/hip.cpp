@@ -41,7 +41,8 @@ hipError_t hipDeviceGetName(char* name, int length, hipDevice_t device) {
 
 // Like the version of the header, it knows no flag that skips the system fence.
 hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned flags) {
-  SERVE(return flags == hipEventDefault ? create_event(reinterpret_cast<void**>(event)) : hipErrorInvalidValue);
+  SERVE(return flags == hipEventDefault ? create_event(reinterpret_cast<void**>(event))
+                                        : hipErrorInvalidValue);
 }
 
 hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) { SERVE(return record_event(event, stream)); }
@@ -63,7 +64,8 @@ hipError_t hipThreadExchangeStreamCaptureMode(hipStreamCaptureMode* mode) {
   SERVE(*mode = static_cast<hipStreamCaptureMode>(std::exchange(capture_mode, *mode)); return kSuccess);
 }
 
-hipError_t hipStreamAddCallback(hipStream_t stream, hipStreamCallback_t callback, void* data, unsigned flags) {
+hipError_t hipStreamAddCallback(hipStream_t stream, hipStreamCallback_t callback, void* data,
+                                unsigned flags) {
   SERVE(return flags ? kInvalidHandle : add_callback(stream, [=] { callback(stream, kSuccess, data); }));
 }
 
