@@ -102,6 +102,25 @@ fn cpp_timers_time_a_kernel_on_a_real_opencl_device() {
 }
 
 #[test]
+fn the_mpi_example_gives_both_ranks_the_time_of_the_slower() {
+    // As above, for MPI.
+    let Some(_) = python() else { return };
+    let scratch = with_sdk("sdk");
+    fs::copy(concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/mpi_timer.cpp"), scratch.path("a.cpp"))
+        .unwrap();
+    output_of(&scratch, "mpicxx -std=c++17 a.cpp $(pkg-config --cflags --libs tickline)");
+    let only_here = "--mca plm isolated --mca pml ob1 --mca btl self,vader --mca oob_tcp_if_include lo";
+    let printed =
+        output_of(&scratch, &format!("mpirun -n 2 --oversubscribe --allow-run-as-root {only_here} ./a.out"));
+    let [first, second] = ["rank 0: ", "rank 1: "]
+        .map(|rank| printed.lines().filter_map(|line| line.strip_prefix(rank)).collect::<Vec<_>>());
+    assert_eq!((first.len(), &first), (3, &second));
+    let seconds = |sample: &&str| sample.split(' ').next().unwrap().parse::<f64>().unwrap();
+    assert!(first.iter().all(|sample| seconds(sample) > 0.099), "{printed}");
+    assert!(first.iter().any(|sample| sample.ends_with("on rank 1")), "{printed}");
+}
+
+#[test]
 fn a_c99_program_builds_by_pkg_config_and_records() {
     let scratch = with_sdk("sdk");
     assert_eq!(output_of(&scratch, "pkg-config --modversion tickline").trim(), env!("CARGO_PKG_VERSION"));
