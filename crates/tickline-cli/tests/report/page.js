@@ -120,6 +120,16 @@ onPage("a job has every section, findings first, and each fits a phone", JOB, as
   assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 375);
 });
 
+const sample = (ts, value) => ({ ph: "C", name: "heap_bytes", pid: 1, tid: 1, ts, args: { value } });
+
+onPage(
+  "a counter of bytes is shown as sizes",
+  { "heap.json": [sample(0, 0), sample(1, 25e8), sample(2, 1500)] },
+  async (page) => {
+    assert.equal(await page.locator("#counters .hint").textContent(), "last 1.5kB · min 0B · max 2.5GB");
+  },
+);
+
 onPage("sections with no data are left out", { "one.json": [range("only", 0, 5)] }, async (page) => {
   assert.deepEqual(await sections(page), ["findings", "health", "operators", "flame", "timeline"]);
 });

@@ -8,12 +8,13 @@ const LINE_COLORS = ["#3b82d6", "#e08a2e", "#4aa35a", "#d65454", "#9068d0", "#b5
  * @property {(value: number) => string} value
  * @property {(values: number[]) => string[]} ticks
  * @property {uPlot.Scale.Range} [range]
+ * @property {number} [logRatio] How many times the least the most must be to start on a logarithmic scale.
  */
 
 /** @type {(label: string) => Scale} */
 const timeScale = (label) => ({ label, value: duration, ticks: timeLabels });
-/** @type {(label: string) => Scale} */
-const plainScale = (label) => ({ label, value: quantity, ticks: (values) => values.map(quantity) });
+/** @type {(label: string, value?: (value: number) => string) => Scale} */
+const plainScale = (label, value = quantity) => ({ label, value, ticks: (values) => values.map(value) });
 
 /** @type {(scale: Scale) => uPlot.Axis} */
 function chartAxis(scale) {
@@ -85,7 +86,7 @@ function chart(title, about, lines, x, y) {
   const [least, most] = [Math.min(...values), Math.max(...values)];
   const canBeLog = least > 0 && most > 10 * least;
   const isLog = element("input", { type: "checkbox" });
-  isLog.checked = canBeLog && most > 1000 * least;
+  isLog.checked = canBeLog && most > (y.logRatio ?? 1000) * least;
   const area = element("div", { class: "chart" });
   /** @type {uPlot | undefined} */
   let plot;
@@ -115,8 +116,8 @@ function stepsSection({ count: steps, p50_s, p90_s, slowest, line }) {
   if (steps === 1) {
     return section("steps", "Steps", `The only step, number ${slowest.step}, took ${duration(p50_s)}.`);
   }
-  /** From zero, so that a small difference looks small. @type {Scale} */
-  const y = { ...timeScale("Duration"), range: (_, __, max) => [0, 1.1 * max || 1] };
+  /** From zero, so that a small difference looks small, unless a warm-up flattens the rest. @type {Scale} */
+  const y = { ...timeScale("Duration"), logRatio: 30, range: (_, __, max) => [0, 1.1 * max || 1] };
   const times = chart(null, about, [["", line]], plainScale("Step"), y);
   return section("steps", "Steps", null, times);
 }
@@ -124,8 +125,12 @@ function stepsSection({ count: steps, p50_s, p90_s, slowest, line }) {
 /** @param {Counter[]} counters */
 function countersSection(counters) {
   const charts = counters.map(({ name, min, max, last, lines }) => {
-    const about = `last ${quantity(last)} · min ${quantity(min)} · max ${quantity(max)}`;
-    return chart(element("h3", {}, named(name)), about, lines, timeScale("Time"), plainScale("Value"));
+    const show = name.endsWith("_bytes") ? bytes : quantity;
+    const figures = Object.entries({ last, min, max });
+    const about = figures
+      .map(([label, value]) => `${label} ${value === null ? "not finite" : show(value)}`)
+      .join(" · ");
+    return chart(element("h3", {}, named(name)), about, lines, timeScale("Time"), plainScale("Value", show));
   });
   return section("counters", "Counters", null, element("div", { class: "side-by-side" }, ...charts));
 }

@@ -38,13 +38,16 @@ function percent(share) {
   return `${(100 * share).toFixed(1)}%`;
 }
 
-/** A value of unknown scale. @param {number | null} value */
+/** A value of unknown scale. @param {number} value */
 function quantity(value) {
-  if (value === null) {
-    return "not finite";
-  }
   const isPlain = value === 0 || (Math.abs(value) >= 1e-3 && Math.abs(value) < 1e7);
   return isPlain ? String(Number(value.toPrecision(7))) : Number(value.toPrecision(4)).toExponential();
+}
+
+/** @param {number} value */
+function bytes(value) {
+  const power = Math.min(Math.max(Math.floor(Math.log10(Math.abs(value)) / 3), 0), 4);
+  return Number((value / 1000 ** power).toPrecision(4)) + ["B", "kB", "MB", "GB", "TB"][power];
 }
 
 /** Orders `rank 2` before `rank 10`. */
