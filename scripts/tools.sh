@@ -36,10 +36,14 @@ mapfile -t packages < <(listed npm.txt)
 once scripts/requirements/npm.txt npm install --silent --prefix "$tools" "${packages[@]}"
 mapfile -t packages < <(listed conda.txt)
 once scripts/requirements/conda.txt micromamba create --quiet --yes -p "$tools/torch" -c conda-forge "${packages[@]}"
+mapfile -t packages < <(listed driver.txt)
+once scripts/requirements/driver.txt \
+  micromamba create --quiet --yes --no-deps -p "$tools/driver" -c conda-forge "${packages[@]}"
 
 export PATH=$tools/python/bin:$tools/node_modules/.bin:$PATH
 export NODE_PATH=$tools/node_modules
 export TICKLINE_TEST_PYTHON=$tools/python/bin/python
 export TICKLINE_TEST_TORCH_PYTHON=${TICKLINE_TEST_TORCH_PYTHON:-$tools/torch/bin/python}
+export TICKLINE_TEST_LIBCUDA=$tools/driver/cuda-compat/libcuda.so.1
 CUDA_HEADERS=$(python -c 'import nvidia; print(nvidia.__path__[0])')/cu13/include
 export CUDA_HEADERS NVTX_HEADERS=$CUDA_HEADERS

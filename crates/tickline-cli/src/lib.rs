@@ -75,7 +75,7 @@ fn dispatch(command: Command, this: &[OsString]) -> anyhow::Result<u8> {
         Command::Export(arguments) => commands::export::run(&arguments)?,
         Command::Sdk(arguments) => commands::sdk::run(&arguments)?,
         Command::Report(arguments) => commands::report::run(&arguments)?,
-        Command::Doctor => commands::doctor::run()?,
+        Command::Doctor => commands::doctor::run(this)?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "tickline", &mut script);

@@ -4,7 +4,7 @@ mod common;
 
 use std::io::{BufRead, BufReader, Read};
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
@@ -12,10 +12,6 @@ use common::*;
 use serde_json::{Value, json};
 
 const TICKLINE: &str = env!("CARGO_BIN_EXE_tickline");
-
-fn program(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/programs").join(name)
-}
 
 /// A scratch folder with `./client` in it.
 fn with_client() -> Option<Scratch> {

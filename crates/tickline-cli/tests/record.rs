@@ -224,8 +224,10 @@ fn the_demo_records_a_solver_whose_figures_add_up() {
     let summary = scratch.json(&["summary", "run-1.tickline"]);
     let steps = summary["steps"].as_array().unwrap().len();
     assert_eq!([&op(&summary, "iteration")["count"], &summary["counters"][0]["count"]], [4 * steps, steps]);
-    let outermost_s: f64 =
-        ["set up", "solve"].iter().map(|name| op(&summary, name)["total_s"].as_f64().unwrap()).sum();
+    let is_outermost =
+        |row: &&serde_json::Value| ["heat", "set up", "solve"].iter().any(|name| row["name"] == *name);
+    let outermost = summary["ops"].as_array().unwrap().iter().filter(is_outermost);
+    let outermost_s: f64 = outermost.map(|row| row["total_s"].as_f64().unwrap()).sum();
     assert!((outermost_s - summary["host_s"].as_f64().unwrap()).abs() < 1e-9);
 
     let filtered = scratch.json(&[
@@ -275,7 +277,7 @@ fn doctor_reports_the_clock_and_a_hook_that_loads_even_with_no_usable_cache() {
         "resolution",
         "s a range",
         "/libtickline.so\n",
-        "CUDA driver",
+        "CUDA kernels",
     ];
     assert!(parts.iter().all(|part| report.contains(part)), "{report}");
     assert!(scratch.text(&["completions", "bash"]).contains("--on-full"));

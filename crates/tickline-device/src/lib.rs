@@ -2,5 +2,6 @@
 //!
 //! This crate is internal.
 
+pub mod cupti;
 pub mod markers;
 pub mod stream;

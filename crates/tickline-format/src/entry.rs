@@ -99,6 +99,12 @@ pub struct Process {
     /// Only some steps are wanted. The reader leaves out what was stored outside them.
     #[prost(bool, tag = "14")]
     pub scheduled: bool,
+    /// Events from before this are not wanted. Only device lanes have any.
+    #[prost(uint64, optional, tag = "15")]
+    pub from_monotonic_ns: Option<u64>,
+    /// Nor are those from this on.
+    #[prost(uint64, optional, tag = "16")]
+    pub until_monotonic_ns: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Enumeration)]

@@ -394,6 +394,9 @@ TICKLINE_API void tickline_async_end(tickline_async_range range);
 // Starts recording to `folder`, which must be new or empty. `options` may be null.
 //
 // Under `tickline record` the process is being recorded already. This then joins that recording.
+//
+// CUDA's work is recorded too, unless `TICKLINE_GPU` is `off`. If CUDA has not been initialised yet, this sets
+// `CUDA_INJECTION64_PATH` until the recording is finished.
 TICKLINE_API
 enum tickline_status tickline_start(const char *folder,
                                     const struct tickline_options *options,

@@ -5,6 +5,7 @@
 mod api;
 mod c_names;
 mod collector;
+mod devices;
 mod domains;
 mod events;
 mod itt;

@@ -70,7 +70,10 @@ fn library_path() -> &'static OsStr {
 #[pyfunction]
 fn hook_variables(shapes: bool, modules: bool) -> PyResult<HashMap<&'static str, OsString>> {
     let library = library::get();
-    let hooks = Hooks::new(&std::path::absolute(&library.path)?, Wishes { shapes, modules, give_way: true });
+    let hooks = Hooks::new(
+        &std::path::absolute(&library.path)?,
+        Wishes { shapes, modules, give_way: true, ..Wishes::default() },
+    );
     for note in hooks.notes {
         let note = CString::new(note)?;
         // SAFETY: the text is terminated, and outlives the call.

@@ -35,6 +35,12 @@ pub fn ns_per_tick(tick: u64) -> f64 {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Track(Site);
 
+impl std::hash::Hash for Track {
+    fn hash<H: std::hash::Hasher>(&self, hasher: &mut H) {
+        self.0.0.hash(hasher);
+    }
+}
+
 impl Track {
     /// Stream `stream` of device `device`, as `api` ("CUDA", "HIP" or "OpenCL") numbers them. Either name may
     /// be empty. Tracks that agree on all but the names are one row, with the latest names.
@@ -92,6 +98,12 @@ impl Span {
         self
     }
 
+    /// Gives it other times.
+    pub fn at(mut self, start: u64, length: Length) -> Self {
+        (self.span.start, self.span.length) = (start, length);
+        self
+    }
+
     /// Adds a number, or up to three for a detail that has dimensions.
     #[inline]
     pub fn with(mut self, detail: Detail, values: &[u64]) -> Self {
@@ -121,6 +133,13 @@ impl Writer {
     #[inline]
     pub fn listening() -> Option<Self> {
         gate::recording().and_then(|_| Self::current()).filter(|_| gate::recording().is_some())
+    }
+
+    /// The tick since which a pause, `--delay`, `--duration` or the schedule has kept events out, if one does.
+    /// It is zero if the recording has wanted none so far.
+    #[inline]
+    pub fn paused_since(self) -> Option<u64> {
+        gate::shut_since(self.0)
     }
 
     /// Stores `spans`. Those that find no room count as dropped.

@@ -35,6 +35,15 @@ pub enum Error {
         /// What the operating system said.
         cause: io::Error,
     },
+    /// The library given to [`hooks`](crate::RecordingBuilder::hooks) did not load, or could not record.
+    #[error("cannot record through {}: {cause}", library.display())]
+    #[non_exhaustive]
+    Hooks {
+        /// The library.
+        library: PathBuf,
+        /// What the loader or the library said.
+        cause: String,
+    },
     /// The call came from inside the recorder, as from an allocator or a signal handler.
     #[error("the recorder cannot be controlled from inside one of its own calls")]
     Reentered,

@@ -15,13 +15,16 @@ pub use crate::folder::prepare as prepare_folder;
 pub use crate::names::{CallSite, Known, MAX_DYNAMIC_NAMES, MAX_TEXT_BYTES, Site};
 pub use crate::os::mapping::is_safe_in as can_map_in;
 pub use crate::os::process::still_maps;
+pub use crate::os::shield::warn;
+pub use crate::os::thread::{Background, id as thread_id};
 pub use crate::recorder::cursor::Token;
 pub use crate::recorder::output::Output;
 pub use crate::recorder::resident::sample_resident_memory;
 pub use crate::recorder::tap::collector::{COLLECTOR, Collector};
 pub use crate::recorder::thread::{end, finish, tally};
 use crate::recorder::{control, gate, thread};
-pub use crate::recorder::{describe_process, variables};
+pub use crate::recorder::{describe_process, gpu_is_off, variables};
+pub use crate::recording::{Companion, accompany};
 pub use crate::stack::{pop_in, push_with};
 use crate::{AsyncRange, Domain, Range};
 

@@ -3,6 +3,7 @@ use std::path::{Path, PathBuf};
 use tickline_format::entry::Entry;
 
 use crate::clock::{Clock, ScriptedClock};
+use crate::os::library::Hooks;
 use crate::os::shield::{self, Shield};
 use crate::recorder::{Config, control, thread};
 use crate::{ENABLED, Error, IfExists, OnFull, Schedule, folder};
@@ -20,6 +21,28 @@ pub struct Recording {
     folder: PathBuf,
     /// The process that has yet to finish it. A forked child's copy does nothing.
     owner: Option<u32>,
+    companion: Option<Box<dyn Companion>>,
+}
+
+/// What is flushed and finished with a recording, just before it.
+pub trait Companion:
+    std::fmt::Debug + Send + Sync + std::panic::UnwindSafe + std::panic::RefUnwindSafe
+{
+    /// Stores what it has.
+    fn flush(&self) -> Result<(), Error>;
+    /// Stores what it has, and stops.
+    fn finish(self: Box<Self>) -> Result<(), Error>;
+}
+
+/// Gives `recording` the companion that `start` makes, unless it has only joined another recording.
+pub fn accompany<C: Companion + 'static>(
+    mut recording: Recording,
+    start: impl FnOnce(&Path) -> Result<C, Error>,
+) -> Result<Recording, Error> {
+    if recording.owner.is_some() {
+        recording.companion = Some(Box::new(start(&recording.folder)?));
+    }
+    Ok(recording)
 }
 
 /// Settings for a [`Recording`]. Those left alone come from the environment, or are the defaults.
@@ -31,6 +54,7 @@ pub struct RecordingBuilder {
     buffer_bytes: Option<u64>,
     schedule: Option<Schedule>,
     clock: Option<ScriptedClock>,
+    hooks: Option<PathBuf>,
 }
 
 impl Recording {
@@ -51,6 +75,7 @@ impl Recording {
 
     /// Compresses everything so far and takes a sync point. Neither reading nor surviving a kill needs it.
     pub fn flush(&self) -> Result<(), Error> {
+        self.companion.as_ref().map_or(Ok(()), |companion| companion.flush())?;
         if ENABLED { inside(|_| control::flush()) } else { Ok(()) }
     }
 
@@ -62,11 +87,13 @@ impl Recording {
     fn stop(&mut self) -> Option<Result<(), Error>> {
         self.owner.take().filter(|&owner| ENABLED && owner == std::process::id())?;
         crate::device::resolver::finish();
-        Some(inside(|thread| {
+        let companion = self.companion.take().map_or(Ok(()), Companion::finish);
+        let own = inside(|thread| {
             thread.leave();
             let active = control::lock().stop();
             active.map_or(Ok(()), control::Active::finish)
-        }))
+        });
+        Some(own.and(companion))
     }
 }
 
@@ -107,11 +134,27 @@ impl RecordingBuilder {
         Self { clock: Some(clock), ..self }
     }
 
+    /// Also records CUDA's kernels, copies and calls, by loading `library`.
+    ///
+    /// That is the `libtickline.so` which `tickline sdk` writes, by its path or just by that name. It also
+    /// records NVTX and OpenCL where `NVTX_INJECTION64_PATH` and `OPENCL_LAYERS` name it. If CUDA cannot be
+    /// traced, standard error and the recording's `health` say why. `tickline record` needs none of this.
+    pub fn hooks(self, library: impl Into<PathBuf>) -> Self {
+        Self { hooks: Some(library.into()), ..self }
+    }
+
     /// Starts recording to `folder`.
     pub fn start(self, folder: impl AsRef<Path>) -> Result<Recording, Error> {
-        let wanted = folder.as_ref();
+        let hooks = self.hooks.as_deref().filter(|_| ENABLED).map(Hooks::load).transpose()?;
+        let (on_full, buffer_bytes) = (self.on_full, self.buffer_bytes);
+        let recording = self.start_alone(folder.as_ref())?;
+        let Some(hooks) = hooks else { return Ok(recording) };
+        accompany(recording, |folder| hooks.start(folder, on_full, buffer_bytes))
+    }
+
+    fn start_alone(self, wanted: &Path) -> Result<Recording, Error> {
         if !ENABLED {
-            return Ok(Recording { folder: wanted.into(), owner: None });
+            return Ok(Recording { folder: wanted.into(), owner: None, companion: None });
         }
         inside(|_| {
             let (mut control, _shield) = (control::lock(), Shield::raise());
@@ -122,7 +165,7 @@ impl RecordingBuilder {
                 let note = format!("the program's own recording, {}, joined this one", wanted.display());
                 shield::warn(&format!("{note} ({})", folder.display()));
                 control.store(Entry::Note(note));
-                return Ok(Recording { folder, owner: None });
+                return Ok(Recording { folder, owner: None, companion: None });
             }
             let mut config = Config::new(folder::prepare(wanted, self.if_exists)?);
             config.on_full = self.on_full.unwrap_or(config.on_full);
@@ -132,7 +175,7 @@ impl RecordingBuilder {
             let folder = config.folder.clone();
             control.start(config)?;
             control.outer = false;
-            Ok(Recording { folder, owner: Some(std::process::id()) })
+            Ok(Recording { folder, owner: Some(std::process::id()), companion: None })
         })
     }
 }

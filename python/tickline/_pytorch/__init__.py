@@ -74,7 +74,7 @@ class Watch:
             print(f"tickline: PyTorch is not recorded: {error}", file=sys.stderr)
             return
         library.sample_resident_memory()
-        parts = {"operators": {"shapes": self._shapes}, "steps": {}}
+        parts = {"operators": {"shapes": self._shapes}, "steps": {}, "profiler": {}}
         if self._modules:
             parts["modules"] = {}
         for part, options in parts.items():

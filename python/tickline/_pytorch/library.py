@@ -20,6 +20,7 @@ class Library:
         self.attach = function("private_attach_to_pytorch", c_bool, c_bool)
         self.detach = function("private_detach_from_pytorch", None)
         self.optimizer_stepped = function("private_optimizer_stepped", None)
+        self.profiler_wants_cuda = function("private_torch_profiler_wants_cuda", None)
         self.sample_resident_memory = function("private_sample_resident_memory", None)
         self._domain = function("domain_named", c_void_p, c_char_p)
         self._site = function("site_named", c_uint32, c_void_p, c_char_p)

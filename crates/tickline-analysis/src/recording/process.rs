@@ -139,8 +139,8 @@ pub fn trace(folder: &Path, origin: Ns, mut streams: Vec<Timed>, fate: Fate) -> 
     let steps =
         steps::recorded(&streams, end, !failed && !matches!(ended, Ending::Running | Ending::Unknown));
     // A lone recorder has obeyed its own pauses, but it stores what devices did regardless.
-    let [unwanted, on_devices] =
-        [streams.len() > 1, true].map(|pauses| steps::unwanted(&streams, wanted, pauses));
+    let unwanted = steps::unwanted(&streams, wanted, streams.len() > 1);
+    let on_devices = steps::unwanted_on_devices(&streams, wanted);
     let (threads, lanes) = threads(&streams, &process);
     let mut names = Numbered::default();
     let streams: Vec<_> = (streams.into_iter())

@@ -105,6 +105,17 @@ pub fn unwanted(streams: &[Timed], wanted_by_any: Option<&Spans>, with_pauses: b
     wanted.into_iter().flat_map(Spans::gaps).chain(paused).collect()
 }
 
+/// As [`unwanted`], for launches, which are stored whenever they come to be known.
+pub fn unwanted_on_devices(streams: &[Timed], wanted_by_any: Option<&Spans>) -> Spans {
+    let outside_window = streams.iter().flat_map(|(stream, timebase)| {
+        let before = stream.process.from_monotonic_ns.map(|from| Ns::MIN..timebase.of_monotonic(from));
+        before
+            .into_iter()
+            .chain(stream.process.until_monotonic_ns.map(|until| timebase.of_monotonic(until)..Ns::MAX))
+    });
+    unwanted(streams, wanted_by_any, true).0.into_iter().chain(outside_window).collect()
+}
+
 fn paused(streams: &[Timed]) -> Vec<Range<Ns>> {
     let mut changes = Vec::new();
     for (stream, timebase) in streams.iter().filter(|(stream, _)| !stream.pauses.is_empty()) {

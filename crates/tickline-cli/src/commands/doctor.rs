@@ -1,22 +1,18 @@
 //! Says how well timing and recording will work here. Every figure is measured on the spot.
 
+use std::ffi::OsString;
 use std::hint::black_box;
 use std::io::{self, Write};
 use std::path::Path;
 
 use tickline::clock;
 
+use super::devices;
 use crate::launch::library::{self, Library};
 use crate::view::text::printable;
 use crate::view::units::duration;
 
-const VENDOR_LIBRARIES: [(&str, &[&str]); 5] = [
-    ("CUDA driver", &["libcuda.so.1"]),
-    ("CUPTI", &["libcupti.so.13", "libcupti.so.12"]),
-    ("HIP", &["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"]),
-    ("ROCTx", &["librocprofiler-sdk-roctx.so.1", "libroctx64.so.4"]),
-    ("OpenCL", &["libOpenCL.so.1"]),
-];
+const ROCTX: [&str; 2] = ["librocprofiler-sdk-roctx.so.1", "libroctx64.so.4"];
 
 /// The seconds that `body` takes, in the fastest of some batches.
 fn cost_s(mut body: impl FnMut()) -> f64 {
@@ -37,7 +33,7 @@ fn range_cost_s() -> anyhow::Result<f64> {
     Ok(cost)
 }
 
-pub fn run() -> io::Result<()> {
+pub fn run(this: &[OsString]) -> io::Result<()> {
     let mut out = io::stdout().lock();
     let mut line =
         |label: &str, value: &str| writeln!(out, "{}", format!("{label:<15}{}", printable(value)).trim_end());
@@ -70,17 +66,14 @@ pub fn run() -> io::Result<()> {
 
     line("Libraries", "")?;
     line(
-        "  NVTX hook",
+        "  hooks",
         &match Library::unpack() {
             Ok(hook) => hook.path().display().to_string(),
             Err(error) => format!("{error:#}"),
         },
     )?;
-    for (title, names) in VENDOR_LIBRARIES {
-        line(
-            &format!("  {title}"),
-            names.iter().find(|name| library::loads(name.as_ref())).unwrap_or(&"not found"),
-        )?;
-    }
-    Ok(())
+    line("  ROCTx", ROCTX.iter().find(|name| library::loads(name.as_ref())).unwrap_or(&"not found"))?;
+
+    line("Devices", "")?;
+    devices::verdicts(this).iter().try_for_each(|(title, verdict)| line(&format!("  {title}"), verdict))
 }

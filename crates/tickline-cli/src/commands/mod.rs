@@ -3,10 +3,12 @@
 pub mod compare;
 pub mod demo;
 pub mod destination;
+mod devices;
 pub mod diff;
 pub mod doctor;
 pub mod export;
 pub mod gpu;
+mod heat;
 pub mod ranks;
 mod reading;
 pub mod record;

@@ -52,6 +52,9 @@ pub struct Arguments {
     /// Also record a range for each PyTorch module, named by its path in the model
     #[arg(long)]
     pub modules: bool,
+    /// Record no CUDA or OpenCL work, and leave CUPTI to another tool
+    #[arg(long)]
+    pub no_gpu: bool,
     /// Print no table at the end
     #[arg(short, long)]
     pub quiet: bool,
@@ -75,7 +78,12 @@ pub fn run(arguments: Arguments) -> anyhow::Result<u8> {
     });
     let mut command = command(&arguments, &folder);
     if let Ok(library) = &library {
-        let wishes = Wishes { shapes: arguments.shapes, modules: arguments.modules, give_way: false };
+        let wishes = Wishes {
+            shapes: arguments.shapes,
+            modules: arguments.modules,
+            no_gpu: arguments.no_gpu,
+            give_way: false,
+        };
         let hooks = Hooks::new(library.path(), wishes);
         command.envs(hooks.variables);
         notes.extend(hooks.notes);
@@ -89,6 +97,8 @@ pub fn run(arguments: Arguments) -> anyhow::Result<u8> {
             .duration
             .map(|time| format!("recorded with --duration {}", humantime::format_duration(time))),
     );
+    let no_gpu = arguments.no_gpu || internal::gpu_is_off();
+    notes.extend(no_gpu.then(|| "recorded with --no-gpu, so there are no kernels or copies".into()));
     notes.extend(arguments.steps.as_ref().map(|steps| match steps.end {
         u64::MAX => format!("recorded with --steps {}:", steps.start),
         end => format!("recorded with --steps {}:{end}", steps.start),

@@ -20,6 +20,8 @@ pub struct Wishes {
     pub shapes: bool,
     /// Record a range for each of PyTorch's modules.
     pub modules: bool,
+    /// Leave CUPTI and OpenCL alone.
+    pub no_gpu: bool,
     /// Leave a hook to another tool that has it already.
     pub give_way: bool,
 }
@@ -40,6 +42,14 @@ impl Hooks {
         hooks.variables.push((variables::LIBRARY, library.into()));
         for (variable, events) in SINGLE_TOOL {
             hooks.claim(variable, events, library, wishes.give_way);
+        }
+        if wishes.no_gpu || tickline::internal::gpu_is_off() {
+            hooks.variables.push((variables::GPU, "off".into()));
+        } else {
+            // Taking it from Nsight or a debugger would break them.
+            hooks.claim("CUDA_INJECTION64_PATH", "CUDA's kernels and calls", library, true);
+            // The first is nearest to the driver, so the user's layers see only what the program does.
+            hooks.prepend("OPENCL_LAYERS", "OpenCL's commands", library);
         }
         hooks.prepend("PYTHONPATH", "PyTorch operators", &library.with_file_name("_startup"));
         let extras = [wishes.shapes.then_some("shapes"), wishes.modules.then_some("modules")];

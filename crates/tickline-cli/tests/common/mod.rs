@@ -2,6 +2,8 @@
 
 #![allow(dead_code, reason = "each test file uses its own part")]
 
+pub mod devices;
+
 use std::env;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -51,6 +53,10 @@ impl Scratch {
         let output = self.tickline(arguments).output().unwrap();
         (output.status.code().unwrap(), stderr(&output))
     }
+}
+
+pub fn program(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/programs").join(name)
 }
 
 pub fn succeed(command: &mut Command) -> Output {

@@ -6,7 +6,7 @@ mod cuda;
 mod error;
 mod gpu;
 mod hip;
-mod library;
+pub(crate) mod library;
 mod nvml;
 mod opencl;
 

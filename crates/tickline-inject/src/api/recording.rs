@@ -99,12 +99,16 @@ pub unsafe fn start(folder: *const c_char, options: *const tickline_options) -> 
     if folder.is_empty() {
         return Err(Failure::new(TICKLINE_INVALID_ARGUMENT, "the folder's name is empty"));
     }
-    Ok(options.builder()?.start(OsStr::from_bytes(folder.to_bytes()))?)
+    let recording = options.builder()?.start(OsStr::from_bytes(folder.to_bytes()))?;
+    Ok(tickline::internal::accompany(recording, |_| Ok(crate::devices::Devices::start()))?)
 }
 
 /// Starts recording to `folder`, which must be new or empty. `options` may be null.
 ///
 /// Under `tickline record` the process is being recorded already. This then joins that recording.
+///
+/// CUDA's work is recorded too, unless `TICKLINE_GPU` is `off`. If CUDA has not been initialised yet, this sets
+/// `CUDA_INJECTION64_PATH` until the recording is finished.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickline_start(
     folder: *const c_char,

@@ -2,6 +2,7 @@
 
 pub mod clocks;
 pub mod cores;
+pub mod library;
 pub mod lifecycle;
 pub mod mapping;
 pub mod process;

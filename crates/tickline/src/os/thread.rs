@@ -7,6 +7,7 @@ use std::{io, ptr};
 
 use super::shield::Shield;
 
+/// The operating system's id of this thread.
 pub fn id() -> u32 {
     // SAFETY: the call takes no arguments and cannot fail.
     unsafe { libc::syscall(libc::SYS_gettid) as u32 }

@@ -16,6 +16,8 @@ pub mod variables {
     pub const OUTPUT: &str = "TICKLINE_OUTPUT";
     /// The `libtickline.so` that the hooks load, so that the Python package can share its recorder.
     pub const LIBRARY: &str = "TICKLINE_LIBRARY";
+    /// `off` leaves CUPTI and OpenCL alone.
+    pub const GPU: &str = "TICKLINE_GPU";
     /// `wait` or `drop`.
     pub const ON_FULL: &str = "TICKLINE_ON_FULL";
     /// A size such as `8MB`.
@@ -100,6 +102,12 @@ impl Config {
     pub fn requested() -> Option<Self> {
         path_in(variables::OUTPUT).map(Self::new)
     }
+}
+
+/// Whether the environment says to record no device work.
+pub fn gpu_is_off() -> bool {
+    parsed(variables::GPU, "on or off", |text| ["on", "off"].iter().position(|&known| known == text))
+        == Some(1)
 }
 
 /// This process's rank in its job. The launcher nearest to the program comes first.

@@ -199,6 +199,8 @@ impl Active {
         let mut process = Process {
             range_cost_ns: cursor::measure_range_cost_ns(&clock),
             scheduled: config.schedule.is_some(),
+            from_monotonic_ns: Some(config.window.start).filter(|&start| start > 0),
+            until_monotonic_ns: Some(config.window.end).filter(|&end| end < u64::MAX),
             ..describe_process()
         };
         if let Clock::Scripted(_) = clock {

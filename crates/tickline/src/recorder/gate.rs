@@ -23,6 +23,8 @@ pub const UNDECIDED: u32 = !FLAGS;
 pub const TAPPED: u32 = UNDECIDED - EPOCH_STEP;
 
 static GATE: AtomicU64 = AtomicU64::new(join(UNDECIDED, false));
+/// The tick at which the recording last wanted events, or zero if it never has.
+static SHUT_AT: AtomicU64 = AtomicU64::new(0);
 
 const fn join(state: u32, tapped: bool) -> u64 {
     (state as u64) << 32 | if tapped { TAPPED } else { state } as u64
@@ -60,7 +62,15 @@ fn unless(flags: u32, shift: u32) -> Option<u32> {
     (gate & flags == 0).then_some(gate)
 }
 
+/// Since which tick the stream of `epoch` has wanted no events.
+#[inline]
+pub fn shut_since(epoch: u32) -> Option<u64> {
+    let gate = (GATE.load(Ordering::Acquire) >> 32) as u32;
+    (gate != epoch && gate & !FLAGS == epoch).then(|| SHUT_AT.load(Ordering::Relaxed))
+}
+
 pub fn set(gate: u32) {
+    SHUT_AT.store(0, Ordering::Relaxed);
     update(|_, tapped| Some(join(gate, tapped)));
 }
 
@@ -75,11 +85,14 @@ pub fn shut() {
 
 fn update(change: impl Fn(u32, bool) -> Option<u64>) {
     let change = |gate: u64| change((gate >> 32) as u32, gate as u32 == TAPPED);
-    let _ = GATE.fetch_update(Ordering::Relaxed, Ordering::Relaxed, change);
+    let _ = GATE.fetch_update(Ordering::Release, Ordering::Relaxed, change);
 }
 
 /// Sets or clears `flag`, if the stream of `epoch` is still the current one.
 pub fn set_flag(epoch: u32, flag: u32, on: bool) {
+    if on && recording().is_some() {
+        SHUT_AT.store(crate::now().ticks(), Ordering::Relaxed);
+    }
     update(|gate, tapped| {
         (gate & !FLAGS == epoch).then_some(join(if on { gate | flag } else { gate & !flag }, tapped))
     });

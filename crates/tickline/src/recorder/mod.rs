@@ -21,4 +21,4 @@ pub mod thread;
 
 use std::sync::atomic;
 
-pub use config::{Config, OnFull, describe_process, rank, variables};
+pub use config::{Config, OnFull, describe_process, gpu_is_off, rank, variables};

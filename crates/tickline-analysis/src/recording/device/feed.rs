@@ -73,7 +73,6 @@ pub struct Feed<'a> {
     without_launch: u64,
     /// How much work seemed to start before its call, and by how much at most.
     early: (u64, Ns),
-    overhead_ns: Ns,
 }
 
 impl<'a> Feed<'a> {
@@ -91,7 +90,6 @@ impl<'a> Feed<'a> {
             launches: 0,
             without_launch: 0,
             early: (0, 0),
-            overhead_ns: 0,
         }
     }
 
@@ -183,9 +181,6 @@ impl<'a> Feed<'a> {
         self.edges.push(Edge { order, thread, key, begins: None });
         match (item.kind, cut(item.start..item.end, &timeline.window)) {
             (SpanKind::Call, _) if !item.launched.is_empty() => self.launch(*item, key, timeline, stack),
-            (SpanKind::Overhead, _) => {
-                self.overhead_ns = self.overhead_ns.saturating_add(item.end - item.start)
-            }
             (SpanKind::Work, Some(std::ops::Range { start, end })) => timeline.sink.device_work(DeviceWork {
                 name: item.name,
                 thread,
@@ -235,7 +230,6 @@ impl<'a> Feed<'a> {
             "device records that seemed to start before their launch were moved to it",
         );
         health.clock_error_s = health.clock_error_s.map(|error_s| error_s.max(seconds(self.early.1)));
-        health.overhead_s = health.overhead_s.map(|overhead_s| overhead_s + seconds(self.overhead_ns));
     }
 }
 

@@ -105,6 +105,13 @@ impl Devices {
             health.clock_error_s = Some(health.clock_error_s.unwrap_or(0.0).max(seconds(error_ns as Ns)));
             health.note(format!("clock_error_s includes the doubt in when {} began", catalog[what].name));
         }
+        let is_cut_off = |TimedStream { stream, .. }: &TimedStream| {
+            stream.end.is_none() && !stream.device_lanes.is_empty()
+        };
+        health.note_counted(
+            events.streams.iter().any(is_cut_off).into(),
+            "processes that were killed or still run, whose newest device work is not stored",
+        );
         let mut batches: Vec<Batch> = batches.into_values().collect();
         batches.sort_by_key(|batch| batch.earliest);
         let flow_name = (!batches.is_empty()).then(|| launch_flow_name(catalog));

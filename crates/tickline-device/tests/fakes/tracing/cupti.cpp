@@ -1,0 +1,316 @@
+// A CUPTI that fills the real headers' records, and has the real library step through them and name
+// functions. FAKE_CUPTI names the way in which it misbehaves.
+#include <cupti_activity.h>
+#include <cupti_callbacks.h>
+#include <cupti_driver_cbid.h>
+#include <cupti_runtime_cbid.h>
+#include <cupti_version.h>
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <mutex>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "driver.hpp"
+
+namespace {
+
+#if CUDA_VERSION >= 13000
+using Kernel = CUpti_ActivityKernel10;
+#else
+using Kernel = CUpti_ActivityKernel9;
+#endif
+
+constexpr uint64_t kWorkNs = 5000;
+
+struct Buffer {
+  uint8_t* start = nullptr;
+  size_t size = 0, filled = 0;
+};
+
+struct State {
+  std::recursive_mutex mutex;
+  std::string fault = std::getenv("FAKE_CUPTI") ? std::getenv("FAKE_CUPTI") : "";
+  CUpti_CallbackFunc subscriber = nullptr;
+  bool refused = false, system_thread_ids = false, zeroed = false, hears_reset = false, off_clock = false;
+  CUpti_TimestampCallbackFunc clock = nullptr;
+  CUpti_BuffersCallbackRequestFunc request = nullptr;
+  CUpti_BuffersCallbackCompleteFunc complete = nullptr;
+  std::set<CUpti_ActivityKind> kinds;
+  std::set<std::pair<CUpti_ActivityKind, CUpti_CallbackId>> silenced;
+  // Calls and work go to buffers of their own, so that neither comes in order with the other.
+  Buffer calls, work;
+  std::vector<Buffer> full;
+  uint32_t correlation = fault == "wrap" ? 0xffffffd0 : 0;
+  uint64_t kernels = 0, records = 0, queries = 0, busy_until = 0;
+  size_t dropped = 0;
+  std::chrono::duration<double> in_callbacks{};
+};
+
+// It is never destroyed, since exit handlers call in.
+State& s = *new State;
+using Lock = std::lock_guard<std::recursive_mutex>;
+
+template <typename Function>
+Function* real(Function*, const char* name) {
+  static void* library = dlopen("$ORIGIN/real.so", RTLD_LAZY | RTLD_DEEPBIND);
+  fake_require(library, "the real CUPTI is beside this one");
+  return reinterpret_cast<Function*>(dlsym(library, name));
+}
+
+void set_aside(Buffer& buffer) {
+  if (buffer.start) s.full.push_back(std::exchange(buffer, {}));
+}
+
+// The newest buffer comes first.
+void deliver() {
+  for (; !s.full.empty(); s.full.pop_back()) {
+    Buffer buffer = s.full.back();
+    auto start = std::chrono::steady_clock::now();
+    fake_in_callback = true;
+    if (s.fault != "takeover" || s.kernels < 10)
+      s.complete(nullptr, 0, buffer.start, buffer.size, buffer.filled);
+    fake_in_callback = false;
+    s.in_callbacks += std::chrono::steady_clock::now() - start;
+  }
+}
+
+template <typename Record>
+void add(Buffer& buffer, const Record& record) {
+  if (!s.kinds.count(record.kind)) return;
+  if (buffer.filled + sizeof record > buffer.size) {
+    set_aside(buffer);
+    if (s.fault != "late") deliver();
+    size_t most_records = 0;
+    s.request(&buffer.start, &buffer.size, &most_records);
+    fake_require(buffer.start && reinterpret_cast<uintptr_t>(buffer.start) % 8 == 0,
+                 "buffers are given, aligned");
+    auto is_zero = [](uint8_t byte) { return byte == 0; };
+    fake_require(!s.zeroed || std::all_of(buffer.start, buffer.start + buffer.size, is_zero),
+                 "buffers are zeroed");
+  }
+  std::memcpy(buffer.start + buffer.filled, &record, sizeof record);
+  buffer.filled += sizeof record;
+  s.records++;
+}
+
+void add_call(CUpti_ActivityKind kind, CUpti_CallbackId function, uint64_t start) {
+  static thread_local uint32_t tid = gettid();
+  static uint32_t pid = getpid();
+  if (s.silenced.count({kind, function})) return;
+  add(s.calls, CUpti_ActivityAPI{kind, function, start, s.clock(), pid, tid, s.correlation, 0});
+  s.queries += function == CUPTI_RUNTIME_TRACE_CBID_cudaGetDevice_v3020;
+}
+
+template <typename Record>
+Record work(CUpti_ActivityKind kind, uint64_t launched) {
+  Record record{};
+  record.kind = kind;
+  record.start = s.fault == "flood" ? launched : std::max(launched, s.busy_until);
+  record.end = s.busy_until = record.start + kWorkNs;
+  record.deviceId = 1;
+  record.contextId = 3;
+  record.streamId = 7;
+  record.correlationId = s.correlation;
+  return record;
+}
+
+void add_kernel(uint64_t launched, uint32_t graph) {
+  auto kernel = work<Kernel>(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, launched);
+  kernel.name = graph ? "node" : "_ZN2at6native29vectorized_elementwise_kernelILi4EfEEviPT0_";
+  kernel.gridX = 11, kernel.gridY = 12, kernel.gridZ = 13;
+  kernel.blockX = 21, kernel.blockY = 22, kernel.blockZ = 23;
+  kernel.staticSharedMemory = 1000, kernel.dynamicSharedMemory = 24;
+  kernel.registersPerThread = 40;
+  kernel.graphId = graph;
+  bool is_tenth = ++s.kernels % 10 == 0;
+  // What 50 ppm come to in ten minutes, by the hundredth kernel.
+  uint64_t behind = s.fault == "drift" ? s.kernels * 300'000 : 0;
+  if (std::exchange(s.off_clock, false) || (is_tenth && s.fault == "off-clock"))
+    behind = -100'000'000'000'000;
+  kernel.start -= behind, kernel.end -= behind;
+  if (is_tenth && s.fault == "untimed") kernel.start = kernel.end = 0;
+  if (is_tenth && s.fault == "drop") return void(s.dropped++);
+  add(s.work, kernel);
+}
+
+template <typename Record>
+void add_copy(CUpti_ActivityKind kind, uint64_t launched, CUpti_ActivityMemcpyKind direction, uint8_t from) {
+  auto copy = work<Record>(kind, launched);
+  copy.copyKind = direction, copy.srcKind = from, copy.dstKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
+  copy.bytes = uint64_t{1} << 33;
+  add(s.work, copy);
+}
+
+void add_fill(uint64_t launched) {
+  auto fill = work<CUpti_ActivityMemset4>(CUPTI_ACTIVITY_KIND_MEMSET, launched);
+  fill.memoryKind = CUPTI_ACTIVITY_MEMORY_KIND_MANAGED, fill.bytes = 512;
+  add(s.work, fill);
+  CUpti_ActivityOverhead3 overhead{};
+  overhead.kind = CUPTI_ACTIVITY_KIND_OVERHEAD,
+  overhead.overheadKind = CUPTI_ACTIVITY_OVERHEAD_CUPTI_INSTRUMENTATION;
+  overhead.objectKind = CUPTI_ACTIVITY_OBJECT_THREAD,
+  overhead.objectId.pt = {1, static_cast<uint32_t>(gettid())};
+  overhead.start = s.clock(), overhead.end = s.clock(), overhead.correlationId = s.correlation;
+  add(s.calls, overhead);
+}
+
+void trace(Action action) {
+  Lock lock(s.mutex);
+  if (action == Action::Report) {
+    std::printf(R"({"kinds": %zu, "subscribed": %d, "queries": %lu, "records": %lu, "callbacks_s": %.9f})"
+                "\n",
+                s.kinds.size(), !!s.subscriber, s.queries, s.records, s.in_callbacks.count());
+  }
+  if (s.kinds.empty() || action == Action::Report) return;
+  s.correlation += s.correlation == 0xffffffff ? 2 : 1;
+  uint64_t start = s.clock();
+  auto runtime = [=](CUpti_CallbackId function) { add_call(CUPTI_ACTIVITY_KIND_RUNTIME, function, start); };
+  switch (action) {
+    case Action::Count:
+      return add_call(CUPTI_ACTIVITY_KIND_DRIVER, CUPTI_DRIVER_TRACE_CBID_cuDeviceGetCount, start);
+    case Action::Kernel:
+      add_kernel(start, 0);
+      return runtime(CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000);
+    case Action::Graph:
+      for (int node = 0; node < 24; node++) add_kernel(start, 9);
+      add_call(CUPTI_ACTIVITY_KIND_DRIVER, CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch, s.clock());
+      return runtime(CUPTI_RUNTIME_TRACE_CBID_cudaGraphLaunch_v10000);
+    case Action::Copy:
+      add_copy<CUpti_ActivityMemcpy6>(CUPTI_ACTIVITY_KIND_MEMCPY, start, CUPTI_ACTIVITY_MEMCPY_KIND_HTOD,
+                                      CUPTI_ACTIVITY_MEMORY_KIND_PINNED);
+      return add_call(CUPTI_ACTIVITY_KIND_DRIVER, CUPTI_DRIVER_TRACE_CBID_cuMemcpyHtoDAsync_v2, start);
+    case Action::PeerCopy:
+      add_copy<CUpti_ActivityMemcpyPtoP4>(CUPTI_ACTIVITY_KIND_MEMCPY2, start, CUPTI_ACTIVITY_MEMCPY_KIND_PTOP,
+                                          CUPTI_ACTIVITY_MEMORY_KIND_DEVICE);
+      return runtime(CUPTI_RUNTIME_TRACE_CBID_cudaMemcpyPeerAsync_v4000);
+    case Action::Fill:
+      add_fill(start);
+      return runtime(CUPTI_RUNTIME_TRACE_CBID_cudaMemsetAsync_v3020);
+    case Action::Reset:
+      if (s.hears_reset) s.subscriber(nullptr, CUPTI_CB_DOMAIN_RUNTIME_API, 0, nullptr);
+      s.work.filled = 0;
+      return;
+    default:
+      return runtime(CUPTI_RUNTIME_TRACE_CBID_cudaGetDevice_v3020);
+  }
+}
+
+// Does the work of one of CUPTI's functions.
+template <typename Body>
+CUptiResult serve(Body body) {
+  Lock lock(s.mutex);
+  fake_require(!s.refused, "no call after a refused subscription");
+  fake_require(s.subscriber, "subscribing comes first");
+  body();
+  return CUPTI_SUCCESS;
+}
+
+}  // namespace
+
+CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t filled, CUpti_Activity** record) {
+  static auto* next = real(cuptiActivityGetNextRecord, __func__);
+  CUptiResult result = next(buffer, filled, record);
+  return result == CUPTI_ERROR_MAX_LIMIT_REACHED && s.fault == "incomplete" ? CUPTI_ERROR_INVALID_KIND
+                                                                            : result;
+}
+
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t function, const char** name) {
+  return real(cuptiGetCallbackName, __func__)(domain, function, name);
+}
+
+CUptiResult cuptiGetResultString(CUptiResult result, const char** name) {
+  return real(cuptiGetResultString, __func__)(result, name);
+}
+
+CUptiResult cuptiGetVersion(uint32_t* version) {
+  *version = CUPTI_API_VERSION;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback, void*) {
+  Lock lock(s.mutex);
+  s.refused = s.subscriber || s.fault == "taken";
+  if (s.refused) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  *handle = reinterpret_cast<CUpti_SubscriberHandle>(&s);
+  s.subscriber = callback;
+  fake_tracer = trace;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle) {
+  fake_require(static_cast<void*>(handle) == &s, "the handle is the subscriber's");
+  return serve([] { s.subscriber = nullptr, s.hears_reset = false; });
+}
+
+CUptiResult cuptiEnableCallback(uint32_t on, CUpti_SubscriberHandle, CUpti_CallbackDomain domain,
+                                CUpti_CallbackId id) {
+  bool is_reset =
+      domain == CUPTI_CB_DOMAIN_RUNTIME_API && id == CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020;
+  return serve([=] { s.hears_reset |= on && is_reset; });
+}
+
+CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType type) {
+  return serve([=] { s.system_thread_ids = type == CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM; });
+}
+
+CUptiResult cuptiGetTimestamp(uint64_t* now) {
+  return serve([=] { *now = s.clock ? s.clock() : 0; });
+}
+
+// A second registration puts a kernel on another clock, as the real one has been seen to.
+CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc clock) {
+  return serve([=] { s.off_clock = std::exchange(s.clock, clock); });
+}
+
+CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
+                                           CUpti_BuffersCallbackCompleteFunc complete) {
+  return serve([=] { s.request = request, s.complete = complete; });
+}
+
+CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attribute, size_t* size, void* value) {
+  fake_require(attribute == CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER && *size == 1,
+               "the attribute is known");
+  return serve([=] { s.zeroed = *static_cast<uint8_t*>(value); });
+}
+
+CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
+  fake_require(s.system_thread_ids && s.clock && s.request, "kinds are enabled last");
+  fake_require(kind != CUPTI_ACTIVITY_KIND_KERNEL, "kernels stay concurrent");
+  if (s.fault == "forbidden" && kind == CUPTI_ACTIVITY_KIND_MEMCPY)
+    return CUPTI_ERROR_INSUFFICIENT_PRIVILEGES;
+  return serve([=] { s.kinds.insert(kind); });
+}
+
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
+  return serve([=] { s.kinds.erase(kind); });
+}
+
+// CUDA 12.4 and earlier lack it, so the build for 12 does too.
+#if CUDA_VERSION >= 13000
+CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId function, uint8_t on) {
+  return on ? CUPTI_ERROR_UNKNOWN
+            : serve([=] { s.silenced.insert({CUPTI_ACTIVITY_KIND_RUNTIME, function}); });
+}
+#endif
+
+CUptiResult cuptiActivityFlushAll(uint32_t flag) {
+  Lock lock(s.mutex);
+  if (s.fault == "late" && flag != CUPTI_ACTIVITY_FLAG_FLUSH_FORCED) return CUPTI_SUCCESS;
+  set_aside(s.calls), set_aside(s.work), deliver();
+  return CUPTI_SUCCESS;
+}
+
+// It takes no lock, since it is called from a buffer's callback, and after that by the thread that flushed.
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext, uint32_t, size_t* dropped) {
+  *dropped = std::exchange(s.dropped, 0);
+  return CUPTI_SUCCESS;
+}

@@ -1,0 +1,81 @@
+//! The clock that CUPTI is given: our ticks on one scale that never changes, so that it can be undone exactly.
+//!
+//! CUPTI maps the device's times onto it. It reads as Unix time, which a later tool expects of CUPTI.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use tickline::internal::{self, device};
+use tickline_device::cupti::Cupti;
+
+const FRACTION_BITS: u32 = 60;
+
+pub struct Scale {
+    tick: u64,
+    unix_ns: u64,
+    ns_per_tick: i128,
+    ticks_per_ns: i128,
+}
+
+static IS_SET: AtomicBool = AtomicBool::new(false);
+
+pub fn scale() -> &'static Scale {
+    static SCALE: OnceLock<Scale> = OnceLock::new();
+    SCALE.get_or_init(|| {
+        let origin = internal::sync_point();
+        Scale::new(origin.tick, origin.wall_ns as u64, device::ns_per_tick(origin.tick))
+    })
+}
+
+impl Scale {
+    fn new(tick: u64, unix_ns: u64, ns_per_tick: f64) -> Self {
+        let ns_per_tick = ((ns_per_tick * (1_u64 << FRACTION_BITS) as f64) as i128).max(1);
+        Self { tick, unix_ns, ns_per_tick, ticks_per_ns: (1 << (2 * FRACTION_BITS)) / ns_per_tick }
+    }
+
+    #[inline]
+    fn ns_of(&self, tick: u64) -> u64 {
+        convert(tick, self.tick, self.ns_per_tick, self.unix_ns)
+    }
+
+    /// A time on another clock gives a tick that lies far outside the recording.
+    #[inline]
+    pub fn tick_of(&self, ns: u64) -> u64 {
+        convert(ns, self.unix_ns, self.ticks_per_ns, self.tick)
+    }
+}
+
+#[inline]
+fn convert(value: u64, from: u64, factor: i128, to: u64) -> u64 {
+    let scaled = i128::from(value.wrapping_sub(from) as i64).wrapping_mul(factor) >> FRACTION_BITS;
+    (i128::from(to) + scaled).clamp(0, u64::MAX.into()) as u64
+}
+
+pub extern "C" fn now() -> u64 {
+    scale().ns_of(tickline::now().ticks())
+}
+
+/// Setting it twice has put kernels on another clock, so that is done only if another tool has replaced it.
+pub fn must_be_set(cupti: &Cupti) -> bool {
+    const DAY_NS: u64 = 86_400_000_000_000;
+    let ours = now();
+    !IS_SET.load(Ordering::Relaxed) || cupti.now().is_ok_and(|theirs| theirs.abs_diff(ours) > DAY_NS)
+}
+
+pub fn note_set() {
+    IS_SET.store(true, Ordering::Relaxed);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tick_comes_back_within_a_nanosecond_after_a_year() {
+        let scale = Scale::new(1 << 55, 1_700_000_000_000_000_000, 1.0 / 2.6);
+        for tick in [(1 << 55) - 12_345, 1 << 55, (1 << 55) + 82_000_000_000_000_007] {
+            assert!(scale.tick_of(scale.ns_of(tick)).abs_diff(tick) <= 3);
+        }
+        assert_eq!(scale.tick_of(1), 0);
+    }
+}

@@ -1,0 +1,149 @@
+//! CUDA through CUPTI. The driver starts it from its first `cuInit`, or a recording does if that is past.
+
+mod buffers;
+mod clock;
+mod injection;
+mod translate;
+
+use std::ffi::c_void;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, OnceLock};
+use std::time::Duration;
+
+use tickline::internal::device::Writer;
+use tickline_device::cupti::{Callbacks, Cupti, Driver, Error, Subscription};
+
+use super::periodic::{Owner, Periodic};
+use super::{PATIENCE, contained, lock, lock_within, warn};
+use translate::Translator;
+
+const FLUSH_PERIOD: Duration = Duration::from_millis(500);
+const CALLBACKS: Callbacks =
+    Callbacks { now: clock::now, lend: buffers::lend, take_back: buffers::take_back, resetting };
+
+struct Session {
+    writer: Writer,
+    subscription: Subscription,
+    flusher: Periodic,
+}
+
+static OWNER: Owner = Owner::none();
+static LIBRARIES: OnceLock<(&Driver, &Cupti)> = OnceLock::new();
+static SESSION: Mutex<Option<Session>> = Mutex::new(None);
+/// A flush takes this lock in its callback, so it is never held across one.
+static TRANSLATOR: Mutex<Option<Translator>> = Mutex::new(None);
+static TORCH_PROFILER_WANTS_CUDA: AtomicBool = AtomicBool::new(false);
+
+/// Starts tracing now if the program has initialised CUDA, and otherwise when it does.
+pub fn start_or_await(writer: Writer) {
+    let Ok(driver) = Driver::get() else { return };
+    if driver.device_count().is_some() {
+        start(writer);
+    } else if let Err(reason) = injection::arrange() {
+        writer.note(&format!("CUDA's work was not recorded: {reason}"));
+    }
+}
+
+fn start(writer: Writer) {
+    let mut session = lock(&SESSION);
+    if session.is_none() {
+        let failed = |error: &_| warn(writer, &format!("CUDA's work was not recorded: {error}"));
+        *session = Session::start(writer).inspect_err(failed).ok();
+        warn_of_torch_profiler(session.as_ref());
+    }
+}
+
+impl Session {
+    fn start(writer: Writer) -> Result<Self, Error> {
+        let driver = Driver::get()?;
+        let cupti = Cupti::get(driver)?;
+        let subscription = cupti.subscribe(CALLBACKS.resetting)?;
+        LIBRARIES.get_or_init(|| (driver, cupti));
+        OWNER.claim(at_exit);
+        let sets_clock = clock::must_be_set(cupti);
+        *lock(&TRANSLATOR) = Some(Translator::new(writer, cupti));
+        if let Err(error) = cupti.start(&subscription, &CALLBACKS, sets_clock) {
+            let _ = release(cupti, subscription);
+            return Err(error);
+        }
+        clock::note_set();
+        translate::silence_queries(cupti);
+        Ok(Self {
+            writer,
+            subscription,
+            flusher: Periodic::start(writer, c"tickline-cupti", FLUSH_PERIOD, flush),
+        })
+    }
+}
+
+fn release(cupti: &Cupti, subscription: Subscription) -> Result<(), Error> {
+    let stopped = cupti.stop();
+    cupti.unsubscribe(subscription);
+    lock_within(&TRANSLATOR, PATIENCE)
+        .and_then(|mut translator| translator.take())
+        .inspect(Translator::count_drops);
+    stopped
+}
+
+/// The driver must not be called from CUPTI's callbacks, nor from its own initialisation, so it is asked here.
+fn name_devices(driver: &Driver) {
+    let translator = || lock_within(&TRANSLATOR, PATIENCE);
+    let lacks_names =
+        translator().is_some_and(|translator| translator.as_ref().is_some_and(Translator::lacks_names));
+    if let Some(names) = lacks_names.then(|| driver.device_names()).flatten()
+        && let Some(translator) = translator().as_deref_mut().and_then(Option::as_mut)
+    {
+        translator.name_devices(names);
+    }
+}
+
+pub fn flush() {
+    let is_tracing = || lock_within(&TRANSLATOR, PATIENCE).is_some_and(|translator| translator.is_some());
+    if let Some((driver, cupti)) = LIBRARIES.get().filter(|_| OWNER.is_this_process() && is_tracing()) {
+        name_devices(driver);
+        // Whatever stays behind comes with the last flush, whose failure is reported.
+        let _ = cupti.flush();
+    }
+}
+
+pub fn stop() {
+    injection::withdraw();
+    let session = OWNER.is_this_process().then(|| lock_within(&SESSION, PATIENCE)?.take()).flatten();
+    let Some((Session { writer, subscription, flusher }, (driver, cupti))) = session.zip(LIBRARIES.get())
+    else {
+        return;
+    };
+    flusher.stop();
+    name_devices(driver);
+    // This call makes a record, which comes to us unless a tool that did not subscribe has taken the buffers.
+    let (before, has_record) = (buffers::returned(), driver.device_count().is_some());
+    match release(cupti, subscription) {
+        Ok(()) if has_record && buffers::returned() == before => writer
+            .lose(1, "processes in which another tool took CUPTI over, so that CUDA's later work is missing"),
+        Ok(()) => {}
+        Err(error) => writer.lose(1, &format!("processes whose last CUDA work may be missing, as {error}")),
+    }
+}
+
+extern "C" fn at_exit() {
+    contained(stop);
+}
+
+extern "C" fn resetting(_: *mut c_void, _: u32, _: u32, _: *const c_void) {
+    contained(|| _ = LIBRARIES.get().map(|(_, cupti)| cupti.flush()));
+}
+
+/// The script has made a torch.profiler that traces CUDA.
+fn torch_profiler_wants_cuda() {
+    if !TORCH_PROFILER_WANTS_CUDA.swap(true, Ordering::Relaxed) && OWNER.is_this_process() {
+        warn_of_torch_profiler(lock(&SESSION).as_ref());
+    }
+}
+
+fn warn_of_torch_profiler(session: Option<&Session>) {
+    if let Some(session) = session.filter(|_| TORCH_PROFILER_WANTS_CUDA.load(Ordering::Relaxed)) {
+        let text = "the script also uses torch.profiler, which gets no CUDA events while Tickline holds CUPTI; \
+                    --no-gpu or TICKLINE_GPU=off leaves them to it";
+        warn(session.writer, text);
+    }
+}

@@ -1,0 +1,247 @@
+//! Turns CUPTI's records into spans, with the names and categories that Kineto gives them.
+
+#![allow(unsafe_code)]
+
+use foldhash::HashMap;
+use tickline::Domain;
+use tickline::internal::Site;
+use tickline::internal::device::{self, Detail, Length, Span, Track, Writer};
+use tickline_device::cupti::{Activity, Cupti, Interface, OnDevice, Record};
+
+use super::clock::{self, Scale};
+use crate::c_names;
+
+const RUNTIME: Domain = Domain::new("cuda_runtime");
+const DRIVER: Domain = Domain::new("cuda_driver");
+const OVERHEAD: Domain = Domain::new("overhead");
+
+const SPANS_PER_WRITE: usize = 128;
+/// More than either interface has.
+const MOST_FUNCTIONS: u32 = 2048;
+
+/// Frameworks make several of these for each launch, and they do nothing that takes time.
+const QUERIES: [&str; 8] = [
+    "cudaGetDevice",
+    "cudaGetLastError",
+    "cudaPeekAtLastError",
+    "cuCtxGetCurrent",
+    "cuCtxGetDevice",
+    "cuDevicePrimaryCtxGetState",
+    "cuKernelGetAttribute",
+    "cuThreadExchangeStreamCaptureMode",
+];
+/// We make these ourselves.
+const OWN_CALLS: [&str; 2] = ["cuDeviceGetCount", "cuDeviceGetName"];
+
+const DIRECTIONS: [&str; 11] =
+    ["?", "HtoD", "DtoH", "HtoA", "AtoH", "AtoA", "AtoD", "DtoA", "DtoD", "HtoH", "PtoP"];
+const MEMORIES: [&str; 8] =
+    ["Unknown", "Pageable", "Pinned", "Device", "Array", "Managed", "Device Static", "Managed Static"];
+/// By the high half of the cause, each with whether it is tracing's doing.
+const OVERHEADS: [(&str, bool); 9] = [
+    ("Driver Compiler", false),
+    ("Buffer Flush", true),
+    ("Instrumentation", true),
+    ("Resource", true),
+    ("Runtime Triggered Module Loading", false),
+    ("Lazy Function Loading", false),
+    ("Command Buffer Full", false),
+    ("Activity Buffer Request", true),
+    ("Unified Memory Activity Init", true),
+];
+
+/// Saves the program's threads the cost of records that would be thrown away.
+pub fn silence_queries(cupti: &Cupti) {
+    for interface in [Interface::Driver, Interface::Runtime] {
+        let is_query = |&function: &u32| {
+            cupti.function_name(interface, function).is_some_and(|name| QUERIES.contains(&name))
+        };
+        (1..MOST_FUNCTIONS).filter(is_query).for_each(|function| cupti.ignore(interface, function));
+    }
+}
+
+/// What a name is made from.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Label {
+    Call(Interface, u32),
+    Copy([u8; 3]),
+    Fill(u16),
+}
+
+pub struct Translator {
+    writer: Writer,
+    cupti: &'static Cupti,
+    scale: &'static Scale,
+    /// `None` for a call that is left out.
+    names: HashMap<Label, Option<Site>>,
+    tracks: HashMap<OnDevice, Track>,
+    device_names: Option<Vec<String>>,
+    /// The latest correlation id, with the times that it has wrapped above its 32 bits.
+    latest_id: Option<u64>,
+    /// The tick at which a pause began, and the lowest id of the calls since.
+    paused: Option<(u64, u64)>,
+    spans: Vec<Span>,
+    untimed: u64,
+}
+
+impl Translator {
+    pub fn new(writer: Writer, cupti: &'static Cupti) -> Self {
+        let (names, tracks, spans) = Default::default();
+        let scale = clock::scale();
+        Self {
+            writer,
+            cupti,
+            scale,
+            names,
+            tracks,
+            device_names: None,
+            latest_id: None,
+            paused: None,
+            spans,
+            untimed: 0,
+        }
+    }
+
+    pub fn lacks_names(&self) -> bool {
+        self.device_names.is_none()
+    }
+
+    pub fn name_devices(&mut self, names: Vec<String>) {
+        self.device_names = Some(names);
+        self.tracks.clear();
+    }
+
+    /// # Safety
+    /// A kernel's name is null or a string.
+    #[inline]
+    pub unsafe fn add(&mut self, Record { start, end, correlation, activity }: Record) {
+        if start == 0 || end < start {
+            self.untimed += 1;
+            return;
+        }
+        let (start, end, id) = (self.scale.tick_of(start), self.scale.tick_of(end), self.unwrap(correlation));
+        if self.is_in_pause(&activity, start, id) {
+            return;
+        }
+        let length = Length::Ticks(end.saturating_sub(start));
+        let span = match activity {
+            Activity::Call { interface, function, tid } => {
+                self.name(Label::Call(interface, function)).map(|name| Span::call(name, tid, start, end))
+            }
+            Activity::Kernel { on, name, grid, block, shared_bytes, registers, graph } => {
+                // SAFETY: the caller's promise.
+                let name = unsafe { c_names::site(device::KERNEL, name) };
+                let kernel = Span::work(name, self.track(on), start, length)
+                    .with(Detail::Grid, &grid.map(u64::from))
+                    .with(Detail::Block, &block.map(u64::from))
+                    .with(Detail::SharedMemory, &[shared_bytes])
+                    .with(Detail::Registers, &[registers.into()]);
+                Some(if graph == 0 { kernel } else { kernel.with(Detail::Graph, &[graph.into()]) })
+            }
+            Activity::Copy { on, direction, from, to, bytes } => {
+                self.transfer(Label::Copy([direction, from, to]), on, start, length, bytes)
+            }
+            Activity::Fill { on, memory, bytes } => {
+                self.transfer(Label::Fill(memory), on, start, length, bytes)
+            }
+            Activity::Overhead { cause, tid } => self.overhead(cause, tid, start, end),
+        };
+        self.spans.extend(span.map(|span| span.correlated(id)));
+        if self.spans.len() == SPANS_PER_WRITE {
+            self.write();
+        }
+    }
+
+    fn transfer(
+        &mut self,
+        label: Label,
+        on: OnDevice,
+        start: u64,
+        length: Length,
+        bytes: u64,
+    ) -> Option<Span> {
+        Some(Span::work(self.name(label)?, self.track(on), start, length).with(Detail::Bytes, &[bytes]))
+    }
+
+    fn overhead(&self, cause: u32, tid: Option<u32>, start: u64, end: u64) -> Option<Span> {
+        let known = OVERHEADS.get(cause as usize >> 16).filter(|_| cause != 0);
+        let (name, is_tracing) = known.copied().unwrap_or(("Unknown", false));
+        if is_tracing {
+            self.writer.charge((end.saturating_sub(start) as f64 * device::ns_per_tick(start)) as u64);
+        }
+        Some(Span::overhead(Site::of(OVERHEAD, name.as_bytes()), tid?, start, end))
+    }
+
+    /// The id nearest to the latest that has these low bits. Records are never billions of calls late.
+    /// Zero is no id.
+    fn unwrap(&mut self, low: u32) -> u64 {
+        if low == 0 {
+            return 0;
+        }
+        let latest = self.latest_id.get_or_insert(low.into());
+        *latest = latest.wrapping_add_signed((low.wrapping_sub(*latest as u32) as i32).into());
+        *latest
+    }
+
+    /// The reader leaves out all that was launched in a pause. This keeps most of it out of the files too.
+    fn is_in_pause(&mut self, activity: &Activity, start: u64, id: u64) -> bool {
+        let Some(since) = self.writer.paused_since() else { return false };
+        let (_, first_id) =
+            self.paused.insert(self.paused.filter(|&(known, _)| known == since).unwrap_or((since, u64::MAX)));
+        match activity {
+            Activity::Call { .. } | Activity::Overhead { .. } if start > since => {
+                *first_id = if id == 0 { *first_id } else { id.min(*first_id) };
+                true
+            }
+            _ => since == 0 || id >= *first_id,
+        }
+    }
+
+    fn name(&mut self, label: Label) -> Option<Site> {
+        let memory = |code: usize| MEMORIES.get(code).unwrap_or(&MEMORIES[0]);
+        *self.names.entry(label).or_insert_with(|| {
+            let (domain, name) = match label {
+                Label::Call(interface, function) => {
+                    let name = self.cupti.function_name(interface, function);
+                    let name = name.map_or_else(|| format!("CUDA function {function}"), String::from);
+                    (if interface == Interface::Driver { DRIVER } else { RUNTIME }, name)
+                }
+                Label::Copy([direction, from, to]) => {
+                    let direction = DIRECTIONS.get(usize::from(direction)).unwrap_or(&DIRECTIONS[0]);
+                    (
+                        device::COPY,
+                        format!("Memcpy {direction} ({} -> {})", memory(from.into()), memory(to.into())),
+                    )
+                }
+                Label::Fill(kind) => (device::FILL, format!("Memset ({})", memory(kind.into()))),
+            };
+            let is_left_out = QUERIES.contains(&&*name) || OWN_CALLS.contains(&&*name);
+            (!is_left_out).then(|| Site::of(domain, name.as_bytes()))
+        })
+    }
+
+    fn track(&mut self, on: OnDevice) -> Track {
+        *self.tracks.entry(on).or_insert_with(|| {
+            let name = self.device_names.as_ref().and_then(|names| names.get(on.device as usize));
+            Track::new("CUDA", on.device, name.map_or("", String::as_str), on.stream.into(), "")
+        })
+    }
+
+    fn write(&mut self) {
+        self.writer.write(&self.spans);
+        self.spans.clear();
+    }
+
+    pub fn end_buffer(&mut self, was_whole: bool) {
+        self.write();
+        let untimed = std::mem::take(&mut self.untimed);
+        self.writer
+            .count(untimed, "CUDA records with no time, as of work that had not finished, were left out");
+        self.writer.lose((!was_whole).into(), "buffers of CUPTI's that ended in an incomplete record");
+        self.count_drops();
+    }
+
+    pub fn count_drops(&self) {
+        self.writer.lose(self.cupti.take_dropped(), "CUDA records that CUPTI dropped");
+    }
+}

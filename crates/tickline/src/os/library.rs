@@ -1,0 +1,94 @@
+//! A second recorder in this process: that of `libtickline.so`, whose hooks need it.
+
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, CString, c_char, c_int};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use crate::recording::Companion;
+use crate::{Error, OnFull};
+
+/// The first fields of `tickline_options`.
+#[repr(C)]
+struct Options {
+    size: usize,
+    if_exists: u32,
+    on_full: u32,
+    buffer_bytes: u64,
+}
+
+const APPEND: u32 = 1;
+
+type Handle = usize;
+
+#[derive(Debug)]
+pub struct Hooks {
+    path: PathBuf,
+    start: unsafe extern "C" fn(*const c_char, &Options, &mut Handle) -> c_int,
+    flush: unsafe extern "C" fn(Handle) -> c_int,
+    finish: unsafe extern "C" fn(Handle) -> c_int,
+    last_error: unsafe extern "C" fn() -> *const c_char,
+    recording: Handle,
+}
+
+impl Hooks {
+    pub fn load(path: &Path) -> Result<Self, Error> {
+        // SAFETY: the caller has named our library, whose functions have these types. It is never unloaded.
+        let load = || unsafe {
+            let library = std::mem::ManuallyDrop::new(libloading::Library::new(path)?);
+            Ok(Self {
+                path: path.into(),
+                start: *library.get("tickline_start")?,
+                flush: *library.get("tickline_flush")?,
+                finish: *library.get("tickline_finish")?,
+                last_error: *library.get("tickline_last_error")?,
+                recording: 0,
+            })
+        };
+        load().map_err(|error: libloading::Error| {
+            let cause = std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
+            Error::Hooks { library: path.into(), cause }
+        })
+    }
+
+    pub fn start(
+        mut self,
+        folder: &Path,
+        on_full: Option<OnFull>,
+        buffer_bytes: Option<u64>,
+    ) -> Result<Self, Error> {
+        let on_full = on_full.map_or(0, |choice| if choice == OnFull::Wait { 1 } else { 2 });
+        let options = Options {
+            size: size_of::<Options>(),
+            if_exists: APPEND,
+            on_full,
+            buffer_bytes: buffer_bytes.unwrap_or(0),
+        };
+        let folder = CString::new(folder.as_os_str().as_bytes()).unwrap_or_default();
+        // SAFETY: the text is terminated, and the options say their size.
+        let status = unsafe { (self.start)(folder.as_ptr(), &options, &mut self.recording) };
+        self.check(status).map(|()| self)
+    }
+
+    fn check(&self, status: c_int) -> Result<(), Error> {
+        if status == 0 {
+            return Ok(());
+        }
+        // SAFETY: the message lasts until this thread's next failure.
+        let cause = unsafe { CStr::from_ptr((self.last_error)()) }.to_string_lossy().into();
+        Err(Error::Hooks { library: self.path.clone(), cause })
+    }
+}
+
+impl Companion for Hooks {
+    fn flush(&self) -> Result<(), Error> {
+        // SAFETY: the recording is the library's, and only `finish` frees it.
+        self.check(unsafe { (self.flush)(self.recording) })
+    }
+
+    fn finish(self: Box<Self>) -> Result<(), Error> {
+        // SAFETY: as above.
+        self.check(unsafe { (self.finish)(self.recording) })
+    }
+}
