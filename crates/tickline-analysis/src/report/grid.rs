@@ -46,8 +46,11 @@ impl Cell {
 }
 
 fn keep_longest(names: &mut Vec<(u32, Ns)>) {
+    if names.len() > NAMES_KEPT {
+        names.select_nth_unstable_by_key(NAMES_KEPT, |&(_, time)| Reverse(time));
+        names.truncate(NAMES_KEPT);
+    }
     names.sort_by_key(|&(_, time)| Reverse(time));
-    names.truncate(NAMES_KEPT);
     names.shrink_to_fit();
 }
 
