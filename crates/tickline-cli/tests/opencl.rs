@@ -15,13 +15,16 @@ fn with_app() -> Option<Scratch> {
     static BUILT: OnceLock<[PathBuf; 2]> = OnceLock::new();
     python()?;
     let built = BUILT.get_or_init(|| {
-        [("opencl_app.cpp", &["-lOpenCL"][..]), ("opencl_layer.cpp", &["-shared", "-fPIC", "-Wl,-Bsymbolic"][..])]
-            .map(|(source, flags)| {
-                let output = Path::new(env!("CARGO_TARGET_TMPDIR")).join(source).with_extension("");
-                let fresh = output.with_extension(std::process::id().to_string());
-                succeed(Command::new("c++").arg(program(source)).arg("-o").arg(&fresh).args(flags));
-                std::fs::rename(fresh, &output).map(|()| output).unwrap()
-            })
+        [
+            ("opencl_app.cpp", &["-lOpenCL"][..]),
+            ("opencl_layer.cpp", &["-shared", "-fPIC", "-Wl,-Bsymbolic"][..]),
+        ]
+        .map(|(source, flags)| {
+            let output = Path::new(env!("CARGO_TARGET_TMPDIR")).join(source).with_extension("");
+            let fresh = output.with_extension(std::process::id().to_string());
+            succeed(Command::new("c++").arg(program(source)).arg("-o").arg(&fresh).args(flags));
+            std::fs::rename(fresh, &output).map(|()| output).unwrap()
+        })
     });
     let scratch = Scratch::new();
     for (file, name) in built.iter().zip(["app", "layer.so"]) {
