@@ -57,10 +57,11 @@ class Watch:
         return spec
 
     def _stop_waiting(self) -> bool:
-        waiting = self in sys.meta_path
+        if self not in sys.meta_path:
+            return False
         # A new list, because another thread's import may be going through the old one.
         sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
-        return waiting
+        return True
 
     def _attach(self) -> None:
         """Nothing that goes wrong here may fail the program's import."""
