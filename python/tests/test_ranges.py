@@ -40,6 +40,13 @@ def test_an_exception_ends_its_range_and_goes_on(recorded):
     assert summary["rows"]["inner"]["category"] == "io"
 
 
+def test_a_name_in_two_domains_is_two_rows_however_often_it_is_used(recorded):
+    for _ in range(3):
+        with tickline.range("x"), tickline.range("x", domain="a"), tickline.range("x", label="a"):
+            pass
+    assert {row["category"]: row["count"] for row in recorded()["ops"]} == {"": 6, "a": 3}
+
+
 def test_one_range_serves_recursion_threads_and_an_exit_stack(recorded):
     shared, barrier = tickline.range("shared"), threading.Barrier(4)
 

@@ -9,9 +9,12 @@ from ._native import OpenRange, Span
 Function = TypeVar("Function", bound=Callable[..., Any])
 Value = str | SupportsFloat
 
-_MOST_KEPT = 4096
-# Ranges that have only a name. `range` hands one out again whenever it is not open.
-_kept: dict[str, tuple["Range", Span]] = {}
+# Ranges without arguments, by name. `range` hands one out again whenever it is not open.
+Kept = dict[str, tuple["Range", Span]]
+_kept: Kept = {}
+_kept_by_domain: dict[str, Kept] = {}
+_MOST_KEPT = 1024
+_MOST_DOMAINS_KEPT = 32
 
 
 class _RangeType(type):
@@ -84,15 +87,18 @@ def range(name: Any = None, /, *, domain: str | None = None, **args: Value) -> A
     if callable(name):
         return Range(None, domain, args)(name)
     made = Range(name, domain, args)
-    if type(name) is str and domain is None and not args:
-        if len(_kept) >= _MOST_KEPT:
-            _kept.clear()
-        _kept[name] = made, made._span
+    if type(name) is str and not args and (domain is None or type(domain) is str):
+        if len(_kept_by_domain) > _MOST_DOMAINS_KEPT:
+            _kept_by_domain.clear()
+        kept = _kept if domain is None else _kept_by_domain.setdefault(domain, {})
+        if len(kept) >= _MOST_KEPT:
+            kept.clear()
+        kept[name] = made, made._span
     return made
 
 
 if not TYPE_CHECKING:
-    range = _native.with_shortcut(range, _kept)
+    range = _native.with_shortcut(range, _kept, _kept_by_domain)
 
 
 def async_range(name: str, /, *, domain: str | None = None, **args: Value) -> OpenRange:

@@ -100,8 +100,8 @@ static LIBRARY: OnceLock<Library> = OnceLock::new();
 /// Loads the library that `tickline record` gave to the hooks, so that the process has one recorder. If that is
 /// from another release, the package's `own` is a second one.
 pub fn load(own: &Path) -> PyResult<()> {
-    // SAFETY: the text is static.
     let is_this_release = |library: &Library| {
+        // SAFETY: the text is static.
         unsafe { CStr::from_ptr((library.version)()) }.to_bytes() == env!("CARGO_PKG_VERSION").as_bytes()
     };
     let shared = env::var_os(variables::LIBRARY).and_then(|path| Library::open(path.as_ref()).ok());

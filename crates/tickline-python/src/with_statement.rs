@@ -29,8 +29,42 @@ pub struct Entries(RefCell<Vec<(Owner, Begun)>>);
 // A stable-ABI module does not load where there is no such lock.
 unsafe impl Sync for Entries {}
 
-/// `running_loop` and `current` of `_tasks.py`.
-static TASKS: PyOnceLock<[Py<PyAny>; 2]> = PyOnceLock::new();
+/// The functions of `_tasks.py`.
+struct Tasks {
+    running_loop: Py<PyAny>,
+    /// The C function inside `running_loop`, which is much quicker to call, and its first argument.
+    direct: Option<(ffi::PyCFunction, Py<PyAny>)>,
+    current: Py<PyAny>,
+}
+
+static TASKS: PyOnceLock<Tasks> = PyOnceLock::new();
+
+impl Tasks {
+    fn import(py: Python<'_>) -> PyResult<Self> {
+        let module = py.import("tickline._tasks")?;
+        let running_loop = module.getattr("running_loop")?;
+        let function = running_loop.as_ptr();
+        // SAFETY: only a built-in function is asked for its flags and its C function.
+        let direct = unsafe {
+            (ffi::PyCFunction_Check(function) != 0 && ffi::PyCFunction_GetFlags(function) == ffi::METH_NOARGS)
+                .then(|| ffi::PyCFunction_GetFunction(function))
+        };
+        let direct = direct.flatten().zip(running_loop.getattr("__self__").ok().map(Bound::unbind));
+        Ok(Self { running_loop: running_loop.unbind(), direct, current: module.getattr("current")?.unbind() })
+    }
+
+    #[inline(always)]
+    fn has_running_loop(&self, py: Python<'_>) -> bool {
+        let found = match &self.direct {
+            // SAFETY: this is how Python calls a function that takes no arguments.
+            Some((function, owner)) => unsafe {
+                Bound::from_owned_ptr_or_err(py, function(owner.as_ptr(), null_mut()))
+            },
+            None => self.running_loop.bind(py).call0(),
+        };
+        found.is_ok_and(|found| !found.is_none())
+    }
+}
 
 /// The current task or zero, and whether others may run before the caller's `with` statement ends.
 #[inline(always)]
@@ -48,11 +82,10 @@ fn current_task(py: Python<'_>) -> (usize, bool) {
             })
         })
     }
-    let Some([running_loop, current]) = TASKS.get(py) else { return (0, false) };
-    match running_loop.bind(py).call0() {
-        Ok(found) if !found.is_none() => in_a_loop(current),
-        _ => (0, false),
-    }
+    TASKS
+        .get(py)
+        .filter(|tasks| tasks.has_running_loop(py))
+        .map_or((0, false), |tasks| in_a_loop(&tasks.current))
 }
 
 /// # Safety
@@ -111,14 +144,28 @@ unsafe extern "C" fn range(
     count: Py_ssize_t,
     keywords: *mut PyObject,
 ) -> *mut PyObject {
-    // SAFETY: Python gives `count` arguments and then one for each keyword. `kept` maps a name to a range and
-    // its span, and looking up a `str` runs no Python.
+    // SAFETY: Python gives `count` arguments and then one for each keyword. The tables are as `_ranges.py` has
+    // them, and looking up a `str` runs no Python.
     unsafe {
-        if count == 1 && keywords.is_null() && ffi::PyUnicode_CheckExact(*arguments) != 0 {
-            let found = ffi::PyDict_GetItemWithError(ffi::PyTuple_GetItem(state, 1), *arguments);
-            if !found.is_null() && span_at(ffi::PyTuple_GetItem(found, 1)).1.entries.0.borrow().is_empty() {
-                return ffi::Py_NewRef(ffi::PyTuple_GetItem(found, 0));
+        let look_up = |table: *mut PyObject, key: *mut PyObject| {
+            (ffi::PyUnicode_CheckExact(key) != 0)
+                .then(|| ffi::PyDict_GetItemWithError(table, key))
+                .filter(|found| !found.is_null())
+        };
+        let is_domain = || {
+            ffi::PyUnicode_CompareWithASCIIString(ffi::PyTuple_GetItem(keywords, 0), c"domain".as_ptr()) == 0
+        };
+        let names = match count {
+            1 if keywords.is_null() => Some(ffi::PyTuple_GetItem(state, 1)),
+            1 if ffi::PyTuple_Size(keywords) == 1 && is_domain() => {
+                look_up(ffi::PyTuple_GetItem(state, 2), *arguments.add(1))
             }
+            _ => None,
+        };
+        if let Some(kept) = names.and_then(|names| look_up(names, *arguments))
+            && span_at(ffi::PyTuple_GetItem(kept, 1)).1.entries.0.borrow().is_empty()
+        {
+            return ffi::Py_NewRef(ffi::PyTuple_GetItem(kept, 0));
         }
         call_function(state, arguments, count as usize, keywords)
     }
@@ -178,19 +225,22 @@ pub fn methods<'py>(span: &Bound<'py, Span>) -> PyResult<(Bound<'py, PyAny>, Bou
     Ok((ENTER.bind(span)?, EXIT.bind(span)?))
 }
 
-/// Gives `tickline.range`: `function`, except that a lone name is first looked for in `kept`.
+/// Gives `tickline.range`: `function`, except that a name without arguments is first looked for in a table.
 #[pyfunction]
-fn with_shortcut<'py>(function: Bound<'py, PyAny>, kept: Bound<'py, PyDict>) -> PyResult<Bound<'py, PyAny>> {
+fn with_shortcut<'py>(
+    function: Bound<'py, PyAny>,
+    kept: Bound<'py, PyDict>,
+    by_domain: Bound<'py, PyDict>,
+) -> PyResult<Bound<'py, PyAny>> {
     let py = function.py();
-    let tasks = py.import("tickline._tasks")?;
-    let _ = TASKS.set(py, [tasks.getattr("running_loop")?.unbind(), tasks.getattr("current")?.unbind()]);
+    TASKS.get_or_try_init(py, || Tasks::import(py))?;
     let text = py.import("inspect")?.call_method1("getdoc", (&function,))?;
     let doc = CString::new(format!("range(name=None, /, *, domain=None, **args)\n--\n\n{text}"))?;
     let (pointer, flags) =
         (PyMethodDefPointer { PyCFunctionFastWithKeywords: range }, ffi::METH_FASTCALL | ffi::METH_KEYWORDS);
     let method =
         Box::leak(Box::new(Method::new(c"range", pointer, flags, Box::leak(doc.into_boxed_c_str()))));
-    method.bind(PyTuple::new(py, [function, kept.into_any()])?.as_any())
+    method.bind(PyTuple::new(py, [function, kept.into_any(), by_domain.into_any()])?.as_any())
 }
 
 pub fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {

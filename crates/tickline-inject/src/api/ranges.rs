@@ -117,8 +117,8 @@ pub extern "C" fn tickline_end(range: tickline_range) {
 /// Begins a scoped range that lasts until this thread's matching `tickline_pop` in the same domain.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickline_push(domain: Option<&tickline_domain>, name: *const c_char) {
-    // SAFETY: the name is null or terminated.
     internal::push_with(domain_of(domain), || {
+        // SAFETY: the name is null or terminated.
         Token::from_bits(unsafe { tickline_begin_named(domain, name) })
     });
 }

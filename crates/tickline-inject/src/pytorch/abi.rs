@@ -3,7 +3,6 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, c_char, c_void};
-use std::fmt;
 
 /// `at::RecordFunction`, which is only ever passed back.
 pub type Operator = *const c_void;
@@ -43,12 +42,6 @@ impl<T> Vector<T> {
         }
         // SAFETY: only C++ makes these, with its elements from `begin` up to `end`.
         unsafe { std::slice::from_raw_parts(self.begin, self.end.offset_from_unsigned(self.begin)) }
-    }
-}
-
-impl<T: fmt::Debug> fmt::Debug for Vector<T> {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.as_slice().fmt(formatter)
     }
 }
 

@@ -2,7 +2,6 @@
 
 #![allow(unsafe_code)]
 
-use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use arrayvec::ArrayVec;
@@ -42,9 +41,23 @@ pub unsafe fn write(torch: &Torch, operator: Operator, site: Site, text: &mut Te
     // SAFETY: the caller's promise.
     let sizes = unsafe { (torch.input_sizes)(operator, false) };
     std::mem::forget(on_throw);
-    // Text past the limit is cut.
-    let _ = write!(text, "{:?}", sizes);
+    write_list(text, sizes.as_slice(), |text, sizes| {
+        write_list(text, sizes.as_slice(), |text, &size| put(text, itoa::Buffer::new().format(size)));
+    });
     let blocks = sizes.as_slice().iter().map(|sizes| sizes.begin.cast()).chain([sizes.begin.cast()]);
     // SAFETY: each block is null or came from `new`, and the outer one is freed last.
     blocks.for_each(|block| unsafe { (torch.delete)(block) });
+}
+
+fn write_list<T>(text: &mut Text, items: &[T], write_item: impl Fn(&mut Text, &T)) {
+    put(text, "[");
+    for (index, item) in items.iter().enumerate() {
+        put(text, if index == 0 { "" } else { ", " });
+        write_item(text, item);
+    }
+    put(text, "]");
+}
+
+fn put(text: &mut Text, more: &str) {
+    text.extend(more.bytes().take(text.remaining_capacity()));
 }
