@@ -236,10 +236,10 @@ fn a_rust_recording_loads_the_library_for_its_hooks() {
             Box::leak(Box::new(libloading::Library::new(fake.folder.join("libcupti.so.13")).unwrap()));
         (
             cupti.get::<extern "C" fn(u32)>("cuInit").unwrap(),
-            cupti.get::<extern "C" fn(u32)>("fake_do").unwrap(),
+            cupti.get::<extern "C" fn(u8)>("fake_do").unwrap(),
         )
     };
-    const LAUNCH_KERNEL: u32 = 2;
+    const LAUNCH_KERNEL: u8 = 2;
     init(0);
     let recording = tickline::Recording::builder().hooks(LIBRARY).start(fake.scratch.path("run")).unwrap();
     let solve = tickline::range!("solve");

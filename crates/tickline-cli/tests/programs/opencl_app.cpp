@@ -156,7 +156,7 @@ int main(int, char** words) {
   Device device;
   std::string scenario = words[1];
   if (scenario == "observe") observe(device);
-  if (scenario == "enqueue") time_enqueues(device, std::atol(words[2]), std::atol(words[3]));
+  if (scenario == "enqueue") time_enqueues(device, std::stol(words[2]), std::stol(words[3]));
   if (scenario == "spaced") {
     cl_command_queue queue = device.queue();
     for (int round = 0; round < 40; round++, usleep(10'000)) device.launch(queue), ok(clFinish(queue));

@@ -18,6 +18,7 @@ namespace {
 
 template <typename Function>
 Function* tickline(const char* name) {
+  // NOLINTNEXTLINE(clang-analyzer-optin.taint.GenericTaint): the test names the library.
   return reinterpret_cast<Function*>(dlsym(dlopen(std::getenv("LIBRARY"), RTLD_NOW), name));
 }
 

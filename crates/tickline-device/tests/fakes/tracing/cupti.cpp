@@ -56,7 +56,7 @@ struct State {
 };
 
 // It is never destroyed, since exit handlers call in.
-State& s = *new State;
+State& s = *new State;  // NOLINT(bugprone-throwing-static-initialization)
 using Lock = std::lock_guard<std::recursive_mutex>;
 
 template <typename Function>
@@ -86,13 +86,13 @@ void deliver() {
 template <typename Record>
 void add(Buffer& buffer, const Record& record) {
   if (!s.kinds.count(record.kind)) return;
-  if (buffer.filled + sizeof record > buffer.size) {
+  if (!buffer.start || buffer.filled + sizeof record > buffer.size) {
     set_aside(buffer);
     if (s.fault != "late") deliver();
     size_t most_records = 0;
     s.request(&buffer.start, &buffer.size, &most_records);
-    fake_require(buffer.start && reinterpret_cast<uintptr_t>(buffer.start) % 8 == 0,
-                 "buffers are given, aligned");
+    if (!buffer.start) std::abort();
+    fake_require(reinterpret_cast<uintptr_t>(buffer.start) % 8 == 0, "buffers are aligned");
     auto is_zero = [](uint8_t byte) { return byte == 0; };
     fake_require(!s.zeroed || std::all_of(buffer.start, buffer.start + buffer.size, is_zero),
                  "buffers are zeroed");
@@ -146,7 +146,7 @@ template <typename Record>
 void add_copy(CUpti_ActivityKind kind, uint64_t launched, CUpti_ActivityMemcpyKind direction, uint8_t from) {
   auto copy = work<Record>(kind, launched);
   copy.copyKind = direction, copy.srcKind = from, copy.dstKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
-  copy.bytes = uint64_t{1} << 33;
+  copy.bytes = uint64_t{1} << 33U;
   add(s.work, copy);
 }
 

@@ -28,6 +28,7 @@ void fake_do(Action action) {
 CUresult cuInit(unsigned) {
   fake_require(!injecting, "no cuInit from InitializeInjection");
   const char* path = initialised ? nullptr : std::getenv("CUDA_INJECTION64_PATH");
+  // NOLINTNEXTLINE(clang-analyzer-optin.taint.GenericTaint): loading what it names is the point.
   if (void* tool = path ? dlopen(path, RTLD_NOW) : nullptr) {
     injecting = true;
     reinterpret_cast<int (*)()>(dlsym(tool, "InitializeInjection"))();

@@ -2,7 +2,7 @@
 // it.
 #include <cstdint>
 
-enum class Action { Query, Count, Kernel, Graph, Copy, PeerCopy, Fill, Reset, Report };
+enum class Action : uint8_t { Query, Count, Kernel, Graph, Copy, PeerCopy, Fill, Reset, Report };
 
 extern "C" {
 // Does something that a real program would do through the runtime.
