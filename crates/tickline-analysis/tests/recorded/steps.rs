@@ -60,6 +60,18 @@ fn an_optimizer_marks_steps_only_until_the_program_does() {
 }
 
 #[test]
+fn a_step_that_both_the_optimizer_and_the_program_end_counts_once() {
+    let folder = scripted(|script| {
+        for milliseconds in [5, 2, 3] {
+            script.pass_ms(milliseconds);
+            internal::optimizer_stepped();
+            tickline::next_step();
+        }
+    });
+    assert_eq!(steps(&summarize(&folder)), [(0, 5.0), (1, 2.0), (2, 3.0)]);
+}
+
+#[test]
 fn one_operator_runs_on_many_threads_at_once_and_only_in_enabled_steps() {
     let (_turn, folder, together) = (turn(), TempDir::new().unwrap(), Barrier::new(4));
     let profiler = OperatorProfiler::start(&folder).unwrap();
