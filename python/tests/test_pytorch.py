@@ -118,6 +118,56 @@ def test_a_programs_own_recording_has_all_threads_and_leaves_nothing_behind(scra
     assert summary["rows"]["Linear"]["count"] == summary["rows"]["SumBackward0"]["count"] == 4
 
 
+def test_each_round_of_a_loop_is_one_step_however_its_optimizer_is_made(scratch, torch_python):
+    program = """
+        import torch, tickline
+        from torch.optim import SGD
+
+        class Clipped(SGD):
+            def step(self):
+                super().step()
+
+        weights = [torch.ones(1, requires_grad=True)]
+        plain, clipped, search = SGD(weights), Clipped(weights), torch.optim.LBFGS(weights)
+        rounds = {
+            "subclass": clipped.step,
+            "fresh": lambda: SGD(weights).step(),
+            "closure": lambda: search.step(lambda: (loss := weights[0].square().sum()).backward() or loss),
+            "marked": lambda: (plain.step(), tickline.step()),
+        }
+        for name, end_round in rounds.items():
+            with tickline.record(name):
+                for _ in range(4):
+                    with tickline.range("round"):
+                        end_round()
+    """
+    scratch.python(program, python=torch_python)
+    for name in ["subclass", "fresh", "closure", "marked"]:
+        summary = scratch.summary("--by", "step", folder=name)
+        rounds = sorted(row["step"] for row in summary["ops"] if row["name"] == "round")
+        assert (name, rounds, steps(summary)) == (name, [0, 1, 2, 3], [0, 1, 2, 3])
+
+
+def test_modules_that_hide_themselves_or_have_no_hash_are_named_like_others(scratch, record):
+    program = """
+        import torch
+
+        class Wrapper(torch.nn.Sequential):
+            def named_modules(self, *args, **kwargs):
+                return self[0].named_modules(*args, **kwargs)
+
+        class Comparable(torch.nn.ReLU):
+            def __eq__(self, other):
+                return type(other) is Comparable
+
+        Wrapper(torch.nn.Sequential(Comparable()))(torch.ones(1))
+        torch.jit.script(torch.nn.Sequential(torch.nn.ReLU()))(torch.ones(1))
+    """
+    record(scratch.write("wrapped.py", program), flags=["--modules"])
+    modules = {row["name"] for row in scratch.summary()["ops"] if row["category"] == "module"}
+    assert modules == {"Wrapper", "Wrapper.0", "Wrapper.0.0", "RecursiveScriptModule"}
+
+
 def test_compiled_code_stays_one_graph(scratch, record):
     program = """
         import torch

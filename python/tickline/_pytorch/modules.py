@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from torch.compiler import is_compiling
@@ -24,6 +24,15 @@ class Place(NamedTuple):
 class Calls(threading.local):
     def __init__(self) -> None:
         self.open: list[tuple[Place, int]] = []
+
+
+def _tree(module: Module, path: str, seen: set[int]) -> Iterator[tuple[str, Module]]:
+    """As `named_modules`, which wrappers override to hide themselves, and which hashes each module."""
+    seen.add(id(module))
+    yield path, module
+    for name, child in module._modules.items():
+        if child is not None and id(child) not in seen:
+            yield from _tree(child, f"{path}.{name}", seen)
 
 
 class ModuleRanges:
@@ -52,7 +61,7 @@ class ModuleRanges:
     def _name_tree(self, root: Module) -> Place:
         """Names a module that no model has shown to be its own, and all that is in it."""
         calls, name = self._calls.open, type(root).__name__
-        for path, module in root.named_modules(prefix=f"{calls[-1][0].path}.{name}" if calls else name):
+        for path, module in _tree(root, f"{calls[-1][0].path}.{name}" if calls else name, set()):
             # One that is made on the fly, such as a slice of a Sequential, does not rename those in it.
             if not calls or id(module) not in self._places:
                 self._place(module, path)

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import sys
+import weakref
 from collections.abc import Callable
+from types import FrameType
 
 from torch.compiler import is_compiling
 from torch.optim.optimizer import register_optimizer_step_post_hook
@@ -11,19 +14,28 @@ from .library import Library
 
 
 class Rounds:
-    """Of several optimizers, the first one counts, until another steps twice without it."""
+    """Of several optimizers, the first one counts, until it is gone or another steps twice without it."""
 
     def __init__(self) -> None:
-        self._leader: int | None = None
+        self._leader: Callable[[], object] = lambda: None
         self._followers: set[int] = set()
 
-    def ends_with(self, optimizer: int) -> bool:
-        if self._leader not in (None, optimizer) and optimizer not in self._followers:
-            self._followers.add(optimizer)
+    def ends_with(self, optimizer: object) -> bool:
+        leader = self._leader()
+        if leader is not None and leader is not optimizer and id(optimizer) not in self._followers:
+            self._followers.add(id(optimizer))
             return False
-        self._leader = optimizer
+        self._leader = weakref.ref(optimizer)
         self._followers.clear()
         return True
+
+
+def is_inside_another(step: FrameType) -> bool:
+    """PyTorch also runs its hooks for a `super().step()`, and for an optimizer that another wraps."""
+    caller = step.f_back
+    while caller and caller.f_code is not step.f_code:
+        caller = caller.f_back
+    return caller is not None
 
 
 def attach(library: Library) -> Callable[[], object]:
@@ -31,7 +43,7 @@ def attach(library: Library) -> Callable[[], object]:
 
     def stepped(optimizer: object, *_: object) -> None:
         # A call out of compiled code would split its graph.
-        if not is_compiling() and rounds.ends_with(id(optimizer)):
+        if not is_compiling() and not is_inside_another(sys._getframe(1)) and rounds.ends_with(optimizer):
             library.optimizer_stepped()
 
     remove: Callable[[], object] = register_optimizer_step_post_hook(stepped).remove
