@@ -1,6 +1,8 @@
+import ast
 import os
 import sys
 import threading
+from pathlib import Path
 
 import pytest
 import tickline
@@ -26,6 +28,17 @@ CHILDREN = """
 def test_children_of_every_kind_land_in_the_one_recording(scratch, own):
     (scratch.python if own else scratch.record)(CHILDREN.replace("OWN", str(own)))
     assert scratch.counts() == dict.fromkeys(["parent", "fork", "spawn", "forkserver", "nvtx"], 1)
+
+
+@pytest.mark.parametrize(("method", "note"), [("spawn", "worker processes"), ("forkserver", "fork server")])
+def test_workers_that_cannot_know_of_the_recording_are_noted(scratch, method, note):
+    scratch.python(f"""
+        import multiprocessing, tickline
+        if __name__ == "__main__":
+            with multiprocessing.get_context("{method}").Pool(1), tickline.record("run"):
+                pass
+    """)
+    assert note in str(scratch.summary()["health"]["notes"])
 
 
 def test_finishing_puts_the_environment_and_the_threads_back(scratch):
@@ -115,6 +128,13 @@ def test_the_users_own_sitecustomize_and_path_are_as_without_us(scratch):
     look = "import sitecustomize, sys; print(sitecustomize.WHOSE, sys.path, sys.prefix)"
     path = f"{scratch.folder / 'mine'}:{os.environ['PYTHONPATH']}"
     assert scratch.record(look, PYTHONPATH=path).stdout == scratch.python(look, PYTHONPATH=path).stdout
+
+
+def test_our_sitecustomize_has_no_syntax_that_an_old_python_would_refuse():
+    source = (Path(tickline.__file__).parent / "_startup/sitecustomize.py").read_text()
+    for node in ast.walk(ast.parse(source, feature_version=(3, 4))):
+        assert not isinstance(node, ast.JoinedStr)
+        assert not getattr(node, "returns", None) and not getattr(node, "annotation", None)
 
 
 def test_a_module_that_is_only_called_torch_still_imports(scratch):

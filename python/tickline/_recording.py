@@ -141,9 +141,22 @@ def record(
         }
         hooks = _native.hook_variables(bool(shapes), bool(modules))
         recording._set_environment(hooks | {name: str(value) for name, value in inherited.items() if value})
+        _note_earlier_workers()
     if not (joins and _LAUNCHERS_HOOKS in sys.modules):
         recording._watch = _pytorch.Watch(_native.library_path(), shapes=bool(shapes), modules=bool(modules))
     return recording
+
+
+def _note_earlier_workers() -> None:
+    """A process learns of a recording only as it starts, and a fork server's children learn from it."""
+    processes, servers = (sys.modules.get(f"multiprocessing.{name}") for name in ("process", "forkserver"))
+    if processes and processes.active_children():
+        _native.note("worker processes that were started before this recording are not in it")
+    if getattr(getattr(servers, "_forkserver", None), "_forkserver_pid", None):
+        _native.note(
+            "multiprocessing's fork server was started before this recording, so its workers are not in it; "
+            "use the start method `spawn` or `fork`, or `tickline record`"
+        )
 
 
 def _start_numbered(settings: tuple[int, int, int, tuple[int, int, int]]) -> _native.Recording:

@@ -74,17 +74,23 @@ fn hook_variables(shapes: bool, modules: bool) -> PyResult<HashMap<&'static str,
         &std::path::absolute(&library.path)?,
         Wishes { shapes, modules, give_way: true, ..Wishes::default() },
     );
-    for note in hooks.notes {
-        let note = CString::new(note)?;
-        // SAFETY: the text is terminated, and outlives the call.
-        unsafe { (library.private_note)(note.as_ptr()) };
-    }
+    hooks.notes.into_iter().try_for_each(note)?;
     Ok(hooks.variables.into_iter().collect())
+}
+
+/// Adds a sentence to the recording's health.
+#[pyfunction]
+fn note(text: String) -> PyResult<()> {
+    let text = CString::new(text)?;
+    // SAFETY: the text is terminated, and outlives the call.
+    unsafe { (library::get().private_note)(text.as_ptr()) };
+    Ok(())
 }
 
 pub fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Recording>()?;
     module.add_function(wrap_pyfunction!(has_recording, module)?)?;
     module.add_function(wrap_pyfunction!(library_path, module)?)?;
+    module.add_function(wrap_pyfunction!(note, module)?)?;
     module.add_function(wrap_pyfunction!(hook_variables, module)?)
 }

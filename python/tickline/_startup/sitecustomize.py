@@ -1,7 +1,7 @@
 """Python runs this at its start when the folder is on PYTHONPATH, as it is under `tickline record`.
 
 The interpreter need not have the tickline package. It leaves no trace on `sys.path`, and the user's own
-`sitecustomize` runs as if this were not here.
+`sitecustomize` runs as if this were not here. Any Python that the program starts runs it, even Python 2.
 """
 
 import os
@@ -11,7 +11,7 @@ HERE = os.path.dirname(os.path.abspath(__file__))
 HOOKS = "_tickline_pytorch"
 
 
-def watch_for_pytorch() -> None:
+def watch_for_pytorch():  # type: () -> None
     import importlib.machinery
     import importlib.util
 
@@ -25,12 +25,12 @@ def watch_for_pytorch() -> None:
     hooks.Watch(os.environ["TICKLINE_LIBRARY"], shapes="shapes" in extras, modules="modules" in extras)
 
 
-def run_users_own() -> None:
+def run_users_own():  # type: () -> None
     this = sys.modules.pop("sitecustomize")
     try:
         __import__("sitecustomize")
     except ImportError as error:
-        if error.name != "sitecustomize":
+        if getattr(error, "name", "sitecustomize") != "sitecustomize":
             raise
         sys.modules["sitecustomize"] = this
 
