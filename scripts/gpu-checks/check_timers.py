@@ -1,6 +1,7 @@
 """Our CUDA times against a kernel of known duration, and against Triton's do_bench."""
 
 import statistics
+import time
 
 import tickline
 import torch
@@ -50,6 +51,24 @@ def the_launch_timer_reads_each_launch() -> None:
             claim_close("the last launch's time in the queue", launches[-1].queue_s, 190e-3, pct=3)
 
 
+def a_hold_keeps_the_hosts_delay_out_and_cannot_deadlock() -> None:
+    spin, stream = Spin(), torch.cuda.current_stream()
+
+    def slow_launch() -> None:
+        time.sleep(1e-3)
+        spin(100e-6)
+
+    def waiting_launch() -> None:
+        spin(1e-3)
+        torch.cuda.synchronize()
+
+    held = tickline.bench(slow_launch, stream=stream, hold=True, flush_cache=True, repetitions=50)
+    claim("the stream is held and the cache flushed", held.hold and held.flush_cache, held.notes)
+    claim_close("a kernel that is launched late", held.median_s, 100e-6, pct=1, us=EVENTS_US)
+    waiting = tickline.bench(waiting_launch, stream=stream, hold=True, repetitions=10)
+    claim("work that waits for the device runs without the hold", not waiting.hold, waiting.notes)
+
+
 def a_cupy_stream_is_timed() -> None:
     try:
         import cupy
@@ -94,6 +113,7 @@ main(
     events_read_a_known_kernel,
     the_synchronized_host_timer_reads_a_known_kernel,
     the_launch_timer_reads_each_launch,
+    a_hold_keeps_the_hosts_delay_out_and_cannot_deadlock,
     a_cupy_stream_is_timed,
     a_capture_is_refused_and_survives,
     a_matrix_product_takes_as_long_as_do_bench_says,
