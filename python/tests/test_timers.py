@@ -89,7 +89,7 @@ def test_a_launch_timer_on_a_pyopencl_queue_reports_each_launch():
     report = timer.finish()
     assert all(launch.device_s >= own_s(event) for launch, event in zip(report.launches, events, strict=True))
     assert report.mean.device_s == pytest.approx(sum(launch.device_s for launch in report.launches[1:]) / 2)
-    assert "mean of 2" in str(report) and report.std_dev.wait_s == 0 < report.final_wait_s
+    assert "mean of 2" in str(report) and report.stddev.wait_s == 0 < report.final_wait_s
     assert len(re.findall(r"^launch#\d, host_time= \d+\.\d{6} ms", report.miopen_lines(), re.MULTILINE)) == 3
 
 

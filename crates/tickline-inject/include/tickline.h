@@ -296,8 +296,8 @@ enum tickline_status tickline_launch_report_mean(const struct tickline_launch_re
 
 // The standard deviation of each time, over the launches in the mean.
 TICKLINE_API
-enum tickline_status tickline_launch_report_std_dev(const struct tickline_launch_report *report,
-                                                    struct tickline_launch *std_dev);
+enum tickline_status tickline_launch_report_stddev(const struct tickline_launch_report *report,
+                                                   struct tickline_launch *stddev);
 
 // How long the one wait of `TICKLINE_LAUNCH_WAIT_ONCE` took.
 TICKLINE_API double tickline_launch_report_final_wait_s(const struct tickline_launch_report *report);
@@ -571,7 +571,7 @@ TICKLINE_API void tickline_launch_report_destroy(struct tickline_launch_report *
 TICKLINE_API size_t tickline_launch_report_count(const struct tickline_launch_report *report) { return 0; }
 TICKLINE_API enum tickline_status tickline_launch_report_launch(const struct tickline_launch_report *report, size_t index, struct tickline_launch *launch) { return TICKLINE_OK; }
 TICKLINE_API enum tickline_status tickline_launch_report_mean(const struct tickline_launch_report *report, struct tickline_launch *mean) { return TICKLINE_OK; }
-TICKLINE_API enum tickline_status tickline_launch_report_std_dev(const struct tickline_launch_report *report, struct tickline_launch *std_dev) { return TICKLINE_OK; }
+TICKLINE_API enum tickline_status tickline_launch_report_stddev(const struct tickline_launch_report *report, struct tickline_launch *stddev) { return TICKLINE_OK; }
 TICKLINE_API double tickline_launch_report_final_wait_s(const struct tickline_launch_report *report) { return 0; }
 TICKLINE_API const char *tickline_launch_report_table(const struct tickline_launch_report *report) { return ""; }
 TICKLINE_API const char *tickline_launch_report_miopen_lines(const struct tickline_launch_report *report) { return ""; }

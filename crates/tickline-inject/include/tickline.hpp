@@ -593,7 +593,7 @@ class LaunchReport : public detail::Owner<tickline_launch_report> {
   }
   /// Without the first launch, unless that is the only one.
   Result<Launch> mean() const { return statistic(tickline_launch_report_mean); }
-  Result<Launch> std_dev() const { return statistic(tickline_launch_report_std_dev); }
+  Result<Launch> stddev() const { return statistic(tickline_launch_report_stddev); }
   double final_wait_s() const { return tickline_launch_report_final_wait_s(get()); }
   const char* table() const { return tickline_launch_report_table(get()); }
   const char* miopen_lines() const { return tickline_launch_report_miopen_lines(get()); }

@@ -56,8 +56,8 @@ impl LaunchReport {
 
     /// The standard deviation of each time, over the launches in the mean.
     #[getter]
-    fn std_dev(&self) -> PyResult<Launch> {
-        self.0.std_dev().map(Launch::from).map_err(exception)
+    fn stddev(&self) -> PyResult<Launch> {
+        self.0.stddev().map(Launch::from).map_err(exception)
     }
 
     /// How long the one wait of the mode "wait_once" took.

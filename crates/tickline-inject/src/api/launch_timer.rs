@@ -144,11 +144,11 @@ pub extern "C" fn tickline_launch_report_mean(
 
 /// The standard deviation of each time, over the launches in the mean.
 #[unsafe(no_mangle)]
-pub extern "C" fn tickline_launch_report_std_dev(
+pub extern "C" fn tickline_launch_report_stddev(
     report: Option<&tickline_launch_report>,
-    std_dev: Option<&mut tickline_launch>,
+    stddev: Option<&mut tickline_launch>,
 ) -> tickline_status {
-    give(report, std_dev, |report| Ok(report.std_dev()?))
+    give(report, stddev, |report| Ok(report.stddev()?))
 }
 
 /// How long the one wait of `TICKLINE_LAUNCH_WAIT_ONCE` took.

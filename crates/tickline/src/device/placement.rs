@@ -104,8 +104,9 @@ impl<Name> Placement<Name> {
     /// Gives the name, start and length of each finished range, and how far the starts may be off.
     pub fn place(&mut self) -> (Vec<(Name, f64, f64)>, f64) {
         let Some(batch) = self.batch.take() else { return (Vec::new(), 0.0) };
-        // Lowering the offset by more than the gap would make this batch overlap the last.
-        let offset_ns = (self.offset_ns - batch.gap_ns).min(self.bounds.to_ns).max(batch.least_offset_ns);
+        // The offset falls by only part of the gap, so that this batch stays clear of the last.
+        let offset_ns =
+            (self.offset_ns - batch.gap_ns / 2.0).min(self.bounds.to_ns).max(batch.least_offset_ns);
         self.offset_ns = offset_ns;
         for begun in self.open.values_mut() {
             begun.start_ns.get_or_insert(begun.device_ns + offset_ns);
@@ -200,7 +201,7 @@ mod tests {
         let edges: Vec<_> =
             device.placed.iter().map(|&(_, start_ns, length_ns)| [start_ns, start_ns + length_ns]).collect();
         let [inner, outer, _, next] = edges[..] else { panic!("{edges:?}") };
-        assert!([outer[0], inner[0], inner[1], outer[1], next[0] + 0.01].is_sorted(), "{edges:?}");
+        assert!([outer[0], inner[0], inner[1], outer[1], next[0] - 100.0].is_sorted(), "{edges:?}");
         assert_eq!(outer[0], 697e3);
     }
 }

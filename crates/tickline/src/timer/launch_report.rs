@@ -47,7 +47,7 @@ impl LaunchReport {
     }
 
     /// The standard deviation of each time, over the launches in the mean and dividing by their number.
-    pub fn std_dev(&self) -> Result<Launch, Error> {
+    pub fn stddev(&self) -> Result<Launch, Error> {
         let mean = self.mean()?.figures();
         let variance = self.mean_of(|index, time_s| (time_s - mean[index]).powi(2))?.figures();
         Ok(Launch::from_fn(|index| variance[index].sqrt()))
@@ -82,15 +82,12 @@ impl LaunchReport {
 
 impl fmt::Display for LaunchReport {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Ok(mean), Ok(std_dev)) = (self.mean(), self.std_dev()) else {
+        let (Ok(mean), Ok(stddev)) = (self.mean(), self.stddev()) else {
             return write!(formatter, "no launches were timed");
         };
         let mut rows = vec![("first".to_owned(), self.launches[0])];
         if self.launches.len() > 1 {
-            rows.extend([
-                (format!("mean of {}", self.launches.len() - 1), mean),
-                ("std dev".into(), std_dev),
-            ]);
+            rows.extend([(format!("mean of {}", self.launches.len() - 1), mean), ("std dev".into(), stddev)]);
         }
         write!(formatter, "{:14}", "launch")?;
         for title in ["enqueue_ms", "queue_ms", "device_ms", "wait_ms"] {

@@ -35,7 +35,7 @@ fn enqueue_queue_device_and_wait_time_come_apart_and_the_first_launch_stays_out_
         let report = run(fake, &mut timer, &[9000, 100, 300]);
         assert_us(report.launches[0], [20, 500, 9000, 9480]);
         assert_us(report.mean().unwrap(), [20, 500, 200, 680]);
-        assert_us(report.std_dev().unwrap(), [0, 0, 100, 100]);
+        assert_us(report.stddev().unwrap(), [0, 0, 100, 100]);
         assert_us(run(fake, &mut timer, &[40]).mean().unwrap(), [20, 500, 40, 520]);
         assert_eq!(fake.waits(), 4);
     });

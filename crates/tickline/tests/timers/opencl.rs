@@ -151,10 +151,8 @@ fn a_queue_without_profiling_can_be_waited_for_but_not_timed() {
     assert!(refusals.iter().all(|error| matches!(error, Some(Error::Device(device::Error::NoProfiling)))));
     assert_eq!(work.stream.synchronize(), Ok(()));
     // SAFETY: null is refused.
-    assert!(matches!(
-        unsafe { Stream::opencl(std::ptr::null_mut()) },
-        Err(device::Error::InvalidStream { .. })
-    ));
+    let null = unsafe { Stream::opencl(std::ptr::null_mut()) };
+    assert!(matches!(null, Err(device::Error::InvalidStream { .. })));
 }
 
 #[test]

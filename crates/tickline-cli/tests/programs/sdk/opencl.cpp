@@ -36,7 +36,7 @@ int main() {
     CHECK(launches.tic() && launch() && launches.toc());
   }
   const auto report = launches.finish();
-  CHECK(report.launches().size() == 3 && report.mean()->device_s > 0 && report.std_dev());
+  CHECK(report.launches().size() == 3 && report.mean()->device_s > 0 && report.stddev());
   CHECK(report.final_wait_s() > 0 && *report.table() != 0);
   std::fputs(report.miopen_lines(), stdout);
 
