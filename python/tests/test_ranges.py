@@ -5,6 +5,7 @@ import pickle
 import threading
 import time
 
+import cloudpickle
 import pytest
 import tickline
 
@@ -76,6 +77,18 @@ def test_a_decorator_keeps_the_function_and_takes_its_name(recorded):
     assert (Solver().bare(x=2), Solver().unnamed(), Solver.bare.__doc__) == (4, 3, "Doubles.")
     assert str(inspect.signature(Solver().bare)) == "(x: int) -> int"
     assert set(recorded()["rows"]) == {Solver.bare.__qualname__, Solver.unnamed.__qualname__}
+
+
+def test_a_function_with_ranges_can_be_sent_to_a_worker_by_value(recorded):
+    timed = tickline.range
+
+    @tickline.range(domain="job", rows=3)
+    def task():
+        with timed("inside"):
+            return 7
+
+    assert pickle.loads(cloudpickle.dumps(task))() == 7
+    assert counts(recorded()) == {(task.__qualname__, False): 1, ("inside", False): 1}
 
 
 def test_a_generator_is_timed_only_while_it_runs_and_keeps_its_protocol(recorded):

@@ -3,23 +3,25 @@
 import functools
 import inspect
 from collections.abc import AsyncGenerator, Callable, Generator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ._native import Span
+if TYPE_CHECKING:
+    from ._ranges import Range
 
 
-def wrap(span: Span, function: Callable[..., Any]) -> Callable[..., Any]:
+def wrap(range: "Range", function: Callable[..., Any]) -> Callable[..., Any]:
+    """The wrapper holds the range and not its span, because Dask, joblib and Ray pickle what it holds."""
     if isinstance(function, staticmethod | classmethod):
-        return type(function)(wrap(span, function.__func__))
+        return type(function)(wrap(range, function.__func__))
     if inspect.isclass(function) or not callable(function):
         raise TypeError(f"a range decorates a function, not {function!r}")
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        with span.begin():
+        with range._span.begin():
             return function(*args, **kwargs)
 
     async def call_and_await(*args: Any, **kwargs: Any) -> Any:
-        with span.begin_async():
+        with range._span.begin_async():
             return await function(*args, **kwargs)
 
     # A generator is timed while it runs, and not while its consumer does.
@@ -28,7 +30,7 @@ def wrap(span: Span, function: Callable[..., Any]) -> Callable[..., Any]:
         resume, sent = generator.send, None
         while True:
             try:
-                with span.begin():
+                with range._span.begin():
                     item = resume(sent)
             except StopIteration as stop:
                 return stop.value
@@ -45,7 +47,7 @@ def wrap(span: Span, function: Callable[..., Any]) -> Callable[..., Any]:
         resume, sent = generator.asend, None
         while True:
             try:
-                with span.begin_async():
+                with range._span.begin_async():
                     item = await resume(sent)
             except StopAsyncIteration:
                 return

@@ -1,6 +1,7 @@
 """Ranges and marks."""
 
 from collections.abc import Callable
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, SupportsFloat, TypeVar, cast, overload
 
 from . import _decorators, _native
@@ -54,8 +55,8 @@ class Range(metaclass=_RangeType):
 
     def __call__(self, function: Function, /) -> Function:
         name, domain, args = self._arguments
-        span = Span(_name_of(function), domain, args) if name is None else self._span
-        return cast(Function, _decorators.wrap(span, function))
+        named = Range(_name_of(function), domain, args) if name is None else self
+        return cast(Function, _decorators.wrap(named, function))
 
     def __reduce__(self) -> tuple[type["Range"], tuple[object, ...]]:
         return Range, self._arguments
@@ -97,8 +98,15 @@ def range(name: Any = None, /, *, domain: str | None = None, **args: Value) -> A
     return made
 
 
+class _Shortcut(tuple[Callable[..., Any], Kept, dict[str, Kept]]):
+    """What `range` is bound to. Pickle takes a bound function for an attribute of its owner."""
+
+    def __reduce__(self) -> tuple[Callable[[str], object], tuple[str]]:
+        return import_module, ("tickline",)
+
+
 if not TYPE_CHECKING:
-    range = _native.with_shortcut(range, _kept, _kept_by_domain)
+    range = _native.with_shortcut(_Shortcut((range, _kept, _kept_by_domain)))
 
 
 def async_range(name: str, /, *, domain: str | None = None, **args: Value) -> OpenRange:

@@ -137,7 +137,7 @@ fn take_own(py: Python<'_>, entries: &RefCell<Vec<(Owner, Begun)>>) -> Option<(O
     Some(entries.remove(index))
 }
 
-/// `state` is the tuple that `with_shortcut` makes.
+/// `state` is the tuple that `with_shortcut` was given.
 unsafe extern "C" fn range(
     state: *mut PyObject,
     arguments: *const *mut PyObject,
@@ -227,11 +227,8 @@ pub fn methods<'py>(span: &Bound<'py, Span>) -> PyResult<(Bound<'py, PyAny>, Bou
 
 /// Gives `tickline.range`: `function`, except that a name without arguments is first looked for in a table.
 #[pyfunction]
-fn with_shortcut<'py>(
-    function: Bound<'py, PyAny>,
-    kept: Bound<'py, PyDict>,
-    by_domain: Bound<'py, PyDict>,
-) -> PyResult<Bound<'py, PyAny>> {
+fn with_shortcut<'py>(state: Bound<'py, PyTuple>) -> PyResult<Bound<'py, PyAny>> {
+    let (function, _kept, _by_domain): (Bound<PyAny>, Bound<PyDict>, Bound<PyDict>) = state.extract()?;
     let py = function.py();
     TASKS.get_or_try_init(py, || Tasks::import(py))?;
     let text = py.import("inspect")?.call_method1("getdoc", (&function,))?;
@@ -240,7 +237,7 @@ fn with_shortcut<'py>(
         (PyMethodDefPointer { PyCFunctionFastWithKeywords: range }, ffi::METH_FASTCALL | ffi::METH_KEYWORDS);
     let method =
         Box::leak(Box::new(Method::new(c"range", pointer, flags, Box::leak(doc.into_boxed_c_str()))));
-    method.bind(PyTuple::new(py, [function, kept.into_any(), by_domain.into_any()])?.as_any())
+    method.bind(state.as_any())
 }
 
 pub fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
