@@ -248,6 +248,18 @@ fn the_demo_records_a_solver_whose_figures_add_up() {
 }
 
 #[test]
+fn kernels_that_overlap_on_one_queue_do_not_nest_in_the_tree() {
+    let scratch = Scratch::new();
+    let kernel = |ts: u32, dur: u32| json!({"ph": "X", "cat": "kernel", "name": "k", "ts": ts, "dur": dur});
+    std::fs::write(scratch.path("trace.json"), json!([kernel(1, 10), kernel(2, 3)]).to_string()).unwrap();
+    let tree = &scratch.json(&["summary", "trace.json", "--tree"])["tree"];
+    assert_eq!(
+        [&tree[0]["count"], &tree[0]["self_s"], &tree[1]],
+        [&json!(2), &tree[0]["total_s"], &json!(null)]
+    );
+}
+
+#[test]
 fn the_tree_shows_host_and_device_apart() {
     let scratch = Scratch::new();
     let event = |name, category, pid| json!({"ph": "X", "name": name, "cat": category, "pid": pid, "tid": 1, "ts": 1, "dur": 5});

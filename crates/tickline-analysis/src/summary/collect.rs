@@ -104,7 +104,9 @@ impl<'a> Collector<'a> {
     }
 
     #[inline(never)]
-    fn node(&mut self, parent: u32, name: NameId) -> u32 {
+    fn node(&mut self, outer: &[Open<Frame>], name: NameId) -> u32 {
+        let parent = outer.iter().rfind(|range| self.trace.catalog[range.name].role != Role::Device);
+        let parent = parent.map_or(NONE, |parent| parent.frame.node);
         number_of(&mut self.nodes, (parent, name), Node::default)
     }
 
@@ -186,7 +188,10 @@ impl<'a> Collector<'a> {
         }
         let catalog = &self.trace.catalog;
         let named = |name: NameId| (catalog[name].name.clone(), catalog[name].category.clone());
-        let node = |((parent, name), node): ((u32, NameId), Node)| {
+        let node = |((parent, name), mut node): ((u32, NameId), Node)| {
+            if catalog[name].role == Role::Device {
+                node.stats.own = node.stats.total;
+            }
             (((parent != NONE).then_some(parent), named(name)), Node { role: catalog[name].role, ..node })
         };
         partial.nodes = self.nodes.into_iter().map(node).collect();
@@ -210,9 +215,8 @@ impl Sink for Collector<'_> {
         let title = self.title_of[begin.name.0 as usize];
         let by_title = matches!(self.options.by, By::Name | By::Type);
         let row = if by_title { title } else { self.grouped_row(title, begin) };
-        let (parent, rows_open) =
-            outer.last().map_or((NONE, 0), |parent| (parent.frame.node, parent.frame.rows_open));
-        let node = if self.options.tree { self.node(parent, begin.name) } else { NONE };
+        let rows_open = outer.last().map_or(0, |parent| parent.frame.rows_open);
+        let node = if self.options.tree { self.node(outer, begin.name) } else { NONE };
         Frame { row, node, rows_open: rows_open | 1 << (row % 64), covered: 0, covered_device: 0 }
     }
 
