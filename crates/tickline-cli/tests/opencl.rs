@@ -166,6 +166,25 @@ fn a_command_that_never_runs_holds_up_neither_the_exit_nor_other_commands() {
 }
 
 #[test]
+fn work_in_an_exit_handler_or_before_a_blocking_read_and_a_sudden_exit_is_kept() {
+    let Some(scratch) = with_app() else { return };
+    for scenario in ["late", "sudden"] {
+        succeed(&mut record(&scratch, &["--", "./app", scenario]));
+        assert_eq!(op(&assert_is_sound(&scratch), "bump")["count"], 2, "{scenario}");
+    }
+}
+
+#[test]
+fn a_forked_childs_commands_run_and_are_counted_as_lost() {
+    let Some(scratch) = with_app() else { return };
+    // This device has no threads, so it outlasts a fork.
+    succeed(record(&scratch, &["--", "./app", "fork"]).env("POCL_DEVICES", "basic"));
+    let summary = scratch.json(&["summary", "run"]);
+    assert_eq!([&op(&summary, "bump")["count"], &summary["health"]["dropped"]], [1, 2]);
+    assert!(has_note(&summary, "forked after its parent"));
+}
+
+#[test]
 fn the_demo_uses_a_device_if_there_is_one_and_doctor_says_whether() {
     let Some(scratch) = python().map(|_| Scratch::new()) else { return };
     assert!(stderr(&succeed(&mut scratch.tickline(&["demo", "-o", "run"]))).contains("Spread heat on"));

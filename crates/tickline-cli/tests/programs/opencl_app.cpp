@@ -2,6 +2,7 @@
 #define CL_TARGET_OPENCL_VERSION 300
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
 #include <CL/cl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <chrono>
@@ -150,6 +151,27 @@ void time_enqueues(const Device& device, long kernels, long batch) {
   }
 }
 
+// Launches a kernel, and waits for it by reading what it has written.
+void launch_and_read(const Device& device, cl_command_queue queue) {
+  int first = 0;
+  device.launch(queue);
+  ok(clEnqueueReadBuffer(queue, device.buffer, CL_TRUE, 0, sizeof first, &first, 0, nullptr, nullptr));
+}
+
+// The second kernel comes from a handler that is older than the first, and is waited for by polling.
+void launch_during_exit(const Device& original) {
+  static const Device device = original;
+  static cl_command_queue queue = device.queue();
+  std::atexit([] {
+    cl_event event = nullptr;
+    device.launch(queue, nullptr, &event);
+    ok(clFlush(queue));
+    for (cl_int status = CL_QUEUED; status > CL_COMPLETE; usleep(1000))
+      ok(clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr));
+  });
+  launch_and_read(device, queue);
+}
+
 }  // namespace
 
 int main(int, char** words) {
@@ -157,6 +179,14 @@ int main(int, char** words) {
   std::string scenario = words[1];
   if (scenario == "observe") observe(device);
   if (scenario == "enqueue") time_enqueues(device, std::stol(words[2]), std::stol(words[3]));
+  if (scenario == "late") launch_during_exit(device);
+  if (scenario == "sudden" || scenario == "fork") {
+    cl_command_queue queue = device.queue();
+    launch_and_read(device, queue);
+    if (int status = 0; scenario == "fork" && fork() > 0) return wait(&status) < 0 || status != 0;
+    launch_and_read(device, queue);
+    _exit(0);
+  }
   if (scenario == "spaced") {
     cl_command_queue queue = device.queue();
     for (int round = 0; round < 40; round++, usleep(10'000)) device.launch(queue), ok(clFinish(queue));

@@ -52,6 +52,15 @@ impl Owner {
         }
     }
 
+    /// For `at_exit`. A later exit handler may still use the device, and the next claim then registers anew.
+    pub fn release(&self) {
+        self.0.store(0, Ordering::Relaxed);
+    }
+
+    pub fn is_claimed(&self) -> bool {
+        self.0.load(Ordering::Relaxed) != 0
+    }
+
     pub fn is_this_process(&self) -> bool {
         self.0.load(Ordering::Relaxed) == std::process::id()
     }

@@ -103,6 +103,10 @@ unsafe fn enqueue<R>(
     call: impl FnOnce(*mut Handle) -> R,
 ) -> R {
     let Some(writer) = Writer::listening() else { return call(wanted) };
+    if pending::is_inherited() {
+        writer.lose(1, "OpenCL commands of a process that was forked after its parent had queued some");
+        return call(wanted);
+    }
     let mut handle = 0;
     let (result, ticks) = timed(|| call(&mut handle));
     if handle != 0 && !wanted.is_null() {
@@ -119,6 +123,9 @@ unsafe fn enqueue<R>(
             // SAFETY: likewise.
             let span = unsafe { command.span(queue.track) }.correlated(id);
             pending::add(Pending { writer, queue, event, span, call: ticks, blocked: blocks });
+            if blocks {
+                pending::after_wait();
+            }
         }
     });
     result
@@ -126,7 +133,7 @@ unsafe fn enqueue<R>(
 
 /// After a wait, what has finished is stored at once, so that it outlasts an `_exit`.
 fn wait(site: &CallSite, call: impl FnOnce() -> i32) -> i32 {
-    let Some(writer) = Writer::listening() else { return call() };
+    let Some(writer) = Writer::listening().filter(|_| !pending::is_inherited()) else { return call() };
     let (result, ticks) = timed(call);
     contained(|| {
         writer.write(&[call_span(site, ticks)]);

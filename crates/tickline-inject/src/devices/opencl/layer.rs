@@ -9,7 +9,7 @@ use tickline::internal::device::Writer;
 use tickline_device::cupti::mapped_files;
 
 use super::next::{self, SLOTS, SUCCESS};
-use super::{commands, queues};
+use super::{commands, pending, queues};
 
 const INVALID_VALUE: i32 = -30;
 const API_VERSION: u32 = 0x4240;
@@ -79,7 +79,9 @@ unsafe fn init(
     let table = vec![0; target.len()].leak();
     hooks().for_each(|(slot, hook)| table[slot] = hook.expose_provenance());
     (*our_slots, *ours) = (table.len() as u32, table.as_ptr());
-    IS_IN.store(true, Ordering::Relaxed);
+    if !IS_IN.swap(true, Ordering::Relaxed) {
+        pending::watch_forks();
+    }
     SUCCESS
 }
 

@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
 
@@ -61,16 +62,33 @@ struct Device {
 static OWNER: Owner = Owner::none();
 static INBOX: Mutex<Inbox> = Mutex::new(Inbox { commands: Vec::new(), overhead_ticks: 0, thread: None });
 static READER: LazyLock<Mutex<Reader>> = LazyLock::new(Mutex::default);
+static IS_INHERITED: AtomicBool = AtomicBool::new(false);
+
+/// Whether this process was forked from one with commands, whose events and locks it must leave alone.
+/// Unlike [`Owner`], it makes no system call.
+pub fn is_inherited() -> bool {
+    IS_INHERITED.load(Ordering::Relaxed)
+}
+
+pub fn watch_forks() {
+    extern "C" fn in_child() {
+        IS_INHERITED.store(OWNER.is_claimed(), Ordering::Relaxed);
+    }
+    // SAFETY: this library is never unloaded.
+    unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+}
 
 fn now() -> u64 {
     tickline::now().ticks()
 }
 
 pub fn add(command: Pending) {
+    if !OWNER.is_claimed() {
+        OWNER.claim(at_exit);
+    }
     let (mut inbox, writer, returned) = (lock(&INBOX), command.writer, command.call[1]);
     inbox.commands.push(command);
     if inbox.thread.is_none() {
-        OWNER.claim(at_exit);
         inbox.thread = Some(Periodic::start(writer, c"tickline-opencl", PERIOD, flush));
     }
     inbox.overhead_ticks += now().saturating_sub(returned);
@@ -110,10 +128,16 @@ pub fn stop() {
 
 extern "C" fn at_exit() {
     contained(stop);
+    if OWNER.is_this_process() {
+        OWNER.release();
+    }
 }
 
 /// Runs `work` while no event is let go, and says whether we have a count on `event`.
 pub fn while_holding<R>(event: Handle, work: impl FnOnce() -> R) -> (R, bool) {
+    if is_inherited() {
+        return (work(), false);
+    }
     let reader = lock_within(&READER, PERIOD);
     let mut waiting = reader.iter().flat_map(|reader| reader.queues.values()).flat_map(|line| &line.commands);
     let is_it = |command: &Pending| command.event.is(event);
