@@ -192,6 +192,31 @@ fn flushes_keep_work_through_a_kill_and_a_reset() {
 }
 
 #[test]
+fn a_device_that_is_reset_at_once_keeps_its_name() {
+    let Some(fake) = Fake::new() else { return };
+    succeed(&mut fake.record(&[], "init kernel reset"));
+    assert_eq!(fake.scratch.json(&["gpu", "run"])["devices"][0]["name"], "Fake GPU 1");
+}
+
+#[test]
+fn flushes_on_our_own_thread_are_not_the_programs_overhead() {
+    let Some(fake) = Fake::new() else { return };
+    // The fake says that each takes 1,000 seconds.
+    let summary = fake.summary_with("slow-flush", "init kernel nap");
+    assert!(summary["health"]["overhead_s"].as_f64().unwrap() < 900.0, "{}", summary["health"]);
+}
+
+#[test]
+fn work_that_was_launched_in_a_pause_and_runs_after_it_is_left_out() {
+    let Some(fake) = Fake::new() else { return };
+    let words = "init start kernel=2 pause kernel=30 nap resume kernel=5 finish";
+    succeed(fake.app(words).env("FAKE_CUPTI", "backlog"));
+    let summary = fake.scratch.json(&["summary", "captures"]);
+    assert_is_clean(&summary);
+    assert_eq!(count(&summary, KERNEL), 7);
+}
+
+#[test]
 fn fifty_captures_in_one_process_are_whole_and_leave_nothing_behind() {
     let Some(fake) = Fake::new() else { return };
     // The first begins before CUDA does.

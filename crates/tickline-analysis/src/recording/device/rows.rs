@@ -55,7 +55,17 @@ impl Rows {
             });
         } else if !self.tracks.contains_key(&(index, span.place)) {
             let unknown = entry::DeviceStream { api: "unknown".into(), ..Default::default() };
-            let row = self.add_stream(stream.tracks.get(&span.place).unwrap_or(&unknown), catalog);
+            let mut track = stream.tracks.get(&span.place).unwrap_or(&unknown).clone();
+            // A device's name may become known only after its last work.
+            let names_it = |other: &&entry::DeviceStream| {
+                (&other.api, other.device) == (&track.api, track.device) && !other.device_name.is_empty()
+            };
+            if let Some(named) =
+                track.device_name.is_empty().then(|| stream.tracks.values().find(names_it)).flatten()
+            {
+                track.device_name.clone_from(&named.device_name);
+            }
+            let row = self.add_stream(&track, catalog);
             self.tracks.insert((index, span.place), row);
         }
     }

@@ -115,6 +115,7 @@ Record work(CUpti_ActivityKind kind, uint64_t launched) {
   Record record{};
   record.kind = kind;
   record.start = s.fault == "flood" ? launched : std::max(launched, s.busy_until);
+  if (s.fault == "backlog") record.start = launched + 900'000'000;
   record.end = s.busy_until = record.start + kWorkNs;
   record.deviceId = 1;
   record.contextId = 3;
@@ -150,17 +151,20 @@ void add_copy(CUpti_ActivityKind kind, uint64_t launched, CUpti_ActivityMemcpyKi
   add(s.work, copy);
 }
 
+void add_overhead(CUpti_ActivityOverheadKind kind, uint64_t start) {
+  CUpti_ActivityOverhead3 overhead{};
+  overhead.kind = CUPTI_ACTIVITY_KIND_OVERHEAD, overhead.overheadKind = kind;
+  overhead.objectKind = CUPTI_ACTIVITY_OBJECT_THREAD,
+  overhead.objectId.pt = {1, static_cast<uint32_t>(gettid())};
+  overhead.start = start, overhead.end = s.clock(), overhead.correlationId = s.correlation;
+  add(s.calls, overhead);
+}
+
 void add_fill(uint64_t launched) {
   auto fill = work<CUpti_ActivityMemset4>(CUPTI_ACTIVITY_KIND_MEMSET, launched);
   fill.memoryKind = CUPTI_ACTIVITY_MEMORY_KIND_MANAGED, fill.bytes = 512;
   add(s.work, fill);
-  CUpti_ActivityOverhead3 overhead{};
-  overhead.kind = CUPTI_ACTIVITY_KIND_OVERHEAD,
-  overhead.overheadKind = CUPTI_ACTIVITY_OVERHEAD_CUPTI_INSTRUMENTATION;
-  overhead.objectKind = CUPTI_ACTIVITY_OBJECT_THREAD,
-  overhead.objectId.pt = {1, static_cast<uint32_t>(gettid())};
-  overhead.start = s.clock(), overhead.end = s.clock(), overhead.correlationId = s.correlation;
-  add(s.calls, overhead);
+  add_overhead(CUPTI_ACTIVITY_OVERHEAD_CUPTI_INSTRUMENTATION, s.clock());
 }
 
 void trace(Action action) {
@@ -305,7 +309,11 @@ CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId function, uint8_t on)
 CUptiResult cuptiActivityFlushAll(uint32_t flag) {
   Lock lock(s.mutex);
   if (s.fault == "late" && flag != CUPTI_ACTIVITY_FLAG_FLUSH_FORCED) return CUPTI_SUCCESS;
-  set_aside(s.calls), set_aside(s.work), deliver();
+  if (s.fault == "slow-flush" && s.kinds.count(CUPTI_ACTIVITY_KIND_OVERHEAD))
+    add_overhead(CUPTI_ACTIVITY_OVERHEAD_CUPTI_BUFFER_FLUSH, s.clock() - 1'000'000'000'000);
+  set_aside(s.calls);
+  if (s.fault != "backlog" || flag == CUPTI_ACTIVITY_FLAG_FLUSH_FORCED) set_aside(s.work);
+  deliver();
   return CUPTI_SUCCESS;
 }
 

@@ -6,7 +6,7 @@ mod injection;
 mod translate;
 
 use std::ffi::c_void;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
@@ -33,6 +33,7 @@ static SESSION: Mutex<Option<Session>> = Mutex::new(None);
 /// A flush takes this lock in its callback, so it is never held across one.
 static TRANSLATOR: Mutex<Option<Translator>> = Mutex::new(None);
 static TORCH_PROFILER_WANTS_CUDA: AtomicBool = AtomicBool::new(false);
+static FLUSHER_TID: AtomicU32 = AtomicU32::new(0);
 
 /// Starts tracing now if the program has initialised CUDA, and otherwise when it does.
 pub fn start_or_await(writer: Writer) {
@@ -71,7 +72,7 @@ impl Session {
         Ok(Self {
             writer,
             subscription,
-            flusher: Periodic::start(writer, c"tickline-cupti", FLUSH_PERIOD, flush),
+            flusher: Periodic::start(writer, c"tickline-cupti", FLUSH_PERIOD, flush_in_background),
         })
     }
 }
@@ -104,6 +105,16 @@ pub fn flush() {
         // Whatever stays behind comes with the last flush, whose failure is reported.
         let _ = cupti.flush();
     }
+}
+
+fn flush_in_background() {
+    FLUSHER_TID.store(tickline::internal::thread_id(), Ordering::Relaxed);
+    flush();
+}
+
+/// What CUPTI spends on that thread costs the program nothing.
+fn is_flusher(tid: u32) -> bool {
+    FLUSHER_TID.load(Ordering::Relaxed) == tid
 }
 
 pub fn stop() {

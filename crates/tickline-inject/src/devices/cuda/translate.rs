@@ -78,8 +78,8 @@ pub struct Translator {
     device_names: Option<Vec<String>>,
     /// The latest correlation id, with the times that it has wrapped above its 32 bits.
     latest_id: Option<u64>,
-    /// The tick at which a pause began, and the lowest id of the calls since.
-    paused: Option<(u64, u64)>,
+    /// The tick at which the latest pause began, and the lowest and highest id of the calls in it.
+    paused: Option<(u64, [u64; 2])>,
     spans: Vec<Span>,
     untimed: u64,
 }
@@ -108,7 +108,10 @@ impl Translator {
 
     pub fn name_devices(&mut self, names: Vec<String>) {
         self.device_names = Some(names);
-        self.tracks.clear();
+        // The reader finds the name on any of a device's tracks, so no more work has to come.
+        for on in std::mem::take(&mut self.tracks).into_keys() {
+            self.track(on);
+        }
     }
 
     /// # Safety
@@ -166,7 +169,7 @@ impl Translator {
     fn overhead(&self, cause: u32, tid: Option<u32>, start: u64, end: u64) -> Option<Span> {
         let known = OVERHEADS.get(cause as usize >> 16).filter(|_| cause != 0);
         let (name, is_tracing) = known.copied().unwrap_or(("Unknown", false));
-        if is_tracing {
+        if is_tracing && !tid.is_some_and(super::is_flusher) {
             self.writer.charge((end.saturating_sub(start) as f64 * device::ns_per_tick(start)) as u64);
         }
         Some(Span::overhead(Site::of(OVERHEAD, name.as_bytes()), tid?, start, end))
@@ -185,16 +188,21 @@ impl Translator {
 
     /// The reader leaves out all that was launched in a pause. This keeps most of it out of the files too.
     fn is_in_pause(&mut self, activity: &Activity, start: u64, id: u64) -> bool {
-        let Some(since) = self.writer.paused_since() else { return false };
-        let (_, first_id) =
-            self.paused.insert(self.paused.filter(|&(known, _)| known == since).unwrap_or((since, u64::MAX)));
-        match activity {
-            Activity::Call { .. } | Activity::Overhead { .. } if start > since => {
-                *first_id = if id == 0 { *first_id } else { id.min(*first_id) };
-                true
+        let since = self.writer.paused_since();
+        let is_on_host = matches!(activity, Activity::Call { .. } | Activity::Overhead { .. });
+        if let Some(since) = since.filter(|&since| is_on_host && start > since) {
+            if id != 0 {
+                let (_, [first, last]) =
+                    self.paused.filter(|&(known, _)| known == since).unwrap_or((0, [id; 2]));
+                self.paused = Some((since, [first.min(id), last.max(id)]));
             }
-            _ => since == 0 || id >= *first_id,
+            return true;
         }
+        // A busy device gets to work after the pause is over, and the reader cannot tell without the call.
+        since == Some(0)
+            || self
+                .paused
+                .is_some_and(|(known, [first, last])| first <= id && (id <= last || since == Some(known)))
     }
 
     fn name(&mut self, label: Label) -> Option<Site> {
