@@ -4,10 +4,12 @@ use std::sync::LazyLock;
 
 use fastrand::Rng;
 use statrs::distribution::{ContinuousCDF, Exp, LogNormal};
-use tickline_analysis::change::{Change, Changes, Gate, Pair, Run, Sum, Verdict, base_goes_first, compare};
+use tickline_analysis::change::{
+    Change, Changes, Gate, Pair, Run, Sum, Verdict, base_goes_first, compare, cut_short,
+};
 use tickline_analysis::input::Inputs;
 use tickline_analysis::model::Role;
-use tickline_analysis::summary::{self, Options, Row, Summary};
+use tickline_analysis::summary::{self, Options, Row, StillOpen, Summary};
 
 const GATE: Gate = Gate { fail_above_pct: Some(5.0), min_share_pct: 0.1, totals: true };
 
@@ -226,4 +228,32 @@ fn device_ranges_are_judged_where_no_kernels_were_recorded() {
         run(vec![on_device], noise())
     });
     assert!(of(&changes, "solve").is_regression());
+}
+
+#[test]
+fn a_filter_that_leaves_only_a_device_range_judges_it() {
+    let only_range = |self_s: f64| {
+        let mut run = run(vec![Row { role: Role::DeviceAnnotation, ..range("solve", self_s) }], 1.0);
+        run.summary.device_s = self_s;
+        run
+    };
+    let pairs: Vec<Pair> = (0..5).map(|_| [1.0, 2.0].map(only_range)).collect();
+    assert!(fails(&compare(&pairs, &Gate { totals: false, ..GATE })));
+}
+
+#[test]
+fn a_range_left_open_in_only_some_runs_is_a_finding_and_no_refusal() {
+    let open = StillOpen {
+        name: "a".into(),
+        category: String::new(),
+        is_async: false,
+        process: String::new(),
+        thread: String::new(),
+        depth: Some(0),
+        so_far_s: 1.0,
+    };
+    let mut pairs: Vec<Pair> = (0..3).map(|_| [(); 2].map(|()| run(vec![range("a", 1.0)], 0.0))).collect();
+    pairs[..2].iter_mut().for_each(|[_, new]| new.summary.open.push(open.clone()));
+    assert_eq!((cut_short(&pairs[..2]), cut_short(&pairs)), (Some((1, "a")), None));
+    assert!(compare(&pairs, &GATE).findings[0].ends_with("0 of the base, 2 of the new."));
 }

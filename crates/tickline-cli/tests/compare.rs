@@ -72,15 +72,26 @@ fn a_command_that_cannot_be_judged_stops_the_comparison_with_its_output() {
         ("sh phases 0; test ! -e second && touch second || ! echo later", "later\n", "exit status: 1"),
         ("no-such-program", "not found", "exit status: 127"),
         ("printf 'idle\\033[2J\\n'", "idle\\u{1b}[2J\n", "recorded no ranges"),
+        ("sh phases crash | cat", "in solve\n", r#"stops inside "step""#),
         (damage, "cut\n", "recording is incomplete"),
     ];
     for (script, output, cause) in cases {
-        let (status, result, errors) = outcome(&scratch, &["--fail-above", "5", "sh phases 0", script]);
+        let (status, result, errors) =
+            outcome(&scratch, &["--runs=2", "--fail-above=5", "sh phases 0", script]);
         assert_eq!((status, result.as_str()), (1, ""), "{script}");
         assert!(errors.contains(output) && errors.contains(cause), "{script}: {errors}");
     }
     let (status, _, errors) = outcome(&scratch, &["--filter", "absent", "sh phases 0", "sh phases 0"]);
     assert!(status == 1 && errors.contains("no names in common that match --filter"), "{errors}");
+}
+
+#[test]
+fn a_range_that_the_filter_names_is_judged_however_small() {
+    let Some(scratch) = with_phases() else { return };
+    // The self time of `step` is a few calls of Python, against a second in `solve`.
+    let options = ["--runs=2", "--warmup=0", "--filter=step", "--json", "sh phases 1000", "sh phases 0"];
+    let (_, json, errors) = outcome(&scratch, &options);
+    assert_eq!(serde_json::from_str::<Value>(&json).expect(&errors)["ops"][0]["minor"], false);
 }
 
 #[test]

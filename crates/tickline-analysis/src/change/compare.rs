@@ -29,7 +29,7 @@ pub struct Gate {
     pub fail_above_pct: Option<f64>,
     /// A range with less of the time than this on both sides is not judged.
     pub min_share_pct: f64,
-    /// Judge the sums too, and not only the ranges.
+    /// No filter left out any name, so the sums are judged too.
     pub totals: bool,
 }
 
@@ -39,6 +39,20 @@ pub fn base_goes_first(pairs: usize, random: &mut fastrand::Rng) -> Vec<bool> {
     let mut order: Vec<bool> = (0..pairs).map(|pair| pair % 2 == odd_one).collect();
     random.shuffle(&mut order);
     order
+}
+
+/// A side, and a range that it leaves open in every run while the other side always ends it. Such a command
+/// would look fast, and may have failed where its exit status is lost, as in a pipeline.
+pub fn cut_short(pairs: &[Pair]) -> Option<(usize, &str)> {
+    let leaves_open = |run: &Run, name: &str| run.summary.open.iter().any(|open| open.name == name);
+    let ends =
+        |run: &Run, name: &str| !leaves_open(run, name) && run.summary.ops.iter().any(|row| row.name == name);
+    let first_runs = pairs.first()?.iter().enumerate();
+    let mut open = first_runs
+        .flat_map(|(side, run)| run.summary.open.iter().map(move |open| (side, open.name.as_str())));
+    open.find(|&(side, name)| {
+        pairs.iter().all(|pair| leaves_open(&pair[side], name) && ends(&pair[1 - side], name))
+    })
 }
 
 /// A time to be judged.
@@ -133,6 +147,8 @@ pub fn compare(pairs: &[Pair], gate: &Gate) -> Changes {
                 Role::Device => device_s,
                 // Where no kernels were recorded, device ranges are all that is known of the device.
                 Role::DeviceAnnotation if device_s == 0.0 => host_s,
+                // A filter may have left out their kernels.
+                Role::DeviceAnnotation if !gate.totals => device_s,
                 // Their time is that of other rows.
                 Role::DeviceAnnotation | Role::Wrapper => return None,
             };
@@ -170,7 +186,14 @@ pub fn compare(pairs: &[Pair], gate: &Gate) -> Changes {
         fail_above_pct: gate.fail_above_pct,
         regression: changes.any(Change::is_regression),
     };
-    let findings = findings(&totals, &ops, pairs.len());
+    let mut findings = findings(&totals, &ops, pairs.len());
+    let with_open = |side: usize| pairs.iter().filter(|pair| !pair[side].summary.open.is_empty()).count();
+    let [base, new] = [0, 1].map(with_open);
+    if base + new > 0 {
+        findings.push(format!(
+            "Runs that ended with ranges still open, whose time is in no row: {base} of the base, {new} of the new."
+        ));
+    }
     Changes { schema: SCHEMA, trial: Some(trial), totals, ops, findings, health: health(pairs) }
 }
 

@@ -7,7 +7,7 @@ mod rows;
 
 use serde::Serialize;
 
-pub use compare::{Gate, Pair, Run, base_goes_first, compare};
+pub use compare::{Gate, Pair, Run, base_goes_first, compare, cut_short};
 pub use diff::diff;
 pub use rows::share_a_name;
 

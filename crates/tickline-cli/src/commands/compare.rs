@@ -1,7 +1,8 @@
 use std::ffi::OsString;
 use std::io::{self, Write};
 
-use anyhow::Context;
+use anyhow::anyhow;
+use clap::builder::ArgPredicate;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use tickline_analysis::change::{self, Gate, Pair};
 use tickline_analysis::summary::Options;
@@ -31,8 +32,9 @@ pub struct Arguments {
     /// Exit with status 3 if a range, or the whole run, is slower by more than this with confidence
     #[arg(long, value_name = "PCT", value_parser = values::percent)]
     fail_above: Option<f64>,
-    /// Do not judge a range that has less of the time than this
+    /// Do not judge a range that has less of the time than this; with --filter, the default is 0
     #[arg(long, value_name = "PCT", default_value_t = 0.1, value_parser = values::percent)]
+    #[arg(default_value_if("filter", ArgPredicate::IsPresent, "0"))]
     min_share: f64,
     #[command(flatten)]
     output: ChangeListing,
@@ -71,29 +73,37 @@ fn run_pairs(arguments: &Arguments, runner: &mut Runner) -> anyhow::Result<Vec<P
         .with_style(ProgressStyle::with_template("running {wide_bar} {pos} of {len}, {eta} left")?)
         .with_finish(ProgressFinish::AndClear);
     bar.tick();
-    let mut run = |script: &OsString| {
-        let run = runner.run(script, &options);
+    let (scripts, mut outputs) = ([&arguments.base, &arguments.new], [String::new(), String::new()]);
+    let refuse = |side: usize, output: &str, cause: anyhow::Error| {
+        bar.finish_and_clear();
+        for line in output.lines() {
+            let _ = writeln!(io::stderr(), "{}", printable(&line.replace('\t', "    ")));
+        }
+        cause.context(format!("cannot compare `{}`", scripts[side].display()))
+    };
+    let mut run = |side: usize| {
+        let run = runner.run(scripts[side], &options);
         anyhow::ensure!(runner.relay.stop_request().is_none(), "it was interrupted");
         bar.inc(1);
-        run.with_context(|| format!("cannot compare `{}`", script.display())).inspect_err(|_| {
-            bar.finish_and_clear();
-            for line in runner.output().unwrap_or_default().lines() {
-                let _ = writeln!(io::stderr(), "{}", printable(&line.replace('\t', "    ")));
-            }
-        })
+        outputs[side] = runner.output().unwrap_or_default();
+        run.map_err(|cause| refuse(side, &outputs[side], cause))
     };
     let mut pairs = Vec::new();
     for base_is_first in order {
         let pair = if base_is_first {
-            [run(&arguments.base)?, run(&arguments.new)?]
+            [run(0)?, run(1)?]
         } else {
-            let new = run(&arguments.new)?;
-            [run(&arguments.base)?, new]
+            let new = run(1)?;
+            [run(0)?, new]
         };
         if pairs.is_empty() {
             arguments.output.check_overlap(pair.each_ref().map(|run| &run.summary), "commands")?;
         }
         pairs.push(pair);
+    }
+    if let Some((side, name)) = change::cut_short(&pairs) {
+        let cause = anyhow!("every run of it stops inside {name:?}, which the other command finishes");
+        return Err(refuse(side, &outputs[side], cause));
     }
     Ok(pairs.split_off(warmup))
 }
