@@ -130,6 +130,21 @@ onPage(
   },
 );
 
+onPage(
+  "a diverging counter keeps its axis",
+  { "far.json": [sample(0, 1), sample(1, 1e60)].map((event) => ({ ...event, name: "residual" })) },
+  async (page) => {
+    await page.getByLabel("Log scale").uncheck();
+    await page.evaluate(() => {
+      globalThis.labels = [];
+      globalThis.CanvasRenderingContext2D.prototype.fillText = (text) => globalThis.labels.push(text);
+    });
+    await page.getByLabel("Log scale").check();
+    await drawn(page);
+    assert.ok((await page.evaluate(() => globalThis.labels)).includes("1e+54"));
+  },
+);
+
 onPage("sections with no data are left out", { "one.json": [range("only", 0, 5)] }, async (page) => {
   assert.deepEqual(await sections(page), ["findings", "health", "operators", "flame", "timeline"]);
 });

@@ -29,6 +29,13 @@ function chartAxis(scale) {
   };
 }
 
+/** @type {uPlot.Axis} */
+const LOG_AXIS = {
+  splits: (_, __, min, max) => powersOfTen(min, max),
+  // An axis is only drawn if some step fits it, and uPlot's own end below where a residual can diverge to.
+  incrs: (_, __, ___, max) => [Math.max(max, 5)],
+};
+
 /** @type {(lines: [string, Line][], x: Scale, y: Scale, isLog: boolean) => uPlot.Options} */
 function chartOptions(lines, x, y, isLog) {
   /** @type {(scale: Scale) => uPlot.Series.Value} */
@@ -64,7 +71,7 @@ function chartOptions(lines, x, y, isLog) {
     scales: { x: { time: false }, y: isLog ? { distr: 3 } : { ...(y.range && { range: y.range }) } },
     axes: [
       { ...chartAxis(x), size: 28, space: 80, ...(isWhole && { incrs: wholeSteps }) },
-      { ...chartAxis(y), size: 68, ...(isLog && { splits: (_, __, min, max) => powersOfTen(min, max) }) },
+      { ...chartAxis(y), size: 68, ...(isLog && LOG_AXIS) },
     ],
   };
 }
