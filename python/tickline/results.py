@@ -101,6 +101,7 @@ class Op(_Figures, _Ranges):
     thread: str | None = None
     step: int | None = None
     work_s: float | None = None
+    host_s: float | None = None
     location: str | None = None
 
 

@@ -63,6 +63,8 @@ pub struct Name {
     pub category: String,
     /// What its ranges are.
     pub role: Role,
+    /// It is a host's name, and some ranges on a device's row have it too.
+    pub also_annotates: bool,
     /// ARGB, if the program chose one.
     pub color: Option<u32>,
     /// `file:line` of its first use, if known.
@@ -131,6 +133,13 @@ pub struct Catalog {
     pub names: Vec<Name>,
     /// By [`ThreadId`].
     pub threads: Vec<Thread>,
+}
+
+impl Catalog {
+    /// Whether a range that has a host's name is a device's annotation, and so no time of the host.
+    pub fn is_annotation(&self, name: NameId, thread: ThreadId) -> bool {
+        self[name].also_annotates && self[thread].stream.is_some()
+    }
 }
 
 impl std::ops::Index<NameId> for Catalog {

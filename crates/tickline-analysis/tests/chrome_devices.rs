@@ -163,7 +163,7 @@ fn the_2021_dialect_has_devices_and_streams_too() {
 }
 
 #[test]
-fn in_an_xla_trace_only_stream_rows_are_work() {
+fn in_an_xla_trace_only_stream_rows_are_work_and_no_device_row_is_host_time() {
     let label = |kind: &str, tid: u64, name: &str| json!({"ph": "M", "name": kind, "pid": 1, "tid": tid, "args": {"name": name}});
     let on_row = |tid: u64| {
         with(range("fusion", "", 100, 30), json!({"pid": 1, "tid": tid, "args": {"correlation_id": "4"}}))
@@ -175,6 +175,8 @@ fn in_an_xla_trace_only_stream_rows_are_work() {
         on_row(1),
         on_row(2),
         range("jit_step", "", 0, 50),
+        range("conv", "", 60, 8),
+        with(range("conv", "", 200, 700), json!({"pid": 1, "tid": 2})),
         with(range("cuLaunchKernel", "", 10, 5), json!({"args": {"correlation_id": "4"}})),
     ]);
     let (log, summary) = (file.log(), file.summary());
@@ -183,6 +185,8 @@ fn in_an_xla_trace_only_stream_rows_are_work() {
     assert_eq!((device(&summary, "jit_step"), us(summary.device_s)), ((30, 30), 30));
     let row = summary.ops.iter().find(|row| row.name == "fusion").unwrap();
     assert_eq!((us(row.figures.total_s), row.work_s.map(us)), (60, Some(30)));
+    let row = summary.ops.iter().find(|row| row.name == "conv").unwrap();
+    assert_eq!((us(row.figures.total_s), row.host_s.map(us), us(summary.host_s)), (708, Some(8), 58));
 }
 
 #[test]

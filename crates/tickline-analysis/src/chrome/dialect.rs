@@ -100,6 +100,7 @@ pub fn classify(catalog: &mut Catalog, lanes: &[Lane], metadata: &Args) -> Vec<R
             let role = row.role(catalog.names[span.name.0 as usize].role, span.correlation().is_some());
             has_work |= role == Role::Device;
             has_only_annotations &= role == Role::DeviceAnnotation;
+            catalog.names[span.name.0 as usize].also_annotates |= role == Role::DeviceAnnotation;
             let known = &mut roles[span.name.0 as usize];
             if *known != Some(role) && known.is_none_or(|known| weight(known) < weight(role)) {
                 *known = Some(role);
@@ -109,6 +110,7 @@ pub fn classify(catalog: &mut Catalog, lanes: &[Lane], metadata: &Args) -> Vec<R
     }
     for (name, role) in catalog.names.iter_mut().zip(roles) {
         name.role = role.unwrap_or(name.role);
+        name.also_annotates &= name.role.section() == Role::Host;
     }
     rows
 }

@@ -2,6 +2,7 @@
 
 use super::counters::Samples;
 use super::flame::{Flame, Place};
+use super::leaves::Leaves;
 use super::operators::Contest;
 use super::painter::Painter;
 use super::partial::{Names, Partial};
@@ -16,10 +17,16 @@ const OUTER_LEVELS: usize = 3;
 #[derive(Clone, Copy)]
 struct Known {
     role: Role,
+    also_annotates: bool,
     /// Its name in the flame graph.
     frame: u32,
     /// The parent under which it last began, and its own place there.
     last_path: Option<(Place, Place)>,
+}
+
+#[inline(always)]
+fn innermost_place(open: &[Open<Place>]) -> Place {
+    open.last().map_or(Place::ROOT, |range| range.frame)
 }
 
 pub struct Collector<'a> {
@@ -31,6 +38,7 @@ pub struct Collector<'a> {
     /// By thread, the time up to which its lane is painted.
     painted: Vec<Ns>,
     flame: Flame,
+    leaves: Leaves,
     painter: Painter,
     contest: Contest,
     samples: Samples<'a>,
@@ -47,11 +55,12 @@ impl<'a> Collector<'a> {
                 true => number_of(&mut names, ("ProfilerStep*".into(), name.category.clone()), || name.role),
                 false => id,
             };
-            Known { role: name.role, frame, last_path: None }
+            Known { role: name.role, also_annotates: name.also_annotates, frame, last_path: None }
         };
         Self {
             trace,
             known: (0..).zip(&catalog.names).map(known).collect(),
+            leaves: Leaves::new(names.len()),
             names,
             painted: vec![Ns::MIN; catalog.threads.len()],
             flame: Flame::default(),
@@ -61,7 +70,8 @@ impl<'a> Collector<'a> {
         }
     }
 
-    pub fn finish(self) -> Partial {
+    pub fn finish(mut self) -> Partial {
+        self.leaves.finish(&mut self.flame);
         Partial {
             traces: 1,
             names: self.names,
@@ -113,7 +123,7 @@ impl<'a> Collector<'a> {
 
     #[inline(always)]
     fn place(&mut self, name: NameId, outer: &[Open<Place>]) -> Place {
-        let parent = outer.last().map_or(Place::ROOT, |parent| parent.frame);
+        let parent = innermost_place(outer);
         let known = &mut self.known[name.0 as usize];
         match known.last_path {
             Some((last_parent, place)) if last_parent == parent => place,
@@ -123,10 +133,10 @@ impl<'a> Collector<'a> {
     }
 
     #[inline(always)]
-    fn count(&mut self, name: NameId, place: Place, self_ns: Ns, self_device_ns: Ns) {
-        if self.known[name.0 as usize].role.section() == Role::Host {
-            self.flame.add(place, self_ns, self_device_ns);
-        }
+    fn is_on_host(&self, name: NameId, thread: ThreadId) -> bool {
+        let Known { role, also_annotates, .. } = self.known[name.0 as usize];
+        matches!(role, Role::Host | Role::Runtime)
+            && !(also_annotates && self.trace.catalog.is_annotation(name, thread))
     }
 }
 
@@ -142,7 +152,9 @@ impl Sink for Collector<'_> {
     #[inline(always)]
     fn end(&mut self, thread: ThreadId, range: Open<Place>, end: Ns, around: Around<'_, Place>) {
         self.close(thread, &range, end, [around.outer, around.crossing]);
-        self.count(range.name, range.frame, range.self_ns, range.self_device_ns);
+        if self.is_on_host(range.name, thread) {
+            self.flame.add(range.frame, range.self_ns, range.self_device_ns);
+        }
         self.contest.enter(range.name, false, thread, range.start..end);
     }
 
@@ -151,9 +163,12 @@ impl Sink for Collector<'_> {
         let Begin { name, thread, start, .. } = begin;
         let is_work = self.is_work(name);
         if is_work {
-            let place = self.begin(begin, outer);
+            self.paint(thread, self.innermost_work(outer), start);
             self.paint(thread, Some(name), end);
-            self.count(name, place, end - start, 0);
+            if self.is_on_host(name, thread) {
+                let frame = self.known[name.0 as usize].frame;
+                self.leaves.add(&mut self.flame, innermost_place(outer), frame, end - start);
+            }
             self.contest.enter(name, false, thread, start..end);
         }
         is_work

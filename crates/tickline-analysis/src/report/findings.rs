@@ -44,7 +44,10 @@ pub fn of(Analysis { summary, own, gpu, ranks, .. }: &Analysis) -> Vec<Finding> 
 /// The scoped host ranges, longest self time first.
 fn host_rows(summary: &Summary) -> impl Iterator<Item = (&Row, f64)> {
     let on_host = summary.ops.iter().filter(|row| row.role.section() == Role::Host);
-    on_host.filter_map(|row| Some((row, row.figures.self_s.filter(|&self_s| self_s > 0.0)?)))
+    let mut rows: Vec<_> =
+        on_host.filter_map(|row| Some((row, row.host_s.or(row.figures.self_s)?))).collect();
+    rows.sort_by(|a, b| b.1.total_cmp(&a.1));
+    rows.into_iter().filter(|&(_, self_s)| self_s > 0.0)
 }
 
 fn heaviest(summary: &Summary) -> Option<String> {
@@ -80,14 +83,22 @@ fn outlier(summary: &Summary) -> Option<String> {
 }
 
 fn steps(summary: &Summary) -> Option<String> {
+    let (first, later) = summary.steps.split_first().filter(|(_, later)| later.len() > 1)?;
+    // A long first step is to be expected, and would hide a slow one after it.
+    let is_start_up = first.duration_s > OUTLYING_STEP * StepSpread::of(later)?.p50_s;
     let StepSpread { count, p50_s, slowest, .. } =
-        StepSpread::of(&summary.steps).filter(|all| all.count > 2)?;
+        StepSpread::of(if is_start_up { later } else { &summary.steps })?;
     let (median, longest) = (duration(p50_s), duration(slowest.duration_s));
-    Some(match slowest.duration_s > OUTLYING_STEP * p50_s {
-        true => {
-            format!("The median of {count} steps took {median}, but step {} took {longest}.", slowest.step)
-        }
-        false => format!("The median of {count} steps took {median}, and none took more than {longest}."),
+    let spread = match slowest.duration_s > OUTLYING_STEP * p50_s {
+        true => format!("took {median}, but step {} took {longest}", slowest.step),
+        false => format!("took {median}, and none took more than {longest}"),
+    };
+    Some(match is_start_up {
+        true => format!(
+            "After the first, the median of {count} steps {spread}. The first took {}, which may include start-up.",
+            duration(first.duration_s)
+        ),
+        false => format!("The median of {count} steps {spread}."),
     })
 }
 

@@ -20,6 +20,11 @@ pub struct Place {
 
 impl Place {
     pub const ROOT: Self = Self { node: 0, is_own: true };
+
+    #[inline(always)]
+    pub fn own_node(self) -> Option<u32> {
+        self.is_own.then_some(self.node)
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -64,6 +69,11 @@ impl Flame {
     #[inline(always)]
     pub fn add(&mut self, place: Place, own: Ns, own_device: Ns) {
         self.add_node(place, Node { count: 1, own: own.into(), own_device: own_device.into() });
+    }
+
+    pub fn add_leaves(&mut self, parent: u32, name: u32, count: u64, time: Ns) {
+        let place = self.child(Place { node: parent, is_own: true }, name);
+        self.add_node(place, Node { count, own: time.into(), own_device: 0 });
     }
 
     #[inline(always)]

@@ -9,6 +9,7 @@ mod counters;
 mod findings;
 mod flame;
 mod grid;
+mod leaves;
 mod operators;
 mod painter;
 mod partial;

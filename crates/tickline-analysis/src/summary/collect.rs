@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::partial::{CounterStats, Group, Node, Partial, RowKey, RowStats};
 use super::stats::Stats;
-use super::{By, Options, StillOpen};
+use super::{By, Gathered, Options, StillOpen};
 use crate::model::{
     Args, NameId, Needs, Ns, Numbered, Role, Step, ThreadId, number_of, split_operator, step_at,
 };
@@ -14,8 +14,8 @@ use crate::{Trace, seconds};
 
 const NONE: u32 = u32::MAX;
 
-/// The time of each row's device work. A row may also hold ranges that only have that work's name.
-pub type WorkTimes = Numbered<RowKey, i128>;
+/// By row, the time of some of its ranges, since ranges of several roles may have one name.
+pub type Parts = Numbered<RowKey, i128>;
 
 pub struct Frame {
     row: u32,
@@ -49,6 +49,8 @@ pub struct Collector<'a> {
     shapes: Numbered<String>,
     /// By title and group.
     work: Numbered<(u32, u32), i128>,
+    /// By row, the self time of the device annotations that have a host's name, if the trace has any.
+    annotations: Option<Numbered<u32, i128>>,
     /// By parent and name.
     nodes: Numbered<(u32, NameId), Node>,
     marks: BTreeMap<NameId, u64>,
@@ -66,18 +68,20 @@ impl<'a> Collector<'a> {
         };
         let title_of = (0..).zip(&trace.catalog.names).map(title).collect();
         let rows = if matches!(options.by, By::Name | By::Type) { titles.len() } else { 0 };
+        let shares_names = trace.catalog.names.iter().any(|name| name.also_annotates);
         Self {
             trace,
             options,
             steps: trace.steps_in(options.window),
             titles,
             title_of,
-            only_titles: rows > 0 && !options.tree,
+            only_titles: rows > 0 && !options.tree && !shares_names,
             grouped_rows: Numbered::default(),
             stats: vec![Stats::default(); rows],
             async_stats: Numbered::default(),
             shapes: Numbered::default(),
             work: Numbered::default(),
+            annotations: shares_names.then(Numbered::default),
             nodes: Numbered::default(),
             marks: BTreeMap::new(),
             counters: BTreeMap::new(),
@@ -171,21 +175,31 @@ impl<'a> Collector<'a> {
         (key, RowStats { role: example.role, location: example.location.clone(), stats })
     }
 
-    pub fn finish(mut self) -> (Partial, WorkTimes) {
+    fn title_and_group(&self, row: u32) -> (u32, u32) {
+        self.grouped_rows.get_index(row as usize).map_or((row, NONE), |(key, _)| *key)
+    }
+
+    fn parts(&self, times: impl Iterator<Item = ((u32, u32), i128)>) -> Parts {
+        let mut parts = Parts::default();
+        for (key, time) in times {
+            *parts.entry(self.row(key, false, Stats::default()).0).or_default() += time;
+        }
+        parts
+    }
+
+    pub fn finish(mut self) -> Gathered {
         let mut partial = Partial::default();
         for (row, stats) in
             std::mem::take(&mut self.stats).into_iter().enumerate().filter(|(_, stats)| stats.count > 0)
         {
-            let key = self.grouped_rows.get_index(row).map_or((row as u32, NONE), |(key, _)| *key);
-            partial.add_row(self.row(key, false, stats));
+            partial.add_row(self.row(self.title_and_group(row as u32), false, stats));
         }
         for (key, stats) in std::mem::take(&mut self.async_stats) {
             partial.add_row(self.row(key, true, stats));
         }
-        let mut work = WorkTimes::default();
-        for (&key, time) in &self.work {
-            *work.entry(self.row(key, false, Stats::default()).0).or_default() += time;
-        }
+        let work = self.parts(self.work.iter().map(|(&key, &time)| (key, time)));
+        let annotations = self.annotations.iter().flatten();
+        let annotations = self.parts(annotations.map(|(&row, &time)| (self.title_and_group(row), time)));
         let catalog = &self.trace.catalog;
         let named = |name: NameId| (catalog[name].name.clone(), catalog[name].category.clone());
         let node = |((parent, name), mut node): ((u32, NameId), Node)| {
@@ -199,7 +213,7 @@ impl<'a> Collector<'a> {
         partial.counters = self.counters.into_iter().map(|(name, stats)| (named(name), stats)).collect();
         self.steps.iter().for_each(|step| partial.add_step(step.number, step.end - step.start));
         partial.open = self.open;
-        (partial, work)
+        Gathered { partial, work, annotations }
     }
 }
 
@@ -221,7 +235,7 @@ impl Sink for Collector<'_> {
     }
 
     #[inline(always)]
-    fn end(&mut self, _: ThreadId, range: Open<Frame>, end: Ns, around: Around<'_, Frame>) {
+    fn end(&mut self, thread: ThreadId, range: Open<Frame>, end: Ns, around: Around<'_, Frame>) {
         let add = |stats: &mut Stats| {
             stats.add(end - range.start, range.self_ns);
             if range.device_ns != 0 {
@@ -230,6 +244,11 @@ impl Sink for Collector<'_> {
             }
         };
         add(&mut self.stats[range.frame.row as usize]);
+        if let Some(annotations) = &mut self.annotations
+            && self.trace.catalog.is_annotation(range.name, thread)
+        {
+            *annotations.entry(range.frame.row).or_default() += i128::from(range.self_ns);
+        }
         if range.frame.node != NONE {
             add(&mut self.nodes[range.frame.node as usize].stats);
         }

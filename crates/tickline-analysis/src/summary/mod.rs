@@ -9,9 +9,9 @@ mod tree;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use collect::WorkTimes;
+use collect::Parts;
 pub use partial::Group;
-use partial::Partial;
+use partial::{Partial, RowKey, RowStats};
 pub(crate) use sketch::Histogram;
 pub use stats::Figures;
 pub use tree::TreeRow;
@@ -133,6 +133,9 @@ pub struct Row {
     /// The part of the total that is device work, in a row that also holds other ranges of the same name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub work_s: Option<f64>,
+    /// The part of the self time that is the host's, in a row that also holds a device's annotations.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host_s: Option<f64>,
     /// `file:line` of the name's first use.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub location: Option<String>,
@@ -215,20 +218,24 @@ impl Sort {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Gathered {
     partial: Partial,
-    work: WorkTimes,
+    /// The device work.
+    work: Parts,
+    /// The self time of the device annotations in the host's rows.
+    annotations: Parts,
 }
 
 impl Gathered {
     pub(crate) fn of(trace: &Trace, options: &Options) -> Result<(Self, Health), Error> {
         let mut collector = collect::Collector::new(trace, options);
         let health = trace.replay(options.window, &mut collector)?;
-        let (partial, work) = collector.finish();
-        Ok((Self { partial, work }, health))
+        Ok((collector.finish(), health))
     }
 
     pub(crate) fn merge(&mut self, other: Self) {
         self.partial.merge(other.partial);
-        other.work.into_iter().for_each(|(key, time)| *self.work.entry(key).or_default() += time);
+        for (ours, theirs) in [(&mut self.work, other.work), (&mut self.annotations, other.annotations)] {
+            theirs.into_iter().for_each(|(key, time)| *ours.entry(key).or_default() += time);
+        }
     }
 }
 
@@ -244,15 +251,16 @@ pub fn gather(inputs: &Inputs, options: &Options) -> Result<(Gathered, Health), 
 }
 
 /// The other half.
-pub fn list(Gathered { partial, work }: Gathered, health: Health, options: &Options) -> Summary {
+pub fn list(Gathered { partial, work, annotations }: Gathered, health: Health, options: &Options) -> Summary {
     let Partial { rows, nodes, marks, counters, steps, mut open } = partial;
-    let scoped = || rows.iter().filter(|(key, _)| !key.is_async).map(|(_, row)| row);
-    let own_s = |roles: &[Role]| {
-        scoped().filter(|row| roles.contains(&row.role)).map(|row| row.stats.own).sum::<i128>() as f64 / 1e9
+    let scoped = || rows.iter().filter(|(key, _)| !key.is_async);
+    let host_part = |key: &RowKey, row: &RowStats| {
+        Some(row.stats.own - annotations.get(key).filter(|_| row.role.section() == Role::Host)?)
     };
+    let on_host = scoped().filter(|(_, row)| row.role.section() == Role::Host);
     let (ranges, host_s, device_s) = (
-        scoped().map(|row| row.stats.count).sum(),
-        own_s(&[Role::Host, Role::Runtime]),
+        scoped().map(|(_, row)| row.stats.count).sum(),
+        on_host.map(|(key, row)| host_part(key, row).unwrap_or(row.stats.own)).sum::<i128>() as f64 / 1e9,
         work.values().sum::<i128>() as f64 / 1e9,
     );
 
@@ -260,6 +268,7 @@ pub fn list(Gathered { partial, work }: Gathered, health: Health, options: &Opti
         .map(|(key, row)| Row {
             figures: row.stats.figures(key.is_async),
             work_s: work.get(&key).filter(|&&time| time < row.stats.total).map(|&time| time as f64 / 1e9),
+            host_s: host_part(&key, &row).map(|time| time as f64 / 1e9),
             name: key.name,
             category: key.category,
             is_async: key.is_async,

@@ -130,7 +130,8 @@ impl Tables<'_> {
                 let base = if role == Role::Host { summary.host_s } else { summary.device_s };
                 columns.push(Column::figures(
                     "%",
-                    rows.iter().map(|row| share(row.work_s.unwrap_or(own(&row.figures)), base)),
+                    rows.iter()
+                        .map(|row| share(row.work_s.or(row.host_s).unwrap_or(own(&row.figures)), base)),
                 ));
             }
             let has_device = role == Role::Host && summary.device_s > 0.0;

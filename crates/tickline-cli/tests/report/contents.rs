@@ -162,6 +162,37 @@ fn an_outlier_a_slow_step_and_an_open_range_are_findings() {
 }
 
 #[test]
+fn a_long_first_step_is_set_apart_and_hides_no_slow_one() {
+    let (scratch, durations) = (Scratch::new(), [900.0, 10.0, 10.0, 30.0, 10.0]);
+    let step = |(number, dur)| range(&format!("ProfilerStep#{number}"), f64::from(number) * 1e3, dur);
+    scratch.write_trace("trace.json", (0..).zip(durations).map(step).collect::<Value>());
+    assert_eq!(
+        findings(&scratch.report(&["trace.json"]), "steps"),
+        ["After the first, the median of 4 steps took 10.0us, but step 3 took 30.0us. \
+          The first took 900us, which may include start-up."]
+    );
+}
+
+#[test]
+fn each_of_many_callers_keeps_its_own_leaves() {
+    let scratch = Scratch::new();
+    let recording = tickline::Recording::start(scratch.path("run")).unwrap();
+    // There are more callers than rows of sums, so some share one.
+    for caller in (0..2).flat_map(|_| 0..1500) {
+        let _caller = tickline::Range::new(&caller.to_string());
+        (0..=caller % 7).for_each(|_| tickline::Range::new("leaf").end());
+    }
+    recording.finish().unwrap();
+    let report = checked_report(&scratch, &["run"]);
+    let leaves = list(&report["flame"])[1..].iter().filter(|frame| name_of(&report, &frame[1]) == "leaf");
+    let check = |frame: &Value| {
+        let caller = name_of(&report, &report["flame"][frame[0].as_u64().unwrap() as usize][1]);
+        assert_eq!(frame[2], 2 * (caller.parse::<u64>().unwrap() % 7 + 1), "{caller}");
+    };
+    assert_eq!(leaves.map(check).count(), 1500);
+}
+
+#[test]
 fn every_real_trace_agrees_with_the_other_commands() {
     let Some(corpus) = corpus() else { return };
     let scratch = Scratch::new();
