@@ -186,11 +186,20 @@ def test_under_a_recording_pytorch_operators_are_in_the_breakdown(scratch, torch
     scratch.record(source, python=torch_python)
 
 
+async def lines():
+    yield
+
+
 @pytest.mark.parametrize(
     ("function", "settings", "error", "words"),
     [
         (3, {}, TypeError, "use a lambda"),
         (lambda: (yield), {}, TypeError, "does not run it"),
+        (lines, {}, TypeError, "does not run it"),
+        (int, {"name": 3}, TypeError, "name must be text"),
+        (int, {"noise_pct": None}, TypeError, "noise_pct must be a number"),
+        (int, {"flops": "2e9"}, TypeError, "flops must be a number"),
+        (int, {"synchronize_ranges": True}, ValueError, "needs a stream"),
         (int, {"repetitions": 0}, ValueError, "at least one repetition"),
         (int, {"warmup": -1}, ValueError, "warmup must be zero or more"),
         (int, {"batch": 2.5}, TypeError, "batch must be a whole number"),

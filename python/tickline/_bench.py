@@ -119,7 +119,9 @@ def _count(name: str, value: int | None) -> int | None:
     return value
 
 
-def _seconds(name: str, value: float) -> float:
+def _amount(name: str, value: float) -> float:
+    if not hasattr(value, "__float__"):
+        raise TypeError(f"{name} must be a number, not {value!r}")
     if not value >= 0:
         raise ValueError(f"{name} must be zero or more, not {value}")
     return value
@@ -166,15 +168,20 @@ def bench(
     """
     if not callable(function):
         raise TypeError(f"bench takes a function to call, not {type(function).__name__}; use a lambda")
-    if inspect.iscoroutinefunction(function) or inspect.isgeneratorfunction(function):
+    lazy_kinds = inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction
+    if any(is_kind(function) for is_kind in lazy_kinds):
         raise TypeError("calling this function does not run it; give bench one that runs it to its end")
+    if not isinstance(name, str):
+        raise TypeError(f"name must be text, not {name!r}")
+    if synchronize_ranges and stream is None and not synchronize:
+        raise ValueError("synchronize_ranges needs a stream, or a function as synchronize, to wait with")
     counts = {"warmup": warmup, "repetitions": repetitions, "batch": batch, "bytes": bytes}
     counts |= {"min_repetitions": min_repetitions, "max_repetitions": max_repetitions}
-    times = {"min_time_s": min_time_s, "time_limit_s": time_limit_s}
+    amounts = {"min_time_s": min_time_s, "time_limit_s": time_limit_s, "noise_pct": noise_pct}
     flags = {"flush_cache": flush_cache, "hold": hold}
     flags |= {"breakdown": breakdown, "synchronize_ranges": synchronize_ranges}
-    settings: dict[str, Any] = {"name": name, "noise_pct": noise_pct, "flops": flops}
+    settings: dict[str, Any] = {"name": name, "flops": None if flops is None else _amount("flops", flops)}
     settings |= {key: _count(key, value) for key, value in counts.items()}
-    settings |= {key: _seconds(key, value) for key, value in times.items()}
+    settings |= {key: _amount(key, value) for key, value in amounts.items()}
     settings |= {key: bool(value) for key, value in flags.items()}
     return _measurement(*_native.run_bench(function, setup, stream, synchronize, backend, settings))

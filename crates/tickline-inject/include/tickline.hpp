@@ -151,6 +151,8 @@ using Args = std::initializer_list<Arg>;
 
 namespace detail {
 
+inline constexpr double no_seconds = std::numeric_limits<double>::quiet_NaN();
+
 struct Begun {
   std::uint64_t handle = 0;
 };
@@ -260,7 +262,7 @@ class Owner {
 
   template <typename Function, typename... Arguments>
   Result<double> seconds(Function function, Arguments... arguments) const {
-    double time_s = std::numeric_limits<double>::quiet_NaN();
+    double time_s = no_seconds;
     Status outcome = call(function, arguments..., &time_s);
     return {std::move(outcome), time_s};
   }
@@ -607,6 +609,7 @@ class LaunchReport : public detail::Owner<tickline_launch_report> {
   Result<Launch> statistic(Function function) const {
     auto launch = detail::sized<Launch>();
     Status outcome = call(function, &launch);
+    if (!outcome) launch.enqueue_s = launch.queue_s = launch.device_s = launch.wait_s = detail::no_seconds;
     return {std::move(outcome), launch};
   }
 };

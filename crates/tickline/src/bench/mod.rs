@@ -222,7 +222,7 @@ impl<B: Backend> Bench<B> {
         self.settings.check(body.has_setup())?;
         run::measure(
             &self.settings,
-            sampler::Sampler::new(&self.settings, &mut self.backend, body, collector),
+            sampler::Sampler::new(&self.settings, &mut self.backend, body, collector)?,
         )
     }
 }

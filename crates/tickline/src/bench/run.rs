@@ -11,6 +11,8 @@ const WINDOW_S: f64 = 0.1;
 /// Clocks take a while to ramp up, and may stand still on the way.
 const LEAST_WINDOWS: u32 = 3;
 const SETTLED_WITHIN: f64 = 0.01;
+/// The first calls may be cold, and say little of the batch that later ones need.
+const SAMPLES_TO_FIX_BATCH: usize = 3;
 const MAX_SAMPLES: usize = 100_000;
 /// Samples that are this much apart, early and late, are worth a note.
 const NOTABLE_DRIFT: f64 = 0.05;
@@ -77,18 +79,19 @@ impl Run<'_> {
                 self.sampler.restart_collection();
             }
             let (sample, flaw) = self.sampler.sample(most - self.repetitions)?;
-            if flaw == Some(Flaw::HoldGivenUp) {
+            let flaw = flaw.filter(|&flaw| flaw != Flaw::TooShort || !is_counted);
+            if matches!(flaw, Some(Flaw::HoldGivenUp | Flaw::TooShort)) {
                 self.warmup += std::mem::take(&mut self.repetitions);
                 (self.samples, self.total_s, next_look) = (Vec::new(), 0.0, 0);
             }
-            if flaw.is_some_and(|flaw| flaw != Flaw::TooShort || !is_counted) {
+            if flaw.is_some() {
                 self.warmup += sample.repetitions;
                 continue;
             }
-            if !is_counted {
+            self.samples.push(sample);
+            if !is_counted && self.samples.len() == SAMPLES_TO_FIX_BATCH {
                 self.sampler.fix_batch();
             }
-            self.samples.push(sample);
             self.repetitions += sample.repetitions;
             self.total_s += sample.time_s * sample.repetitions as f64;
             if let Some(reason) = self.reason_to_stop(&mut next_look) {

@@ -11,6 +11,8 @@ use crate::timer::{Backend, Error};
 const STEPS_PER_SAMPLE: f64 = 200.0;
 /// The calls around an interval cost a few steps of the host's clock, which is then about 0.1%.
 const SHORTEST_SAMPLE_S: f64 = 25e-6;
+/// A slow wait for the device is no reason for samples that are longer than this.
+const ENOUGH_TO_HIDE_A_WAIT_S: f64 = 0.01;
 /// More than a range costs while it is collected.
 const RANGE_COST_S: f64 = 300e-9;
 const TOLERATED_SLOWDOWN: f64 = 0.001;
@@ -33,7 +35,10 @@ pub struct Sampler<'a> {
     body: &'a mut dyn Body,
     collector: &'static Collector,
     wall: Stopwatch,
+    /// What measuring adds to a sample, at least.
     pub resolution_s: f64,
+    /// A batch grows until it takes this long.
+    wanted_s: f64,
     pub batch: u64,
     largest_batch: u64,
     pub flush_cache: bool,
@@ -56,18 +61,24 @@ impl<'a> Sampler<'a> {
         backend: &'a mut dyn Backend,
         body: &'a mut dyn Body,
         collector: &'static Collector,
-    ) -> Self {
+    ) -> Result<Self, Error> {
         // Batches leave room for ten samples.
         let largest_batch = match settings.batch {
             Some(batch) => batch,
             None if body.has_setup() || settings.flush_cache || settings.hold => 1,
             None => (settings.repetitions.unwrap_or(settings.max_repetitions) / 10).clamp(1, 1 << 24),
         };
+        // Earlier work counts against no limit.
+        backend.synchronize()?;
         let mut wall = settings.clock.clone().map_or_else(Stopwatch::new, Stopwatch::with_clock);
         wall.start().expect("it is new");
-        Self {
+        let (step_s, wait_s) = (backend.resolution_s(), idle_wait_s(backend, &wall)?);
+        Ok(Self {
             settings,
-            resolution_s: backend.resolution_s(),
+            resolution_s: step_s.max(wait_s),
+            wanted_s: SHORTEST_SAMPLE_S
+                .max(STEPS_PER_SAMPLE * step_s)
+                .max(ENOUGH_TO_HIDE_A_WAIT_S.min(STEPS_PER_SAMPLE * wait_s)),
             backend,
             body,
             collector,
@@ -83,7 +94,7 @@ impl<'a> Sampler<'a> {
             collected_ranges: 0,
             collected_repetitions: 0,
             notes: Vec::new(),
-        }
+        })
     }
 
     pub fn backend_name(&self) -> &str {
@@ -118,13 +129,15 @@ impl<'a> Sampler<'a> {
         let took_s = *self.took_s.insert(self.elapsed_s() - began_s);
 
         let would_wait = self.settings.synchronize_ranges && ranges > 0;
+        let expired = held && self.backend.hold_expired();
         self.slowed = ranges as f64 * RANGE_COST_S > TOLERATED_SLOWDOWN * total_s;
-        if would_wait || self.slowed {
+        // The sums cannot give back a range that waited out a hold.
+        if would_wait || self.slowed || expired && self.collected_ranges > 0 {
             self.collection = None;
         }
         let throttled = self.backend.is_throttled() == Some(true);
         let sample = Sample { time_s: total_s / repetitions as f64, repetitions, throttled };
-        let flaw = if held && self.backend.hold_expired() {
+        let flaw = if expired {
             Some(self.note_expired_hold())
         } else {
             self.grow_batch(sample, took_s).then_some(Flaw::TooShort)
@@ -206,12 +219,22 @@ impl<'a> Sampler<'a> {
     }
 
     fn grow_batch(&mut self, sample: Sample, took_s: f64) -> bool {
-        let (wanted_s, before) = (SHORTEST_SAMPLE_S.max(STEPS_PER_SAMPLE * self.resolution_s), self.batch);
+        let before = self.batch;
+        let shortfall = self.wanted_s / (sample.time_s * before as f64);
         // A back end may see little of a slow body.
-        if sample.time_s * (before as f64) < wanted_s && took_s < 0.01 + 100.0 * wanted_s {
-            let factor = (wanted_s / (sample.time_s * before as f64)).clamp(2.0, 16.0) as u64;
+        let room = (0.01 + 100.0 * self.wanted_s) / took_s;
+        if shortfall > 1.0 && room > 1.0 {
+            let factor = shortfall.min(room).clamp(2.0, 16.0) as u64;
             self.batch = before.saturating_mul(factor.next_power_of_two()).min(self.largest_batch);
         }
         self.batch > before
     }
+}
+
+/// What it costs to wait for a device that has nothing to do.
+fn idle_wait_s(backend: &mut dyn Backend, wall: &Stopwatch) -> Result<f64, Error> {
+    (0..4).try_fold(f64::INFINITY, |quickest_s, _| {
+        let began_s = wall.elapsed_s();
+        backend.synchronize().map(|()| quickest_s.min(wall.elapsed_s() - began_s))
+    })
 }

@@ -135,22 +135,23 @@ impl LaunchTimer {
     }
 
     /// Waits for the launches that have not been waited for, and gives all of them. The timer starts afresh.
+    /// If the stream refuses, as under graph capture, the launches are kept for a later call.
     pub fn finish(&mut self) -> Result<LaunchReport, Error> {
         if self.open.is_some() {
             return Err(Error::OutOfOrder { call: "finish", state: "the last tic has had no toc" });
         }
-        let (pending, mut launches) = (std::mem::take(&mut self.pending), std::mem::take(&mut self.launches));
         let mut final_wait_s = 0.0;
-        if let Some(stream) = self.stream.as_ref().filter(|_| !pending.is_empty()) {
+        if let Some(stream) = self.stream.as_ref().filter(|_| !self.pending.is_empty()) {
             // The device may have passed the last launch long ago, so a new event ties its clock to the host's.
             let last = self.stamp(stream)?;
+            let pending = self.pending.drain(..);
             last.event.wait()?;
             let done_s = self.clock.elapsed_s();
             final_wait_s = done_s - last.queued_s;
-            launches =
-                pending.iter().map(|launch| launch.resolve(&last.event, done_s)).collect::<Result<_, _>>()?;
+            self.launches =
+                pending.map(|launch| launch.resolve(&last.event, done_s)).collect::<Result<_, _>>()?;
         }
-        Ok(LaunchReport { mode: self.mode, launches, final_wait_s })
+        Ok(LaunchReport { mode: self.mode, launches: std::mem::take(&mut self.launches), final_wait_s })
     }
 
     fn stamp(&self, stream: &Stream) -> Result<Stamp, Error> {

@@ -200,6 +200,52 @@ fn a_short_body_is_batched_until_the_clock_no_longer_matters_and_the_result_says
 }
 
 #[test]
+fn a_cold_first_call_does_not_decide_the_batch() -> Result<(), Error> {
+    let world = World::new();
+    let result = world.bench().warmup(0).run(world.body(|call| if call == 0 { 5000.0 } else { 0.5 }))?;
+    assert!((result.max_s / 0.5e-6 - 1.0).abs() < 0.002, "{result}");
+    assert_eq!(world.calls.get(), result.warmup + result.repetitions);
+    Ok(())
+}
+
+#[test]
+fn the_cost_of_waiting_for_a_device_is_batched_away_or_noted() -> Result<(), Error> {
+    struct Waiting<'a>(&'a World);
+    impl Backend for Waiting<'_> {
+        fn tic(&mut self) -> Result<(), Error> {
+            self.synchronize().and_then(|()| self.0.tic())
+        }
+
+        fn toc(&mut self) -> Result<f64, Error> {
+            self.synchronize().and_then(|()| self.0.toc())
+        }
+
+        fn synchronize(&mut self) -> Result<(), Error> {
+            self.0.pass_us(10.0);
+            Ok(())
+        }
+    }
+    let world = World::new();
+    let mut bench = Bench::with_backend(Waiting(&world)).clock(world.clock.clone()).breakdown(false);
+    let result = bench.run(world.body(|_| 30.0))?;
+    assert!((result.median_s / 30e-6 - 1.0).abs() < 0.005, "{result}");
+    assert!(has_note(&bench.batch(1).run(world.body(|_| 30.0))?, "adds 5% or more"));
+    Ok(())
+}
+
+#[test]
+fn a_batch_stays_short_in_wall_time_when_the_back_end_sees_little_of_the_body() -> Result<(), Error> {
+    let world = World::new();
+    let mut unseen = world.body(|_| 40.0);
+    let result = world.bench().time_limit(Duration::from_secs(1)).run(|| {
+        unseen();
+        world.began_s.set(world.now_s());
+    })?;
+    assert_eq!(result.batch, 512);
+    Ok(())
+}
+
+#[test]
 fn a_short_body_that_cannot_be_batched_gets_a_warning() -> Result<(), Error> {
     let (world, mut body) = (World::new(), None);
     let bench = world.bench().warmup(0).repetitions(50);
@@ -306,6 +352,22 @@ fn a_body_that_waits_for_a_held_device_finishes_and_the_method_is_reported() -> 
         assert_us(result.max_s, 100.0);
         assert!(world.now_s() < if warmup == 1 { 0.1 } else { 1.0 });
     }
+    Ok(())
+}
+
+#[test]
+fn the_breakdown_leaves_out_a_repetition_that_waited_out_a_hold() -> Result<(), Error> {
+    let world = World::new();
+    let body = world.body(|call| {
+        let _launch = tickline::range!("launch");
+        if call == 4 {
+            world.wait_for_device();
+        }
+        10_000.0
+    });
+    let result = world.bench().breakdown(true).hold(true).warmup(1).repetitions(10).run(body)?;
+    assert_eq!((result.hold, result.warmup, result.breakdown_repetitions), (true, 2, 10));
+    assert_eq!(result.range("launch").unwrap().count, 1.0);
     Ok(())
 }
 

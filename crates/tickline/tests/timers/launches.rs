@@ -71,6 +71,18 @@ fn events_are_made_ahead_and_launches_beyond_the_plan_are_kept() {
 }
 
 #[test]
+fn a_finish_that_a_capture_refuses_loses_no_launch() {
+    fake::on_each(|fake| {
+        let mut timer = timer(fake, LaunchMode::WaitOnce, 1);
+        timer.tic().and_then(|()| timer.toc()).unwrap();
+        fake.capture(true);
+        assert!(matches!(timer.finish(), Err(Error::Device(_))));
+        fake.capture(false);
+        assert_eq!(run(fake, &mut timer, &[10]).launches.len(), 2);
+    });
+}
+
+#[test]
 fn each_mode_prints_miopens_lines() {
     let launches = "launch#0, host_time= 0.020000 ms, gpu_time= 2.000000 ms\n\
                     launch#1, host_time= 0.020000 ms, gpu_time= 0.250000 ms\n";

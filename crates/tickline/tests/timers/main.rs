@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 mod bench;
+mod bench_on_gpus;
 mod events;
 mod fake;
 mod host;

@@ -70,6 +70,7 @@ void failures_have_causes() {
   CHECK(!no_stream && says(tickline::Timer{no_stream}.tic(), cause.code(), cause.message()));
   tickline::LaunchTimer launches{no_stream, tickline::LaunchMode::wait_once};
   CHECK(says(launches.finish().mean(), cause.code(), cause.message()));
+  CHECK(std::isnan(launches.finish().stddev()->device_s));
   tickline::LaunchTimer off{no_stream, tickline::LaunchMode::off};
   CHECK(off.tic() && off.toc() && off.finish().launches().empty());
 }
