@@ -14,7 +14,7 @@ pub fn render(gpu: &Gpu, window: Window, top: Option<usize>, width: usize) -> St
     if gpu.devices.is_empty() {
         page.paragraph(if window == Window::default() {
             "No device work: the trace has nothing that Tickline recognises as a kernel, copy or fill. \
-             `tickline summary` shows what it does have."
+             `tickline summary` shows what it does have, device ranges included."
         } else {
             "No device work lies between --from and --to, which count from the trace's start."
         });

@@ -1,3 +1,4 @@
+use std::sync::Mutex;
 use std::time::Duration;
 
 use opencl3::command_queue::{
@@ -28,7 +29,10 @@ struct Workload {
 
 impl Workload {
     fn new(properties: u64) -> Option<Self> {
-        let first = get_all_devices(CL_DEVICE_TYPE_ALL).ok().and_then(|devices| devices.first().copied());
+        // PoCL shows no device to a thread that asks while another is initialising it.
+        static ASKING: Mutex<()> = Mutex::new(());
+        let first =
+            ASKING.lock().ok().and_then(|_turn| get_all_devices(CL_DEVICE_TYPE_ALL).ok()?.first().copied());
         let device = Device::new(first.or_else(|| crate::skip("there is no OpenCL device"))?);
         let context = Context::from_device(&device).unwrap();
         let program = Program::create_and_build_from_source(&context, SOURCE, "").unwrap();

@@ -19,14 +19,19 @@ const SPANS_PER_WRITE: usize = 128;
 /// More than either interface has.
 const MOST_FUNCTIONS: u32 = 2048;
 
-/// Frameworks make several of these for each launch, and they do nothing that takes time.
-const QUERIES: [&str; 8] = [
+/// They do nothing that takes time. Frameworks make several for each launch, and device ranges poll with some.
+const QUERIES: [&str; 13] = [
     "cudaGetDevice",
     "cudaGetLastError",
     "cudaPeekAtLastError",
     "cuCtxGetCurrent",
     "cuCtxGetDevice",
+    "cuCtxPopCurrent_v2",
+    "cuCtxPushCurrent_v2",
     "cuDevicePrimaryCtxGetState",
+    "cuEventElapsedTime",
+    "cuEventElapsedTime_v2",
+    "cuEventQuery",
     "cuKernelGetAttribute",
     "cuThreadExchangeStreamCaptureMode",
 ];
