@@ -13,7 +13,7 @@ import torch
 
 Tool = Callable[[], contextlib.AbstractContextManager[Any]]
 
-ROUNDS = 15
+TURNS, ROUNDS = 4, 20
 FOLDER, JOB = sys.argv[1:]
 torch.set_num_threads(1)
 x = torch.ones(1)
@@ -26,12 +26,12 @@ def recording(**options: Any) -> Tool:
 
 
 def cost_ns(cases: dict[str, tuple[Tool, str]], repeats: int, **names: object) -> dict[str, float]:
-    """The cases take turns, and each one's fastest round counts."""
+    """The cases take turns, and each one's fastest round counts. So no tool pays for its start."""
     best = dict.fromkeys(cases, float("inf"))
-    for _ in range(ROUNDS):
+    for _ in range(TURNS):
         for name, (tool, statement) in cases.items():
             with tool():
-                seconds = timeit.timeit(statement, number=repeats, globals=names)
+                seconds = min(timeit.repeat(statement, number=repeats, repeat=ROUNDS, globals=names))
             best[name] = min(best[name], seconds / repeats * 1e9)
     return best
 
@@ -43,13 +43,12 @@ def ranges() -> dict[str, float]:
     cases: dict[str, tuple[Tool, str]] = {
         "range, recording": (recording(), "with tickline.range('x'): pass"),
         "range, not recording": (contextlib.nullcontext, "with tickline.range('x'): pass"),
+        "range in a domain, recording": (recording(), "with tickline.range('x', domain='io'): pass"),
         "range with an argument, recording": (recording(), "with tickline.range('x', rows=3): pass"),
         "nvtx.annotate, no tool": (contextlib.nullcontext, "with nvtx.annotate('x'): pass"),
         "record_function, no profiler": (contextlib.nullcontext, "with record_function('x'): pass"),
     }
-    return cost_ns(
-        cases, 20_000, tickline=tickline, nvtx=nvtx, record_function=torch.profiler.record_function
-    )
+    return cost_ns(cases, 5_000, tickline=tickline, nvtx=nvtx, record_function=torch.profiler.record_function)
 
 
 def operators() -> dict[str, float]:
@@ -60,12 +59,12 @@ def operators() -> dict[str, float]:
         "Tickline with shapes": recording(shapes=True),
         "torch.profiler with shapes": lambda: torch.profiler.profile(record_shapes=True),
     }
-    return cost_ns({name: (tool, "x.mul_(x)") for name, tool in tools.items()}, 20_000, x=x)
+    return cost_ns({name: (tool, "x.mul_(x)") for name, tool in tools.items()}, 5_000, x=x)
 
 
 def modules() -> dict[str, float]:
     cases = {"without": (recording(), "layer(x)"), "with": (recording(modules=True), "layer(x)")}
-    return cost_ns(cases, 5_000, x=x, layer=torch.nn.Identity())
+    return cost_ns(cases, 1_000, x=x, layer=torch.nn.Identity())
 
 
 def million() -> dict[str, float]:
