@@ -1,3 +1,4 @@
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use tickline_format::entry::Entry;
@@ -21,7 +22,8 @@ pub struct Recording {
     folder: PathBuf,
     /// The process that has yet to finish it. A forked child's copy does nothing.
     owner: Option<u32>,
-    companion: Option<Box<dyn Companion>>,
+    /// Only `stop` lets it go, so that the `disable` feature leaves no code for it.
+    companion: ManuallyDrop<Option<Box<dyn Companion>>>,
 }
 
 /// What is flushed and finished with a recording, just before it.
@@ -40,7 +42,7 @@ pub fn accompany<C: Companion + 'static>(
     start: impl FnOnce(&Path) -> Result<C, Error>,
 ) -> Result<Recording, Error> {
     if recording.owner.is_some() {
-        recording.companion = Some(Box::new(start(&recording.folder)?));
+        *recording.companion = Some(Box::new(start(&recording.folder)?));
     }
     Ok(recording)
 }
@@ -74,16 +76,22 @@ impl Recording {
     }
 
     /// Compresses everything so far and takes a sync point. Neither reading nor surviving a kill needs it.
+    #[inline]
     pub fn flush(&self) -> Result<(), Error> {
+        if !ENABLED {
+            return Ok(());
+        }
         self.companion.as_ref().map_or(Ok(()), |companion| companion.flush())?;
-        if ENABLED { inside(|_| control::flush()) } else { Ok(()) }
+        inside(|_| control::flush())
     }
 
     /// Stops recording and stops the recorder's thread. An error means that events could not be written.
+    #[inline]
     pub fn finish(mut self) -> Result<(), Error> {
         self.stop().unwrap_or_else(|| self.flush())
     }
 
+    #[inline]
     fn stop(&mut self) -> Option<Result<(), Error>> {
         self.owner.take().filter(|&owner| ENABLED && owner == std::process::id())?;
         crate::device::resolver::finish();
@@ -98,6 +106,7 @@ impl Recording {
 }
 
 impl Drop for Recording {
+    #[inline]
     fn drop(&mut self) {
         self.stop();
     }
@@ -152,9 +161,10 @@ impl RecordingBuilder {
         accompany(recording, |folder| hooks.start(folder, on_full, buffer_bytes))
     }
 
+    #[inline(always)]
     fn start_alone(self, wanted: &Path) -> Result<Recording, Error> {
         if !ENABLED {
-            return Ok(Recording { folder: wanted.into(), owner: None, companion: None });
+            return Ok(Recording { folder: wanted.into(), owner: None, companion: ManuallyDrop::new(None) });
         }
         inside(|_| {
             let (mut control, _shield) = (control::lock(), Shield::raise());
@@ -165,7 +175,7 @@ impl RecordingBuilder {
                 let note = format!("the program's own recording, {}, joined this one", wanted.display());
                 shield::warn(&format!("{note} ({})", folder.display()));
                 control.store(Entry::Note(note));
-                return Ok(Recording { folder, owner: None, companion: None });
+                return Ok(Recording { folder, owner: None, companion: ManuallyDrop::new(None) });
             }
             let mut config = Config::new(folder::prepare(wanted, self.if_exists)?);
             config.on_full = self.on_full.unwrap_or(config.on_full);
@@ -175,7 +185,7 @@ impl RecordingBuilder {
             let folder = config.folder.clone();
             control.start(config)?;
             control.outer = false;
-            Ok(Recording { folder, owner: Some(std::process::id()), companion: None })
+            Ok(Recording { folder, owner: Some(std::process::id()), companion: ManuallyDrop::new(None) })
         })
     }
 }
