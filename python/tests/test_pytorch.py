@@ -202,3 +202,17 @@ def test_an_unknown_version_takes_the_public_route_and_says_what_it_misses(scrat
     summary = scratch.summary()
     assert summary["rows"]["aten::mm"]["count"] == 1 and "aten::resolve_conj" not in summary["rows"]
     assert "PyTorch 9.0.0" in str(summary["health"]["notes"])
+
+
+def test_a_version_from_before_the_public_is_compiling_takes_the_public_route(scratch, torch_python):
+    program = """
+        import torch, tickline
+
+        torch.__version__ = "2.2.0"
+        del torch.compiler.is_compiling
+        torch._utils.is_compiling = lambda: False
+        with tickline.record("run"):
+            torch.ones(1).sin()
+    """
+    scratch.python(program, python=torch_python)
+    assert scratch.counts() == {"aten::ones": 1, "aten::sin": 1}

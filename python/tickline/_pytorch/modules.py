@@ -7,11 +7,11 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from torch.compiler import is_compiling
 from torch.nn import Module
 from torch.nn.modules.module import register_module_forward_hook, register_module_forward_pre_hook
 
 from .library import Library
+from .operators import is_compiling
 
 
 class Place(NamedTuple):

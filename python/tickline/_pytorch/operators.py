@@ -8,10 +8,14 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from torch.compiler import is_compiling
 from torch.overrides import TorchFunctionMode, resolve_name
 
 from .library import Library
+
+# Before PyTorch 2.3 it is private, and before 2.0 nothing is compiled.
+is_compiling: Callable[[], bool] = getattr(getattr(torch, "compiler", None), "is_compiling", None) or getattr(
+    torch._utils, "is_compiling", lambda: False
+)
 
 # The releases whose ATen/record_function.h has been compared with crates/tickline-inject/src/pytorch/abi.rs.
 CHECKED = [(2, minor) for minor in range(7, 17)]

@@ -7,10 +7,10 @@ import weakref
 from collections.abc import Callable
 from types import FrameType
 
-from torch.compiler import is_compiling
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from .library import Library
+from .operators import is_compiling
 
 
 class Rounds:
