@@ -1,10 +1,12 @@
 //! Domains by name, for callers that keep a pointer. They are never freed, so there is a limit.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use tickline::Domain;
-use tickline::internal::{self, MAX_TEXT_BYTES};
+use tickline::internal::MAX_TEXT_BYTES;
+
+use crate::registry::locked;
 
 const MAX_DOMAINS: usize = 4096;
 
@@ -20,15 +22,14 @@ pub fn create(name: &[u8]) -> DomainHandle {
     static DOMAINS: Mutex<BTreeMap<&str, &Domain>> = Mutex::new(BTreeMap::new());
     static PAST_THE_LIMIT: Domain = Domain::new("(other)");
     let name = String::from_utf8_lossy(&name[..name.len().min(MAX_TEXT_BYTES)]);
-    internal::without_forks(|| {
-        let mut domains = DOMAINS.lock().unwrap_or_else(PoisonError::into_inner);
-        match domains.get(&*name) {
+    locked(&DOMAINS, |domains| {
+        Some(match domains.get(&*name) {
             Some(known) => *known,
             None if domains.len() >= MAX_DOMAINS => &PAST_THE_LIMIT,
             None => {
                 let new: &Domain = Box::leak(Box::new(Domain::new(name.into_owned().leak())));
                 *domains.entry(new.name()).or_insert(new)
             }
-        }
+        })
     })
 }

@@ -5,14 +5,14 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ffi::c_void;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 
 use tickline::Domain;
 use tickline::internal::{self, Arg, Listener, Site, Tally, Token};
 
 use super::abi::{Callback, Operator, Start, Torch, USER_SCOPE};
 use super::shapes;
-use crate::c_names;
+use crate::{c_names, registry};
 
 /// The categories that torch.profiler has, so that `diff` can match its traces with ours.
 const OPERATORS: Domain = Domain::new("cpu_op");
@@ -33,7 +33,7 @@ struct Shared {
 
 fn with_shared<R>(work: impl FnOnce(&mut Shared) -> R) -> Option<R> {
     static SHARED: Mutex<Shared> = Mutex::new(Shared { callbacks: Vec::new(), in_flight: BTreeMap::new() });
-    internal::without_forks(|| work(&mut SHARED.lock().unwrap_or_else(PoisonError::into_inner)))
+    registry::locked(&SHARED, |shared| Some(work(shared)))
 }
 
 #[inline(always)]
