@@ -133,7 +133,7 @@ def test_each_round_of_a_loop_is_one_step_however_its_optimizer_is_made(scratch,
             "subclass": clipped.step,
             "fresh": lambda: SGD(weights).step(),
             "closure": lambda: search.step(lambda: (loss := weights[0].square().sum()).backward() or loss),
-            "marked": lambda: (plain.step(), tickline.step()),
+            "marked": lambda: (plain.step(), tickline.next_step()),
         }
         for name, end_round in rounds.items():
             with tickline.record(name):

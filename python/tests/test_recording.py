@@ -99,7 +99,7 @@ def test_a_schedule_keeps_only_its_steps(scratch, repeat, wanted):
         for _ in range(11):
             with tickline.range("work"):
                 pass
-            tickline.step()
+            tickline.next_step()
     summary = scratch.summary("--by", "step")
     assert (
         sorted(row["step"] for row in summary["ops"]) == wanted == [row["step"] for row in summary["steps"]]

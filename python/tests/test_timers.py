@@ -78,6 +78,24 @@ def test_an_interval_on_a_pyopencl_queue_contains_its_kernel(synchronize):
     assert own_s(event) * 0.999 < timer.latest_s < around.elapsed_s * 1.001
 
 
+def test_a_hold_keeps_the_kernel_back_until_toc_or_until_the_block_fails():
+    work = RealKernel()
+    work.launch().wait()
+    timer = tickline.Timer(work.queue)
+    assert timer.flush_cache() and timer.hold(600)
+    with timer:
+        event = work.launch(1)
+        time.sleep(0.05)
+        assert event.command_execution_status > 0
+    timer.hold(600)
+    with pytest.raises(KeyError), timer:
+        raise KeyError
+    work.queue.finish()
+    assert timer.count == 1 and not timer.hold_expired and not tickline.Timer().hold(1)
+    with pytest.raises(ValueError, match="limit_s cannot be -1"):
+        timer.hold(-1)
+
+
 def test_a_launch_timer_on_a_pyopencl_queue_reports_each_launch():
     work, events = RealKernel(), []
     timer = tickline.LaunchTimer(work.queue, 3, planned=2)

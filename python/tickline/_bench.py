@@ -173,8 +173,6 @@ def bench(
         raise TypeError("calling this function does not run it; give bench one that runs it to its end")
     if not isinstance(name, str):
         raise TypeError(f"name must be text, not {name!r}")
-    if synchronize_ranges and stream is None and not synchronize:
-        raise ValueError("synchronize_ranges needs a stream, or a function as synchronize, to wait with")
     counts = {"warmup": warmup, "repetitions": repetitions, "batch": batch, "bytes": bytes}
     counts |= {"min_repetitions": min_repetitions, "max_repetitions": max_repetitions}
     amounts = {"min_time_s": min_time_s, "time_limit_s": time_limit_s, "noise_pct": noise_pct}

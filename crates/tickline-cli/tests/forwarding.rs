@@ -7,7 +7,8 @@ use std::path::Path;
 use std::process::Command;
 
 use common::*;
-use tickline::{Domain, color_of, range};
+use tickline::{Domain, range};
+use tickline_format::color;
 
 const PROGRAM: [&str; 3] = ["--exact", "program", "--ignored"];
 const NVTX: &str = "NVTX_INJECTION64_PATH";
@@ -60,7 +61,7 @@ fn assert_recorded_once(scratch: &Scratch) {
 #[test]
 fn an_nvtx_tool_gets_each_range_with_its_domain_and_colour_whether_or_not_we_record() {
     let Some(scratch) = with_tool() else { return };
-    let colored = |call: &str, name: &str| format!("{call} #{:08x}", color_of(name));
+    let colored = |call: &str, name: &str| format!("{call} #{:08x}", color::of_name(name.as_bytes()));
     let expected = [
         colored("push [] step 3", "step {}"),
         "create io".into(),

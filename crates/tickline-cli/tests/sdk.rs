@@ -128,7 +128,9 @@ fn a_c99_program_builds_by_pkg_config_and_records() {
     output_of(&scratch, &format!("{build} -o tour $(pkg-config --libs tickline) && ./tour own"));
     scratch.text(&["record", "-o", "outer", "--", "./tour"]);
     for folder in ["own", "outer"] {
-        assert_eq!(counts(&scratch.json(&["summary", folder])), json!({"/solve": 1, "solver/iterate": 5}));
+        let expected = json!({"/solve": 1, "solver/iterate": 5, "/check %d of %s": 5});
+        assert_eq!(counts(&scratch.json(&["summary", folder])), expected);
+        assert!(scratch.text(&["export", folder, "--format", "chrome", "-o", "-"]).contains("check 4 of five"));
     }
     let again = shell(&scratch, "./tour own").output().unwrap();
     assert!(again.status.code() == Some(1) && stderr(&again).contains("own"), "{again:?}");
@@ -190,7 +192,8 @@ fn the_header_declares_exactly_the_public_functions_of_the_library() {
     let scratch = with_sdk("sdk");
     let exported =
         "nm -D --defined-only sdk/lib/libtickline.so | grep -o 'tickline_.*' | grep -v _private_ | sort";
-    let declared = "cc -E -P sdk/include/tickline.h | grep -o 'tickline_[a-z0-9_]*(' | tr -d '(' | sort";
+    let declared = r"cc -E -P sdk/include/tickline.h | tr '\n;' ' \n' | grep visibility \
+                     | grep -o 'tickline_[a-z0-9_]*(' | tr -d '(' | sort";
     let declared = output_of(&scratch, declared);
     assert!(declared.contains("tickline_begin\n"));
     assert_eq!(declared, output_of(&scratch, exported));

@@ -51,19 +51,19 @@
 #define TICKLINE_LAUNCH_WAIT_ONCE 3
 
 // Fail with `TICKLINE_EXISTS` if the folder holds another run's recording.
-#define TICKLINE_REFUSE 0
+#define TICKLINE_IF_EXISTS_REFUSE 0
 
 // Add to that recording.
-#define TICKLINE_APPEND 1
+#define TICKLINE_IF_EXISTS_APPEND 1
 
 // Delete that recording first.
-#define TICKLINE_REPLACE 2
+#define TICKLINE_IF_EXISTS_REPLACE 2
 
 // At a full buffer, a thread waits while writing makes progress.
-#define TICKLINE_WAIT 1
+#define TICKLINE_ON_FULL_WAIT 1
 
 // At a full buffer, a thread drops events and counts them.
-#define TICKLINE_DROP 2
+#define TICKLINE_ON_FULL_DROP 2
 
 // The handle is a `cudaStream_t` or a `CUstream`.
 #define TICKLINE_CUDA 1
@@ -116,7 +116,7 @@ typedef struct tickline_launch_timer tickline_launch_timer;
 
 // Times a framework's operators by their full names. Any number of threads may share it.
 // A null one records nothing.
-typedef struct tickline_operators tickline_operators;
+typedef struct tickline_operator_profiler tickline_operator_profiler;
 
 // A recording of this process, and of those that it forks.
 typedef struct tickline_recording tickline_recording;
@@ -168,12 +168,12 @@ typedef struct tickline_launch {
 } tickline_launch;
 
 // Settings for a recording. Set `size`; a field left at zero comes from the environment or is the default.
-typedef struct tickline_options {
-  // `sizeof(tickline_options)`, which lets later releases add fields.
+typedef struct tickline_recording_options {
+  // `sizeof(tickline_recording_options)`, which lets later releases add fields.
   size_t size;
-  // `TICKLINE_REFUSE`, `TICKLINE_APPEND` or `TICKLINE_REPLACE`.
+  // `TICKLINE_IF_EXISTS_REFUSE`, `TICKLINE_IF_EXISTS_APPEND` or `TICKLINE_IF_EXISTS_REPLACE`.
   uint32_t if_exists;
-  // `TICKLINE_WAIT` or `TICKLINE_DROP`.
+  // `TICKLINE_ON_FULL_WAIT` or `TICKLINE_ON_FULL_DROP`.
   uint32_t on_full;
   // How far the buffer may grow.
   uint64_t buffer_bytes;
@@ -183,7 +183,7 @@ typedef struct tickline_options {
   uint64_t record_steps;
   // How many turns there are. Zero is without end.
   uint64_t repeat;
-} tickline_options;
+} tickline_recording_options;
 
 // A scoped range that has begun. Zero is one that is not being recorded.
 typedef uint64_t tickline_range;
@@ -195,13 +195,13 @@ typedef uint64_t tickline_async_range;
 typedef struct tickline_domain tickline_domain;
 
 // A function of the program's. Like the two below, it gives zero if it worked, and must not throw.
-typedef int (*tickline_action)(void *data);
+typedef int (*tickline_action_function)(void *data);
 
 // Ends an interval, waits for the work in it, and stores its seconds.
-typedef int (*tickline_measurement)(void *data, double *time_s);
+typedef int (*tickline_toc_function)(void *data, double *time_s);
 
 // Replaces this rank's `time_s` by the maximum over all ranks, and stores whose that is.
-typedef int (*tickline_reduction)(void *data, double *time_s, uint32_t *rank);
+typedef int (*tickline_reduce_function)(void *data, double *time_s, uint32_t *rank);
 
 // One interval from tic to toc.
 typedef struct tickline_sample {
@@ -308,35 +308,35 @@ TICKLINE_API const char *tickline_launch_report_table(const struct tickline_laun
 // The lines that MIOpen's drivers print in this mode, for scripts that parse them.
 TICKLINE_API const char *tickline_launch_report_miopen_lines(const struct tickline_launch_report *report);
 
-// Starts a recording as `tickline_start` does, with operators switched on.
+// Starts a recording as `tickline_recording_start` does, with operators switched on.
 TICKLINE_API
-enum tickline_status tickline_operators_start(const char *folder,
-                                              const struct tickline_options *options,
-                                              struct tickline_operators **profiler);
+enum tickline_status tickline_operator_profiler_start(const char *folder,
+                                              const struct tickline_recording_options *options,
+                                              struct tickline_operator_profiler **profiler);
 
 // Switches operators on or off. Those that have begun are kept, and other ranges are not affected.
-TICKLINE_API void tickline_operators_set_enabled(const struct tickline_operators *profiler, bool enabled);
+TICKLINE_API void tickline_operator_profiler_set_enabled(const struct tickline_operator_profiler *profiler, bool enabled);
 
 // Begins step `number`, with operators on or off.
 TICKLINE_API
-void tickline_operators_step(const struct tickline_operators *profiler,
+void tickline_operator_profiler_step(const struct tickline_operator_profiler *profiler,
                              uint64_t number,
                              bool enabled);
 
 // Begins an operator. End it with `tickline_end`, on the same thread.
 TICKLINE_API
-tickline_range tickline_operators_begin(const struct tickline_operators *profiler,
+tickline_range tickline_operator_profiler_begin(const struct tickline_operator_profiler *profiler,
                                         const char *full_name,
                                         uint64_t worker);
 
 // Begins an operator. End it with `tickline_async_end`, on any thread.
 TICKLINE_API
-tickline_async_range tickline_operators_begin_async(const struct tickline_operators *profiler,
+tickline_async_range tickline_operator_profiler_begin_async(const struct tickline_operator_profiler *profiler,
                                                     const char *full_name,
                                                     uint64_t worker);
 
 // Finishes the recording and frees the profiler, which no thread may be using.
-TICKLINE_API enum tickline_status tickline_operators_stop(struct tickline_operators *profiler);
+TICKLINE_API enum tickline_status tickline_operator_profiler_stop(struct tickline_operator_profiler *profiler);
 
 // The domain called `name`. It lasts for the life of the process.
 TICKLINE_API const tickline_domain *tickline_domain_named(const char *name);
@@ -371,7 +371,7 @@ tickline_range tickline_begin_with(tickline_site site,
 TICKLINE_API tickline_range tickline_begin_named(const tickline_domain *domain, const char *name);
 
 // Adds `count` arguments to a scoped range that has not ended.
-TICKLINE_API void tickline_describe(tickline_range range, const struct tickline_arg *args, size_t count);
+TICKLINE_API void tickline_add_args(tickline_range range, const struct tickline_arg *args, size_t count);
 
 // Ends a scoped range. Ranges may end in any order.
 TICKLINE_API void tickline_end(tickline_range range);
@@ -398,18 +398,18 @@ TICKLINE_API void tickline_async_end(tickline_async_range range);
 // CUDA's work is recorded too, unless `TICKLINE_GPU` is `off`. If CUDA has not been initialised yet, this sets
 // `CUDA_INJECTION64_PATH` until the recording is finished.
 TICKLINE_API
-enum tickline_status tickline_start(const char *folder,
-                                    const struct tickline_options *options,
+enum tickline_status tickline_recording_start(const char *folder,
+                                    const struct tickline_recording_options *options,
                                     struct tickline_recording **recording);
 
 // The folder being written. Under `tickline record` it is that command's.
-TICKLINE_API const char *tickline_folder(const struct tickline_recording *recording);
+TICKLINE_API const char *tickline_recording_folder(const struct tickline_recording *recording);
 
 // Compresses everything so far. Neither reading nor surviving a kill needs it.
-TICKLINE_API enum tickline_status tickline_flush(const struct tickline_recording *recording);
+TICKLINE_API enum tickline_status tickline_recording_flush(const struct tickline_recording *recording);
 
 // Stops and frees a recording, or does nothing for null. An error means that events could not be written.
-TICKLINE_API enum tickline_status tickline_finish(struct tickline_recording *recording);
+TICKLINE_API enum tickline_status tickline_recording_finish(struct tickline_recording *recording);
 
 // Why the latest call that failed on this thread did. The text lasts until the next one fails.
 TICKLINE_API const char *tickline_last_error(void);
@@ -479,19 +479,19 @@ TICKLINE_API enum tickline_status tickline_timer_create(struct tickline_timer **
 
 // Makes a timer on the host's clock that calls `synchronize` with `data` before it reads the clock at either end.
 TICKLINE_API
-enum tickline_status tickline_timer_create_synchronized(tickline_action synchronize,
+enum tickline_status tickline_timer_create_synchronized(tickline_action_function synchronize,
                                                         void *data,
                                                         struct tickline_timer **timer);
 
 // Makes a timer on the device's clock, which a pair of events on `stream` reads.
 TICKLINE_API
-enum tickline_status tickline_timer_create_events(const struct tickline_stream *stream,
+enum tickline_status tickline_timer_create_device_events(const struct tickline_stream *stream,
                                                   struct tickline_timer **timer);
 
 // Makes a timer that measures with the program's own functions, which get `data`.
 TICKLINE_API
-enum tickline_status tickline_timer_create_custom(tickline_action tic,
-                                                  tickline_measurement toc,
+enum tickline_status tickline_timer_create_custom(tickline_action_function tic,
+                                                  tickline_toc_function toc,
                                                   void *data,
                                                   struct tickline_timer **timer);
 
@@ -501,7 +501,7 @@ TICKLINE_API void tickline_timer_destroy(struct tickline_timer *timer);
 // Has each toc keep what `slowest` makes of its time. With MPI that is `MPI_Allreduce` with `MPI_MAXLOC`.
 TICKLINE_API
 enum tickline_status tickline_timer_reduce_with(struct tickline_timer *timer,
-                                                tickline_reduction slowest,
+                                                tickline_reduce_function slowest,
                                                 void *data);
 
 // Begins an interval.
@@ -575,12 +575,12 @@ TICKLINE_API enum tickline_status tickline_launch_report_stddev(const struct tic
 TICKLINE_API double tickline_launch_report_final_wait_s(const struct tickline_launch_report *report) { return 0; }
 TICKLINE_API const char *tickline_launch_report_table(const struct tickline_launch_report *report) { return ""; }
 TICKLINE_API const char *tickline_launch_report_miopen_lines(const struct tickline_launch_report *report) { return ""; }
-TICKLINE_API enum tickline_status tickline_operators_start(const char *folder, const struct tickline_options *options, struct tickline_operators **profiler) { if (profiler) { *profiler = 0; } return TICKLINE_OK; }
-TICKLINE_API void tickline_operators_set_enabled(const struct tickline_operators *profiler, bool enabled) { }
-TICKLINE_API void tickline_operators_step(const struct tickline_operators *profiler, uint64_t number, bool enabled) { }
-TICKLINE_API tickline_range tickline_operators_begin(const struct tickline_operators *profiler, const char *full_name, uint64_t worker) { return 0; }
-TICKLINE_API tickline_async_range tickline_operators_begin_async(const struct tickline_operators *profiler, const char *full_name, uint64_t worker) { return 0; }
-TICKLINE_API enum tickline_status tickline_operators_stop(struct tickline_operators *profiler) { return TICKLINE_OK; }
+TICKLINE_API enum tickline_status tickline_operator_profiler_start(const char *folder, const struct tickline_recording_options *options, struct tickline_operator_profiler **profiler) { if (profiler) { *profiler = 0; } return TICKLINE_OK; }
+TICKLINE_API void tickline_operator_profiler_set_enabled(const struct tickline_operator_profiler *profiler, bool enabled) { }
+TICKLINE_API void tickline_operator_profiler_step(const struct tickline_operator_profiler *profiler, uint64_t number, bool enabled) { }
+TICKLINE_API tickline_range tickline_operator_profiler_begin(const struct tickline_operator_profiler *profiler, const char *full_name, uint64_t worker) { return 0; }
+TICKLINE_API tickline_async_range tickline_operator_profiler_begin_async(const struct tickline_operator_profiler *profiler, const char *full_name, uint64_t worker) { return 0; }
+TICKLINE_API enum tickline_status tickline_operator_profiler_stop(struct tickline_operator_profiler *profiler) { return TICKLINE_OK; }
 TICKLINE_API const tickline_domain *tickline_domain_named(const char *name) { return 0; }
 TICKLINE_API tickline_site tickline_site_named(const tickline_domain *domain, const char *name) { return 0; }
 TICKLINE_API tickline_site tickline_site_sized(const tickline_domain *domain, const char *name, size_t length) { return 0; }
@@ -588,16 +588,16 @@ TICKLINE_API tickline_site tickline_site_at(const tickline_domain *domain, const
 TICKLINE_API tickline_range tickline_begin(tickline_site site) { return 0; }
 TICKLINE_API tickline_range tickline_begin_with(tickline_site site, const struct tickline_arg *args, size_t count) { return 0; }
 TICKLINE_API tickline_range tickline_begin_named(const tickline_domain *domain, const char *name) { return 0; }
-TICKLINE_API void tickline_describe(tickline_range range, const struct tickline_arg *args, size_t count) { }
+TICKLINE_API void tickline_add_args(tickline_range range, const struct tickline_arg *args, size_t count) { }
 TICKLINE_API void tickline_end(tickline_range range) { }
 TICKLINE_API void tickline_push(const tickline_domain *domain, const char *name) { }
 TICKLINE_API void tickline_pop(const tickline_domain *domain) { }
 TICKLINE_API tickline_async_range tickline_async_begin(tickline_site site, const struct tickline_arg *args, size_t count) { return 0; }
 TICKLINE_API void tickline_async_end(tickline_async_range range) { }
-TICKLINE_API enum tickline_status tickline_start(const char *folder, const struct tickline_options *options, struct tickline_recording **recording) { if (recording) { *recording = 0; } return TICKLINE_OK; }
-TICKLINE_API const char *tickline_folder(const struct tickline_recording *recording) { return ""; }
-TICKLINE_API enum tickline_status tickline_flush(const struct tickline_recording *recording) { return TICKLINE_OK; }
-TICKLINE_API enum tickline_status tickline_finish(struct tickline_recording *recording) { return TICKLINE_OK; }
+TICKLINE_API enum tickline_status tickline_recording_start(const char *folder, const struct tickline_recording_options *options, struct tickline_recording **recording) { if (recording) { *recording = 0; } return TICKLINE_OK; }
+TICKLINE_API const char *tickline_recording_folder(const struct tickline_recording *recording) { return ""; }
+TICKLINE_API enum tickline_status tickline_recording_flush(const struct tickline_recording *recording) { return TICKLINE_OK; }
+TICKLINE_API enum tickline_status tickline_recording_finish(struct tickline_recording *recording) { return TICKLINE_OK; }
 TICKLINE_API const char *tickline_last_error(void) { return ""; }
 TICKLINE_API const char *tickline_version(void) { return ""; }
 TICKLINE_API enum tickline_status tickline_stopwatch_create(struct tickline_stopwatch **watch) { if (watch) { *watch = 0; } return TICKLINE_OK; }
@@ -615,11 +615,11 @@ TICKLINE_API enum tickline_status tickline_stream_synchronize(const struct tickl
 TICKLINE_API struct tickline_device_range *tickline_device_begin(const struct tickline_stream *stream, const char *name) { return 0; }
 TICKLINE_API void tickline_device_end(struct tickline_device_range *range) { }
 TICKLINE_API enum tickline_status tickline_timer_create(struct tickline_timer **timer) { if (timer) { *timer = 0; } return TICKLINE_OK; }
-TICKLINE_API enum tickline_status tickline_timer_create_synchronized(tickline_action synchronize, void *data, struct tickline_timer **timer) { if (timer) { *timer = 0; } return TICKLINE_OK; }
-TICKLINE_API enum tickline_status tickline_timer_create_events(const struct tickline_stream *stream, struct tickline_timer **timer) { if (timer) { *timer = 0; } return TICKLINE_OK; }
-TICKLINE_API enum tickline_status tickline_timer_create_custom(tickline_action tic, tickline_measurement toc, void *data, struct tickline_timer **timer) { if (timer) { *timer = 0; } return TICKLINE_OK; }
+TICKLINE_API enum tickline_status tickline_timer_create_synchronized(tickline_action_function synchronize, void *data, struct tickline_timer **timer) { if (timer) { *timer = 0; } return TICKLINE_OK; }
+TICKLINE_API enum tickline_status tickline_timer_create_device_events(const struct tickline_stream *stream, struct tickline_timer **timer) { if (timer) { *timer = 0; } return TICKLINE_OK; }
+TICKLINE_API enum tickline_status tickline_timer_create_custom(tickline_action_function tic, tickline_toc_function toc, void *data, struct tickline_timer **timer) { if (timer) { *timer = 0; } return TICKLINE_OK; }
 TICKLINE_API void tickline_timer_destroy(struct tickline_timer *timer) { }
-TICKLINE_API enum tickline_status tickline_timer_reduce_with(struct tickline_timer *timer, tickline_reduction slowest, void *data) { return TICKLINE_OK; }
+TICKLINE_API enum tickline_status tickline_timer_reduce_with(struct tickline_timer *timer, tickline_reduce_function slowest, void *data) { return TICKLINE_OK; }
 TICKLINE_API enum tickline_status tickline_timer_tic(struct tickline_timer *timer) { return TICKLINE_OK; }
 TICKLINE_API enum tickline_status tickline_timer_toc(struct tickline_timer *timer, uint64_t repetitions, double *time_s) { if (time_s) { *time_s = 0; } return TICKLINE_OK; }
 TICKLINE_API void tickline_timer_clear(struct tickline_timer *timer) { }

@@ -45,7 +45,7 @@ fn generate(root: &Path) -> String {
          {stubs}#pragma GCC diagnostic pop\n#endif\n\n"
     );
     let (before, after) = header.split_at(header.rfind("#ifdef __cplusplus").unwrap());
-    [before, &stubs, after].concat()
+    [before, &stubs, include_str!("../src/api/formatted.h"), after].concat()
 }
 
 #[test]

@@ -39,15 +39,15 @@ fn counter(name: Str, value: f64, domain: Option<Str>) -> PyResult<()> {
 }
 
 /// Begins step `number` for the whole process. From then on, an optimizer's steps count for nothing.
-///
-/// Without a number, it ends the current step and begins the next; step 0 begins with the recording.
 #[pyfunction]
-#[pyo3(signature = (number = None))]
-fn step(number: Option<u64>) {
-    match number {
-        Some(number) => (library::get().step)(number),
-        None => (library::get().next_step)(),
-    }
+fn step(number: u64) {
+    (library::get().step)(number);
+}
+
+/// As `step`, for a loop that has no number at hand: it ends the current step. Step 0 begins with the recording.
+#[pyfunction]
+fn next_step() {
+    (library::get().next_step)();
 }
 
 /// Stops keeping new events, in the whole process. Ranges that have begun are still kept to their end.
@@ -81,6 +81,7 @@ pub fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
         wrap_pyfunction!(pop, module),
         wrap_pyfunction!(counter, module),
         wrap_pyfunction!(step, module),
+        wrap_pyfunction!(next_step, module),
         wrap_pyfunction!(pause, module),
         wrap_pyfunction!(resume, module),
         wrap_pyfunction!(is_recording, module),

@@ -54,7 +54,7 @@ impl LaunchReport {
         self.0.mean().map(Launch::from).map_err(exception)
     }
 
-    /// The standard deviation of each time, over the launches in the mean.
+    /// The standard deviation of each time, over the launches in the mean. It takes two of those.
     #[getter]
     fn stddev(&self) -> PyResult<Launch> {
         self.0.stddev().map(Launch::from).map_err(exception)
@@ -118,6 +118,11 @@ impl LaunchTimer {
     /// Comes just after the launch, and waits for it if the mode says so.
     fn toc(&mut self, py: Python<'_>) -> PyResult<()> {
         py.detach(|| self.timer.toc()).map_err(exception)
+    }
+
+    /// Forgets the `tic` that has had no `toc`, if there is one, as after a launch that failed.
+    fn cancel(&mut self) {
+        self.timer.cancel();
     }
 
     /// Waits for the launches that have not been waited for, and reports all of them. The timer starts afresh.

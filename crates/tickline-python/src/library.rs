@@ -28,7 +28,7 @@ pub struct Arg {
     pub value: u64,
 }
 
-/// `tickline_options`.
+/// `tickline_recording_options`.
 #[repr(C)]
 pub struct Options {
     pub size: usize,
@@ -86,10 +86,10 @@ functions! {
     private_device_begin: unsafe extern "C" fn(u32, usize, i32, Text) -> usize,
     device_end: unsafe extern "C" fn(usize),
 
-    start: unsafe extern "C" fn(Text, &Options, &mut *mut c_void) -> Status,
-    folder: unsafe extern "C" fn(*mut c_void) -> Text,
-    flush: unsafe extern "C" fn(*mut c_void) -> Status,
-    finish: unsafe extern "C" fn(*mut c_void) -> Status,
+    recording_start: unsafe extern "C" fn(Text, &Options, &mut *mut c_void) -> Status,
+    recording_folder: unsafe extern "C" fn(*mut c_void) -> Text,
+    recording_flush: unsafe extern "C" fn(*mut c_void) -> Status,
+    recording_finish: unsafe extern "C" fn(*mut c_void) -> Status,
     private_has_recording: extern "C" fn() -> bool,
     private_note: unsafe extern "C" fn(Text),
     private_sample_resident_memory: extern "C" fn(),

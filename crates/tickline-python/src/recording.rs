@@ -36,8 +36,8 @@ impl Recording {
         let options = Options { size: size_of::<Options>(), if_exists, on_full, buffer_bytes, schedule };
         // SAFETY: the texts are terminated, and the handle is live after a success.
         unsafe {
-            library.check((library.start)(folder.as_ptr(), &options, &mut handle))?;
-            let folder = OsStr::from_bytes(CStr::from_ptr((library.folder)(handle)).to_bytes()).into();
+            library.check((library.recording_start)(folder.as_ptr(), &options, &mut handle))?;
+            let folder = OsStr::from_bytes(CStr::from_ptr((library.recording_folder)(handle)).to_bytes()).into();
             Ok(Self { handle: handle.into(), folder })
         }
     }
@@ -45,14 +45,14 @@ impl Recording {
     fn flush(&self) -> PyResult<()> {
         let (library, handle) = (library::get(), self.handle.load(Ordering::Relaxed));
         // SAFETY: a handle that is not null is live.
-        if handle.is_null() { Ok(()) } else { library.check(unsafe { (library.flush)(handle) }) }
+        if handle.is_null() { Ok(()) } else { library.check(unsafe { (library.recording_flush)(handle) }) }
     }
 
     fn finish(&self, py: Python<'_>) -> PyResult<()> {
         let (library, handle) =
             (library::get(), AtomicPtr::new(self.handle.swap(null_mut(), Ordering::Relaxed)));
         // SAFETY: the handle is null or live, and nothing else has it now.
-        py.detach(|| library.check(unsafe { (library.finish)(handle.into_inner()) }))
+        py.detach(|| library.check(unsafe { (library.recording_finish)(handle.into_inner()) }))
     }
 }
 

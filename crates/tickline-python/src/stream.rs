@@ -19,7 +19,7 @@ create_exception!(
     tickline,
     NoSamplesError,
     TimerError,
-    "A statistic was asked for before anything was timed."
+    "A statistic was asked for before enough was timed."
 );
 create_exception!(
     tickline,
@@ -36,7 +36,7 @@ pub fn exception(error: impl Into<Error>) -> PyErr {
         }
         error @ Error::NoSamples => NoSamplesError::new_err(error.to_string()),
         error @ Error::Device(_) => DeviceError::new_err(error.to_string()),
-        error @ Error::OutOfOrder { .. } => TimerError::new_err(error.to_string()),
+        error @ Error::WrongState { .. } => TimerError::new_err(error.to_string()),
         error => PyValueError::new_err(error.to_string()),
     }
 }

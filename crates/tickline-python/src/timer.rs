@@ -1,6 +1,8 @@
 //! The timer.
 
-use pyo3::exceptions::PyTypeError;
+use std::time::Duration;
+
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use tickline::timer::{self, Error};
@@ -83,6 +85,32 @@ impl Timer {
     fn toc(&mut self, py: Python<'_>, repetitions: i64) -> PyResult<f64> {
         let mut toc = || self.timer.toc_n(repetitions.try_into().unwrap_or(0));
         if self.stream.is_some() { py.detach(toc) } else { toc() }.map_err(exception)
+    }
+
+    /// Evicts the device's caches, or the processor's for the host's clock. Call it before `hold` and `tic`.
+    /// Gives whether this kind of timer can.
+    fn flush_cache(&mut self, py: Python<'_>) -> PyResult<bool> {
+        py.detach(|| self.timer.flush_cache()).map_err(exception)
+    }
+
+    /// Keeps the stream from starting later work until `toc`, so that the host's delay in launching stays out.
+    /// Call it before `tic`. Gives whether this kind of timer can.
+    ///
+    /// Work that waits for the device meanwhile would wait for ever, so the hold ends by itself after `limit_s`.
+    fn hold(&mut self, limit_s: f64) -> PyResult<bool> {
+        let invalid = |_| PyValueError::new_err(format!("limit_s cannot be {limit_s}"));
+        self.timer.hold(Duration::try_from_secs_f64(limit_s).map_err(invalid)?).map_err(exception)
+    }
+
+    /// Whether the latest hold ended before its `toc`, so that the interval may include the host's delay.
+    #[getter]
+    fn hold_expired(&self) -> bool {
+        self.timer.hold_expired()
+    }
+
+    /// Forgets the interval that is open, if one is, and ends a hold, as after work that failed.
+    fn cancel(&mut self) {
+        self.timer.cancel();
     }
 
     /// Forgets the samples, and the interval if one is open.

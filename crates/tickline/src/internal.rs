@@ -9,6 +9,7 @@ use tickline_format::record::{head, kind};
 use crate::args;
 pub use crate::args::Arg;
 pub use crate::bench::body::Body;
+pub use crate::clock::detect::core_disagreement_s;
 use crate::clock::{self, Clock};
 pub use crate::events::{count_at, name_thread, note, optimizer_stepped};
 pub use crate::folder::prepare as prepare_folder;

@@ -47,6 +47,7 @@ mod recorder;
 mod recording;
 mod schedule;
 mod stack;
+mod statistics;
 pub mod timer;
 
 pub use args::Value;
@@ -66,10 +67,5 @@ pub use recording::{Recording, RecordingBuilder};
 pub use schedule::Schedule;
 pub use stack::{pop, push};
 pub use timer::Stopwatch;
-
-/// The opaque ARGB colour that views give to ranges called `name`. It is the same in every run and build.
-pub fn color_of(name: &str) -> u32 {
-    tickline_format::color::of_name(name.as_bytes())
-}
 
 const ENABLED: bool = !cfg!(feature = "disable");

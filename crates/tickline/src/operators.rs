@@ -38,8 +38,7 @@ impl From<Recording> for OperatorProfiler {
 }
 
 impl OperatorProfiler {
-    /// The domain of operators.
-    pub const DOMAIN: Domain = Domain::new("operator");
+    const DOMAIN: Domain = Domain::new("operator");
 
     /// Starts a [`Recording`] in `folder`, with operators switched on.
     pub fn start(folder: impl AsRef<Path>) -> Result<Self, Error> {

@@ -16,6 +16,10 @@ use crate::support::*;
 struct Claims(f64);
 
 impl Backend for Claims {
+    fn synchronize(&mut self) -> Result<bool, Error> {
+        Ok(true)
+    }
+
     fn tic(&mut self) -> Result<(), Error> {
         Ok(())
     }

@@ -262,5 +262,5 @@ fn marks_counters_and_thread_names_are_reported() {
 
 #[test]
 fn the_colour_of_a_name_never_changes() {
-    assert_eq!(["solve", "step {i}"].map(tickline::color_of), [0xffd7_d815, 0xffc3_d815]);
+    assert_eq!([&b"solve"[..], b"step {i}"].map(tickline_format::color::of_name), [0xffd7_d815, 0xffc3_d815]);
 }

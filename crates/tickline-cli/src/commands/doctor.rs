@@ -43,7 +43,7 @@ pub fn run(this: &[OsString]) -> io::Result<()> {
     line("  cost", &format!("{} a fenced read", duration(cost_s(|| _ = black_box(tickline::now())))))?;
     line(
         "  cores",
-        &match clock::core_disagreement_s() {
+        &match tickline::internal::core_disagreement_s() {
             Some(gap) if gap < 1e-6 => "their counters agree".into(),
             Some(gap) => format!("their counters disagree by {}", duration(gap)),
             None => "their counters could not be compared".into(),

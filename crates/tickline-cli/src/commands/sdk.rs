@@ -5,9 +5,20 @@ use anyhow::Context;
 use crate::launch::library::{self, put};
 use crate::view::warn;
 
-const TEXTS: [(&str, &str); 5] = [
-    ("include/tickline.h", include_str!("../../../tickline-inject/include/tickline.h")),
-    ("include/tickline.hpp", include_str!("../../../tickline-inject/include/tickline.hpp")),
+macro_rules! header {
+    ($name:literal) => {
+        (concat!("include/", $name), include_str!(concat!("../../../tickline-inject/include/", $name)))
+    };
+}
+
+const TEXTS: [(&str, &str); 10] = [
+    header!("tickline.h"),
+    header!("tickline.hpp"),
+    header!("tickline/device.hpp"),
+    header!("tickline/ranges.hpp"),
+    header!("tickline/recording.hpp"),
+    header!("tickline/status.hpp"),
+    header!("tickline/timers.hpp"),
     ("lib/cmake/tickline/tickline-config.cmake", include_str!("../../sdk/tickline-config.cmake")),
     (
         "lib/cmake/tickline/tickline-config-version.cmake",

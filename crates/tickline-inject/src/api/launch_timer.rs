@@ -83,6 +83,14 @@ pub extern "C" fn tickline_launch_timer_toc(timer: Option<&mut tickline_launch_t
     status::guard(|| Ok(required(timer, "the timer")?.0.toc()?))
 }
 
+/// Forgets the tic that has had no toc, if there is one, as after a launch that failed.
+#[unsafe(no_mangle)]
+pub extern "C" fn tickline_launch_timer_cancel(timer: Option<&mut tickline_launch_timer>) {
+    if let Some(timer) = timer {
+        timer.0.cancel();
+    }
+}
+
 /// Waits for the launches that have not been waited for, and reports all of them. The timer starts afresh.
 #[unsafe(no_mangle)]
 pub extern "C" fn tickline_launch_timer_finish(
@@ -142,7 +150,7 @@ pub extern "C" fn tickline_launch_report_mean(
     give(report, mean, |report| Ok(report.mean()?))
 }
 
-/// The standard deviation of each time, over the launches in the mean.
+/// The standard deviation of each time, over the launches in the mean. It takes two of those.
 #[unsafe(no_mangle)]
 pub extern "C" fn tickline_launch_report_stddev(
     report: Option<&tickline_launch_report>,

@@ -1,4 +1,5 @@
-//! The C API. `tickline.h` is generated from these files, with their comments.
+//! The C API. `tickline.h` is generated from these files, with their comments, and takes
+//! `formatted.h` as it is, since Rust cannot define a function with variable arguments.
 //!
 //! A function that can fail returns a [`status::tickline_status`] through [`status::guard`], which also
 //! stops panics. Events cannot fail, and the recorder stops their panics itself. Each function is safe as far

@@ -5,41 +5,41 @@ use std::ffi::c_char;
 use tickline::OperatorProfiler;
 
 use super::ranges::{tickline_async_range, tickline_range};
-use super::recording::{self, tickline_options};
+use super::recording::{self, tickline_recording_options};
 use super::status::{self, tickline_status};
 use crate::c_names;
 
 /// Times a framework's operators by their full names. Any number of threads may share it.
 /// A null one records nothing.
-pub struct tickline_operators(OperatorProfiler);
+pub struct tickline_operator_profiler(OperatorProfiler);
 
-/// Starts a recording as `tickline_start` does, with operators switched on.
+/// Starts a recording as `tickline_recording_start` does, with operators switched on.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tickline_operators_start(
+pub unsafe extern "C" fn tickline_operator_profiler_start(
     folder: *const c_char,
-    options: *const tickline_options,
-    profiler: Option<&mut *mut tickline_operators>,
+    options: *const tickline_recording_options,
+    profiler: Option<&mut *mut tickline_operator_profiler>,
 ) -> tickline_status {
     // SAFETY: the header's contract.
-    status::create(profiler, || Ok(tickline_operators(unsafe { recording::start(folder, options) }?.into())))
+    status::create(profiler, || Ok(tickline_operator_profiler(unsafe { recording::start(folder, options) }?.into())))
 }
 
 /// Switches operators on or off. Those that have begun are kept, and other ranges are not affected.
 #[unsafe(no_mangle)]
-pub extern "C" fn tickline_operators_set_enabled(profiler: Option<&tickline_operators>, enabled: bool) {
+pub extern "C" fn tickline_operator_profiler_set_enabled(profiler: Option<&tickline_operator_profiler>, enabled: bool) {
     profiler.inspect(|profiler| profiler.0.set_enabled(enabled));
 }
 
 /// Begins step `number`, with operators on or off.
 #[unsafe(no_mangle)]
-pub extern "C" fn tickline_operators_step(profiler: Option<&tickline_operators>, number: u64, enabled: bool) {
+pub extern "C" fn tickline_operator_profiler_step(profiler: Option<&tickline_operator_profiler>, number: u64, enabled: bool) {
     profiler.inspect(|profiler| profiler.0.step(number, enabled));
 }
 
 /// Begins an operator. End it with `tickline_end`, on the same thread.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tickline_operators_begin(
-    profiler: Option<&tickline_operators>,
+pub unsafe extern "C" fn tickline_operator_profiler_begin(
+    profiler: Option<&tickline_operator_profiler>,
     full_name: *const c_char,
     worker: u64,
 ) -> tickline_range {
@@ -49,8 +49,8 @@ pub unsafe extern "C" fn tickline_operators_begin(
 
 /// Begins an operator. End it with `tickline_async_end`, on any thread.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tickline_operators_begin_async(
-    profiler: Option<&tickline_operators>,
+pub unsafe extern "C" fn tickline_operator_profiler_begin_async(
+    profiler: Option<&tickline_operator_profiler>,
     full_name: *const c_char,
     worker: u64,
 ) -> tickline_async_range {
@@ -60,6 +60,6 @@ pub unsafe extern "C" fn tickline_operators_begin_async(
 
 /// Finishes the recording and frees the profiler, which no thread may be using.
 #[unsafe(no_mangle)]
-pub extern "C" fn tickline_operators_stop(profiler: Option<Box<tickline_operators>>) -> tickline_status {
+pub extern "C" fn tickline_operator_profiler_stop(profiler: Option<Box<tickline_operator_profiler>>) -> tickline_status {
     status::guard(|| Ok(profiler.map_or(Ok(()), |profiler| profiler.0.stop())?))
 }

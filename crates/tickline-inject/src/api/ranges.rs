@@ -101,7 +101,7 @@ pub unsafe extern "C" fn tickline_begin_named(
 
 /// Adds `count` arguments to a scoped range that has not ended.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tickline_describe(range: tickline_range, args: *const tickline_arg, count: usize) {
+pub unsafe extern "C" fn tickline_add_args(range: tickline_range, args: *const tickline_arg, count: usize) {
     if range != 0 {
         // SAFETY: the header's contract.
         unsafe { args::with(args, count, |args| internal::describe(Token::from_bits(range), args)) }

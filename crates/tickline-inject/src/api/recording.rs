@@ -9,29 +9,29 @@ use super::status::tickline_status::TICKLINE_INVALID_ARGUMENT;
 use super::status::{self, Failure, tickline_status};
 
 /// Fail with `TICKLINE_EXISTS` if the folder holds another run's recording.
-pub const TICKLINE_REFUSE: u32 = 0;
+pub const TICKLINE_IF_EXISTS_REFUSE: u32 = 0;
 /// Add to that recording.
-pub const TICKLINE_APPEND: u32 = 1;
+pub const TICKLINE_IF_EXISTS_APPEND: u32 = 1;
 /// Delete that recording first.
-pub const TICKLINE_REPLACE: u32 = 2;
+pub const TICKLINE_IF_EXISTS_REPLACE: u32 = 2;
 
 /// At a full buffer, a thread waits while writing makes progress.
-pub const TICKLINE_WAIT: u32 = 1;
+pub const TICKLINE_ON_FULL_WAIT: u32 = 1;
 /// At a full buffer, a thread drops events and counts them.
-pub const TICKLINE_DROP: u32 = 2;
+pub const TICKLINE_ON_FULL_DROP: u32 = 2;
 
 /// Settings for a recording. Set `size`; a field left at zero comes from the environment or is the default.
 #[repr(C)]
 #[derive(Default)]
-pub struct tickline_options {
-    /// `sizeof(tickline_options)`, which lets later releases add fields.
+pub struct tickline_recording_options {
+    /// `sizeof(tickline_recording_options)`, which lets later releases add fields.
     pub size: usize,
-    /// `TICKLINE_REFUSE`, `TICKLINE_APPEND` or `TICKLINE_REPLACE`.
+    /// `TICKLINE_IF_EXISTS_REFUSE`, `TICKLINE_IF_EXISTS_APPEND` or `TICKLINE_IF_EXISTS_REPLACE`.
     pub if_exists: u32,
-    /// `TICKLINE_WAIT` or `TICKLINE_DROP`.
+    /// `TICKLINE_ON_FULL_WAIT` or `TICKLINE_ON_FULL_DROP`.
     pub on_full: u32,
     /// How far the buffer may grow.
-    pub buffer_bytes: u64,
+    pub buffer_size: u64,
     /// With `record_steps`, how many steps to skip before each turn of recording.
     pub skip_steps: u64,
     /// How many steps to record in a turn. Zero records everything.
@@ -46,7 +46,7 @@ pub struct tickline_recording {
     folder: CString,
 }
 
-impl tickline_options {
+impl tickline_recording_options {
     /// Takes the fields that both the caller and this build know.
     unsafe fn read(given: *const Self) -> Result<Self, Failure> {
         let mut options = Self::default();
@@ -65,19 +65,19 @@ impl tickline_options {
 
     fn builder(&self) -> Result<RecordingBuilder, Failure> {
         let mut builder = Recording::builder().if_exists(match self.if_exists {
-            TICKLINE_REFUSE => IfExists::Refuse,
-            TICKLINE_APPEND => IfExists::Append,
-            TICKLINE_REPLACE => IfExists::Replace,
+            TICKLINE_IF_EXISTS_REFUSE => IfExists::Refuse,
+            TICKLINE_IF_EXISTS_APPEND => IfExists::Append,
+            TICKLINE_IF_EXISTS_REPLACE => IfExists::Replace,
             other => return Err(invalid("if_exists", other)),
         });
         builder = match self.on_full {
             0 => builder,
-            TICKLINE_WAIT => builder.on_full(OnFull::Wait),
-            TICKLINE_DROP => builder.on_full(OnFull::Drop),
+            TICKLINE_ON_FULL_WAIT => builder.on_full(OnFull::Wait),
+            TICKLINE_ON_FULL_DROP => builder.on_full(OnFull::Drop),
             other => return Err(invalid("on_full", other)),
         };
-        if self.buffer_bytes != 0 {
-            builder = builder.buffer_size(self.buffer_bytes);
+        if self.buffer_size != 0 {
+            builder = builder.buffer_size(self.buffer_size);
         }
         if self.record_steps != 0 {
             let turns = if self.repeat == 0 { u64::MAX } else { self.repeat };
@@ -91,10 +91,10 @@ fn invalid(field: &str, value: u32) -> Failure {
     Failure::new(TICKLINE_INVALID_ARGUMENT, format!("the option {field} cannot be {value}"))
 }
 
-pub unsafe fn start(folder: *const c_char, options: *const tickline_options) -> Result<Recording, Failure> {
+pub unsafe fn start(folder: *const c_char, options: *const tickline_recording_options) -> Result<Recording, Failure> {
     // SAFETY: the header's contract.
     let (folder, options) =
-        unsafe { (folder.as_ref().map(|folder| CStr::from_ptr(folder)), tickline_options::read(options)?) };
+        unsafe { (folder.as_ref().map(|folder| CStr::from_ptr(folder)), tickline_recording_options::read(options)?) };
     let folder = folder.ok_or_else(|| Failure::null("the folder"))?;
     if folder.is_empty() {
         return Err(Failure::new(TICKLINE_INVALID_ARGUMENT, "the folder's name is empty"));
@@ -110,9 +110,9 @@ pub unsafe fn start(folder: *const c_char, options: *const tickline_options) -> 
 /// CUDA's work is recorded too, unless `TICKLINE_GPU` is `off`. If CUDA has not been initialised yet, this sets
 /// `CUDA_INJECTION64_PATH` until the recording is finished.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tickline_start(
+pub unsafe extern "C" fn tickline_recording_start(
     folder: *const c_char,
-    options: *const tickline_options,
+    options: *const tickline_recording_options,
     recording: Option<&mut *mut tickline_recording>,
 ) -> tickline_status {
     status::create(recording, || {
@@ -125,19 +125,19 @@ pub unsafe extern "C" fn tickline_start(
 
 /// The folder being written. Under `tickline record` it is that command's.
 #[unsafe(no_mangle)]
-pub extern "C" fn tickline_folder(recording: Option<&tickline_recording>) -> *const c_char {
+pub extern "C" fn tickline_recording_folder(recording: Option<&tickline_recording>) -> *const c_char {
     recording.map_or(c"", |recording| &recording.folder).as_ptr()
 }
 
 /// Compresses everything so far. Neither reading nor surviving a kill needs it.
 #[unsafe(no_mangle)]
-pub extern "C" fn tickline_flush(recording: Option<&tickline_recording>) -> tickline_status {
+pub extern "C" fn tickline_recording_flush(recording: Option<&tickline_recording>) -> tickline_status {
     status::guard(|| Ok(recording.ok_or_else(|| Failure::null("the recording"))?.recording.flush()?))
 }
 
 /// Stops and frees a recording, or does nothing for null. An error means that events could not be written.
 #[unsafe(no_mangle)]
-pub extern "C" fn tickline_finish(recording: Option<Box<tickline_recording>>) -> tickline_status {
+pub extern "C" fn tickline_recording_finish(recording: Option<Box<tickline_recording>>) -> tickline_status {
     status::guard(|| Ok(recording.map_or(Ok(()), |recording| recording.recording.finish())?))
 }
 

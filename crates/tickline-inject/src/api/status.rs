@@ -25,7 +25,7 @@ pub enum tickline_status {
     TICKLINE_NO_DEVICE = 6,
     /// A call into the vendor's library failed.
     TICKLINE_DEVICE_ERROR = 7,
-    /// A statistic was asked for before anything was timed.
+    /// A statistic was asked for before enough was timed.
     TICKLINE_NO_SAMPLES = 8,
     /// A function of the program's failed, or gave a time that is negative or not finite.
     TICKLINE_CALLBACK_FAILED = 9,

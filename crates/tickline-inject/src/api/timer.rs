@@ -1,6 +1,7 @@
 //! The timer and its back ends.
 
 use std::ffi::{c_int, c_void};
+use std::time::Duration;
 
 use tickline::timer::{Backend, DeviceEvents, Error, Host, Synchronized, Timer};
 
@@ -12,13 +13,13 @@ use super::stream::tickline_stream;
 pub const TICKLINE_NO_RANK: i64 = -1;
 
 /// A function of the program's. Like the two below, it gives zero if it worked, and must not throw.
-pub type tickline_action = Option<unsafe extern "C" fn(data: *mut c_void) -> c_int>;
+pub type tickline_action_function = Option<unsafe extern "C" fn(data: *mut c_void) -> c_int>;
 
 /// Ends an interval, waits for the work in it, and stores its seconds.
-pub type tickline_measurement = Option<unsafe extern "C" fn(data: *mut c_void, time_s: *mut f64) -> c_int>;
+pub type tickline_toc_function = Option<unsafe extern "C" fn(data: *mut c_void, time_s: *mut f64) -> c_int>;
 
 /// Replaces this rank's `time_s` by the maximum over all ranks, and stores whose that is.
-pub type tickline_reduction =
+pub type tickline_reduce_function =
     Option<unsafe extern "C" fn(data: *mut c_void, time_s: *mut f64, rank: *mut u32) -> c_int>;
 
 type AnyTimer = Timer<Box<dyn Backend>>;
@@ -38,7 +39,7 @@ impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         let status = match error {
             Error::Device(error) => return error.into(),
-            Error::OutOfOrder { .. } => TICKLINE_WRONG_STATE,
+            Error::WrongState { .. } => TICKLINE_WRONG_STATE,
             Error::NoSamples => TICKLINE_NO_SAMPLES,
             Error::InvalidTime { .. } | Error::Other(_) => TICKLINE_CALLBACK_FAILED,
             _ => TICKLINE_INVALID_ARGUMENT,
@@ -79,7 +80,7 @@ pub extern "C" fn tickline_timer_create(timer: Option<&mut *mut tickline_timer>)
 /// Makes a timer on the host's clock that calls `synchronize` with `data` before it reads the clock at either end.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickline_timer_create_synchronized(
-    synchronize: tickline_action,
+    synchronize: tickline_action_function,
     data: *mut c_void,
     timer: Option<&mut *mut tickline_timer>,
 ) -> tickline_status {
@@ -94,7 +95,7 @@ pub unsafe extern "C" fn tickline_timer_create_synchronized(
 
 /// Makes a timer on the device's clock, which a pair of events on `stream` reads.
 #[unsafe(no_mangle)]
-pub extern "C" fn tickline_timer_create_events(
+pub extern "C" fn tickline_timer_create_device_events(
     stream: Option<&tickline_stream>,
     timer: Option<&mut *mut tickline_timer>,
 ) -> tickline_status {
@@ -104,8 +105,8 @@ pub extern "C" fn tickline_timer_create_events(
 /// Makes a timer that measures with the program's own functions, which get `data`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickline_timer_create_custom(
-    tic: tickline_action,
-    toc: tickline_measurement,
+    tic: tickline_action_function,
+    toc: tickline_toc_function,
     data: *mut c_void,
     timer: Option<&mut *mut tickline_timer>,
 ) -> tickline_status {
@@ -125,7 +126,7 @@ pub extern "C" fn tickline_timer_destroy(timer: Option<Box<tickline_timer>>) {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickline_timer_reduce_with(
     timer: Option<&mut tickline_timer>,
-    slowest: tickline_reduction,
+    slowest: tickline_reduce_function,
     data: *mut c_void,
 ) -> tickline_status {
     with(timer, None, |timer| {
@@ -172,6 +173,44 @@ pub extern "C" fn tickline_timer_toc(
     time_s: Option<&mut f64>,
 ) -> tickline_status {
     with(timer, time_s, |timer| Ok(timer.toc_n(repetitions)?))
+}
+
+/// Evicts the device's caches, or the processor's for the host's clock. Call it before the hold and the tic.
+/// `flushed` may be null, and gets whether this kind of timer can.
+#[unsafe(no_mangle)]
+pub extern "C" fn tickline_timer_flush_cache(
+    timer: Option<&mut tickline_timer>,
+    flushed: Option<&mut bool>,
+) -> tickline_status {
+    with(timer, flushed, |timer| Ok(timer.flush_cache()?))
+}
+
+/// Keeps the stream from starting later work until the toc, so that the host's delay in launching stays out.
+/// Call it before the tic. `held` may be null, and gets whether this kind of timer can.
+///
+/// Work that waits for the device meanwhile would wait for ever, so the hold ends by itself after `limit_s`.
+#[unsafe(no_mangle)]
+pub extern "C" fn tickline_timer_hold(
+    timer: Option<&mut tickline_timer>,
+    limit_s: f64,
+    held: Option<&mut bool>,
+) -> tickline_status {
+    let invalid = |_| Failure::new(TICKLINE_INVALID_ARGUMENT, format!("the limit cannot be {limit_s} s"));
+    with(timer, held, |timer| Ok(timer.hold(Duration::try_from_secs_f64(limit_s).map_err(invalid)?)?))
+}
+
+/// Whether the latest hold ended before its toc, so that the interval may include the host's delay.
+#[unsafe(no_mangle)]
+pub extern "C" fn tickline_timer_hold_expired(timer: Option<&tickline_timer>) -> bool {
+    timer.is_some_and(|timer| timer.0.hold_expired())
+}
+
+/// Forgets the interval that is open, if one is, and ends a hold, as after work that failed.
+#[unsafe(no_mangle)]
+pub extern "C" fn tickline_timer_cancel(timer: Option<&mut tickline_timer>) {
+    if let Some(timer) = timer {
+        timer.0.cancel();
+    }
 }
 
 /// Forgets the samples, and the interval if one is open.

@@ -48,9 +48,7 @@ impl<B: Backend> IterationLog<B> {
     /// Takes time from `clock`, beginning now, for tests.
     #[must_use]
     pub fn clock(self, clock: ScriptedClock) -> Self {
-        let mut watch = Stopwatch::with_clock(clock);
-        watch.start().expect("it is new");
-        Self { watch, ..self }
+        Self { watch: Stopwatch::started_on(Some(clock)), ..self }
     }
 
     /// Ends an iteration: takes the time, and then calls `compute` for the values, off the clock.

@@ -56,7 +56,7 @@ pub struct Measurement {
     /// Its scoped ranges by where they nest. Each is followed by its children, by falling inclusive time.
     pub paths: Vec<PathTime>,
     /// Every sample, oldest first.
-    pub samples: Vec<Sample>,
+    pub samples: Vec<BenchSample>,
 }
 
 impl Measurement {
@@ -76,7 +76,7 @@ impl Measurement {
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "json", derive(serde::Serialize))]
 #[non_exhaustive]
-pub struct Sample {
+pub struct BenchSample {
     /// The interval over its repetitions.
     pub time_s: f64,
     /// How many it had.

@@ -18,14 +18,13 @@ mod iteration_log;
 mod measurement;
 mod run;
 mod sampler;
-mod statistics;
 mod table;
 
 use std::time::Duration;
 
 use body::Body;
 pub use iteration_log::IterationLog;
-pub use measurement::{Measurement, PathTime, RangeTime, Sample, StoppedBy};
+pub use measurement::{Measurement, PathTime, RangeTime, BenchSample, StoppedBy};
 
 use crate::clock::ScriptedClock;
 use crate::internal::{COLLECTOR, Collector};
@@ -180,7 +179,7 @@ impl<B: Backend> Bench<B> {
     }
 
     /// In the breakdown, [waits for the device](Backend::synchronize) wherever a range of the calling thread
-    /// begins or ends, so that a range includes the work that it launched.
+    /// begins or ends, so that a range includes the work that it launched. The back end must have a device.
     pub fn synchronize_ranges(self, synchronize: bool) -> Self {
         self.with(|settings| settings.synchronize_ranges = synchronize)
     }

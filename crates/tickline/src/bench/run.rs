@@ -2,8 +2,8 @@
 
 use super::breakdown::Breakdown;
 use super::sampler::{Flaw, Sampler};
-use super::statistics::Sorted;
-use super::{Measurement, Sample, Settings, StoppedBy};
+use super::{Measurement, BenchSample, Settings, StoppedBy};
+use crate::statistics::Sorted;
 use crate::timer::Error;
 
 /// Warm-up ends when a window of this length is no faster than the one before.
@@ -28,12 +28,16 @@ pub fn measure<'a>(settings: &'a Settings, sampler: Sampler<'a>) -> Result<Measu
     Ok(run.into_measurement(stopped_by, breakdown))
 }
 
+fn sort(samples: &[BenchSample]) -> Sorted {
+    Sorted::of(samples.iter().map(|sample| sample.time_s))
+}
+
 struct Run<'a> {
     settings: &'a Settings,
     sampler: Sampler<'a>,
     /// Repetitions whose samples were not kept.
     warmup: u64,
-    samples: Vec<Sample>,
+    samples: Vec<BenchSample>,
     repetitions: u64,
     total_s: f64,
 }
@@ -54,7 +58,7 @@ impl Run<'_> {
             window.push(sample);
             let elapsed_s = self.sampler.elapsed_s();
             if elapsed_s - window_began_s >= WINDOW_S {
-                let median_s = Sorted::of(&std::mem::take(&mut window)).quantile(0.5);
+                let median_s = sort(&std::mem::take(&mut window)).quantile(0.5);
                 windows += 1;
                 if windows >= LEAST_WINDOWS && median_s >= before_s * (1.0 - SETTLED_WITHIN) {
                     return Ok(());
@@ -109,7 +113,7 @@ impl Run<'_> {
         if has_enough && samples >= *next_look {
             // Sorting after every sample would soon take longer than the body.
             *next_look = samples + samples / 10;
-            if Sorted::of(&self.samples).noise_pct().unwrap_or(f64::INFINITY) <= settings.noise_pct {
+            if sort(&self.samples).noise_pct().unwrap_or(f64::INFINITY) <= settings.noise_pct {
                 return Some(StoppedBy::NoiseTarget);
             }
         }
@@ -176,7 +180,7 @@ impl Run<'_> {
             ));
         }
         let [early, late] =
-            [0, samples - samples / 3].map(|from| Sorted::of(&self.samples[from..][..samples / 3]));
+            [0, samples - samples / 3].map(|from| sort(&self.samples[from..][..samples / 3]));
         if let Some(change) = early.change_to(&late).filter(|change| change.abs() > NOTABLE_DRIFT) {
             let percent = 100.0 * change;
             self.note(format!("the time changed by {percent:+.0}% during the run, so it had not settled"));
@@ -184,7 +188,7 @@ impl Run<'_> {
     }
 
     fn into_measurement(mut self, stopped_by: StoppedBy, breakdown: Breakdown) -> Measurement {
-        let (sorted, settings) = (Sorted::of(&self.samples), self.settings);
+        let (sorted, settings) = (sort(&self.samples), self.settings);
         self.note_doubts(stopped_by, &sorted);
         let (median_s, interval) = (sorted.quantile(0.5), sorted.median_interval());
         let per_second = |amount: f64| (median_s > 0.0).then(|| amount / median_s);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Body, Sample, Settings};
+use super::{Body, BenchSample, Settings};
 use crate::Stopwatch;
 use crate::recorder::tap::collector::{Collection, Collector};
 use crate::timer::{Backend, Error};
@@ -69,9 +69,11 @@ impl<'a> Sampler<'a> {
             None => (settings.repetitions.unwrap_or(settings.max_repetitions) / 10).clamp(1, 1 << 24),
         };
         // Earlier work counts against no limit.
-        backend.synchronize()?;
-        let mut wall = settings.clock.clone().map_or_else(Stopwatch::new, Stopwatch::with_clock);
-        wall.start().expect("it is new");
+        if !backend.synchronize()? && settings.synchronize_ranges {
+            let reason = "synchronize_ranges needs a stream, or a function to synchronize with";
+            return Err(Error::InvalidSetting { reason });
+        }
+        let wall = Stopwatch::started_on(settings.clock.clone());
         let (step_s, wait_s) = (backend.resolution_s(), idle_wait_s(backend, &wall)?);
         Ok(Self {
             settings,
@@ -114,7 +116,7 @@ impl<'a> Sampler<'a> {
     }
 
     /// Times a batch of at most `most` repetitions.
-    pub fn sample(&mut self, most: u64) -> Result<(Sample, Option<Flaw>), Error> {
+    pub fn sample(&mut self, most: u64) -> Result<(BenchSample, Option<Flaw>), Error> {
         let repetitions = self.batch.min(most);
         self.prepare()?;
         let began_s = self.elapsed_s();
@@ -136,7 +138,7 @@ impl<'a> Sampler<'a> {
             self.collection = None;
         }
         let throttled = self.backend.is_throttled() == Some(true);
-        let sample = Sample { time_s: total_s / repetitions as f64, repetitions, throttled };
+        let sample = BenchSample { time_s: total_s / repetitions as f64, repetitions, throttled };
         let flaw = if expired {
             Some(self.note_expired_hold())
         } else {
@@ -157,7 +159,7 @@ impl<'a> Sampler<'a> {
             Some(collection) => {
                 let wait = || {
                     if waited.is_ok() {
-                        waited = self.backend.synchronize();
+                        waited = self.backend.synchronize().map(drop);
                     }
                 };
                 collection.with_hook(wait, repeat);
@@ -165,7 +167,7 @@ impl<'a> Sampler<'a> {
             None => repeat(),
         }
         self.count_ranges(false, repetitions);
-        outcome.and(waited).and_then(|()| self.backend.synchronize()).map(|()| repetitions)
+        outcome.and(waited).and_then(|()| self.backend.synchronize()).map(|_| repetitions)
     }
 
     /// Keeps the batch as it is from now on.
@@ -218,7 +220,7 @@ impl<'a> Sampler<'a> {
         Flaw::HoldGivenUp
     }
 
-    fn grow_batch(&mut self, sample: Sample, took_s: f64) -> bool {
+    fn grow_batch(&mut self, sample: BenchSample, took_s: f64) -> bool {
         let before = self.batch;
         let shortfall = self.wanted_s / (sample.time_s * before as f64);
         // A back end may see little of a slow body.
@@ -235,6 +237,6 @@ impl<'a> Sampler<'a> {
 fn idle_wait_s(backend: &mut dyn Backend, wall: &Stopwatch) -> Result<f64, Error> {
     (0..4).try_fold(f64::INFINITY, |quickest_s, _| {
         let began_s = wall.elapsed_s();
-        backend.synchronize().map(|()| quickest_s.min(wall.elapsed_s() - began_s))
+        backend.synchronize().map(|_| quickest_s.min(wall.elapsed_s() - began_s))
     })
 }

@@ -12,7 +12,7 @@
 
 pub(crate) mod calibration;
 pub(crate) mod counter;
-mod detect;
+pub(crate) mod detect;
 mod reader;
 mod scripted;
 
@@ -21,7 +21,6 @@ use std::time::{Duration, SystemTime};
 use once_cell::race::OnceBox;
 use tickline_format::entry::SyncPoint;
 
-pub use detect::core_disagreement_s;
 pub(crate) use reader::Clock;
 pub use scripted::ScriptedClock;
 

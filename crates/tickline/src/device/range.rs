@@ -39,6 +39,7 @@ impl DeviceRange {
     pub fn end(self) {}
 
     /// Whether the range is being timed.
+    #[doc(hidden)]
     #[inline]
     pub fn is_recorded(&self) -> bool {
         self.0.is_some()

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use crate::recording::Companion;
 use crate::{Error, OnFull};
 
-/// The first fields of `tickline_options`.
+/// The first fields of `tickline_recording_options`.
 #[repr(C)]
 struct Options {
     size: usize,
@@ -39,9 +39,9 @@ impl Hooks {
             let library = std::mem::ManuallyDrop::new(libloading::Library::new(path)?);
             Ok(Self {
                 path: path.into(),
-                start: *library.get("tickline_start")?,
-                flush: *library.get("tickline_flush")?,
-                finish: *library.get("tickline_finish")?,
+                start: *library.get("tickline_recording_start")?,
+                flush: *library.get("tickline_recording_flush")?,
+                finish: *library.get("tickline_recording_finish")?,
                 last_error: *library.get("tickline_last_error")?,
                 recording: 0,
             })

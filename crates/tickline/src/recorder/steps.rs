@@ -30,7 +30,7 @@ impl Control {
 
     /// Ends the current step, which is step 0 if none has begun.
     pub fn next_step(&mut self, by_program: bool) {
-        // In `optimizer.step(); tickline.step()`, the first round would otherwise count twice.
+        // In `optimizer.step(); tickline.next_step()`, the first round would otherwise count twice.
         let repeats_optimizer = by_program && !self.steps.by_program && self.steps.current.is_some();
         self.steps.by_program |= by_program;
         if self.steps.by_program != by_program || repeats_optimizer {

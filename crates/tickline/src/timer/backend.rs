@@ -36,6 +36,9 @@ pub trait Backend {
     /// Ends the interval, waits for the work in it, and gives its seconds.
     fn toc(&mut self) -> Result<f64, Error>;
 
+    /// Gives up the interval and the hold, if there is one, since no `toc` will come.
+    fn cancel(&mut self) {}
+
     /// What reports call this way of measuring.
     fn name(&self) -> &str {
         "custom"
@@ -47,9 +50,10 @@ pub trait Backend {
         crate::clock::resolution_s()
     }
 
-    /// Waits until the device has done all the work that was given to it.
-    fn synchronize(&mut self) -> Result<(), Error> {
-        Ok(())
+    /// Waits until the device has done all the work that was given to it. Gives `false` if this back end has
+    /// no device to wait for.
+    fn synchronize(&mut self) -> Result<bool, Error> {
+        Ok(false)
     }
 
     /// Keeps the device from starting later work until the next `toc` has queued the interval's end, so that
@@ -89,6 +93,10 @@ impl<B: Backend + ?Sized> Backend for Box<B> {
         (**self).toc()
     }
 
+    fn cancel(&mut self) {
+        (**self).cancel();
+    }
+
     fn name(&self) -> &str {
         (**self).name()
     }
@@ -97,7 +105,7 @@ impl<B: Backend + ?Sized> Backend for Box<B> {
         (**self).resolution_s()
     }
 
-    fn synchronize(&mut self) -> Result<(), Error> {
+    fn synchronize(&mut self) -> Result<bool, Error> {
         (**self).synchronize()
     }
 
@@ -188,7 +196,7 @@ impl<F: FnMut() -> Result<(), Error>> Backend for Synchronized<F> {
         "synchronized"
     }
 
-    fn synchronize(&mut self) -> Result<(), Error> {
-        (self.wait)()
+    fn synchronize(&mut self) -> Result<bool, Error> {
+        (self.wait)().map(|()| true)
     }
 }

@@ -5,14 +5,14 @@ pub enum Error {
     /// The calls came in the wrong order, such as `toc` before `tic`. Nothing has changed.
     #[error("cannot {call}: {state}")]
     #[non_exhaustive]
-    OutOfOrder {
+    WrongState {
         /// What was asked for.
         call: &'static str,
         /// What stands in the way.
         state: &'static str,
     },
-    /// A statistic was asked for before there was a sample.
-    #[error("there are no samples yet; time something first")]
+    /// A statistic was asked for before there was a sample, or a standard deviation before there were two.
+    #[error("there are no samples yet, or too few for this statistic; time more first")]
     NoSamples,
     /// A sample was said to cover no repetitions.
     #[error("a sample must cover at least one repetition")]
@@ -52,9 +52,9 @@ impl Error {
         Self::Other(cause.into())
     }
 
-    pub(crate) const TOC_BEFORE_TIC: Self = Self::OutOfOrder { call: "toc", state: "there was no tic" };
+    pub(crate) const TOC_BEFORE_TIC: Self = Self::WrongState { call: "toc", state: "there was no tic" };
     pub(crate) const SECOND_TIC: Self =
-        Self::OutOfOrder { call: "tic", state: "the last tic has had no toc" };
+        Self::WrongState { call: "tic", state: "the last tic has had no toc" };
 
     pub(crate) fn unless_duration(time_s: f64) -> Result<f64, Self> {
         if time_s.is_finite() && time_s >= 0.0 { Ok(time_s) } else { Err(Self::InvalidTime { time_s }) }

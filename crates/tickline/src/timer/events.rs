@@ -44,6 +44,10 @@ impl Backend for DeviceEvents {
         Ok(end.ns_since(&start)? / 1e9)
     }
 
+    fn cancel(&mut self) {
+        (self.hold, self.start) = (None, None);
+    }
+
     fn name(&self) -> &str {
         match self.stream.place().api {
             Api::Cuda => "cuda",
@@ -57,11 +61,12 @@ impl Backend for DeviceEvents {
         1e-6
     }
 
-    fn synchronize(&mut self) -> Result<(), Error> {
+    fn synchronize(&mut self) -> Result<bool, Error> {
         if self.hold.take().is_some() {
             self.hold_expired.store(true, Ordering::Relaxed);
         }
-        Ok(self.stream.synchronize()?)
+        self.stream.synchronize()?;
+        Ok(true)
     }
 
     fn hold(&mut self, limit: Duration) -> Result<bool, Error> {

@@ -98,9 +98,9 @@ impl LaunchTimer {
     }
 
     /// Takes the host's times from a clock that moves only when told to, for tests.
-    pub fn with_clock(mut self, clock: ScriptedClock) -> Result<Self, Error> {
-        self.clock = Stopwatch::with_clock(clock);
-        self.clock.start().map(|()| self)
+    #[must_use]
+    pub fn clock(self, clock: ScriptedClock) -> Self {
+        Self { clock: Stopwatch::started_on(Some(clock)), ..self }
     }
 
     /// Comes just before the launch.
@@ -138,7 +138,7 @@ impl LaunchTimer {
     /// If the stream refuses, as under graph capture, the launches are kept for a later call.
     pub fn finish(&mut self) -> Result<LaunchReport, Error> {
         if self.open.is_some() {
-            return Err(Error::OutOfOrder { call: "finish", state: "the last tic has had no toc" });
+            return Err(Error::WrongState { call: "finish", state: "the last tic has had no toc" });
         }
         let mut final_wait_s = 0.0;
         if let Some(stream) = self.stream.as_ref().filter(|_| !self.pending.is_empty()) {

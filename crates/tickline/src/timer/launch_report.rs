@@ -1,6 +1,7 @@
 use std::fmt;
 
 use super::{Error, LaunchMode};
+use crate::statistics::Sorted;
 
 /// The times of one launch, or a statistic of them.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,10 +22,6 @@ impl Launch {
     fn figures(self) -> [f64; 4] {
         [self.enqueue_s, self.queue_s, self.device_s, self.wait_s]
     }
-
-    fn from_fn(figure: impl Fn(usize) -> f64) -> Self {
-        Self { enqueue_s: figure(0), queue_s: figure(1), device_s: figure(2), wait_s: figure(3) }
-    }
 }
 
 /// What a [`LaunchTimer`](super::LaunchTimer) measured. It displays as a table.
@@ -43,14 +40,12 @@ impl LaunchReport {
     /// The mean of each time. The first launch pays for loading and compiling, so it is left out unless it is
     /// the only one.
     pub fn mean(&self) -> Result<Launch, Error> {
-        self.mean_of(|_, time_s| time_s)
+        self.statistic(|times_s| Some(times_s.iter().sum::<f64>() / times_s.len() as f64))
     }
 
-    /// The standard deviation of each time, over the launches in the mean and dividing by their number.
+    /// The standard deviation of each time, over the launches in the mean. It takes two of those.
     pub fn stddev(&self) -> Result<Launch, Error> {
-        let mean = self.mean()?.figures();
-        let variance = self.mean_of(|index, time_s| (time_s - mean[index]).powi(2))?.figures();
-        Ok(Launch::from_fn(|index| variance[index].sqrt()))
+        self.statistic(|times_s| Sorted::of(times_s).stddev())
     }
 
     /// What MIOpen's drivers print in this mode, for scripts that parse it. With no launches it is empty.
@@ -69,26 +64,29 @@ impl LaunchReport {
         format!("{lines}GPU Kernel Time Elapsed: {gpu_ms:.6} ms\nWall-clock Time Elapsed: {host_ms:.6} ms\n")
     }
 
-    fn mean_of(&self, term: impl Fn(usize, f64) -> f64) -> Result<Launch, Error> {
+    fn statistic(&self, of: impl Fn(Vec<f64>) -> Option<f64>) -> Result<Launch, Error> {
         let settled = match self.launches.as_slice() {
             [] => return Err(Error::NoSamples),
             only @ [_] => only,
             [_, rest @ ..] => rest,
         };
-        let sum = |index| settled.iter().map(|launch| term(index, launch.figures()[index])).sum::<f64>();
-        Ok(Launch::from_fn(|index| sum(index) / settled.len() as f64))
+        let figure = |index: usize| {
+            of(settled.iter().map(|launch| launch.figures()[index]).collect()).ok_or(Error::NoSamples)
+        };
+        Ok(Launch { enqueue_s: figure(0)?, queue_s: figure(1)?, device_s: figure(2)?, wait_s: figure(3)? })
     }
 }
 
 impl fmt::Display for LaunchReport {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Ok(mean), Ok(stddev)) = (self.mean(), self.stddev()) else {
+        let Ok(mean) = self.mean() else {
             return write!(formatter, "no launches were timed");
         };
         let mut rows = vec![("first".to_owned(), self.launches[0])];
         if self.launches.len() > 1 {
-            rows.extend([(format!("mean of {}", self.launches.len() - 1), mean), ("std dev".into(), stddev)]);
+            rows.push((format!("mean of {}", self.launches.len() - 1), mean));
         }
+        rows.extend(self.stddev().map(|stddev| ("std dev".into(), stddev)));
         write!(formatter, "{:14}", "launch")?;
         for title in ["enqueue_ms", "queue_ms", "device_ms", "wait_ms"] {
             write!(formatter, " {title:>11}")?;

@@ -1,6 +1,8 @@
 use std::fmt;
+use std::time::Duration;
 
 use super::{Backend, Error, Host};
+use crate::statistics::Sorted;
 
 /// One interval from `tic` to `toc`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -99,8 +101,25 @@ impl<B: Backend> Timer<B> {
         Ok(sample.time_s())
     }
 
-    /// Forgets the interval that is open, if one is, as after work that failed.
+    /// [Evicts the caches](Backend::flush_cache), before `hold` and `tic`. Gives `false` if the back end cannot.
+    pub fn flush_cache(&mut self) -> Result<bool, Error> {
+        self.backend.flush_cache()
+    }
+
+    /// [Holds the stream](Backend::hold) from before `tic` until `toc`, or at most for `limit`, so that the
+    /// host's delay in launching stays out. Gives `false` if the back end cannot.
+    pub fn hold(&mut self, limit: Duration) -> Result<bool, Error> {
+        self.backend.hold(limit)
+    }
+
+    /// Whether the latest hold ended before its `toc`, so that the interval may include the host's delay.
+    pub fn hold_expired(&self) -> bool {
+        self.backend.hold_expired()
+    }
+
+    /// Forgets the interval that is open, if one is, and ends a hold, as after work that failed.
     pub fn cancel(&mut self) {
+        self.backend.cancel();
         self.running = false;
     }
 
@@ -110,7 +129,7 @@ impl<B: Backend> Timer<B> {
         self.cancel();
     }
 
-    /// The back end, to [hold](Backend::hold) the stream or [flush the cache](Backend::flush_cache).
+    /// The back end.
     pub fn backend_mut(&mut self) -> &mut B {
         &mut self.backend
     }
@@ -142,10 +161,7 @@ impl<B: Backend> Timer<B> {
 
     /// The time in the middle sample, or the mean of the middle two.
     pub fn median_s(&self) -> Result<f64, Error> {
-        let mut times_s: Vec<f64> = self.times_s().collect();
-        times_s.sort_unstable_by(f64::total_cmp);
-        let last = times_s.len().checked_sub(1).ok_or(Error::NoSamples)?;
-        Ok(times_s[last / 2].midpoint(times_s[last.div_ceil(2)]))
+        self.latest_s().map(|_| Sorted::of(self.times_s()).quantile(0.5))
     }
 
     /// The time in the fastest sample.

@@ -14,7 +14,7 @@ enum State {
 
 /// Measures the host's time, leaving out pauses. It keeps ticks, which become seconds when they are read.
 ///
-/// A call in the wrong state is [`Error::OutOfOrder`] and changes nothing.
+/// A call in the wrong state is [`Error::WrongState`] and changes nothing.
 ///
 /// ```
 /// let mut watch = tickline::Stopwatch::started();
@@ -61,6 +61,12 @@ impl Stopwatch {
     /// A stopwatch on a clock that moves only when told to, for tests.
     pub fn with_clock(clock: ScriptedClock) -> Self {
         Self { script: Some(clock), ..Self::new() }
+    }
+
+    pub(crate) fn started_on(script: Option<ScriptedClock>) -> Self {
+        let mut watch = Self { script, ..Self::new() };
+        watch.run();
+        watch
     }
 
     /// Starts from zero. It must not be running or paused.
@@ -142,7 +148,7 @@ impl Stopwatch {
             State::Running => "the stopwatch is running",
             State::Paused => "the stopwatch is paused",
         };
-        Err(Error::OutOfOrder { call, state })
+        Err(Error::WrongState { call, state })
     }
 
     #[inline(always)]

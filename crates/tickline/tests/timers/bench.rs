@@ -213,16 +213,16 @@ fn the_cost_of_waiting_for_a_device_is_batched_away_or_noted() -> Result<(), Err
     struct Waiting<'a>(&'a World);
     impl Backend for Waiting<'_> {
         fn tic(&mut self) -> Result<(), Error> {
-            self.synchronize().and_then(|()| self.0.tic())
+            self.synchronize().and_then(|_| self.0.tic())
         }
 
         fn toc(&mut self) -> Result<f64, Error> {
-            self.synchronize().and_then(|()| self.0.toc())
+            self.synchronize().and_then(|_| self.0.toc())
         }
 
-        fn synchronize(&mut self) -> Result<(), Error> {
+        fn synchronize(&mut self) -> Result<bool, Error> {
             self.0.pass_us(10.0);
-            Ok(())
+            Ok(true)
         }
     }
     let world = World::new();
@@ -231,6 +231,12 @@ fn the_cost_of_waiting_for_a_device_is_batched_away_or_noted() -> Result<(), Err
     assert!((result.median_s / 30e-6 - 1.0).abs() < 0.005, "{result}");
     assert!(has_note(&bench.batch(1).run(world.body(|_| 30.0))?, "adds 5% or more"));
     Ok(())
+}
+
+#[test]
+fn synchronizing_ranges_with_nothing_to_wait_for_is_refused() {
+    let refused = Bench::new().synchronize_ranges(true).run(|| ());
+    assert!(matches!(refused, Err(Error::InvalidSetting { reason, .. }) if reason.contains("needs a stream")));
 }
 
 #[test]

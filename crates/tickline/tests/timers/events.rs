@@ -59,9 +59,9 @@ fn work_that_waits_for_a_held_stream_finishes_and_the_hold_says_so() {
             events.tic().unwrap();
             fake.launch(200);
             if through_the_timer {
-                events.synchronize().unwrap()
+                events.synchronize().unwrap();
             } else {
-                fake.synchronize()
+                fake.synchronize();
             }
             assert_close(events.toc().unwrap(), 200e-6);
             assert!(events.hold_expired());
@@ -70,6 +70,18 @@ fn work_that_waits_for_a_held_stream_finishes_and_the_hold_says_so() {
         assert!(!events.hold_expired());
         drop(events);
         fake.synchronize();
+    });
+}
+
+#[test]
+fn cancelling_a_timer_lets_its_held_stream_go() {
+    fake::on_each(|fake| {
+        let mut timer = tickline::timer::Timer::with_backend(events(fake));
+        assert!(timer.flush_cache().unwrap() && timer.hold(LONG).unwrap());
+        timer.tic().unwrap();
+        timer.cancel();
+        fake.synchronize();
+        assert!(!timer.hold_expired() && timer.count() == 0);
     });
 }
 
@@ -150,7 +162,7 @@ fn whichever_call_fails_is_named_and_leaves_the_thread_as_it_was() {
                     events
                         .flush_cache()
                         .and_then(|_| events.synchronize())
-                        .and_then(|()| events.hold(LONG))?;
+                        .and_then(|_| events.hold(LONG))?;
                     time_a_launch(fake, events)
                 });
                 fake.fail(-1, 0);

@@ -127,7 +127,7 @@ fn misuse_and_a_failing_back_end_leave_no_sample() -> Result<(), Error> {
     let mut timer = scripted_timer(&[f64::NAN, -1.0]);
     assert_eq!(timer.toc().unwrap_err().to_string(), "cannot toc: there was no tic");
     timer.tic()?;
-    assert!(matches!(timer.tic(), Err(Error::OutOfOrder { call: "tic", .. })));
+    assert!(matches!(timer.tic(), Err(Error::WrongState { call: "tic", .. })));
     assert!(matches!(timer.toc_n(0), Err(Error::NoRepetitions)));
     assert!(matches!(timer.toc(), Err(Error::InvalidTime { .. })));
     assert!(matches!(sample(&mut timer, 1), Err(Error::InvalidTime { time_s: -1.0, .. })));

@@ -4,7 +4,7 @@ use crate::assert_close;
 use crate::fake::{self, CLOCK, Fake};
 
 fn timer(fake: &Fake, mode: LaunchMode, planned: usize) -> LaunchTimer {
-    LaunchTimer::new(&fake.open().unwrap(), mode, planned).unwrap().with_clock(CLOCK.clone()).unwrap()
+    LaunchTimer::new(&fake.open().unwrap(), mode, planned).unwrap().clock(CLOCK.clone())
 }
 
 /// Each launch finds 500 us of other work ahead of it, and takes the host 20 us.
@@ -32,12 +32,14 @@ fn assert_us(launch: Launch, expected_us: [i32; 4]) {
 fn enqueue_queue_device_and_wait_time_come_apart_and_the_first_launch_stays_out_of_the_mean() {
     fake::on_each(|fake| {
         let mut timer = timer(fake, LaunchMode::WaitEach, 3);
-        let report = run(fake, &mut timer, &[9000, 100, 300]);
+        let report = run(fake, &mut timer, &[9000, 100, 200, 300]);
         assert_us(report.launches[0], [20, 500, 9000, 9480]);
         assert_us(report.mean().unwrap(), [20, 500, 200, 680]);
         assert_us(report.stddev().unwrap(), [0, 0, 100, 100]);
-        assert_us(run(fake, &mut timer, &[40]).mean().unwrap(), [20, 500, 40, 520]);
-        assert_eq!(fake.waits(), 4);
+        let single = run(fake, &mut timer, &[40]);
+        assert_us(single.mean().unwrap(), [20, 500, 40, 520]);
+        assert!(matches!(single.stddev(), Err(Error::NoSamples)));
+        assert_eq!(fake.waits(), 5);
     });
 }
 
@@ -51,7 +53,7 @@ fn waiting_once_lets_launches_queue_up() {
 launch          enqueue_ms    queue_ms   device_ms     wait_ms
 first               0.0200      0.5000      1.0000      0.0000
 mean of 2           0.0200      2.2700      0.2000      0.0000
-std dev             0.0000      0.2900      0.1000      0.0000
+std dev             0.0000      0.4101      0.1414      0.0000
 at the end                                              2.8400";
         assert_eq!(report.to_string(), table);
     });
@@ -103,10 +105,10 @@ fn misuse_and_unknown_modes_are_errors_except_when_it_is_off() {
     assert!(off.toc().is_ok() && matches!(off.finish().unwrap().mean(), Err(Error::NoSamples)));
     fake::on_each(|fake| {
         let mut timer = timer(fake, LaunchMode::WaitOnce, 0);
-        assert!(matches!(timer.toc(), Err(Error::OutOfOrder { call: "toc", .. })));
+        assert!(matches!(timer.toc(), Err(Error::WrongState { call: "toc", .. })));
         timer.tic().unwrap();
-        assert!(matches!(timer.tic(), Err(Error::OutOfOrder { call: "tic", .. })));
-        assert!(matches!(timer.finish(), Err(Error::OutOfOrder { call: "finish", .. })));
+        assert!(matches!(timer.tic(), Err(Error::WrongState { call: "tic", .. })));
+        assert!(matches!(timer.finish(), Err(Error::WrongState { call: "finish", .. })));
         timer.toc().unwrap();
         assert_eq!(timer.finish().unwrap().launches.len(), 1);
     });

@@ -30,8 +30,14 @@ int main() {
 
   tickline::Timer timer{stream};
   CHECK(timer.tic() && launch() && *timer.toc() > 0 && stream.synchronize());
+  CHECK(*timer.flush_cache() && *timer.hold(600) && timer.tic() && launch() && timer.toc());
+  CHECK(!timer.hold_expired() && *timer.hold(600) && timer.tic());
+  timer.cancel();
+  CHECK(stream.synchronize() && !timer.hold_expired() && timer.count() == 2);
 
   tickline::LaunchTimer launches{stream, tickline::LaunchMode::wait_once, 2};
+  CHECK(launches.tic());
+  launches.cancel();
   for (int i = 0; i < 3; ++i) {
     CHECK(launches.tic() && launch() && launches.toc());
   }

@@ -2,7 +2,7 @@
 #include <chrono>
 #include <cmath>
 #include <cstdint>
-#include <exception>
+#include <stdexcept>
 #include <thread>
 
 #include "check.hpp"
@@ -62,9 +62,14 @@ void failures_have_causes() {
   auto timer = tickline::Timer::synchronized([&] { return ++waits > 2 ? 7 : 0; });
   CHECK(timer.tic() && timer.toc() && says(timer.tic(), TICKLINE_CALLBACK_FAILED, "gave 7"));
 #if __cpp_exceptions
-  CHECK(tickline::Timer::synchronized([] { throw std::exception{}; }).tic().code() ==
-        TICKLINE_CALLBACK_FAILED);
+  auto throwing = tickline::Timer::synchronized([] { throw std::runtime_error{"the device is lost"}; });
+  CHECK(says(throwing.tic(), TICKLINE_CALLBACK_FAILED, "threw: the device is lost"));
+  tickline::Timer reducing;
+  CHECK(reducing.reduce_with([](double&, std::uint32_t&) { throw 1; }) && reducing.tic());
+  CHECK(says(reducing.toc(), TICKLINE_CALLBACK_FAILED, "no std::exception"));
 #endif
+  CHECK(says(timer.tic(), TICKLINE_CALLBACK_FAILED, "gave 7"));
+  CHECK(timer.hold(1) && !*timer.hold(1) && says(timer.hold(-1), TICKLINE_INVALID_ARGUMENT, "-1"));
   const auto no_stream = tickline::Stream::opencl(nullptr);
   const auto& cause = no_stream.status();
   CHECK(!no_stream && says(tickline::Timer{no_stream}.tic(), cause.code(), cause.message()));

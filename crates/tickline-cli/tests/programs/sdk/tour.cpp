@@ -92,7 +92,7 @@ void operators(const char* folder) {
 }
 
 void errors(const char* folder) {
-  tickline::Options options;
+  tickline::RecordingOptions options;
   options.if_exists = 99;
   const tickline::Recording invalid{folder, options};
   const tickline::Recording first{folder};

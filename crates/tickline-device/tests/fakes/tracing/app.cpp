@@ -49,10 +49,10 @@ int main(int count, char** words) {
     } else if (word == "start") {
       std::string folder = "captures/" + std::to_string(captures++);
       fake_require(
-          !tickline<int(const char*, void*, void**)>("tickline_start")(folder.c_str(), nullptr, &recording),
+          !tickline<int(const char*, void*, void**)>("tickline_recording_start")(folder.c_str(), nullptr, &recording),
           "a recording starts");
     } else if (word == "finish") {
-      fake_require(!tickline<int(void*)>("tickline_finish")(recording), "a recording finishes");
+      fake_require(!tickline<int(void*)>("tickline_recording_finish")(recording), "a recording finishes");
     } else if (word == "pause" || word == "resume") {
       tickline<void()>(("tickline_" + word).c_str())();
     } else if (word == "thread") {

@@ -1,13 +1,11 @@
 //! Order statistics, which assume nothing about the shape of the times.
 
-use super::Sample;
-
-/// The samples' times, in rising order.
+/// Times, in rising order.
 pub struct Sorted(Vec<f64>);
 
 impl Sorted {
-    pub fn of(samples: &[Sample]) -> Self {
-        let mut times: Vec<f64> = samples.iter().map(|sample| sample.time_s).collect();
+    pub fn of(times: impl IntoIterator<Item = f64>) -> Self {
+        let mut times: Vec<f64> = times.into_iter().collect();
         times.sort_unstable_by(f64::total_cmp);
         Self(times)
     }
@@ -32,7 +30,7 @@ impl Sorted {
             .filter(|pct| pct.is_finite())
     }
 
-    /// It takes two samples.
+    /// It divides by one less than the count, and so takes two samples.
     pub fn stddev(&self) -> Option<f64> {
         let count = self.0.len() as f64;
         let mean = self.0.iter().sum::<f64>() / count;
