@@ -230,6 +230,16 @@ fn fifty_captures_in_one_process_are_whole_and_leave_nothing_behind() {
 }
 
 #[test]
+fn a_capture_after_one_that_could_not_start_keeps_its_kernels_on_our_clock() {
+    let Some(fake) = Fake::new() else { return };
+    succeed(fake.app("init start finish start kernel=5 finish").env("FAKE_CUPTI", "busy-once"));
+    assert!(has_note(&fake.scratch.json(&["summary", "captures/0"]), "cuptiActivityEnable failed"));
+    let summary = fake.scratch.json(&["summary", "captures/1"]);
+    assert_is_clean(&summary);
+    assert_eq!(count(&summary, KERNEL), 5);
+}
+
+#[test]
 fn launches_in_a_pause_or_before_the_delay_are_left_out() {
     let Some(fake) = Fake::new() else { return };
     succeed(

@@ -190,12 +190,14 @@ impl Cupti {
         call!(self.now(&mut now)).map(|()| now)
     }
 
-    /// Starts tracing. Each time that `sets_clock` is true, CUPTI may put some records on another clock.
-    pub fn start(&self, holder: &Subscription, callbacks: &Callbacks, sets_clock: bool) -> Result<(), Error> {
+    /// Gives CUPTI its clock, before [`Self::start`]. After a second call it may put some records on another.
+    pub fn set_clock(&self, _holder: &Subscription, callbacks: &Callbacks) -> Result<(), Error> {
+        call!(self.set_clock(callbacks.now))
+    }
+
+    /// Starts tracing.
+    pub fn start(&self, holder: &Subscription, callbacks: &Callbacks) -> Result<(), Error> {
         call!(self.set_thread_ids(SYSTEM_THREAD_IDS))?;
-        if sets_clock {
-            call!(self.set_clock(callbacks.now))?;
-        }
         call!(self.set_buffers(callbacks.lend as *const (), callbacks.take_back as *const ()))?;
         // Otherwise it zeroes them itself, on the program's thread, which is only slower.
         let _ = call!(self.set_attribute(BUFFERS_ARE_ZEROED, &mut 1, &mut 1));

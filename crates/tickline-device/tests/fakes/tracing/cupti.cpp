@@ -291,6 +291,7 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
   fake_require(kind != CUPTI_ACTIVITY_KIND_KERNEL, "kernels stay concurrent");
   if (s.fault == "forbidden" && kind == CUPTI_ACTIVITY_KIND_MEMCPY)
     return CUPTI_ERROR_INSUFFICIENT_PRIVILEGES;
+  if (s.fault == "busy-once") return s.fault.clear(), CUPTI_ERROR_UNKNOWN;
   return serve([=] { s.kinds.insert(kind); });
 }
 

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use tickline::internal::{self, device};
-use tickline_device::cupti::Cupti;
+use tickline_device::cupti::{Cupti, Error};
 
 const FRACTION_BITS: u32 = 60;
 
@@ -16,8 +16,6 @@ pub struct Scale {
     ns_per_tick: i128,
     ticks_per_ns: i128,
 }
-
-static IS_SET: AtomicBool = AtomicBool::new(false);
 
 pub fn scale() -> &'static Scale {
     static SCALE: OnceLock<Scale> = OnceLock::new();
@@ -56,14 +54,15 @@ pub extern "C" fn now() -> u64 {
 }
 
 /// Setting it twice has put kernels on another clock, so that is done only if another tool has replaced it.
-pub fn must_be_set(cupti: &Cupti) -> bool {
+pub fn set_once(cupti: &Cupti, set: impl FnOnce() -> Result<(), Error>) -> Result<(), Error> {
+    static IS_SET: AtomicBool = AtomicBool::new(false);
     const DAY_NS: u64 = 86_400_000_000_000;
     let ours = now();
-    !IS_SET.load(Ordering::Relaxed) || cupti.now().is_ok_and(|theirs| theirs.abs_diff(ours) > DAY_NS)
-}
-
-pub fn note_set() {
-    IS_SET.store(true, Ordering::Relaxed);
+    if !IS_SET.load(Ordering::Relaxed) || cupti.now().is_ok_and(|theirs| theirs.abs_diff(ours) > DAY_NS) {
+        set()?;
+        IS_SET.store(true, Ordering::Relaxed);
+    }
+    Ok(())
 }
 
 #[cfg(test)]

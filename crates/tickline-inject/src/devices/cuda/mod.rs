@@ -61,13 +61,12 @@ impl Session {
         let subscription = cupti.subscribe(CALLBACKS.resetting)?;
         LIBRARIES.get_or_init(|| (driver, cupti));
         OWNER.claim(at_exit);
-        let sets_clock = clock::must_be_set(cupti);
         *lock(&TRANSLATOR) = Some(Translator::new(writer, cupti));
-        if let Err(error) = cupti.start(&subscription, &CALLBACKS, sets_clock) {
+        let has_clock = clock::set_once(cupti, || cupti.set_clock(&subscription, &CALLBACKS));
+        if let Err(error) = has_clock.and_then(|()| cupti.start(&subscription, &CALLBACKS)) {
             let _ = release(cupti, subscription);
             return Err(error);
         }
-        clock::note_set();
         translate::silence_queries(cupti);
         Ok(Self {
             writer,
