@@ -36,6 +36,12 @@ def test_counts_equal_those_of_torch_profilers_trace_of_the_same_run(scratch, re
     assert summary["health"]["complete"] and summary["health"]["notes"] == []
 
 
+def test_health_says_what_the_overhead_leaves_out_once_that_matters(scratch, record):
+    record("-c", "import torch\nx = torch.ones(1)\nfor _ in range(250_000): x.mul_(x)")
+    (note,) = scratch.summary()["health"]["notes"]
+    assert "overhead leaves out PyTorch's work" in note
+
+
 def test_shapes_and_modules_are_recorded_when_asked_for(scratch, record):
     record(TRAIN, flags=["--shapes", "--modules"])
     rows = scratch.summary("--by", "shape")["ops"]

@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code)]
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::sync::{Mutex, OnceLock};
@@ -23,6 +23,17 @@ static TORCH: OnceLock<Option<Torch>> = OnceLock::new();
 thread_local! {
     /// A `record_function` in a generator may end before those that began inside it.
     static OPEN: RefCell<Vec<(Operator, Token)>> = const { RefCell::new(Vec::new()) };
+    static RECORDED: Cell<u32> = const { Cell::new(0) };
+}
+
+/// PyTorch's work for a callback lies outside it, where nothing of ours can time it. That is worth a note
+/// once a thread has recorded this many operators, which is some 10 ms of it.
+const OPERATORS_WORTH_A_NOTE: u32 = 100_000;
+
+#[cold]
+fn note_unmeasured_overhead() {
+    RECORDED.set(0);
+    internal::note("the recorder's overhead leaves out PyTorch's work to call it, which is several times as much");
 }
 
 struct Shared {
@@ -43,6 +54,9 @@ fn with_open<R>(work: impl FnOnce(&mut Vec<(Operator, Token)>) -> Option<R>) -> 
 
 #[inline(always)]
 fn begin(torch: &Torch, operator: Operator, at: Option<(Listener, Site)>, args: &[Arg<'_>]) {
+    if RECORDED.replace(RECORDED.get() + u32::from(at.is_some())) == OPERATORS_WORTH_A_NOTE {
+        note_unmeasured_overhead();
+    }
     // SAFETY: PyTorch is calling us about this operator.
     if !unsafe { (torch.is_async)(operator) } {
         with_open(|open| {
