@@ -31,3 +31,21 @@ def test_the_command_is_installed_and_exits_as_the_native_one_does(scratch):
 def test_a_recorded_program_sees_nothing_of_the_python_that_runs_the_command(scratch):
     look = ["sh", "-c", "grep SigIgn /proc/self/status; echo ${LC_CTYPE-unset}"]
     assert scratch.run("tickline", "record", "-q", "--", *look).stdout == scratch.run(*look).stdout
+
+
+def test_asyncio_is_not_imported_and_its_tasks_are_known_once_the_program_imports_it(scratch):
+    scratch.record("""
+        import sys, tickline
+
+        with tickline.range("before"):
+            assert "asyncio" not in sys.modules
+        import asyncio
+
+        async def wait():
+            with tickline.range("in a task"):
+                await asyncio.sleep(0)
+
+        asyncio.run(wait())
+    """)
+    rows = scratch.summary()["rows"]
+    assert (rows["before"]["async"], rows["in a task"]["async"]) == (False, True)

@@ -1,10 +1,10 @@
-"""Tells whether other asyncio tasks may run while a range is open. The native module asks."""
+"""Tells whether other asyncio tasks may run while a range is open. The native module asks.
 
-import asyncio
+asyncio is slow to import, so that is left to the program.
+"""
+
 import inspect
 import sys
-
-running_loop = asyncio._get_running_loop
 
 _SUSPENDS = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR | inspect.CO_GENERATOR
 _ENTERS_FOR_ITS_CALLER = {"__enter__", "enter_context"}
@@ -16,6 +16,5 @@ def current() -> tuple[int, bool]:
     A plain function cannot, so its ranges nest as usual. A notebook runs its cells in a task.
     """
     code = sys._getframe(1).f_code
-    return id(asyncio.current_task()), bool(
-        code.co_flags & _SUSPENDS
-    ) or code.co_name in _ENTERS_FOR_ITS_CALLER
+    suspends = bool(code.co_flags & _SUSPENDS) or code.co_name in _ENTERS_FOR_ITS_CALLER
+    return id(sys.modules["asyncio"].current_task()), suspends

@@ -16,6 +16,7 @@ mod recording;
 mod span;
 mod stopwatch;
 mod stream;
+mod tasks;
 mod timer;
 mod with_statement;
 

@@ -8,11 +8,11 @@ use std::ptr::null_mut;
 
 use pyo3::ffi::{self, Py_ssize_t, PyMethodDef, PyMethodDefPointer, PyObject};
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyTuple};
 
 use crate::library;
 use crate::span::{Begun, Span, this_thread};
+use crate::tasks::{self, current_task};
 
 /// Who has entered a range: a thread, and the task on it or zero.
 #[derive(Clone, Copy, PartialEq)]
@@ -28,65 +28,6 @@ pub struct Entries(RefCell<Vec<(Owner, Begun)>>);
 // SAFETY: only the functions below touch it, all with Python's lock held, and they call no Python meanwhile.
 // A stable-ABI module does not load where there is no such lock.
 unsafe impl Sync for Entries {}
-
-/// The functions of `_tasks.py`.
-struct Tasks {
-    running_loop: Py<PyAny>,
-    /// The C function inside `running_loop`, which is much quicker to call, and its first argument.
-    direct: Option<(ffi::PyCFunction, Py<PyAny>)>,
-    current: Py<PyAny>,
-}
-
-static TASKS: PyOnceLock<Tasks> = PyOnceLock::new();
-
-impl Tasks {
-    fn import(py: Python<'_>) -> PyResult<Self> {
-        let module = py.import("tickline._tasks")?;
-        let running_loop = module.getattr("running_loop")?;
-        let function = running_loop.as_ptr();
-        // SAFETY: only a built-in function is asked for its flags and its C function.
-        let direct = unsafe {
-            (ffi::PyCFunction_Check(function) != 0 && ffi::PyCFunction_GetFlags(function) == ffi::METH_NOARGS)
-                .then(|| ffi::PyCFunction_GetFunction(function))
-        };
-        let direct = direct.flatten().zip(running_loop.getattr("__self__").ok().map(Bound::unbind));
-        Ok(Self { running_loop: running_loop.unbind(), direct, current: module.getattr("current")?.unbind() })
-    }
-
-    #[inline(always)]
-    fn has_running_loop(&self, py: Python<'_>) -> bool {
-        let found = match &self.direct {
-            // SAFETY: this is how Python calls a function that takes no arguments.
-            Some((function, owner)) => unsafe {
-                Bound::from_owned_ptr_or_err(py, function(owner.as_ptr(), null_mut()))
-            },
-            None => self.running_loop.bind(py).call0(),
-        };
-        found.is_ok_and(|found| !found.is_none())
-    }
-}
-
-/// The current task or zero, and whether others may run before the caller's `with` statement ends.
-#[inline(always)]
-fn current_task(py: Python<'_>) -> (usize, bool) {
-    #[cold]
-    fn in_a_loop(current: &Py<PyAny>) -> (usize, bool) {
-        // Only a MemoryError can come of it, or a KeyboardInterrupt, which is then raised again.
-        Python::attach(|py| {
-            current.call0(py).and_then(|found| found.extract(py)).unwrap_or_else(|error| {
-                if error.is_instance_of::<pyo3::exceptions::PyKeyboardInterrupt>(py) {
-                    // SAFETY: the call has no requirement.
-                    unsafe { ffi::PyErr_SetInterrupt() };
-                }
-                (0, false)
-            })
-        })
-    }
-    TASKS
-        .get(py)
-        .filter(|tasks| tasks.has_running_loop(py))
-        .map_or((0, false), |tasks| in_a_loop(&tasks.current))
-}
 
 /// # Safety
 /// The caller holds Python's lock, and `object` is a span.
@@ -230,7 +171,7 @@ pub fn methods<'py>(span: &Bound<'py, Span>) -> PyResult<(Bound<'py, PyAny>, Bou
 fn with_shortcut<'py>(state: Bound<'py, PyTuple>) -> PyResult<Bound<'py, PyAny>> {
     let (function, _kept, _by_domain): (Bound<PyAny>, Bound<PyDict>, Bound<PyDict>) = state.extract()?;
     let py = function.py();
-    TASKS.get_or_try_init(py, || Tasks::import(py))?;
+    tasks::prepare(py)?;
     let text = py.import("inspect")?.call_method1("getdoc", (&function,))?;
     let doc = CString::new(format!("range(name=None, /, *, domain=None, **args)\n--\n\n{text}"))?;
     let (pointer, flags) =
