@@ -130,7 +130,9 @@ fn a_c99_program_builds_by_pkg_config_and_records() {
     for folder in ["own", "outer"] {
         let expected = json!({"/solve": 1, "solver/iterate": 5, "/check %d of %s": 5});
         assert_eq!(counts(&scratch.json(&["summary", folder])), expected);
-        assert!(scratch.text(&["export", folder, "--format", "chrome", "-o", "-"]).contains("check 4 of five"));
+        assert!(
+            scratch.text(&["export", folder, "--format", "chrome", "-o", "-"]).contains("check 4 of five")
+        );
     }
     let again = shell(&scratch, "./tour own").output().unwrap();
     assert!(again.status.code() == Some(1) && stderr(&again).contains("own"), "{again:?}");

@@ -7,9 +7,12 @@
 #ifndef TICKLINE_H
 #define TICKLINE_H
 
+#include <errno.h>
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #if defined(TICKLINE_DISABLE)
 #define TICKLINE_API static inline
@@ -99,7 +102,7 @@ typedef enum tickline_status {
   TICKLINE_NO_DEVICE = 6,
   // A call into the vendor's library failed.
   TICKLINE_DEVICE_ERROR = 7,
-  // A statistic was asked for before anything was timed.
+  // A statistic was asked for before enough was timed.
   TICKLINE_NO_SAMPLES = 8,
   // A function of the program's failed, or gave a time that is negative or not finite.
   TICKLINE_CALLBACK_FAILED = 9,
@@ -176,7 +179,7 @@ typedef struct tickline_recording_options {
   // `TICKLINE_ON_FULL_WAIT` or `TICKLINE_ON_FULL_DROP`.
   uint32_t on_full;
   // How far the buffer may grow.
-  uint64_t buffer_bytes;
+  uint64_t buffer_size;
   // With `record_steps`, how many steps to skip before each turn of recording.
   uint64_t skip_steps;
   // How many steps to record in a turn. Zero records everything.
@@ -272,6 +275,9 @@ TICKLINE_API enum tickline_status tickline_launch_timer_tic(struct tickline_laun
 // Comes just after the launch, and waits for it if the mode says so.
 TICKLINE_API enum tickline_status tickline_launch_timer_toc(struct tickline_launch_timer *timer);
 
+// Forgets the tic that has had no toc, if there is one, as after a launch that failed.
+TICKLINE_API void tickline_launch_timer_cancel(struct tickline_launch_timer *timer);
+
 // Waits for the launches that have not been waited for, and reports all of them. The timer starts afresh.
 TICKLINE_API
 enum tickline_status tickline_launch_timer_finish(struct tickline_launch_timer *timer,
@@ -294,7 +300,7 @@ TICKLINE_API
 enum tickline_status tickline_launch_report_mean(const struct tickline_launch_report *report,
                                                  struct tickline_launch *mean);
 
-// The standard deviation of each time, over the launches in the mean.
+// The standard deviation of each time, over the launches in the mean. It takes two of those.
 TICKLINE_API
 enum tickline_status tickline_launch_report_stddev(const struct tickline_launch_report *report,
                                                    struct tickline_launch *stddev);
@@ -311,32 +317,35 @@ TICKLINE_API const char *tickline_launch_report_miopen_lines(const struct tickli
 // Starts a recording as `tickline_recording_start` does, with operators switched on.
 TICKLINE_API
 enum tickline_status tickline_operator_profiler_start(const char *folder,
-                                              const struct tickline_recording_options *options,
-                                              struct tickline_operator_profiler **profiler);
+                                                      const struct tickline_recording_options *options,
+                                                      struct tickline_operator_profiler **profiler);
 
 // Switches operators on or off. Those that have begun are kept, and other ranges are not affected.
-TICKLINE_API void tickline_operator_profiler_set_enabled(const struct tickline_operator_profiler *profiler, bool enabled);
+TICKLINE_API
+void tickline_operator_profiler_set_enabled(const struct tickline_operator_profiler *profiler,
+                                            bool enabled);
 
 // Begins step `number`, with operators on or off.
 TICKLINE_API
 void tickline_operator_profiler_step(const struct tickline_operator_profiler *profiler,
-                             uint64_t number,
-                             bool enabled);
+                                     uint64_t number,
+                                     bool enabled);
 
 // Begins an operator. End it with `tickline_end`, on the same thread.
 TICKLINE_API
 tickline_range tickline_operator_profiler_begin(const struct tickline_operator_profiler *profiler,
-                                        const char *full_name,
-                                        uint64_t worker);
+                                                const char *full_name,
+                                                uint64_t worker);
 
 // Begins an operator. End it with `tickline_async_end`, on any thread.
 TICKLINE_API
 tickline_async_range tickline_operator_profiler_begin_async(const struct tickline_operator_profiler *profiler,
-                                                    const char *full_name,
-                                                    uint64_t worker);
+                                                            const char *full_name,
+                                                            uint64_t worker);
 
 // Finishes the recording and frees the profiler, which no thread may be using.
-TICKLINE_API enum tickline_status tickline_operator_profiler_stop(struct tickline_operator_profiler *profiler);
+TICKLINE_API
+enum tickline_status tickline_operator_profiler_stop(struct tickline_operator_profiler *profiler);
 
 // The domain called `name`. It lasts for the life of the process.
 TICKLINE_API const tickline_domain *tickline_domain_named(const char *name);
@@ -399,8 +408,8 @@ TICKLINE_API void tickline_async_end(tickline_async_range range);
 // `CUDA_INJECTION64_PATH` until the recording is finished.
 TICKLINE_API
 enum tickline_status tickline_recording_start(const char *folder,
-                                    const struct tickline_recording_options *options,
-                                    struct tickline_recording **recording);
+                                              const struct tickline_recording_options *options,
+                                              struct tickline_recording **recording);
 
 // The folder being written. Under `tickline record` it is that command's.
 TICKLINE_API const char *tickline_recording_folder(const struct tickline_recording *recording);
@@ -486,7 +495,7 @@ enum tickline_status tickline_timer_create_synchronized(tickline_action_function
 // Makes a timer on the device's clock, which a pair of events on `stream` reads.
 TICKLINE_API
 enum tickline_status tickline_timer_create_device_events(const struct tickline_stream *stream,
-                                                  struct tickline_timer **timer);
+                                                         struct tickline_timer **timer);
 
 // Makes a timer that measures with the program's own functions, which get `data`.
 TICKLINE_API
@@ -513,6 +522,25 @@ TICKLINE_API
 enum tickline_status tickline_timer_toc(struct tickline_timer *timer,
                                         uint64_t repetitions,
                                         double *time_s);
+
+// Evicts the device's caches, or the processor's for the host's clock. Call it before the hold and the tic.
+// `flushed` may be null, and gets whether this kind of timer can.
+TICKLINE_API enum tickline_status tickline_timer_flush_cache(struct tickline_timer *timer, bool *flushed);
+
+// Keeps the stream from starting later work until the toc, so that the host's delay in launching stays out.
+// Call it before the tic. `held` may be null, and gets whether this kind of timer can.
+//
+// Work that waits for the device meanwhile would wait for ever, so the hold ends by itself after `limit_s`.
+TICKLINE_API
+enum tickline_status tickline_timer_hold(struct tickline_timer *timer,
+                                         double limit_s,
+                                         bool *held);
+
+// Whether the latest hold ended before its toc, so that the interval may include the host's delay.
+TICKLINE_API bool tickline_timer_hold_expired(const struct tickline_timer *timer);
+
+// Forgets the interval that is open, if one is, and ends a hold, as after work that failed.
+TICKLINE_API void tickline_timer_cancel(struct tickline_timer *timer);
 
 // Forgets the samples, and the interval if one is open.
 TICKLINE_API void tickline_timer_clear(struct tickline_timer *timer);
@@ -566,6 +594,7 @@ TICKLINE_API enum tickline_status tickline_launch_timer_create(const struct tick
 TICKLINE_API void tickline_launch_timer_destroy(struct tickline_launch_timer *timer) { }
 TICKLINE_API enum tickline_status tickline_launch_timer_tic(struct tickline_launch_timer *timer) { return TICKLINE_OK; }
 TICKLINE_API enum tickline_status tickline_launch_timer_toc(struct tickline_launch_timer *timer) { return TICKLINE_OK; }
+TICKLINE_API void tickline_launch_timer_cancel(struct tickline_launch_timer *timer) { }
 TICKLINE_API enum tickline_status tickline_launch_timer_finish(struct tickline_launch_timer *timer, struct tickline_launch_report **report) { if (report) { *report = 0; } return TICKLINE_OK; }
 TICKLINE_API void tickline_launch_report_destroy(struct tickline_launch_report *report) { }
 TICKLINE_API size_t tickline_launch_report_count(const struct tickline_launch_report *report) { return 0; }
@@ -622,6 +651,10 @@ TICKLINE_API void tickline_timer_destroy(struct tickline_timer *timer) { }
 TICKLINE_API enum tickline_status tickline_timer_reduce_with(struct tickline_timer *timer, tickline_reduce_function slowest, void *data) { return TICKLINE_OK; }
 TICKLINE_API enum tickline_status tickline_timer_tic(struct tickline_timer *timer) { return TICKLINE_OK; }
 TICKLINE_API enum tickline_status tickline_timer_toc(struct tickline_timer *timer, uint64_t repetitions, double *time_s) { if (time_s) { *time_s = 0; } return TICKLINE_OK; }
+TICKLINE_API enum tickline_status tickline_timer_flush_cache(struct tickline_timer *timer, bool *flushed) { if (flushed) { *flushed = 0; } return TICKLINE_OK; }
+TICKLINE_API enum tickline_status tickline_timer_hold(struct tickline_timer *timer, double limit_s, bool *held) { if (held) { *held = 0; } return TICKLINE_OK; }
+TICKLINE_API bool tickline_timer_hold_expired(const struct tickline_timer *timer) { return 0; }
+TICKLINE_API void tickline_timer_cancel(struct tickline_timer *timer) { }
 TICKLINE_API void tickline_timer_clear(struct tickline_timer *timer) { }
 TICKLINE_API uint64_t tickline_timer_count(const struct tickline_timer *timer) { return 0; }
 TICKLINE_API double tickline_timer_total_s(const struct tickline_timer *timer) { return 0; }
@@ -634,6 +667,33 @@ TICKLINE_API size_t tickline_timer_sample_count(const struct tickline_timer *tim
 TICKLINE_API enum tickline_status tickline_timer_sample(const struct tickline_timer *timer, size_t index, struct tickline_sample *sample) { return TICKLINE_OK; }
 #pragma GCC diagnostic pop
 #endif
+
+// The site of the template has been looked up, and the formatted text becomes the label.
+__attribute__((format(printf, 2, 0))) static inline tickline_range tickline_private_begin_labelled(
+    tickline_site site, const char *format, va_list values) {
+  // Longer than the library keeps, so that it sees and counts a cut.
+  char text[4100];
+  tickline_arg label = {"label", TICKLINE_ARG_TEXT, {0}};
+  const int saved_errno = errno;
+  const bool is_formatted = format && vsnprintf(text, sizeof text, format, values) >= 0;
+  errno = saved_errno;
+  label.value.text = text;
+  return tickline_begin_with(site, &label, is_formatted ? 1 : 0);
+}
+
+// As `tickline_begin_named`, with a name as for printf. All ranges of one template share a row, and the
+// formatted text is each one's label. It is formatted only while someone listens.
+__attribute__((format(printf, 2, 3))) static inline tickline_range tickline_begin_formatted(
+    const struct tickline_domain *domain, const char *format, ...) {
+  tickline_range range = 0;
+  if (tickline_is_listening()) {
+    va_list values;
+    va_start(values, format);
+    range = tickline_private_begin_labelled(tickline_site_named(domain, format), format, values);
+    va_end(values);
+  }
+  return range;
+}
 
 #ifdef __cplusplus
 }  // extern "C"

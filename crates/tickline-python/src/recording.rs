@@ -37,7 +37,8 @@ impl Recording {
         // SAFETY: the texts are terminated, and the handle is live after a success.
         unsafe {
             library.check((library.recording_start)(folder.as_ptr(), &options, &mut handle))?;
-            let folder = OsStr::from_bytes(CStr::from_ptr((library.recording_folder)(handle)).to_bytes()).into();
+            let folder =
+                OsStr::from_bytes(CStr::from_ptr((library.recording_folder)(handle)).to_bytes()).into();
             Ok(Self { handle: handle.into(), folder })
         }
     }

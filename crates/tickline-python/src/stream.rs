@@ -15,12 +15,7 @@ create_exception!(
     PyRuntimeError,
     "Something could not be timed, as with `toc` before `tic`."
 );
-create_exception!(
-    tickline,
-    NoSamplesError,
-    TimerError,
-    "A statistic was asked for before enough was timed."
-);
+create_exception!(tickline, NoSamplesError, TimerError, "A statistic was asked for before enough was timed.");
 create_exception!(
     tickline,
     DeviceError,

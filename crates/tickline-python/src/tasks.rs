@@ -41,7 +41,8 @@ impl RunningLoop {
     #[inline(always)]
     fn once_imported(py: Python<'_>, tasks: &Tasks) -> Option<&'static Self> {
         // SAFETY: they are a dictionary and a `str`, whose lookup raises nothing.
-        let is_imported = || unsafe { ffi::PyDict_Contains(tasks.modules.as_ptr(), tasks.name.as_ptr()) == 1 };
+        let is_imported =
+            || unsafe { ffi::PyDict_Contains(tasks.modules.as_ptr(), tasks.name.as_ptr()) == 1 };
         RUNNING_LOOP.get(py).or_else(|| is_imported().then(|| Self::find(tasks))?)
     }
 

@@ -33,7 +33,8 @@ class Recording : public detail::Owner<tickline_recording> {
 class OperatorProfiler : public detail::Owner<tickline_operator_profiler> {
  public:
   /// Starts a recording, with operators switched on.
-  TICKLINE_PRIVATE_NAMED explicit OperatorProfiler(const std::string& folder, const RecordingOptions& options = {})
+  TICKLINE_PRIVATE_NAMED explicit OperatorProfiler(const std::string& folder,
+                                                   const RecordingOptions& options = {})
       : Owner{{}, tickline_operator_profiler_start, folder.c_str(), &options} {}
 
   void set_enabled(bool on) const { tickline_operator_profiler_set_enabled(get(), on); }

@@ -103,7 +103,8 @@ class Timer : public detail::Owner<tickline_timer> {
   /// On the host's clock.
   Timer() : Owner{{}, tickline_timer_create} {}
   /// On the device's clock, which a pair of events on `stream` reads.
-  explicit Timer(const Stream& stream) : Owner{stream.status(), tickline_timer_create_device_events, stream.get()} {}
+  explicit Timer(const Stream& stream)
+      : Owner{stream.status(), tickline_timer_create_device_events, stream.get()} {}
 
   /// On the host's clock, which is read after `synchronize()` at both ends.
   template <typename Function>

@@ -21,18 +21,27 @@ pub unsafe extern "C" fn tickline_operator_profiler_start(
     profiler: Option<&mut *mut tickline_operator_profiler>,
 ) -> tickline_status {
     // SAFETY: the header's contract.
-    status::create(profiler, || Ok(tickline_operator_profiler(unsafe { recording::start(folder, options) }?.into())))
+    status::create(profiler, || {
+        Ok(tickline_operator_profiler(unsafe { recording::start(folder, options) }?.into()))
+    })
 }
 
 /// Switches operators on or off. Those that have begun are kept, and other ranges are not affected.
 #[unsafe(no_mangle)]
-pub extern "C" fn tickline_operator_profiler_set_enabled(profiler: Option<&tickline_operator_profiler>, enabled: bool) {
+pub extern "C" fn tickline_operator_profiler_set_enabled(
+    profiler: Option<&tickline_operator_profiler>,
+    enabled: bool,
+) {
     profiler.inspect(|profiler| profiler.0.set_enabled(enabled));
 }
 
 /// Begins step `number`, with operators on or off.
 #[unsafe(no_mangle)]
-pub extern "C" fn tickline_operator_profiler_step(profiler: Option<&tickline_operator_profiler>, number: u64, enabled: bool) {
+pub extern "C" fn tickline_operator_profiler_step(
+    profiler: Option<&tickline_operator_profiler>,
+    number: u64,
+    enabled: bool,
+) {
     profiler.inspect(|profiler| profiler.0.step(number, enabled));
 }
 
@@ -60,6 +69,8 @@ pub unsafe extern "C" fn tickline_operator_profiler_begin_async(
 
 /// Finishes the recording and frees the profiler, which no thread may be using.
 #[unsafe(no_mangle)]
-pub extern "C" fn tickline_operator_profiler_stop(profiler: Option<Box<tickline_operator_profiler>>) -> tickline_status {
+pub extern "C" fn tickline_operator_profiler_stop(
+    profiler: Option<Box<tickline_operator_profiler>>,
+) -> tickline_status {
     status::guard(|| Ok(profiler.map_or(Ok(()), |profiler| profiler.0.stop())?))
 }

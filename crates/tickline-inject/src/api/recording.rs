@@ -91,10 +91,14 @@ fn invalid(field: &str, value: u32) -> Failure {
     Failure::new(TICKLINE_INVALID_ARGUMENT, format!("the option {field} cannot be {value}"))
 }
 
-pub unsafe fn start(folder: *const c_char, options: *const tickline_recording_options) -> Result<Recording, Failure> {
+pub unsafe fn start(
+    folder: *const c_char,
+    options: *const tickline_recording_options,
+) -> Result<Recording, Failure> {
     // SAFETY: the header's contract.
-    let (folder, options) =
-        unsafe { (folder.as_ref().map(|folder| CStr::from_ptr(folder)), tickline_recording_options::read(options)?) };
+    let (folder, options) = unsafe {
+        (folder.as_ref().map(|folder| CStr::from_ptr(folder)), tickline_recording_options::read(options)?)
+    };
     let folder = folder.ok_or_else(|| Failure::null("the folder"))?;
     if folder.is_empty() {
         return Err(Failure::new(TICKLINE_INVALID_ARGUMENT, "the folder's name is empty"));

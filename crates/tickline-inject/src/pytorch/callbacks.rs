@@ -33,7 +33,9 @@ const OPERATORS_WORTH_A_NOTE: u32 = 100_000;
 #[cold]
 fn note_unmeasured_overhead() {
     RECORDED.set(0);
-    internal::note("the recorder's overhead leaves out PyTorch's work to call it, which is several times as much");
+    internal::note(
+        "the recorder's overhead leaves out PyTorch's work to call it, which is several times as much",
+    );
 }
 
 struct Shared {

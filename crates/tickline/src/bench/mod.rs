@@ -24,7 +24,7 @@ use std::time::Duration;
 
 use body::Body;
 pub use iteration_log::IterationLog;
-pub use measurement::{Measurement, PathTime, RangeTime, BenchSample, StoppedBy};
+pub use measurement::{BenchSample, Measurement, PathTime, RangeTime, StoppedBy};
 
 use crate::clock::ScriptedClock;
 use crate::internal::{COLLECTOR, Collector};

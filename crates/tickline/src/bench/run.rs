@@ -2,7 +2,7 @@
 
 use super::breakdown::Breakdown;
 use super::sampler::{Flaw, Sampler};
-use super::{Measurement, BenchSample, Settings, StoppedBy};
+use super::{BenchSample, Measurement, Settings, StoppedBy};
 use crate::statistics::Sorted;
 use crate::timer::Error;
 
@@ -179,8 +179,7 @@ impl Run<'_> {
                 "the device was throttled after {throttled} of {samples} samples, which are flagged"
             ));
         }
-        let [early, late] =
-            [0, samples - samples / 3].map(|from| sort(&self.samples[from..][..samples / 3]));
+        let [early, late] = [0, samples - samples / 3].map(|from| sort(&self.samples[from..][..samples / 3]));
         if let Some(change) = early.change_to(&late).filter(|change| change.abs() > NOTABLE_DRIFT) {
             let percent = 100.0 * change;
             self.note(format!("the time changed by {percent:+.0}% during the run, so it had not settled"));

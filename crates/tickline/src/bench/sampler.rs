@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Body, BenchSample, Settings};
+use super::{BenchSample, Body, Settings};
 use crate::Stopwatch;
 use crate::recorder::tap::collector::{Collection, Collector};
 use crate::timer::{Backend, Error};

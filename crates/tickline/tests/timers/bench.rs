@@ -236,7 +236,9 @@ fn the_cost_of_waiting_for_a_device_is_batched_away_or_noted() -> Result<(), Err
 #[test]
 fn synchronizing_ranges_with_nothing_to_wait_for_is_refused() {
     let refused = Bench::new().synchronize_ranges(true).run(|| ());
-    assert!(matches!(refused, Err(Error::InvalidSetting { reason, .. }) if reason.contains("needs a stream")));
+    assert!(
+        matches!(refused, Err(Error::InvalidSetting { reason, .. }) if reason.contains("needs a stream"))
+    );
 }
 
 #[test]

@@ -48,9 +48,9 @@ int main(int count, char** words) {
       cuInit(0);
     } else if (word == "start") {
       std::string folder = "captures/" + std::to_string(captures++);
-      fake_require(
-          !tickline<int(const char*, void*, void**)>("tickline_recording_start")(folder.c_str(), nullptr, &recording),
-          "a recording starts");
+      fake_require(!tickline<int(const char*, void*, void**)>("tickline_recording_start")(
+                       folder.c_str(), nullptr, &recording),
+                   "a recording starts");
     } else if (word == "finish") {
       fake_require(!tickline<int(void*)>("tickline_recording_finish")(recording), "a recording finishes");
     } else if (word == "pause" || word == "resume") {
