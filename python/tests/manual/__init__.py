@@ -1,0 +1,1 @@
+"""What `test_manual.py` needs to run the examples in README.md and docs/."""
