@@ -63,6 +63,11 @@ enum Command {
     },
 }
 
+/// Every subcommand and option.
+pub fn command() -> clap::Command {
+    Cli::command()
+}
+
 fn dispatch(command: Command, this: &[OsString]) -> anyhow::Result<u8> {
     match command {
         Command::Record(arguments) => return commands::record::run(arguments),
@@ -78,7 +83,7 @@ fn dispatch(command: Command, this: &[OsString]) -> anyhow::Result<u8> {
         Command::Doctor => commands::doctor::run(this)?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "tickline", &mut script);
+            clap_complete::generate(shell, &mut self::command(), "tickline", &mut script);
             io::stdout().write_all(&script)?;
         }
     }

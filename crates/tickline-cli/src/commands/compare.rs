@@ -13,7 +13,7 @@ use crate::launch::runs::Runner;
 use crate::view::text::printable;
 use crate::view::warn;
 
-const REGRESSION: u8 = 3;
+pub const REGRESSION: u8 = 3;
 
 #[derive(clap::Args)]
 pub struct Arguments {

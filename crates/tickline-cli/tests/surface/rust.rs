@@ -1,0 +1,45 @@
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::common::{python, succeed};
+use crate::{ROOT, compare};
+
+fn cargo(words: &str) -> Command {
+    let mut command = Command::new(env!("CARGO"));
+    command.current_dir(ROOT).args(words.split(' '));
+    command
+}
+
+#[test]
+fn the_rust_api_is_as_listed() {
+    // The Python stands for `scripts/test`, whose toolchain writes the JSON that `public_api` reads.
+    let Some(_) = python() else { return };
+    succeed(
+        cargo("doc --quiet --locked --no-deps --all-features -p tickline -p tickline-device")
+            .env("RUSTDOC", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/surface/rustdoc"))
+            .env("RUSTDOCFLAGS", "-Z unstable-options --output-format json"),
+    );
+    let metadata = succeed(&mut cargo("metadata --no-deps --format-version 1")).stdout;
+    let metadata: Value = serde_json::from_slice(&metadata).unwrap();
+    let items = |name: &str| -> Vec<String> {
+        let json = format!("{}/doc/{name}.json", metadata["target_directory"].as_str().unwrap());
+        let api = public_api::Builder::from_rustdoc_json(json).omit_blanket_impls(true).build();
+        let api = api.expect("this rustdoc's JSON is readable; see surface/README.md");
+        api.items().map(ToString::to_string).collect()
+    };
+    // `tickline::device` takes these two from an internal crate, and rustdoc lists only their names there.
+    let borrowed =
+        regex::Regex::new(r"(for |pub (enum |fn )?)tickline_device::stream::(Api|Error)\b").unwrap();
+    let is_borrowed = |item: &String| borrowed.is_match(item);
+    let packages = metadata["packages"].as_array().unwrap();
+    let features = &packages.iter().find(|package| package["name"] == "tickline").unwrap()["features"];
+    let features = features.as_object().unwrap().iter().map(|(name, with)| match name.as_str() {
+        "default" => format!("feature default = {with}"),
+        _ => format!("feature {name}"),
+    });
+    let all = items("tickline").into_iter().chain(items("tickline_device").into_iter().filter(is_borrowed));
+    // An inherent `impl` line promises nothing, and stable Rust cannot name these two traits.
+    let idle = regex::Regex::new(r"^impl(<.*>)? tickline\S*$|::(Freeze|UnsafeUnpin) for ").unwrap();
+    compare("rust.txt", all.filter(|item| !idle.is_match(item)).chain(features));
+}

@@ -1,0 +1,121 @@
+"""Compares the C, C++ and Python interfaces and the JSON keys with the lists in surface/."""
+
+import json
+import os
+from pathlib import Path
+
+import declarations
+import pyarrow.parquet
+import pytest
+import tickline
+from jobs import write_job
+
+PROGRAM = """
+import tickline
+
+tickline.push("never ended")
+for number in range(3):
+    tickline.step(number)
+    with tickline.range("solve"):
+        tickline.mark("saved")
+        tickline.counter("residual", 1)
+"""
+
+
+# Only a row that has ranges of both the host and a device has all the keys.
+MIXED_ROWS = [
+    {"ph": "M", "name": "process_name", "pid": 1, "args": {"name": "/device:GPU:0"}},
+    {"ph": "M", "name": "thread_name", "pid": 1, "tid": 1, "args": {"name": "Stream #1(Kernel)"}},
+    {"ph": "M", "name": "thread_name", "pid": 1, "tid": 2, "args": {"name": "XLA Ops"}},
+    *(
+        {"ph": "X", "name": "a", "pid": pid, "tid": tid, "ts": 0, "dur": 5}
+        for pid, tid in [(1, 1), (1, 2), (2, 1)]
+    ),
+]
+
+
+@pytest.fixture
+def compare(request):
+    def compare(name, lines):
+        path, found = request.config.rootpath / "surface" / name, sorted(set(lines))
+        if os.environ.get("UPDATE_EXPECT"):
+            path.write_text("".join(f"{line}\n" for line in found))
+        listed = path.read_text().splitlines()
+        changes = [f"- {line}" for line in listed if line not in found]
+        changes += [f"+ {line}" for line in found if line not in listed]
+        assert not changes, "\n".join([f"surface/{name} differs; see surface/README.md", *changes])
+
+    return compare
+
+
+@pytest.fixture
+def sdk(scratch):
+    scratch.run("tickline", "sdk", "--prefix", "sdk")
+    return scratch.folder / "sdk"
+
+
+def test_the_c_header_the_symbols_and_the_installed_files_are_as_listed(scratch, sdk, compare):
+    symbols = scratch.run("nm", "-D", "--defined-only", "-j", sdk / "lib/libtickline.so").stdout.split()
+    files = [path for path in sdk.rglob("*.*") if path.parent != sdk / "include/tickline"]
+    compare(
+        "c.txt",
+        [
+            *declarations.of_c(sdk / "include/tickline.h"),
+            *(f"symbol {name}" for name in symbols if "_private_" not in name),
+            *(f"file {path.relative_to(sdk)}" for path in files),
+        ],
+    )
+
+
+def test_the_cpp_header_is_as_listed(sdk, compare):
+    compare("cpp.txt", declarations.of_cpp(sdk / "include/tickline.hpp"))
+
+
+def test_the_python_package_is_as_listed(compare):
+    package = declarations.of_python(tickline, made_only_by_us={"Range", "Recording"})
+    results = declarations.of_python(tickline.results, made_only_by_us=tickline.results.__all__)
+    compare("python.txt", [*package, *results])
+
+
+def keys(value, path):
+    if isinstance(value, list):
+        for item in value:
+            yield from keys(item, f"{path}[]")
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            yield f"{path}.{key}"
+            yield from keys(item, f"{path}.{key}")
+
+
+def test_the_json_keys_and_the_exported_columns_are_as_listed(scratch, compare):
+    write_job(Path("job"), 3)
+    scratch.record(PROGRAM)
+    scratch.write("mixed.json", json.dumps(MIXED_ROWS))
+    scratch.run("tickline", "demo", "-o", "demo")
+    groupings = [["--tree"], *(["--by", by] for by in ["name", "type", "shape", "thread", "step"])]
+    commands = [["summary", path, *grouping] for path in ["job", "run"] for grouping in groupings]
+    commands += [
+        ["summary", "mixed.json"],
+        ["summary", "demo"],
+        ["gpu", "job"],
+        ["ranks", "job"],
+        ["diff", "job/rank0.json", "job/rank1.json"],
+    ]
+    commands += [["compare", "--runs", "2", "--fail-above", "1000000", *["python program.py"] * 2]]
+    lines = [line for command in commands for line in keys(scratch.json(*command), f"{command[0]} ")]
+
+    def body():
+        with tickline.range("solve"):
+            pass
+
+    log = tickline.IterationLog()
+    log.record(NAME=1)
+    for name, result in [("bench", tickline.bench(body, warmup=0, repetitions=2)), ("iteration log", log)]:
+        lines += keys(json.loads(result.to_json()), f"{name} ")
+    for format in ["csv", "parquet"]:
+        tickline.export("job", f"out.{format}", format=format)
+    lines += [f"export csv {name}" for name in Path("out.csv").read_text().splitlines()[0].split(",")]
+    lines += [
+        f"export parquet {each.name}: {each.type}" for each in pyarrow.parquet.read_schema("out.parquet")
+    ]
+    compare("keys.txt", lines)
