@@ -11,8 +11,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import TYPE_CHECKING, Literal, TypeVar
 
-from . import _native
-from ._recording import _count
+from . import _checks, _native
 from ._rows import Result
 from .results import Export, Gpu, Ranks, Summary
 
@@ -51,7 +50,7 @@ def summarize(
     Raises OSError for a path that is missing, and ValueError if nothing given is a trace. A trace that cannot
     be read beside others is only named in `health`.
     """
-    _require_text(by=by, sort=sort, filter="" if filter is None else filter)
+    _checks.texts(by=by, sort=sort, filter="" if filter is None else filter)
     reading = _Reading.of(paths, from_, to, top, executor, max_in_flight)
     return reading.run(Summary, lambda: _native.summarize(reading, bool(tree), by, sort, filter))
 
@@ -98,32 +97,17 @@ def export(
     `output` is a file, compressed if its name ends in .gz, or for "mindspore" a folder. A file gets its
     name only once it is whole. `max_size` is in bytes, or text such as "200MB".
     """
-    _require_text(format=format)
-    if isinstance(max_size, str):
-        max_size = _parse("max_size", max_size, _native.parse_size)
-    size = None if max_size is None else _count("max_size", max_size, 0)
+    _checks.texts(format=format)
+    size = None if max_size is None else _checks.size("max_size", max_size, 0)
     reading, name = _Reading.of(paths, from_, to), os.fsdecode(output)
     return reading.run(Export, lambda: _native.export(reading, name, format, size))
-
-
-def _require_text(**arguments: object) -> None:
-    for name, value in arguments.items():
-        if not isinstance(value, str):
-            raise TypeError(f"{name} must be a str, not {type(value).__name__}")
-
-
-def _parse(name: str, text: str, parse: Callable[[str], int]) -> int:
-    try:
-        return parse(text)
-    except ValueError as error:
-        raise ValueError(f"{name} cannot be {text!r}: {error}") from None
 
 
 def _nanoseconds(name: str, time: Time | None) -> int | None:
     if time is None:
         return None
     if isinstance(time, str):
-        return _parse(name, time, _native.parse_time)
+        return _checks.parsed(name, time, _native.parse_time)
     seconds: object = time.total_seconds() if isinstance(time, timedelta) else time
     if not isinstance(seconds, numbers.Real):
         raise TypeError(
@@ -189,9 +173,9 @@ class _Reading:
         from_ns, to_ns = _nanoseconds("from_", from_), _nanoseconds("to", to)
         if to_ns is not None and to_ns <= (from_ns or 0):
             raise ValueError("to must be later than from_ and than the trace's start")
-        rows = None if top is None else _count("top", top, 0)
+        rows = None if top is None else _checks.count("top", top, 0)
         queue = None if executor is None else _Queue(executor)
-        return cls(names, from_ns, to_ns, rows, queue, _count("max_in_flight", max_in_flight, 1))
+        return cls(names, from_ns, to_ns, rows, queue, _checks.count("max_in_flight", max_in_flight, 1))
 
     def run(self, kind: type[AnyResult], call: Callable[[], tuple[str, str]]) -> AnyResult:
         try:

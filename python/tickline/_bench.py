@@ -2,12 +2,11 @@
 
 import inspect
 import json
-import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from . import _native
+from . import _checks, _native
 
 if TYPE_CHECKING:
     from ._native import Backend
@@ -111,22 +110,6 @@ def _measurement(text: str, *tables: str) -> Measurement:
     return Measurement(**fields, _json=text, _tables=list(tables))
 
 
-def _count(name: str, value: int | None) -> int | None:
-    if value is not None and not hasattr(value, "__index__"):
-        raise TypeError(f"{name} must be a whole number, not {value!r}")
-    if value is not None and not 0 <= operator.index(value) < 2**64:
-        raise ValueError(f"{name} must be zero or more and below 2**64, not {value}")
-    return value
-
-
-def _amount(name: str, value: float) -> float:
-    if not hasattr(value, "__float__"):
-        raise TypeError(f"{name} must be a number, not {value!r}")
-    if not value >= 0:
-        raise ValueError(f"{name} must be zero or more, not {value}")
-    return value
-
-
 def bench(
     function: Callable[..., object],
     /,
@@ -171,15 +154,19 @@ def bench(
     lazy_kinds = inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction
     if any(is_kind(function) for is_kind in lazy_kinds):
         raise TypeError("calling this function does not run it; give bench one that runs it to its end")
-    if not isinstance(name, str):
-        raise TypeError(f"name must be text, not {name!r}")
+    _checks.texts(name=name)
     counts = {"warmup": warmup, "repetitions": repetitions, "batch": batch, "bytes": bytes}
     counts |= {"min_repetitions": min_repetitions, "max_repetitions": max_repetitions}
     amounts = {"min_time_s": min_time_s, "time_limit_s": time_limit_s, "noise_pct": noise_pct}
     flags = {"flush_cache": flush_cache, "hold": hold}
     flags |= {"breakdown": breakdown, "synchronize_ranges": synchronize_ranges}
-    settings: dict[str, Any] = {"name": name, "flops": None if flops is None else _amount("flops", flops)}
-    settings |= {key: _count(key, value) for key, value in counts.items()}
-    settings |= {key: _amount(key, value) for key, value in amounts.items()}
+    settings: dict[str, Any] = {
+        "name": name,
+        "flops": None if flops is None else _checks.amount("flops", flops),
+    }
+    settings |= {
+        key: None if value is None else _checks.count(key, value, 0) for key, value in counts.items()
+    }
+    settings |= {key: _checks.amount(key, value) for key, value in amounts.items()}
     settings |= {key: bool(value) for key, value in flags.items()}
     return _measurement(*_native.run_bench(function, setup, stream, synchronize, backend, settings))

@@ -1,33 +1,16 @@
 """Recording from inside a program."""
 
 import itertools
-import operator
 import os
 import sys
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, astuple, dataclass
 from pathlib import Path
 from typing import Literal
 
-from . import _native, _pytorch
+from . import _checks, _native, _pytorch
 
 # What `tickline record` calls the hooks that it has loaded.
 _LAUNCHERS_HOOKS = "_tickline_pytorch"
-
-
-def _count(name: str, value: int, least: int) -> int:
-    try:
-        count = operator.index(value)
-    except TypeError:
-        raise TypeError(f"{name} must be an integer, not {type(value).__name__}") from None
-    if not least <= count < 2**64:
-        raise ValueError(f"{name} must be from {least} to 2**64 - 1, not {count}")
-    return count
-
-
-def _choice(name: str, value: object, choices: tuple[str | None, ...]) -> int:
-    if value not in choices:
-        raise ValueError(f"{name} must be one of {choices}, not {value!r}")
-    return choices.index(value)
 
 
 @dataclass(frozen=True)
@@ -43,9 +26,9 @@ class Schedule:
     repeat: int | None = None
 
     def __post_init__(self) -> None:
-        _count("skip", self.skip, 0)
-        _count("record", self.record, 1)
-        _count("repeat", 1 if self.repeat is None else self.repeat, 1)
+        _checks.count("skip", self.skip, 0)
+        _checks.count("record", self.record, 1)
+        _checks.count("repeat", 1 if self.repeat is None else self.repeat, 1)
 
 
 class Recording:
@@ -107,13 +90,13 @@ def record(
     modules: bool = False,
     if_exists: Literal["refuse", "append", "replace"] = "refuse",
     on_full: Literal["wait", "drop"] | None = None,
-    buffer_size: int | None = None,
+    buffer_size: int | str | None = None,
 ) -> Recording:
     """Starts recording this process and those that it starts, until `finish` or the end of a `with` block.
 
     `folder` is new or empty; the default is the first free `run-N.tickline`. The other arguments are the
-    options of `tickline record`, with `buffer_size` in bytes. Under that command the process is being
-    recorded already: this then joins that recording, whose settings hold.
+    options of `tickline record`, with sizes in bytes or as text such as "8MB". Under that command the
+    process is being recorded already: this then joins that recording, whose settings hold.
 
     Raises FileExistsError for a folder that is in use, and RuntimeError if a recording is in progress.
     """
@@ -122,9 +105,9 @@ def record(
     if not isinstance(schedule, Schedule | None):
         raise TypeError(f"schedule must be a tickline.Schedule, not {type(schedule).__name__}")
     settings = (
-        _choice("if_exists", if_exists, ("refuse", "append", "replace")),
-        _choice("on_full", on_full, (None, "wait", "drop")),
-        0 if buffer_size is None else _count("buffer_size", buffer_size, 1),
+        _checks.choice("if_exists", if_exists, ("refuse", "append", "replace")),
+        _checks.choice("on_full", on_full, (None, "wait", "drop")),
+        0 if buffer_size is None else _checks.size("buffer_size", buffer_size, 1),
         (schedule.skip, schedule.record, schedule.repeat or 0) if schedule else (0, 0, 0),
     )
     joins = _native.has_recording()
@@ -137,7 +120,7 @@ def record(
             "TICKLINE_OUTPUT": native.folder,
             "TICKLINE_ON_FULL": on_full,
             "TICKLINE_BUFFER_SIZE": buffer_size,
-            "TICKLINE_SCHEDULE": schedule and ",".join(map(str, settings[3][: 3 if schedule.repeat else 2])),
+            "TICKLINE_SCHEDULE": schedule and _native.schedule_text(*astuple(schedule)),
         }
         hooks = _native.hook_variables(bool(shapes), bool(modules))
         recording._set_environment(hooks | {name: str(value) for name, value in inherited.items() if value})
@@ -163,6 +146,6 @@ def _start_numbered(settings: tuple[int, int, int, tuple[int, int, int]]) -> _na
     numbers = itertools.count(1)
     while True:
         try:
-            return _native.Recording(f"run-{next(numbers)}.tickline", 0, *settings[1:])
+            return _native.Recording(_native.numbered_folder(next(numbers)), 0, *settings[1:])
         except FileExistsError:
             continue

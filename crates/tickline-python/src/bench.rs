@@ -7,8 +7,9 @@ use tickline::Bench;
 use tickline::internal::Body;
 use tickline::timer::Error;
 
+use crate::backend::{AnyBackend, choose_backend};
 use crate::library;
-use crate::stream::{self, AnyBackend, exception};
+use crate::timer_errors::exception;
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
@@ -101,7 +102,7 @@ fn run_bench(
     backend: Option<&Bound<'_, PyAny>>,
     settings: Settings,
 ) -> PyResult<(String, String, String)> {
-    let (backend, stream) = stream::backend(stream, synchronize, backend)?;
+    let (backend, stream) = choose_backend(stream, synchronize, backend)?;
     let (py, mut function) = (body.py(), Function { body: body.unbind(), setup, input: None, output: None });
     let run = || settings.applied_to(backend).run_body(&mut function, (library::get().private_collector)());
     // Other threads run while a device is waited for. On the host, taking the lock back would be timed.

@@ -8,8 +8,10 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict};
 use tickline::timer::Error;
 
+use crate::backend::{AnyBackend, choose_backend};
 use crate::library::{self, Domain, text};
-use crate::stream::{self, AnyBackend, Handle, exception};
+use crate::stream::Handle;
+use crate::timer_errors::exception;
 
 /// A solver's progress: a time and named values for each iteration. Its time begins when it is made.
 ///
@@ -53,7 +55,7 @@ impl IterationLog {
         synchronize: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<Self> {
         let wait_for_stream = stream.map(|_| PyBool::new(py, true).to_owned().into_any());
-        let (backend, stream) = stream::backend(stream, synchronize.or(wait_for_stream.as_ref()), None)?;
+        let (backend, stream) = choose_backend(stream, synchronize.or(wait_for_stream.as_ref()), None)?;
         Ok(Self { log: tickline::IterationLog::with_backend(backend), _stream: stream })
     }
 

@@ -5,7 +5,8 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use tickline::timer::{self, LaunchMode};
 
-use crate::stream::{Handle, exception};
+use crate::stream::Handle;
+use crate::timer_errors::exception;
 
 /// The times of one launch, or a statistic of them.
 #[pyclass(frozen, get_all, module = "tickline")]

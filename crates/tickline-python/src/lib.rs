@@ -4,6 +4,7 @@
 //! that is linked into this module must stay unused.
 
 mod analysis;
+mod backend;
 mod bench;
 mod clock;
 mod command;
@@ -18,6 +19,7 @@ mod stopwatch;
 mod stream;
 mod tasks;
 mod timer;
+mod timer_errors;
 mod with_statement;
 
 use pyo3::prelude::*;
@@ -37,8 +39,8 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     recording::add_to(module)?;
     span::add_to(module)?;
     stopwatch::add_to(module)?;
-    stream::add_to(module)?;
     timer::add_to(module)?;
+    timer_errors::add_to(module)?;
     with_statement::add_to(module)?;
     Ok(())
 }

@@ -9,6 +9,7 @@ use std::ptr::null_mut;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
 use pyo3::prelude::*;
+use tickline::{Schedule, internal};
 use tickline_cli::hooks::{Hooks, Wishes};
 
 use crate::library::{self, Options};
@@ -58,6 +59,16 @@ impl Recording {
 }
 
 #[pyfunction]
+fn numbered_folder(number: u64) -> OsString {
+    internal::numbered_folder(number).into()
+}
+
+#[pyfunction]
+fn schedule_text(skip: u64, record: u64, repeat: Option<u64>) -> String {
+    internal::schedule_text(repeat.into_iter().fold(Schedule::new(skip, record), Schedule::repeat))
+}
+
+#[pyfunction]
 fn has_recording() -> bool {
     (library::get().private_has_recording)()
 }
@@ -90,6 +101,8 @@ fn note(text: String) -> PyResult<()> {
 
 pub fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Recording>()?;
+    module.add_function(wrap_pyfunction!(numbered_folder, module)?)?;
+    module.add_function(wrap_pyfunction!(schedule_text, module)?)?;
     module.add_function(wrap_pyfunction!(has_recording, module)?)?;
     module.add_function(wrap_pyfunction!(library_path, module)?)?;
     module.add_function(wrap_pyfunction!(note, module)?)?;

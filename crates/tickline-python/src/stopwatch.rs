@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
-use crate::stream::exception;
+use crate::timer_errors::exception;
 
 /// Measures the host's time, leaving out pauses. A `with` statement starts and stops it.
 ///

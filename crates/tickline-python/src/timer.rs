@@ -7,7 +7,9 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use tickline::timer::{self, Error};
 
-use crate::stream::{self, AnyBackend, Handle, exception};
+use crate::backend::{AnyBackend, choose_backend};
+use crate::stream::Handle;
+use crate::timer_errors::exception;
 
 /// One interval from `tic` to `toc`.
 #[pyclass(frozen, get_all, module = "tickline")]
@@ -59,7 +61,7 @@ impl Timer {
         backend: Option<&Bound<'_, PyAny>>,
         reduce: Option<Bound<'_, PyAny>>,
     ) -> PyResult<Self> {
-        let (backend, stream) = stream::backend(stream, synchronize, backend)?;
+        let (backend, stream) = choose_backend(stream, synchronize, backend)?;
         let mut timer = timer::Timer::with_backend(backend);
         if let Some(reduce) = reduce {
             if !reduce.is_callable() {

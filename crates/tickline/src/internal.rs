@@ -1,6 +1,7 @@
 //! What the macros and Tickline's own crates need. None of it is stable.
 
 use std::fmt::Arguments;
+use std::path::PathBuf;
 
 use tickline_format::entry::SyncPoint;
 pub use tickline_format::entry::Tally;
@@ -26,6 +27,7 @@ pub use crate::recorder::thread::{end, finish, tally};
 use crate::recorder::{control, gate, thread};
 pub use crate::recorder::{describe_process, gpu_is_off, variables};
 pub use crate::recording::{Companion, accompany};
+pub use crate::schedule::text as schedule_text;
 pub use crate::stack::{pop_in, push_with};
 use crate::{AsyncRange, Domain, Range};
 
@@ -105,6 +107,11 @@ pub fn describe(token: Token, args: &[Arg<'_>]) {
 /// Whether the process has a recording, even a paused one.
 pub fn has_recording() -> bool {
     thread::enter(|_| control::lock().is_recording()).unwrap_or(false)
+}
+
+/// A recording that was given no folder takes the first of these that is free, counting from 1.
+pub fn numbered_folder(number: u64) -> PathBuf {
+    format!("run-{number}.tickline").into()
 }
 
 /// The reading that has these ticks.

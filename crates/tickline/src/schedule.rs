@@ -48,6 +48,11 @@ impl Schedule {
     }
 }
 
+/// What `TICKLINE_SCHEDULE` holds for this schedule.
+pub fn text(Schedule { skip, record, turns }: Schedule) -> String {
+    if turns == u64::MAX { format!("{skip},{record}") } else { format!("{skip},{record},{turns}") }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -58,5 +63,12 @@ mod tests {
         let from_ten = Schedule::parse(&format!("10, {}, 1", u64::MAX)).unwrap();
         assert_eq!([9, 10, 1 << 60].map(|step| from_ten.includes(step)), [false, true, true]);
         assert_eq!(Schedule::parse("10:20"), None);
+    }
+
+    #[test]
+    fn a_schedule_comes_back_from_its_text() {
+        for schedule in [Schedule::new(8, 2), Schedule::new(0, 5).repeat(1)] {
+            assert_eq!(Schedule::parse(&text(schedule)), Some(schedule));
+        }
     }
 }

@@ -125,7 +125,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<u8> {
 fn prepare_folder(arguments: &Arguments) -> anyhow::Result<(PathBuf, PathBuf)> {
     use tickline::Error::{Exists, NotARecording};
     let Some(folder) = &arguments.output else {
-        let numbered = (1_u64..).map(|number| PathBuf::from(format!("run-{number}.tickline")));
+        let numbered = (1..).map(internal::numbered_folder);
         let mut tries =
             numbered.map(|name| Ok((name.clone(), internal::prepare_folder(&name, IfExists::Refuse)?)));
         let settled = tries.find(|tried| !matches!(tried, Err(Exists { .. } | NotARecording { .. })));
@@ -152,7 +152,9 @@ fn command(arguments: &Arguments, folder: &Path) -> Command {
     command.args(&arguments.command[1..]).env(variables::OUTPUT, folder);
     command.envs(arguments.on_full.as_ref().map(|choice| (variables::ON_FULL, choice)));
     command.envs(arguments.buffer_size.map(|bytes| (variables::BUFFER_SIZE, bytes.to_string())));
-    let schedule = |steps: &std::ops::Range<u64>| format!("{},{},1", steps.start, steps.end - steps.start);
+    let schedule = |steps: &std::ops::Range<u64>| {
+        internal::schedule_text(tickline::Schedule::new(steps.start, steps.end - steps.start).repeat(1))
+    };
     command.envs(arguments.steps.as_ref().map(|steps| (variables::SCHEDULE, schedule(steps))));
     command
 }
