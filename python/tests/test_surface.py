@@ -28,8 +28,8 @@ MIXED_ROWS = [
     {"ph": "M", "name": "thread_name", "pid": 1, "tid": 1, "args": {"name": "Stream #1(Kernel)"}},
     {"ph": "M", "name": "thread_name", "pid": 1, "tid": 2, "args": {"name": "XLA Ops"}},
     *(
-        {"ph": "X", "name": "a", "pid": pid, "tid": tid, "ts": 0, "dur": 5}
-        for pid, tid in [(1, 1), (1, 2), (2, 1)]
+        {"ph": "X", "name": name, "pid": pid, "tid": tid, "ts": start, "dur": 5}
+        for name, pid, tid, start in [("a", 1, 1, 0), ("a", 1, 2, 0), ("b", 1, 2, 10), ("b", 2, 1, 10)]
     ),
 ]
 
