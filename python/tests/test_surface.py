@@ -38,7 +38,7 @@ MIXED_ROWS = [
 def compare(request):
     def compare(name, lines):
         path, found = request.config.rootpath / "surface" / name, sorted(set(lines))
-        if os.environ.get("UPDATE_EXPECT"):
+        if os.environ.get("UPDATE_SURFACE"):
             path.write_text("".join(f"{line}\n" for line in found))
         listed = path.read_text().splitlines()
         changes = [f"- {line}" for line in listed if line not in found]

@@ -6,10 +6,17 @@ mod common;
 mod rust;
 
 use std::collections::BTreeSet;
+use std::{env, fs};
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 
 fn compare(name: &str, lines: impl IntoIterator<Item = String>) {
-    let sorted: BTreeSet<String> = lines.into_iter().map(|line| line + "\n").collect();
-    expect_test::expect_file![format!("{ROOT}/surface/{name}")].assert_eq(&String::from_iter(sorted));
+    let (path, found) = (format!("{ROOT}/surface/{name}"), BTreeSet::from_iter(lines));
+    if env::var_os("UPDATE_SURFACE").is_some() {
+        fs::write(&path, found.iter().map(|line| format!("{line}\n")).collect::<String>()).unwrap();
+    }
+    let listed: BTreeSet<String> = fs::read_to_string(path).unwrap().lines().map(String::from).collect();
+    let gone = listed.difference(&found).map(|line| format!("\n- {line}"));
+    let changes: String = gone.chain(found.difference(&listed).map(|line| format!("\n+ {line}"))).collect();
+    assert!(changes.is_empty(), "surface/{name} differs; see surface/README.md{changes}");
 }
