@@ -1,9 +1,18 @@
 //! Builds `libtickline.so` for the command to carry, because `cargo install` installs only executables.
 
 use std::hash::{DefaultHasher, Hasher};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
+
+/// Arguments that link the outer build's zstd, since its C takes longer to compile than any crate.
+fn reuse_zstd(target: &str) -> Option<[String; 2]> {
+    let folder = env::var("DEP_ZSTD_ROOT").ok()?;
+    let settings =
+        [r#"rustc-link-lib = ["static=zstd"]"#.into(), format!("rustc-link-search = [{folder:?}]")];
+    let built = Path::new(&folder).join("libzstd.a").exists();
+    built.then(|| settings.map(|setting| format!("--config=target.{target}.zstd.{setting}")))
+}
 
 fn main() {
     let variable = |name: &str| env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"));
@@ -14,6 +23,7 @@ fn main() {
     let status = Command::new(variable("CARGO"))
         .args(["build", "--locked", "--manifest-path", "../tickline-inject/Cargo.toml"])
         .args(["--profile", profile, "--target", &variable("TARGET")])
+        .args(reuse_zstd(&variable("TARGET")).into_iter().flatten())
         .env("CARGO_TARGET_DIR", &target_folder)
         .env("CARGO_BUILD_BUILD_DIR", &target_folder)
         .env("CARGO_PROFILE_DEV_STRIP", "debuginfo")
