@@ -110,7 +110,7 @@ class TreeRow(_Figures, _Named):
 
     depth: int
     open_ranges: int
-    open_s: float
+    so_far_s: float
 
 
 class StillOpen(_Ranges):
@@ -169,7 +169,7 @@ class _Breakdown(Record):
     communication_s: float
     memory_s: float
     other_s: float
-    comm_hidden_s: float
+    comm_overlap_s: float
     comm_overlap_pct: float | None
 
 
@@ -216,7 +216,7 @@ class Gap(Record):
 class Device(_Activity):
     """A device, as one trace saw it."""
 
-    trace: str
+    process: str
     rank: int | None
     device: int
     name: str
@@ -241,7 +241,7 @@ class Kernel(Record):
     total_s: float
     mean_s: float
     max_s: float
-    without_launch: int
+    without_launch_count: int
     operators: Rows[Launcher]
 
     @property
@@ -255,7 +255,7 @@ class LaunchCall(Queueing):
 
     name: str
     kind: str
-    calls: int
+    call_count: int
 
 
 class HostRange(Record):
@@ -263,7 +263,7 @@ class HostRange(Record):
 
     name: str | None
     self_s: float
-    total_s: float
+    inclusive_s: float
 
 
 class Gpu(Tables, _Breakdown):
@@ -286,8 +286,8 @@ class Rank(Record):
 
     rank: int
     paths: list[str]
-    steps: int
-    step_s: float | None
+    step_count: int
+    mean_step_s: float | None
     basis: str
     span_s: float
     compute_s: float
@@ -303,14 +303,14 @@ class _Waiting(Record):
     group: str | None
     transfer_s: float
     wait_s: float
-    last_rank: int | None
 
 
 class Collective(_Waiting):
     """The calls of one collective in one process group."""
 
-    ranks: int
+    rank_count: int
     count: int
+    straggler_rank: int | None
     last_count: int
 
 
@@ -318,19 +318,21 @@ class Arrival(_Waiting):
     """One call of a collective."""
 
     index: int
+    last_rank: int | None
+    start_s: float | None
     max_wait_s: float
 
 
 class RankOp(_Ranges):
-    """How the total time of one name differs among the ranks."""
+    """How the self time of one name differs among the ranks."""
 
     short_name: str | None = None
     role: str
-    ranks: int
+    rank_count: int
     count: int
-    min_s: float
-    mean_s: float
-    max_s: float
+    min_self_s: float
+    mean_self_s: float
+    max_self_s: float
     slowest_rank: int
 
 

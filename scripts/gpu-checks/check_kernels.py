@@ -36,7 +36,8 @@ def claim_is_sound(what: str, recording: str) -> Any:
         not any("before their launch" in note for note in notes),
     )
     claim(
-        f"{what}: every kernel has its launch", not any(kernel["without_launch"] for kernel in gpu["kernels"])
+        f"{what}: every kernel has its launch",
+        not any(kernel["without_launch_count"] for kernel in gpu["kernels"]),
     )
     return gpu
 
@@ -61,7 +62,7 @@ def an_unmodified_cpp_program() -> None:
     run("program", "torch")
     gpu = claim_is_sound("C++", "injected")
     claim_agrees("C++", "injected", "program.torch")
-    graphs = [(call["calls"], call["count"]) for call in gpu["launches"] if call["kind"] == "graph"]
+    graphs = [(call["call_count"], call["count"]) for call in gpu["launches"] if call["kind"] == "graph"]
     claim("10 replays of a graph of 24 show 240 kernels", graphs == [(10, 240)], graphs)
     claim("the device has its name", gpu["devices"][0]["name"] == torch.cuda.get_device_name(0))
 

@@ -33,6 +33,6 @@ pub use trace::Trace;
 pub const SCHEMA: u32 = 1;
 
 /// Nanoseconds as the seconds that results are given in.
-pub fn seconds(ns: i64) -> f64 {
-    ns as f64 / 1e9
+pub fn seconds(ns: impl Into<model::Total>) -> f64 {
+    ns.into() as f64 / 1e9
 }

@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 /// Nanoseconds on a trace's own axis, which is Unix time where the source says how to get there.
 pub type Ns = i64;
 
+/// A sum of nanoseconds. Over many streams or traces it may pass what a time can hold.
+pub type Total = i128;
+
 /// An event's arguments, in their order.
 pub type Args = serde_json::Map<String, serde_json::Value>;
 
@@ -41,8 +44,8 @@ pub enum Role {
     Runtime,
     /// A kernel, copy or fill.
     Device,
-    /// A range on a device's row that is no work, such as an annotation or a wait.
-    DeviceAnnotation,
+    /// A range on a device's row that is no work: a program's own, a profiler's annotation or a wait.
+    DeviceRange,
     /// A range that spans the whole recording or sums other ranges, and so is no time of its own.
     Wrapper,
 }

@@ -1,5 +1,8 @@
 //! Figures and names as they stand in findings and tables.
 
+/// The share of its base from which something is worth a sentence.
+pub(crate) const NOTABLE: f64 = 0.1;
+
 const LONGEST_NAME: usize = 64;
 
 /// Three significant digits and a unit, in at most six columns for anything under 1,000 hours.

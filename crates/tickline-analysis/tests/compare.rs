@@ -213,7 +213,7 @@ fn a_range_counts_as_zero_in_the_runs_that_lack_it() {
 fn kernels_are_judged_against_device_time_and_their_annotations_are_not() {
     let changes = judge(20, |is_new, _, noise| {
         let kernel_s = 1e-4 * when(is_new, 1.2) * noise();
-        let on_device = [("gemm", Role::Device), ("step", Role::DeviceAnnotation)];
+        let on_device = [("gemm", Role::Device), ("step", Role::DeviceRange)];
         let rows = on_device.map(|(name, role)| Row { role, ..range(name, kernel_s) });
         run([range("host", noise())].into_iter().chain(rows).collect(), 0.0)
     });
@@ -224,7 +224,7 @@ fn kernels_are_judged_against_device_time_and_their_annotations_are_not() {
 #[test]
 fn device_ranges_are_judged_where_no_kernels_were_recorded() {
     let changes = judge(20, |is_new, _, noise| {
-        let on_device = Row { role: Role::DeviceAnnotation, ..range("solve", when(is_new, 1.2) * noise()) };
+        let on_device = Row { role: Role::DeviceRange, ..range("solve", when(is_new, 1.2) * noise()) };
         run(vec![on_device], noise())
     });
     assert!(of(&changes, "solve").is_regression());
@@ -233,7 +233,7 @@ fn device_ranges_are_judged_where_no_kernels_were_recorded() {
 #[test]
 fn a_filter_that_leaves_only_a_device_range_judges_it() {
     let only_range = |self_s: f64| {
-        let mut run = run(vec![Row { role: Role::DeviceAnnotation, ..range("solve", self_s) }], 1.0);
+        let mut run = run(vec![Row { role: Role::DeviceRange, ..range("solve", self_s) }], 1.0);
         run.summary.device_s = self_s;
         run
     };

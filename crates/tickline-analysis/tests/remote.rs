@@ -85,8 +85,8 @@ fn every_result(inputs: &Inputs) -> Vec<Value> {
             let options = summary::Options { by, tree: by == By::Name, window, ..Default::default() };
             results.push(json!(summary::summarize(inputs, &options).unwrap()));
         }
-        results.push(json!(gpu::analyse(inputs, &gpu::Options { top: None, window }).unwrap()));
-        results.push(json!(ranks::compare(inputs, &ranks::Options { top: None, window }).unwrap()));
+        results.push(json!(gpu::analyse(inputs, window).unwrap()));
+        results.push(json!(ranks::analyse(inputs, window).unwrap()));
     }
     results
 }

@@ -39,9 +39,9 @@ enum Command {
     /// Show where the time went, by name or as a tree
     Summary(commands::summary::Arguments),
     /// Show what the devices did, and why they were idle
-    Gpu(commands::gpu::Arguments),
+    Gpu(commands::analyses::Arguments),
     /// Compare the ranks of a job, and find the one that the others wait for
-    Ranks(commands::ranks::Arguments),
+    Ranks(commands::analyses::Arguments),
     /// Write a trace for Perfetto, Chrome, a data frame or a flame graph
     Export(commands::export::Arguments),
     /// Write one HTML file with the findings, the operators, a flame graph and a timeline
@@ -74,9 +74,9 @@ fn dispatch(command: Command, this: &[OsString]) -> anyhow::Result<u8> {
         Command::Demo(arguments) => return commands::demo::run(arguments, this),
         Command::Compare(arguments) => return commands::compare::run(&arguments),
         Command::Diff(arguments) => commands::diff::run(&arguments)?,
-        Command::Summary(arguments) => commands::summary::run(&arguments)?,
-        Command::Gpu(arguments) => commands::gpu::run(&arguments)?,
-        Command::Ranks(arguments) => commands::ranks::run(&arguments)?,
+        Command::Summary(arguments) => commands::summary::run(arguments)?,
+        Command::Gpu(arguments) => commands::analyses::gpu(&arguments)?,
+        Command::Ranks(arguments) => commands::analyses::ranks(&arguments)?,
         Command::Export(arguments) => commands::export::run(&arguments)?,
         Command::Sdk(arguments) => commands::sdk::run(&arguments)?,
         Command::Report(arguments) => commands::report::run(&arguments)?,

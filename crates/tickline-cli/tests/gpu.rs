@@ -129,7 +129,7 @@ fn a_wait_goes_to_the_ranges_that_the_launching_thread_was_in() {
         kernel("gemm", 2, 500, 600),
         with(range("another thread", 20, 600), json!({"tid": 101})),
     ]);
-    let lost = |name: Value| micros(row(&result["host_ranges"], name), ["self_s", "total_s"]);
+    let lost = |name: Value| micros(row(&result["host_ranges"], name), ["self_s", "inclusive_s"]);
     let names = [json!("decode"), json!("load"), json!("aten::mm"), json!("cudaLaunchKernel"), Value::Null];
     assert_eq!(names.map(lost), [[200, 200], [100, 300], [60, 80], [20, 20], [20, 20]]);
     assert_eq!(rows(&result["host_ranges"]).len(), 5);
@@ -184,7 +184,7 @@ fn a_graph_of_24_kernels_shows_24_with_or_without_its_launch() {
     let mut events: Vec<Value> = (0..24).map(|at| kernel("node", 9, 100 + 10 * at, 108 + 10 * at)).collect();
     let alone = gpu(&events);
     assert_eq!(
-        (&alone["kernels"][0]["count"], &alone["kernels"][0]["without_launch"]),
+        (&alone["kernels"][0]["count"], &alone["kernels"][0]["without_launch_count"]),
         (&json!(24), &json!(24))
     );
 
@@ -192,7 +192,7 @@ fn a_graph_of_24_kernels_shows_24_with_or_without_its_launch() {
     let result = gpu(&events);
     let (graph, operator) = (&result["launches"][0], &result["kernels"][0]["operators"][0]);
     assert_eq!(
-        json!([graph["kind"], graph["calls"], graph["count"], graph["max_queue_depth"]]),
+        json!([graph["kind"], graph["call_count"], graph["count"], graph["max_queue_depth"]]),
         json!(["graph", 1, 24, 24])
     );
     assert_eq!(json!([operator["name"], operator["count"]]), json!(["replay", 24]));

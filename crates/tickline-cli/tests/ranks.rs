@@ -91,12 +91,31 @@ fn a_planted_straggler_is_named_although_the_clocks_disagree() {
     assert_eq!(each(&result, "caused_wait_s"), [0, 0, 3400, 0]);
     assert_eq!(each(&result, "compute_s"), [400, 600, 1600, 400]);
     assert_eq!(each(&result, "communication_s"), [1600, 1400, 400, 1600]);
-    assert_eq!((each(&result, "idle_s"), each(&result, "step_s")), (vec![2100; 4], vec![600; 4]));
+    assert_eq!((each(&result, "idle_s"), each(&result, "mean_step_s")), (vec![2100; 4], vec![600; 4]));
 
     let gemm = op(&result, "gemm");
-    assert_eq!(["min_s", "mean_s", "max_s"].map(|key| micros(&gemm[key])), [400, 750, 1600]);
+    assert_eq!(["min_self_s", "mean_self_s", "max_self_s"].map(|key| micros(&gemm[key])), [400, 750, 1600]);
     assert_eq!((&gemm["slowest_rank"], &result["arrivals"][0]["last_rank"]), (&json!(2), &json!(2)));
+    assert_eq!(micros(&result["arrivals"][1]["start_s"]), 700 + 400);
     assert!(result["findings"][1].as_str().unwrap().contains("`gemm` (+1.13ms)"), "{}", result["findings"]);
+}
+
+#[test]
+fn an_uneven_range_leads_the_operators_and_the_ranges_around_it_do_not() {
+    let rank = |end: i64| vec![range("forward", 0, end + 50), range("copy", 10, end)];
+    let result = compare(vec![rank(100), rank(900)]);
+    assert_eq!(result["ops"][0]["name"], "copy");
+    assert_eq!(["min_self_s", "max_self_s"].map(|key| micros(&op(&result, "forward")[key])), [60, 60]);
+}
+
+#[test]
+fn a_straggler_of_one_call_does_not_hide_who_is_late_at_the_others() {
+    let rank =
+        |durations: [i64; 3]| reductions(&[0, 1, 2].map(|call| (1000 * (call as i64 + 1), durations[call])));
+    let result = compare(vec![rank([10, 50, 50]), rank([900, 10, 10])]);
+    let findings = result["findings"].to_string();
+    assert_eq!(result["straggler_rank"], 0);
+    assert!(findings.contains("The other 80.0us of waiting is for rank 1 (100%)."), "{findings}");
 }
 
 #[test]

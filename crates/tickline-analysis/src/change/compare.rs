@@ -146,11 +146,11 @@ pub fn compare(pairs: &[Pair], gate: &Gate) -> Changes {
                 Role::Host | Role::Runtime => host_s,
                 Role::Device => device_s,
                 // Where no kernels were recorded, device ranges are all that is known of the device.
-                Role::DeviceAnnotation if device_s == 0.0 => host_s,
+                Role::DeviceRange if device_s == 0.0 => host_s,
                 // A filter may have left out their kernels.
-                Role::DeviceAnnotation if !gate.totals => device_s,
+                Role::DeviceRange if !gate.totals => device_s,
                 // Their time is that of other rows.
-                Role::DeviceAnnotation | Role::Wrapper => return None,
+                Role::DeviceRange | Role::Wrapper => return None,
             };
             // Many waiting threads must not make everything else look small.
             let subject = Subject::range(&series, whole_s.min(wall_s) * gate.min_share_pct / 100.0);

@@ -29,7 +29,7 @@ impl Row {
             Self::XlaHost if is_correlated => Role::Runtime,
             Self::XlaHost => Role::Host,
             Self::Stream => Role::Device,
-            Self::Derived => Role::DeviceAnnotation,
+            Self::Derived => Role::DeviceRange,
         }
     }
 }
@@ -66,7 +66,7 @@ fn rows(catalog: &Catalog) -> Vec<Row> {
 fn role_by_category(name: &Name, is_kineto: bool, is_clang: bool) -> Role {
     match name.category.as_str() {
         "kernel" | "gpu_memcpy" | "gpu_memset" | "Kernel" | "Memcpy" | "Memset" => Role::Device,
-        "cuda_sync" | "gpu_user_annotation" => Role::DeviceAnnotation,
+        "cuda_sync" | "gpu_user_annotation" => Role::DeviceRange,
         "cuda_runtime"
         | "cuda_driver"
         | "Runtime"
@@ -90,17 +90,16 @@ pub fn classify(catalog: &mut Catalog, lanes: &[Lane], metadata: &Args) -> Vec<R
     catalog.names.iter_mut().for_each(|name| name.role = role_by_category(name, is_kineto, is_clang));
     let rows = rows(catalog);
     // A name has one role. Where its ranges differ, work counts for most, and an annotation for least.
-    let weight = |role| {
-        [Role::DeviceAnnotation, Role::Host, Role::Runtime, Role::Device].iter().position(|&of| of == role)
-    };
+    let weight =
+        |role| [Role::DeviceRange, Role::Host, Role::Runtime, Role::Device].iter().position(|&of| of == role);
     let mut roles = vec![None; catalog.names.len()];
     for ((thread, lane), &row) in catalog.threads.iter_mut().zip(lanes).zip(&rows) {
         let (mut has_work, mut has_only_annotations) = (false, !lane.spans.is_empty());
         for span in &lane.spans {
             let role = row.role(catalog.names[span.name.0 as usize].role, span.correlation().is_some());
             has_work |= role == Role::Device;
-            has_only_annotations &= role == Role::DeviceAnnotation;
-            catalog.names[span.name.0 as usize].also_annotates |= role == Role::DeviceAnnotation;
+            has_only_annotations &= role == Role::DeviceRange;
+            catalog.names[span.name.0 as usize].also_annotates |= role == Role::DeviceRange;
             let known = &mut roles[span.name.0 as usize];
             if *known != Some(role) && known.is_none_or(|known| weight(known) < weight(role)) {
                 *known = Some(role);

@@ -109,7 +109,7 @@ fn role_name(role: Role) -> &'static str {
         Role::Host => "host",
         Role::Runtime => "runtime",
         Role::Device => "device",
-        Role::DeviceAnnotation => "device_annotation",
+        Role::DeviceRange => "device_range",
         Role::Wrapper => "wrapper",
     }
 }

@@ -4,9 +4,8 @@ use std::ops::{AddAssign, Range};
 
 use serde::{Deserialize, Serialize};
 
-use super::Total;
 use super::coverage::Coverage;
-use crate::model::{Catalog, NameId, Ns, Role, ThreadId};
+use crate::model::{Catalog, NameId, Ns, Role, ThreadId, Total};
 use crate::sink::{Around, Begin, Open, Sink};
 
 /// Device time lost during the ranges of one name.

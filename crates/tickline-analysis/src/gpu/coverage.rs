@@ -2,9 +2,8 @@
 
 use std::ops::Range;
 
-use super::Total;
 use super::usage::length;
-use crate::model::Ns;
+use crate::model::{Ns, Total};
 
 /// From `time` until the next edge, `open` intervals run.
 #[derive(Clone, Copy)]

@@ -2,10 +2,8 @@
 
 use super::kernel::may_communicate;
 use super::{Class, Device, Gpu, HostRange, Kernel};
-use crate::wording::{duration, list, percent, quoted};
+use crate::wording::{NOTABLE, duration, list, percent, quoted};
 
-/// The share of its base from which something is worth a sentence.
-const NOTABLE: f64 = 0.1;
 /// A kernel this short costs about as much to launch as to run.
 const SHORT_KERNEL_S: f64 = 10e-6;
 
@@ -87,9 +85,11 @@ fn starvation(gpu: &Gpu, span_s: f64) -> Option<String> {
     let is_step =
         |range: &HostRange| range.name.as_ref().is_some_and(|name| name.starts_with("ProfilerStep#"));
     let around = (gpu.host_ranges.iter())
-        .filter(|range| worst_s < host_s / 3.0 && range.total_s > host_s / 3.0 && !is_step(range))
-        .min_by(|a, b| a.total_s.total_cmp(&b.total_s))
-        .map(|range| format!(" Much of it lies at some depth inside {}.", describe(range, range.total_s)));
+        .filter(|range| worst_s < host_s / 3.0 && range.inclusive_s > host_s / 3.0 && !is_step(range))
+        .min_by(|a, b| a.inclusive_s.total_cmp(&b.inclusive_s))
+        .map(|range| {
+            format!(" Much of it lies at some depth inside {}.", describe(range, range.inclusive_s))
+        });
     Some(format!(
         "The {} of waiting for the host is led by {}.{}",
         duration(host_s),
@@ -118,9 +118,9 @@ fn imbalance(gpu: &Gpu) -> Option<String> {
     let compute = |device: &Device| device.activity.time.compute_s;
     let by_compute = |a: &&Device, b: &&Device| compute(a).total_cmp(&compute(b));
     let (least, most) = (gpu.devices.iter().min_by(by_compute)?, gpu.devices.iter().max_by(by_compute)?);
-    let label = |device: &Device| match device.trace == least.trace && device.trace == most.trace {
+    let label = |device: &Device| match device.process == least.process && device.process == most.process {
         true => format!("device {}", device.device),
-        false => format!("device {} of {}", device.device, device.trace),
+        false => format!("device {} of {}", device.device, device.process),
     };
     let is_notable = compute(most) - compute(least) > NOTABLE * most.activity.time.span_s;
     is_notable.then(|| {
@@ -131,13 +131,13 @@ fn imbalance(gpu: &Gpu) -> Option<String> {
 
 fn exposed_communication(gpu: &Gpu, span_s: f64) -> Option<String> {
     let all_s = sum(gpu, |device| device.activity.time.communication_s);
-    let hidden_s = sum(gpu, |device| device.activity.time.comm_hidden_s);
+    let overlap_s = sum(gpu, |device| device.activity.time.comm_overlap_s);
     (all_s >= NOTABLE / 2.0 * span_s).then(|| {
         format!(
-            "Compute hides {} of {} of communication; the rest takes {} of {}.",
-            percent(hidden_s, all_s),
+            "Compute overlaps {} of {} of communication; the rest takes {} of {}.",
+            percent(overlap_s, all_s),
             duration(all_s),
-            percent(all_s - hidden_s, span_s),
+            percent(all_s - overlap_s, span_s),
             base(gpu)
         )
     })

@@ -4,9 +4,10 @@ use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
 
+use super::Queueing;
 use super::work::Layout;
-use super::{Queueing, Total, seconds};
-use crate::model::Ns;
+use crate::model::{Ns, Total};
+use crate::seconds;
 use crate::sink::{DeviceWork, Launch};
 
 /// The interface that a launch went through.

@@ -23,30 +23,13 @@ use crate::input::Inputs;
 use crate::model::{Needs, Window};
 use crate::remote::Job;
 
-/// A sum of nanoseconds. Over many streams or traces it may pass what a time can hold.
-pub(crate) type Total = i128;
-
-pub(crate) fn seconds(total: Total) -> f64 {
-    total as f64 / 1e9
-}
-
-/// What to analyse.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Options {
-    /// The most kernels and host ranges to give.
-    pub top: Option<usize>,
-    /// The time to look at.
-    pub window: Window,
-}
-
-/// Analyses the device work of all of `inputs`.
-pub fn analyse(inputs: &Inputs, options: &Options) -> Result<Gpu, Error> {
-    let (window, needs) = (options.window, Needs::default());
+/// Analyses the device work of all of `inputs` that lies in `window`.
+pub fn analyse(inputs: &Inputs, window: Window) -> Result<Gpu, Error> {
     let (partial, health) = inputs.reduce_anywhere(
         Job::Gpu { window },
-        needs,
+        Needs::default(),
         |trace| Partial::of(trace, window),
         Partial::merge,
     )?;
-    Ok(partial.finish(options.top, health))
+    Ok(partial.finish(health))
 }

@@ -10,13 +10,13 @@ use super::launches::{Delays, Queue};
 use super::usage::{Idle, Times, Usage, length, span_of};
 use super::work::{Gathered, Layout, cut};
 use super::{
-    Activity, Class, Device, Gap, Gpu, HostRange, Kernel, LaunchCall, LaunchKind, Operator, Stream, Total,
-    findings, kernel, seconds,
+    Activity, Class, Device, Gap, Gpu, HostRange, Kernel, LaunchCall, LaunchKind, Operator, Stream, findings,
+    kernel,
 };
 use crate::health::Health;
-use crate::model::{Catalog, NameId, Ns, Numbered, Window};
+use crate::model::{Catalog, NameId, Ns, Numbered, Total, Window};
 use crate::sink::DeviceWork;
-use crate::{Error, SCHEMA, Trace};
+use crate::{Error, SCHEMA, Trace, seconds};
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Runs {
@@ -176,7 +176,7 @@ impl Partial {
             streams.sort_by(|a, b| a.activity.time.idle_s.total_cmp(&b.activity.time.idle_s));
             self.idle += usage.idle();
             self.devices.push(Device {
-                trace: trace.label.clone(),
+                process: trace.label.clone(),
                 rank: trace.rank,
                 device,
                 name: name.clone(),
@@ -205,8 +205,8 @@ impl Partial {
         add_all(&mut self.lost, other.lost);
     }
 
-    /// The result, with at most `top` kernels and host ranges.
-    pub fn finish(mut self, top: Option<usize>, health: Health) -> Gpu {
+    /// The result.
+    pub fn finish(mut self, health: Health) -> Gpu {
         let device_time = self.kernels.values().flat_map(BTreeMap::values).map(|runs| runs.total).sum();
         let mut kernels: Vec<Kernel> = self.kernels.into_iter().map(kernel_row).collect();
         kernels.sort_by(|a, b| b.total_s.total_cmp(&a.total_s));
@@ -214,7 +214,7 @@ impl Partial {
         let call = |(name, calls): (String, Calls)| LaunchCall {
             kind: LaunchKind::of(&name),
             name,
-            calls: calls.count,
+            call_count: calls.count,
             queueing: calls.delays.queueing(),
         };
         let mut launches: Vec<LaunchCall> = self.calls.into_iter().map(call).collect();
@@ -223,7 +223,11 @@ impl Partial {
         let outside = self.idle.host - self.lost.values().map(|lost| lost.own).sum::<Total>();
         let mut host_ranges: Vec<HostRange> = (self.lost.into_iter().map(|(name, lost)| (Some(name), lost)))
             .chain((outside > 0).then_some((None, Lost { own: outside, total: outside })))
-            .map(|(name, lost)| HostRange { name, self_s: seconds(lost.own), total_s: seconds(lost.total) })
+            .map(|(name, lost)| HostRange {
+                name,
+                self_s: seconds(lost.own),
+                inclusive_s: seconds(lost.total),
+            })
             .collect();
         host_ranges.sort_by(|a, b| b.self_s.total_cmp(&a.self_s));
 
@@ -241,7 +245,6 @@ impl Partial {
             health,
         };
         gpu.findings = findings::of(&gpu);
-        gpu.keep_top(top);
         gpu
     }
 }
@@ -249,7 +252,7 @@ impl Partial {
 fn kernel_row((name, by_operator): (String, BTreeMap<Option<String>, Runs>)) -> Kernel {
     let mut all = Runs::default();
     by_operator.values().for_each(|&runs| all += runs);
-    let without_launch = by_operator.get(&None).map_or(0, |runs| runs.count);
+    let without_launch_count = by_operator.get(&None).map_or(0, |runs| runs.count);
     let operator = |(name, runs): (Option<String>, Runs)| {
         Some(Operator { name: name?, count: runs.count, total_s: seconds(runs.total) })
     };
@@ -263,7 +266,7 @@ fn kernel_row((name, by_operator): (String, BTreeMap<Option<String>, Runs>)) -> 
         total_s: seconds(all.total),
         mean_s: seconds(all.total) / all.count as f64,
         max_s: seconds(all.longest),
-        without_launch,
+        without_launch_count,
         operators,
     }
 }

@@ -57,7 +57,7 @@ pub struct Breakdown {
     /// While work of no other class ran.
     pub other_s: f64,
     /// While a communication kernel and a compute kernel both ran.
-    pub comm_hidden_s: f64,
+    pub comm_overlap_s: f64,
     /// That as a share of `communication_s`, if there is any.
     pub comm_overlap_pct: Option<f64>,
 }
@@ -100,8 +100,8 @@ pub struct Activity {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Device {
     /// The rank, process or file.
-    pub trace: String,
-    /// The trace's rank in its job.
+    pub process: String,
+    /// Its rank in its job.
     pub rank: Option<u32>,
     /// Its number on its host.
     pub device: i64,
@@ -162,7 +162,7 @@ pub struct LaunchCall {
     /// Its interface.
     pub kind: LaunchKind,
     /// How many calls launched work. One call of a graph launches many kernels.
-    pub calls: u64,
+    pub call_count: u64,
     /// The figures of that work.
     #[serde(flatten)]
     pub queueing: Queueing,
@@ -186,7 +186,7 @@ pub struct Kernel {
     /// Its longest duration.
     pub max_s: f64,
     /// How often its launch is not in the trace.
-    pub without_launch: u64,
+    pub without_launch_count: u64,
     /// What launched it, longest total first.
     pub operators: Vec<Operator>,
 }
@@ -210,5 +210,5 @@ pub struct HostRange {
     /// While it was the innermost range. These sum to the time spent waiting for the host.
     pub self_s: f64,
     /// While it was open at any depth.
-    pub total_s: f64,
+    pub inclusive_s: f64,
 }

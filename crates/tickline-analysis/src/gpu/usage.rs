@@ -4,8 +4,9 @@ use std::ops::{AddAssign, Range};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Breakdown, Class, IdleCauses, Total, seconds};
-use crate::model::{NameId, Ns, ThreadId};
+use super::{Breakdown, Class, IdleCauses};
+use crate::model::{NameId, Ns, ThreadId, Total};
+use crate::seconds;
 use crate::sink::DeviceWork;
 
 /// The length of the union of intervals that come in the order of their starts.
@@ -33,7 +34,7 @@ pub struct Times {
     pub communication: Total,
     pub memory: Total,
     pub other: Total,
-    pub hidden: Total,
+    pub overlap: Total,
 }
 
 impl AddAssign for Times {
@@ -44,7 +45,7 @@ impl AddAssign for Times {
         self.communication += more.communication;
         self.memory += more.memory;
         self.other += more.other;
-        self.hidden += more.hidden;
+        self.overlap += more.overlap;
     }
 }
 
@@ -58,9 +59,9 @@ impl Times {
             communication_s: seconds(self.communication),
             memory_s: seconds(self.memory),
             other_s: seconds(self.other),
-            comm_hidden_s: seconds(self.hidden),
+            comm_overlap_s: seconds(self.overlap),
             comm_overlap_pct: (self.communication > 0)
-                .then(|| 100.0 * self.hidden as f64 / self.communication as f64),
+                .then(|| 100.0 * self.overlap as f64 / self.communication as f64),
         }
     }
 }
@@ -158,7 +159,7 @@ impl Usage {
 
     pub fn times(&self) -> Times {
         let [compute, communication, memory, other] = self.by_class.map(|union| union.length);
-        let hidden = compute + communication - self.compute_or_communication.length;
+        let overlap = compute + communication - self.compute_or_communication.length;
         Times {
             span: length(&self.span),
             busy: self.busy.length,
@@ -166,7 +167,7 @@ impl Usage {
             communication,
             memory,
             other,
-            hidden,
+            overlap,
         }
     }
 

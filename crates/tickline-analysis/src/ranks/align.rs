@@ -6,7 +6,7 @@
 use std::iter::repeat_n;
 
 use super::collectives::Call;
-use crate::gpu::Total;
+use crate::model::Total;
 
 /// How many calls decide where the shorter list begins in the longer.
 const CALLS_COMPARED: usize = 16;
@@ -120,7 +120,9 @@ mod tests {
     use super::*;
 
     fn calls(ends: &[i64]) -> Vec<Call> {
-        ends.iter().map(|&end| Call { time: end - 5..end, in_window: true, may_be_pairwise: false }).collect()
+        ends.iter()
+            .map(|&end| Call { time: end - 5..end, offset: 0, in_window: true, may_be_pairwise: false })
+            .collect()
     }
 
     fn partner_ends(fewer: &[i64], more: &[i64]) -> Vec<Option<i64>> {

@@ -6,9 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::collectives::{Purpose, group_of};
 use crate::Trace;
-use crate::gpu::Total;
 use crate::gpu::usage::length;
-use crate::model::{NameId, Needs, Ns, Numbered, Role, ThreadId};
+use crate::model::{NameId, Needs, Ns, Numbered, Role, ThreadId, Total};
 use crate::sink::{Around, AsyncRange, Begin, DeviceWork, Open, Sink};
 
 /// The ranges of one name.

@@ -7,11 +7,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::collect::Collector;
-use crate::gpu::Total;
 use crate::gpu::kernel::{is_collective, short_name};
 use crate::gpu::usage::length;
 use crate::health::Health;
-use crate::model::{Args, Name, NameId, Ns, Numbered, Role};
+use crate::model::{Args, Name, NameId, Ns, Numbered, Role, Total};
 use crate::sink::Launch;
 
 /// What the ranges of a name are to a comparison of ranks.
@@ -49,6 +48,8 @@ pub struct SeriesKey {
 pub struct Call {
     /// On its own trace's clock.
     pub time: Range<Ns>,
+    /// Its start, counted from that of its trace.
+    pub offset: Ns,
     /// All of it lies in the window.
     pub in_window: bool,
     /// It is a send/receive kernel, and nothing says whether of an all-to-all or between two ranks.
@@ -107,9 +108,10 @@ pub fn of(
     health: &mut Health,
 ) -> BTreeMap<SeriesKey, Vec<Call>> {
     collector.requests.iter_mut().for_each(|requests| requests.sort_by_key(|(time, _)| time.start));
-    let (collector, catalog) = (&*collector, &collector.trace.catalog);
+    let (collector, catalog, origin) = (&*collector, &collector.trace.catalog, collector.trace.origin);
     let call = |time: Range<Ns>, may_be_pairwise| Call {
         in_window: window.start <= time.start && time.end <= window.end,
+        offset: time.start.saturating_sub(origin),
         time,
         may_be_pairwise,
     };

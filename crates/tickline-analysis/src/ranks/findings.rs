@@ -1,10 +1,9 @@
 //! A few sentences on what stands out between the ranks.
 
-use super::{Rank, Ranks};
-use crate::wording::{duration, list, percent, quoted};
+use std::ptr;
 
-/// The share of its base from which something is worth a sentence.
-const NOTABLE: f64 = 0.1;
+use super::{Arrival, Rank, Ranks};
+use crate::wording::{NOTABLE, duration, list, percent, quoted};
 
 /// `excesses` are the names in which the straggler has more self time than the others, most first.
 pub fn of(result: &Ranks, excesses: &[(String, f64)]) -> Vec<String> {
@@ -51,11 +50,29 @@ fn single_event(result: &Ranks, straggler: &Rank) -> Option<String> {
     (result.arrivals.len() > 1 && worst.wait_s > 0.6 * straggler.caused_wait_s).then(|| {
         let share = percent(worst.wait_s.min(straggler.caused_wait_s), straggler.caused_wait_s);
         format!(
-            "{share} of that comes from one call, number {} of {}{doubt}.",
+            "{share} of that comes from one call, number {} of {}{doubt}.{}",
             worst.index,
-            quoted(&worst.name)
+            quoted(&worst.name),
+            other_waits(result, worst).unwrap_or_default()
         )
     })
+}
+
+/// Whom the others wait for in all calls but one.
+fn other_waits(result: &Ranks, one: &Arrival) -> Option<String> {
+    let caused = |rank: &Rank| {
+        let part_s = if Some(rank.rank) == one.last_rank { one.wait_s } else { 0.0 };
+        (rank.rank, rank.caused_wait_s - part_s)
+    };
+    let mut late: Vec<_> = result.ranks.iter().map(caused).collect();
+    late.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let rest_s: f64 =
+        result.arrivals.iter().filter(|&other| !ptr::eq(other, one)).map(|other| other.wait_s).sum();
+    let named: Vec<String> = (late.into_iter().take(3).filter(|&(_, part_s)| part_s >= NOTABLE * rest_s))
+        .map(|(rank, part_s)| format!("rank {rank} ({})", percent(part_s.min(rest_s), rest_s)))
+        .collect();
+    (rest_s > 0.0 && !named.is_empty())
+        .then(|| format!(" The other {} of waiting is for {}.", duration(rest_s), list(&named)))
 }
 
 fn cause(result: &Ranks, straggler: &Rank, excesses: &[(String, f64)]) -> Option<String> {
@@ -71,7 +88,8 @@ fn cause(result: &Ranks, straggler: &Rank, excesses: &[(String, f64)]) -> Option
 
 fn cost_of_waiting(result: &Ranks) -> Option<String> {
     let (wait_s, span_s) = (sum(result, |rank| rank.wait_s), sum(result, |rank| rank.span_s));
-    let transfer_s: f64 = result.collectives.iter().map(|each| each.transfer_s * each.ranks as f64).sum();
+    let transfer_s: f64 =
+        result.collectives.iter().map(|each| each.transfer_s * each.rank_count as f64).sum();
     (wait_s > 0.0 && span_s > 0.0).then(|| {
         format!(
             "Waiting is {} of the time in matched collectives, and {} of the ranks' summed spans.",

@@ -4,10 +4,9 @@ use std::ops::Range;
 
 use super::collect::Collector;
 use crate::Error;
-use crate::gpu::Total;
 use crate::gpu::coverage::Coverage;
 use crate::gpu::usage::{Times, length};
-use crate::model::{Catalog, Ns, Role, ThreadId, Window};
+use crate::model::{Catalog, Ns, Role, ThreadId, Total, Window};
 use crate::sink::{Around, Begin, Open, Sink};
 
 /// Measures the time in which one thread is in a range and the process is in no collective.

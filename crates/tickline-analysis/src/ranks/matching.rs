@@ -10,8 +10,9 @@ use super::align::{Pairing, pair};
 use super::collectives::{Call, SeriesKey};
 use super::roster::Member;
 use super::{Arrival, Collective};
-use crate::gpu::{Total, seconds};
 use crate::health::Health;
+use crate::model::Total;
+use crate::seconds;
 use crate::wording::quoted;
 
 /// Waits below this share of the time in collectives are taken for noise.
@@ -125,11 +126,9 @@ impl Matched {
         let mut waits = vec![Waits::default(); participants.len()];
         let (mut count, mut transfer) = (0, 0);
         for index in 0..pairings[0].partners.len() {
-            let duration =
-                |pairing: &Pairing| pairing.partners[index].filter(|call| call.in_window).map(Call::duration);
-            let Some(durations) = pairings.iter().map(duration).collect::<Option<Vec<Total>>>() else {
-                continue;
-            };
+            let calls = pairings.iter().map(|pairing| pairing.partners[index].filter(|call| call.in_window));
+            let Some(calls) = calls.collect::<Option<Vec<&Call>>>() else { continue };
+            let durations: Vec<Total> = calls.iter().map(|call| call.duration()).collect();
             let (shortest, longest) =
                 durations.iter().fold((Total::MAX, 0), |(low, high), &one| (low.min(one), high.max(one)));
             let waited: Total = durations.iter().map(|duration| duration - shortest).sum();
@@ -149,6 +148,7 @@ impl Matched {
                 group: key.group.clone(),
                 index,
                 last_rank: last.first().map(|&at| participants[at].rank),
+                start_s: last.first().map(|&at| seconds(calls[at].offset)),
                 transfer_s: seconds(shortest),
                 wait_s: seconds(waited),
                 max_wait_s: seconds(longest - shortest),
@@ -162,11 +162,11 @@ impl Matched {
         self.collectives.extend((count > 0).then(|| Collective {
             name: key.name.clone(),
             group: key.group.clone(),
-            ranks: participants.len(),
+            rank_count: participants.len(),
             count,
             transfer_s: seconds(transfer),
-            wait_s: seconds(waits.iter().map(|waits| waits.suffered).sum()),
-            last_rank: worst.map(|at| participants[at].rank),
+            wait_s: seconds(waits.iter().map(|waits| waits.suffered).sum::<Total>()),
+            straggler_rank: worst.map(|at| participants[at].rank),
             last_count: worst.map_or(0, |at| waits[at].times_last),
         }));
         count

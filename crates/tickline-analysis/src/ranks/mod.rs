@@ -22,18 +22,8 @@ use crate::input::Inputs;
 use crate::model::{Needs, Window};
 use crate::remote::Job;
 
-/// What to compare.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Options {
-    /// The most operators, collectives and arrivals to give.
-    pub top: Option<usize>,
-    /// The time to look at, counted from each trace's own start.
-    pub window: Window,
-}
-
-/// Compares the ranks in `inputs`.
-pub fn compare(inputs: &Inputs, options: &Options) -> Result<Ranks, Error> {
-    let window = options.window;
+/// Compares the ranks in `inputs`. The window counts from each trace's own start.
+pub fn analyse(inputs: &Inputs, window: Window) -> Result<Ranks, Error> {
     let read = |needs: Needs| {
         inputs.reduce_anywhere(
             Job::Ranks { window },
@@ -48,7 +38,7 @@ pub fn compare(inputs: &Inputs, options: &Options) -> Result<Ranks, Error> {
         drop(partial);
         (partial, health) = read(Needs { args: true, ..Needs::default() })?;
     }
-    Ok(partial.finish(options.top, health))
+    Ok(partial.finish(health))
 }
 
 /// Whether `trace` names its rank or has collectives, unlike a process that merely ran beside others.

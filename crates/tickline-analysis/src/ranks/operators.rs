@@ -1,11 +1,12 @@
 //! Compares each operator's time across ranks.
 
+use super::collect::Sums;
 use super::partial::OperatorKey;
 use super::roster::Member;
 use super::{DETAILED_OPERATORS, Operator};
 use crate::gpu::kernel::{Class, short_name};
-use crate::gpu::{Total, seconds};
-use crate::model::{Numbered, Role};
+use crate::model::{Numbered, Role, Total};
+use crate::seconds;
 
 #[derive(Clone, Copy, Default)]
 struct Spread {
@@ -17,18 +18,24 @@ struct Spread {
     slowest: u32,
 }
 
+/// By their totals, one wait would put every range around it at the top.
+fn time_of(keys: &Numbered<OperatorKey, Role>, number: u32, sums: Sums) -> Total {
+    if keys.keys()[number as usize].is_async { sums.total } else { sums.own }
+}
+
 /// A row for each operator, those whose slowest rank is furthest above the mean first.
 pub fn rows(keys: &Numbered<OperatorKey, Role>, members: &[Member]) -> Vec<Operator> {
     let mut spreads = vec![Spread { least: Total::MAX, most: -1, ..Spread::default() }; keys.len()];
     for member in members {
         for &(number, sums) in &member.operators {
             let spread = &mut spreads[number as usize];
+            let time = time_of(keys, number, sums);
             spread.ranks += 1;
             spread.count += sums.count;
-            spread.sum += sums.total;
-            spread.least = spread.least.min(sums.total);
-            if sums.total > spread.most {
-                (spread.most, spread.slowest) = (sums.total, member.rank);
+            spread.sum += time;
+            spread.least = spread.least.min(time);
+            if time > spread.most {
+                (spread.most, spread.slowest) = (time, member.rank);
             }
         }
     }
@@ -42,11 +49,11 @@ pub fn rows(keys: &Numbered<OperatorKey, Role>, members: &[Member]) -> Vec<Opera
         category: key.category.clone(),
         is_async: key.is_async,
         role,
-        ranks: spread.ranks,
+        rank_count: spread.ranks,
         count: spread.count,
-        min_s: if spread.ranks == members.len() { seconds(spread.least) } else { 0.0 },
-        mean_s: seconds(spread.sum) / members.len() as f64,
-        max_s: seconds(spread.most),
+        min_self_s: if spread.ranks == members.len() { seconds(spread.least) } else { 0.0 },
+        mean_self_s: seconds(spread.sum) / members.len() as f64,
+        max_self_s: seconds(spread.most),
         slowest_rank: spread.slowest,
         by_rank_s: Vec::new(),
     };
@@ -55,7 +62,8 @@ pub fn rows(keys: &Numbered<OperatorKey, Role>, members: &[Member]) -> Vec<Opera
         let number = keys.get_index_of(key);
         let time = |member: &Member| {
             let place = member.operators.binary_search_by_key(&number, |&(its, _)| Some(its as usize));
-            place.map_or(0.0, |place| seconds(member.operators[place].1.total))
+            let found = place.map(|place| member.operators[place]);
+            found.map_or(0.0, |(number, sums)| seconds(time_of(keys, number, sums)))
         };
         row.by_rank_s = members.iter().map(time).collect();
     }

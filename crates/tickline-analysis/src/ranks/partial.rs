@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use super::collect::{Collector, Sums};
 use super::collectives::{self, Call, SeriesKey};
 use super::{Basis, Ranks, findings, host, matching, operators, roster};
+use crate::gpu::Class;
 use crate::gpu::usage::{Times, Usage, length, span_of};
-use crate::gpu::{Class, Total};
 use crate::health::Health;
-use crate::model::{NameId, Needs, Ns, Numbered, Role, Window, number_of};
+use crate::model::{NameId, Needs, Ns, Numbered, Role, Total, Window, number_of};
 use crate::{Error, SCHEMA, Trace};
 
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -130,8 +130,8 @@ impl Partial {
         self.world_size = self.world_size.max(other.world_size);
     }
 
-    /// The result, with at most `top` operators, collectives and arrivals.
-    pub fn finish(self, top: Option<usize>, mut health: Health) -> Ranks {
+    /// The result.
+    pub fn finish(self, mut health: Health) -> Ranks {
         let members = roster::members(self.processes, self.world_size, &mut health);
         let matched = matching::match_all(&members, &mut health);
         let straggler = matched.straggler();
@@ -147,7 +147,6 @@ impl Partial {
         };
         let excesses = straggler.map(|index| operators::excesses(&self.operators, &members, index));
         ranks.findings = findings::of(&ranks, &excesses.unwrap_or_default());
-        ranks.keep_top(top);
         ranks
     }
 }

@@ -54,9 +54,9 @@ pub struct Rank {
     /// The files and recordings that it is in.
     pub paths: Vec<String>,
     /// How many steps it made.
-    pub steps: u64,
+    pub step_count: u64,
     /// Their mean duration.
-    pub step_s: Option<f64>,
+    pub mean_step_s: Option<f64>,
     /// What the next four figures are measured on.
     pub basis: Basis,
     /// From the start of the first work to the end of the last.
@@ -83,7 +83,7 @@ pub struct Collective {
     /// The process group, if the trace names it and it is not the whole job.
     pub group: Option<String>,
     /// How many ranks took part.
-    pub ranks: usize,
+    pub rank_count: usize,
     /// How many calls were matched across them.
     pub count: u64,
     /// The sum of each call's shortest duration: the time that it takes without waiting.
@@ -91,7 +91,7 @@ pub struct Collective {
     /// The waits, summed over calls and ranks.
     pub wait_s: f64,
     /// The rank that caused most of that, if there was any.
-    pub last_rank: Option<u32>,
+    pub straggler_rank: Option<u32>,
     /// How often that rank was last.
     pub last_count: u64,
 }
@@ -107,6 +107,8 @@ pub struct Arrival {
     pub index: usize,
     /// The rank that arrived last, if any waited. Of several, it is the lowest.
     pub last_rank: Option<u32>,
+    /// When that rank arrived, counted from the start of its trace.
+    pub start_s: Option<f64>,
     /// The shortest duration.
     pub transfer_s: f64,
     /// The other ranks' waits, summed.
@@ -115,7 +117,7 @@ pub struct Arrival {
     pub max_wait_s: f64,
 }
 
-/// The total time of one name on each rank. A rank that lacks it counts as zero.
+/// The self time of one name on each rank, or the total of start/end ranges. A rank that lacks it counts as zero.
 #[derive(Clone, Debug, Serialize)]
 pub struct Operator {
     /// The name.
@@ -131,15 +133,15 @@ pub struct Operator {
     /// What they are.
     pub role: Role,
     /// How many ranks have it.
-    pub ranks: usize,
+    pub rank_count: usize,
     /// How many ranges there are on all ranks.
     pub count: u64,
     /// The least of any rank.
-    pub min_s: f64,
+    pub min_self_s: f64,
     /// The mean over ranks.
-    pub mean_s: f64,
+    pub mean_self_s: f64,
     /// The most of any rank.
-    pub max_s: f64,
+    pub max_self_s: f64,
     /// The rank that has the most. Of several, it is the lowest.
     pub slowest_rank: u32,
     /// Its time on each rank, in their order, if it is one of the first [`DETAILED_OPERATORS`].

@@ -8,8 +8,9 @@ use super::matching::Waits;
 use super::partial::Process;
 use super::{Basis, Rank};
 use crate::gpu::usage::Times;
-use crate::gpu::{Total, seconds};
 use crate::health::Health;
+use crate::model::Total;
+use crate::seconds;
 
 /// A rank, with the figures of all its processes.
 pub struct Member {
@@ -124,8 +125,8 @@ impl Member {
         Rank {
             rank: self.rank,
             paths: self.paths.clone(),
-            steps,
-            step_s: (steps > 0).then(|| seconds(self.steps.values().sum()) / steps as f64),
+            step_count: steps,
+            mean_step_s: (steps > 0).then(|| seconds(self.steps.values().sum::<Total>()) / steps as f64),
             basis: self.basis,
             span_s: time.span_s,
             compute_s: time.compute_s,

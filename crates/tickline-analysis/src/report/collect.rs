@@ -85,7 +85,7 @@ impl<'a> Collector<'a> {
     /// Whether a lane is busy during a range of this name.
     #[inline(always)]
     fn is_work(&self, name: NameId) -> bool {
-        !matches!(self.known[name.0 as usize].role, Role::Wrapper | Role::DeviceAnnotation)
+        !matches!(self.known[name.0 as usize].role, Role::Wrapper | Role::DeviceRange)
     }
 
     #[inline(always)]
@@ -112,7 +112,7 @@ impl<'a> Collector<'a> {
         if outer.len() < OUTER_LEVELS && self.painter.is_visible(end - range.start) {
             let is_outer = match self.known[range.name.0 as usize].role {
                 Role::Host | Role::Runtime => range.self_ns < end - range.start,
-                Role::DeviceAnnotation => true,
+                Role::DeviceRange => true,
                 Role::Device | Role::Wrapper => false,
             };
             if is_outer {

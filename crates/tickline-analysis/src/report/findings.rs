@@ -7,10 +7,8 @@ use super::sections::StepSpread;
 use crate::model::Role;
 use crate::seconds;
 use crate::summary::{Row, Summary};
-use crate::wording::{duration, list, percent, quoted};
+use crate::wording::{NOTABLE, duration, list, percent, quoted};
 
-/// The share of its base from which something is worth a sentence.
-const NOTABLE: f64 = 0.1;
 /// How many times its median a call or a step takes to stand out.
 const OUTLYING_CALL: f64 = 10.0;
 const OUTLYING_STEP: f64 = 1.5;

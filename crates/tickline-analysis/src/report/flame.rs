@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use super::contents::Editor;
-use crate::gpu::{Total, seconds};
-use crate::model::{Ns, Numbered};
+use crate::model::{Ns, Numbered, Total};
+use crate::seconds;
 
 /// Past this many paths, a new one's time goes to the longest part of it that is known.
 const MOST_PATHS: usize = 1 << 18;

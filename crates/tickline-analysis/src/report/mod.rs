@@ -81,13 +81,13 @@ pub fn analyse(inputs: &Inputs, window: Window) -> Result<Analysis, Error> {
         let with_groups = |trace: &Trace| ranks::Partial::of(trace, window, needs);
         (job, job_health) = inputs.reduce(needs, with_groups, ranks::Partial::merge)?;
     }
-    let ranks = Some(job.finish(None, job_health)).filter(|job| job.ranks.len() > 1);
+    let ranks = Some(job.finish(job_health)).filter(|job| job.ranks.len() > 1);
     if let Some(ranks) = &ranks {
         let known: foldhash::HashSet<String> = health.notes.iter().collect();
         ranks.health.notes.iter().filter(|note| !known.contains(note)).for_each(|note| health.note(note));
         health.complete &= ranks.health.complete;
     }
-    let gpu = Some(all.gpu.finish(None, Health::default())).filter(|gpu| !gpu.devices.is_empty());
+    let gpu = Some(all.gpu.finish(Health::default())).filter(|gpu| !gpu.devices.is_empty());
     Ok(Analysis { window, summary: summary::list(all.summary, health, &options), own: all.own, gpu, ranks })
 }
 

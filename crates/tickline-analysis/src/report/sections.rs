@@ -117,7 +117,7 @@ struct HeatRow {
     name: String,
     role: Role,
     mean_s: f64,
-    /// By column, the total time of the rank that is furthest from the mean, and that rank.
+    /// By column, the self time of the rank that is furthest from the mean, and that rank.
     cells: Vec<(f64, u32)>,
 }
 
@@ -134,7 +134,7 @@ pub fn job(job: &Ranks, editor: &mut Editor) -> Job {
         ));
     }
     let row = |operator: &ranks::Operator| {
-        let distance = |&(time, _): &(f64, u32)| (time - operator.mean_s).abs();
+        let distance = |&(time, _): &(f64, u32)| (time - operator.mean_self_s).abs();
         let furthest = |(times, ranks): (&[f64], &[Rank])| {
             let cells = times.iter().copied().zip(ranks.iter().map(|rank| rank.rank));
             cells.max_by(|a, b| distance(a).total_cmp(&distance(b)))
@@ -142,7 +142,7 @@ pub fn job(job: &Ranks, editor: &mut Editor) -> Job {
         HeatRow {
             name: operator.short_name.as_ref().unwrap_or(&operator.name).clone(),
             role: operator.role,
-            mean_s: operator.mean_s,
+            mean_s: operator.mean_self_s,
             cells: operator
                 .by_rank_s
                 .chunks(together)

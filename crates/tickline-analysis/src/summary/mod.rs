@@ -1,15 +1,16 @@
 //! Where the time went, by name.
 
 mod collect;
+mod options;
 mod partial;
 mod sketch;
 mod stats;
 mod tree;
 
-use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use collect::Parts;
+pub use options::{By, Options, Sort};
 pub use partial::Group;
 use partial::{Partial, RowKey, RowStats};
 pub(crate) use sketch::Histogram;
@@ -18,71 +19,9 @@ pub use tree::TreeRow;
 
 use crate::health::Health;
 use crate::input::Inputs;
-use crate::model::{Needs, Role, Window};
+use crate::model::{Role, Total};
 use crate::remote::Job;
 use crate::{Error, SCHEMA, Trace, seconds};
-
-/// What makes a row.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum By {
-    /// A name and category.
-    #[default]
-    Name,
-    /// An operator type: the name without its scope and its instance number.
-    Type,
-    /// A name and its input shapes.
-    Shape,
-    /// A name on one thread.
-    Thread,
-    /// A name in one step.
-    Step,
-}
-
-/// The figure that orders the rows, largest first, or the name.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[allow(missing_docs, reason = "they are the fields of `Figures`")]
-pub enum Sort {
-    #[default]
-    Own,
-    Total,
-    Device,
-    OwnDevice,
-    Count,
-    Mean,
-    Min,
-    P50,
-    P90,
-    P99,
-    Max,
-    Name,
-}
-
-/// What to summarise, and how.
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    /// What makes a row.
-    pub by: By,
-    /// Also give the call tree.
-    pub tree: bool,
-    /// The order of the rows.
-    pub sort: Sort,
-    /// The most rows to give.
-    pub top: Option<usize>,
-    /// Keep only the rows whose name matches.
-    pub filter: Option<Regex>,
-    /// The time to look at.
-    pub window: Window,
-}
-
-impl Options {
-    fn admits(&self, name: &str) -> bool {
-        self.filter.as_ref().is_none_or(|filter| filter.is_match(name))
-    }
-
-    fn needs(&self) -> Needs {
-        Needs { shapes: self.by == By::Shape, args: false }
-    }
-}
 
 /// The result, which is also its JSON.
 #[derive(Clone, Debug, Serialize)]
@@ -194,26 +133,6 @@ pub struct StepRow {
     pub duration_s: f64,
 }
 
-impl Sort {
-    /// The figure that this orders by.
-    pub fn key(self, figures: &Figures) -> f64 {
-        match self {
-            Self::Own => figures.self_s.unwrap_or(figures.total_s),
-            Self::Total => figures.inclusive_s,
-            Self::Device => figures.device_s,
-            Self::OwnDevice => figures.self_device_s,
-            Self::Count => figures.count as f64,
-            Self::Mean => figures.mean_s,
-            Self::Min => figures.min_s,
-            Self::P50 => figures.p50_s,
-            Self::P90 => figures.p90_s,
-            Self::P99 => figures.p99_s,
-            Self::Max => figures.max_s,
-            Self::Name => 0.0,
-        }
-    }
-}
-
 /// What is kept of some traces.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Gathered {
@@ -258,17 +177,17 @@ pub fn list(Gathered { partial, work, annotations }: Gathered, health: Health, o
         Some(row.stats.own - annotations.get(key).filter(|_| row.role.section() == Role::Host)?)
     };
     let on_host = scoped().filter(|(_, row)| row.role.section() == Role::Host);
-    let (ranges, host_s, device_s) = (
+    let (ranges, host, device) = (
         scoped().map(|(_, row)| row.stats.count).sum(),
-        on_host.map(|(key, row)| host_part(key, row).unwrap_or(row.stats.own)).sum::<i128>() as f64 / 1e9,
-        work.values().sum::<i128>() as f64 / 1e9,
+        on_host.map(|(key, row)| host_part(key, row).unwrap_or(row.stats.own)).sum::<Total>(),
+        work.values().sum::<Total>(),
     );
 
     let mut ops: Vec<Row> = (rows.into_iter().filter(|(key, _)| options.admits(&key.name)))
         .map(|(key, row)| Row {
             figures: row.stats.figures(key.is_async),
-            work_s: work.get(&key).filter(|&&time| time < row.stats.total).map(|&time| time as f64 / 1e9),
-            host_s: host_part(&key, &row).map(|time| time as f64 / 1e9),
+            work_s: work.get(&key).filter(|&&time| time < row.stats.total).copied().map(seconds),
+            host_s: host_part(&key, &row).map(seconds),
             name: key.name,
             category: key.category,
             is_async: key.is_async,
@@ -291,8 +210,8 @@ pub fn list(Gathered { partial, work, annotations }: Gathered, health: Health, o
     Summary {
         schema: SCHEMA,
         ranges,
-        host_s,
-        device_s,
+        host_s: seconds(host),
+        device_s: seconds(device),
         ops,
         tree: options.tree.then(|| tree::rows(&nodes, options)),
         open,

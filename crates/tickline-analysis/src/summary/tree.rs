@@ -24,7 +24,7 @@ pub struct TreeRow {
     /// How many are still open.
     pub open_ranges: u64,
     /// Their time so far.
-    pub open_s: f64,
+    pub so_far_s: f64,
 }
 
 pub fn rows(nodes: &Numbered<(Option<u32>, Named), Node>, options: &Options) -> Vec<TreeRow> {
@@ -53,7 +53,7 @@ pub fn rows(nodes: &Numbered<(Option<u32>, Named), Node>, options: &Options) -> 
         pending.extend(children[index].iter().rev().map(|&child| (child, level + 1)));
         if index != root {
             let ((name, category), node) = (key(index).1.clone(), &nodes[index]);
-            let (figures, open_s) = (node.stats.figures(false), seconds(node.open_ns));
+            let (figures, so_far_s) = (node.stats.figures(false), seconds(node.open_ns));
             rows.push(TreeRow {
                 name,
                 category,
@@ -61,7 +61,7 @@ pub fn rows(nodes: &Numbered<(Option<u32>, Named), Node>, options: &Options) -> 
                 depth: level - 1,
                 figures,
                 open_ranges: node.open,
-                open_s,
+                so_far_s,
             });
         }
     }

@@ -25,7 +25,7 @@ impl Claim {
             _ if name.category == "overhead" => Self::Nothing,
             Role::Host => Self::Own,
             Role::Runtime | Role::Wrapper => Self::Inclusive,
-            Role::Device | Role::DeviceAnnotation => Self::Nothing,
+            Role::Device | Role::DeviceRange => Self::Nothing,
         }
     }
 }

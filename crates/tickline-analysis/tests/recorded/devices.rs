@@ -51,7 +51,7 @@ fn device_us(summary: &Summary, name: &str) -> [u64; 2] {
 }
 
 fn gpu_of(folder: impl AsRef<Path>) -> gpu::Gpu {
-    gpu::analyse(&open(folder).unwrap(), &gpu::Options::default()).unwrap()
+    gpu::analyse(&open(folder).unwrap(), Default::default()).unwrap()
 }
 
 pub fn program(script: &Script) {
@@ -147,7 +147,7 @@ fn a_graph_shares_one_launch_and_work_without_one_is_kept() {
     });
     let (summary, gpu) = (summarize(&folder), gpu_of(&folder));
     assert_eq!((device_us(&summary, "replay"), figures(&summary, "stray").count), ([24; 2], 24));
-    assert_eq!((gpu.launches[0].calls, gpu.launches[0].queueing.count), (1, 24));
+    assert_eq!((gpu.launches[0].call_count, gpu.launches[0].queueing.count), (1, 24));
     assert!(has_note(&summary.health, "belong to no host range: 24"));
 }
 

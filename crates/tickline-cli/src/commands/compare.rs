@@ -18,10 +18,10 @@ pub const REGRESSION: u8 = 3;
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The shell command from before the change, in quotes
-    #[arg(value_name = "CMD_A")]
+    #[arg(value_name = "BASE_CMD")]
     base: OsString,
     /// The one from after it
-    #[arg(value_name = "CMD_B")]
+    #[arg(value_name = "NEW_CMD")]
     new: OsString,
     /// How often to run each command
     #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u16).range(2..=10_000))]

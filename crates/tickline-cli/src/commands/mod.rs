@@ -1,5 +1,6 @@
-//! One module for each subcommand.
+//! The subcommands, and what they share.
 
+pub mod analyses;
 pub mod compare;
 pub mod demo;
 pub mod destination;
@@ -7,9 +8,7 @@ mod devices;
 pub mod diff;
 pub mod doctor;
 pub mod export;
-pub mod gpu;
 mod heat;
-pub mod ranks;
 mod reading;
 pub mod record;
 pub mod report;

@@ -66,7 +66,7 @@ fn sections(changes: &Changes) -> Vec<(&'static str, Vec<&Row>)> {
     vec![
         ("Host ranges, by self time", rows(&|row| is_on(Role::Host, row))),
         ("Device work", rows(&|row| is_on(Role::Device, row))),
-        ("Device ranges, by self time", rows(&|row| !has_work && is_on(Role::DeviceAnnotation, row))),
+        ("Device ranges, by self time", rows(&|row| !has_work && is_on(Role::DeviceRange, row))),
         ("Start/end ranges", rows(&|row| row.is_async)),
     ]
 }

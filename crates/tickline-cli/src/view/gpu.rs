@@ -30,13 +30,13 @@ pub fn render(gpu: &Gpu, window: Window, top: Option<usize>, width: usize) -> St
 
 /// Names each device by as much of its trace and number as tells it from the others.
 fn labeller(gpu: &Gpu) -> impl Fn(&Device) -> String {
-    let shares_a_trace = |pair: &[Device]| pair[0].trace == pair[1].trace;
+    let shares_a_trace = |pair: &[Device]| pair[0].process == pair[1].process;
     let one_trace = gpu.devices.windows(2).all(shares_a_trace);
     let one_each = !gpu.devices.windows(2).any(shares_a_trace);
     move |device| match () {
         () if one_trace => device.device.to_string(),
-        () if one_each => device.trace.clone(),
-        () => format!("{} of {}", device.device, device.trace),
+        () if one_each => device.process.clone(),
+        () => format!("{} of {}", device.device, device.process),
     }
 }
 
@@ -59,9 +59,9 @@ fn devices(page: &mut Page, gpu: &Gpu) {
     let is_one_model = !first.name.is_empty() && gpu.devices.iter().all(|device| device.name == first.name);
     let model = if is_one_model { format!(", {}", first.name) } else { String::new() };
     let communicates = gpu.time.communication_s > 0.0;
-    let hidden = if communicates { "; hidden: % of comm" } else { "" };
+    let overlap = if communicates { "; overlap: % of comm" } else { "" };
     let title =
-        format!("{}{model} (idle: % of the span{hidden})", counted(gpu.devices.len() as u64, "device"));
+        format!("{}{model} (idle: % of the span{overlap})", counted(gpu.devices.len() as u64, "device"));
     page.table_of_first(page.member_rows(), &title, &gpu.devices, |rows| {
         let time = |row: &Device| row.activity.time;
         let mut columns = vec![Column::text("device", rows.iter().map(labeller(gpu)))];
@@ -73,7 +73,7 @@ fn devices(page: &mut Page, gpu: &Gpu) {
         ));
         if communicates {
             columns
-                .push(optional("hidden %", rows, |row| Some(format!("{:.1}", time(row).comm_overlap_pct?))));
+                .push(optional("overlap %", rows, |row| Some(format!("{:.1}", time(row).comm_overlap_pct?))));
         }
         columns
     });
@@ -133,7 +133,7 @@ fn host_ranges(page: &mut Page, gpu: &Gpu) {
                 "range",
                 rows.iter().map(|row| row.name.clone().unwrap_or("(outside any range)".into())),
             ),
-            times("total", rows, |row| row.total_s),
+            times("total", rows, |row| row.inclusive_s),
             times("self", rows, |row| row.self_s),
             Column::figures("%", rows.iter().map(|row| share(row.self_s, host_s))),
         ]
@@ -145,7 +145,7 @@ fn launches(page: &mut Page, gpu: &Gpu) {
     page.table(title, &gpu.launches, |rows| {
         vec![
             Column::text("call", rows.iter().map(|row| row.name.clone())),
-            Column::figures("calls", rows.iter().map(|row| count(row.calls))),
+            Column::figures("calls", rows.iter().map(|row| count(row.call_count))),
             Column::figures("work", rows.iter().map(|row| count(row.queueing.count))),
             optional("mean delay", rows, |row| row.queueing.mean_delay_s.map(duration)),
             optional("max", rows, |row| row.queueing.max_delay_s.map(duration)),

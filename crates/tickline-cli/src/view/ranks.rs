@@ -46,8 +46,8 @@ fn ranks(page: &mut Page, result: &Ranks) {
         };
         let mut columns = vec![
             Column::figures("rank", rows.iter().map(label)),
-            Column::figures("steps", rows.iter().map(|row| count(row.steps))),
-            optional("step", rows, |row| row.step_s.map(duration)),
+            Column::figures("steps", rows.iter().map(|row| count(row.step_count))),
+            optional("step", rows, |row| row.mean_step_s.map(duration)),
             times("span", rows, |row| row.span_s),
             times("compute", rows, |row| row.compute_s),
             times("comm", rows, |row| row.communication_s),
@@ -73,35 +73,41 @@ fn collectives(page: &mut Page, result: &Ranks) {
         |rows| {
             vec![
                 Column::text("name", rows.iter().map(|row| title(&row.name, row.group.as_ref()))),
-                Column::figures("calls", rows.iter().map(|row| count(row.count))),
+                Column::figures("count", rows.iter().map(|row| count(row.count))),
                 times("transfer", rows, |row| row.transfer_s),
                 times("waited", rows, |row| row.wait_s),
-                optional("most for", rows, |row| Some(format!("rank {}", row.last_rank?))),
+                optional("straggler", rows, |row| Some(format!("rank {}", row.straggler_rank?))),
             ]
         },
     );
     let waited_in = &result.arrivals[..result.arrivals.partition_point(|arrival| arrival.wait_s > 0.0)];
-    page.table("Calls with the most waiting", waited_in, |rows| {
-        vec![
-            Column::text("name", rows.iter().map(|row| title(&row.name, row.group.as_ref()))),
-            Column::figures("call", rows.iter().map(|row| row.index.to_string())),
-            times("transfer", rows, |row| row.transfer_s),
-            times("waited", rows, |row| row.wait_s),
-            optional("last", rows, |row| Some(format!("rank {}", row.last_rank?))),
-        ]
-    });
+    page.table(
+        "Calls with the most waiting (at: the last rank's arrival, in its own trace)",
+        waited_in,
+        |rows| {
+            vec![
+                Column::text("name", rows.iter().map(|row| title(&row.name, row.group.as_ref()))),
+                Column::figures("call", rows.iter().map(|row| row.index.to_string())),
+                times("transfer", rows, |row| row.transfer_s),
+                times("waited", rows, |row| row.wait_s),
+                optional("last", rows, |row| Some(format!("rank {}", row.last_rank?))),
+                optional("at", rows, |row| row.start_s.map(duration)),
+            ]
+        },
+    );
 }
 
 fn operators(page: &mut Page, result: &Ranks, role: Role, title: &str) {
     let rows: Vec<&Operator> = result.ops.iter().filter(|row| row.role.section() == role).collect();
-    page.table(&format!("{title}: total time on a rank, most uneven first"), &rows, |rows| {
+    page.table(&format!("{title}: self time on a rank, most uneven first"), &rows, |rows| {
         let names = rows.iter().map(|row| row.short_name.as_ref().unwrap_or(&row.name).clone());
-        let slowest = |row: &&Operator| (row.max_s > row.min_s).then(|| format!("rank {}", row.slowest_rank));
+        let slowest =
+            |row: &&Operator| (row.max_self_s > row.min_self_s).then(|| format!("rank {}", row.slowest_rank));
         vec![
             Column::text("name", names),
-            times("min", rows, |row| row.min_s),
-            times("mean", rows, |row| row.mean_s),
-            times("max", rows, |row| row.max_s),
+            times("min", rows, |row| row.min_self_s),
+            times("mean", rows, |row| row.mean_self_s),
+            times("max", rows, |row| row.max_self_s),
             optional("slowest", rows, slowest),
         ]
     });

@@ -40,7 +40,7 @@ pub fn render(summary: &Summary, options: &Options, top: Option<usize>, width: u
         tables.tree(&host, &under(&[Role::Host]));
         let device =
             format!("Device rows by path (% of {} of work on all streams)", duration(summary.device_s));
-        tables.tree(&device, &under(&[Role::Device, Role::DeviceAnnotation]));
+        tables.tree(&device, &under(&[Role::Device, Role::DeviceRange]));
         tables.tree("Spans of the whole trace, and sums (in no share)", &under(&[Role::Wrapper]));
     } else {
         let (host_s, device_s) = (duration(summary.host_s), duration(summary.device_s));
@@ -49,7 +49,7 @@ pub fn render(summary: &Summary, options: &Options, top: Option<usize>, width: u
             &of(Role::Host, false),
         );
         tables.ranges(&format!("Device work (% of {device_s} on all streams)"), &of(Role::Device, false));
-        tables.ranges("Annotations and waits on device rows (not work)", &of(Role::DeviceAnnotation, false));
+        tables.ranges("Annotations and waits on device rows (not work)", &of(Role::DeviceRange, false));
         tables.ranges("Spans of the whole trace, and sums (in no share)", &of(Role::Wrapper, false));
     }
     tables.ranges("Start/end ranges", &summary.ops.iter().filter(|row| row.is_async).collect::<Vec<_>>());
@@ -155,7 +155,7 @@ impl Tables<'_> {
 
     fn tree(&mut self, title: &str, rows: &[&TreeRow]) {
         // A parent outweighs its children, so the heaviest rows still form a tree.
-        let weight = |row: &TreeRow| row.figures.total_s + row.open_s;
+        let weight = |row: &TreeRow| row.figures.total_s + row.so_far_s;
         let mut order: Vec<usize> = (0..rows.len()).collect();
         let mut path: Vec<f64> = Vec::new();
         let capped: Vec<f64> = (rows.iter())

@@ -15,7 +15,6 @@ use tickline_analysis::model::{Ns, Window};
 use tickline_analysis::summary::{self, By};
 use tickline_analysis::{gpu, ranks, remote};
 use tickline_cli::commands::export::Export;
-use tickline_cli::commands::summary::{Grouping, SortKey};
 use tickline_cli::commands::values;
 use tickline_cli::view;
 
@@ -79,7 +78,7 @@ fn summarize(
     sort: &str,
     filter: Option<&str>,
 ) -> PyResult<JsonAndText> {
-    let (by, sort) = (choice::<Grouping>("by", by)?.into(), choice::<SortKey>("sort", sort)?.into());
+    let (by, sort) = (choice::<By>("by", by)?, choice("sort", sort)?);
     if tree && by != By::Name {
         return Err(PyValueError::new_err("a tree is always by name; give only one of tree and by"));
     }
@@ -103,7 +102,7 @@ fn summarize(
 fn analyse_gpu(py: Python<'_>, reading: Reading) -> PyResult<JsonAndText> {
     let (top, window) = (reading.top, reading.window());
     reading.run(py, move |inputs, width| {
-        let mut result = gpu::analyse(inputs, &gpu::Options { top: None, window })?;
+        let mut result = gpu::analyse(inputs, window)?;
         let text = view::gpu::render(&result, window, top, width);
         result.keep_top(top);
         Ok((result, text))
@@ -114,7 +113,7 @@ fn analyse_gpu(py: Python<'_>, reading: Reading) -> PyResult<JsonAndText> {
 fn compare_ranks(py: Python<'_>, reading: Reading) -> PyResult<JsonAndText> {
     let (top, window) = (reading.top, reading.window());
     reading.run(py, move |inputs, width| {
-        let mut result = ranks::compare(inputs, &ranks::Options { top: None, window })?;
+        let mut result = ranks::analyse(inputs, window)?;
         let text = view::ranks::render(&result, top, width);
         result.keep_top(top);
         Ok((result, text))

@@ -138,7 +138,7 @@ impl Survey<'_> {
                     self.catalog.names[name.0 as usize].role = match span.kind {
                         SpanKind::Call => Role::Runtime,
                         SpanKind::Overhead => Role::Host,
-                        SpanKind::Range => Role::DeviceAnnotation,
+                        SpanKind::Range => Role::DeviceRange,
                         SpanKind::Work => Role::Device,
                     };
                 }

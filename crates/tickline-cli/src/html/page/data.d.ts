@@ -1,6 +1,6 @@
 // What the command puts into the page: `html/mod.rs` and `tickline-analysis/src/report` have the same layout.
 
-type Role = "host" | "runtime" | "device" | "device_annotation" | "wrapper";
+type Role = "host" | "runtime" | "device" | "device_range" | "wrapper";
 
 interface Page {
   title: string;
@@ -134,13 +134,18 @@ interface Devices {
     mean_s: number;
     operators: { name: string }[];
   }[];
-  launches: { name: string; calls: number; mean_delay_s: number | null; max_queue_depth: number | null }[];
-  host_ranges: { name: string | null; self_s: number; total_s: number }[];
+  launches: {
+    name: string;
+    call_count: number;
+    mean_delay_s: number | null;
+    max_queue_depth: number | null;
+  }[];
+  host_ranges: { name: string | null; self_s: number }[];
   waiting_s: number;
 }
 
 interface Device {
-  trace: string;
+  process: string;
   device: number;
   name: string;
   span_s: number;
@@ -148,7 +153,7 @@ interface Device {
   compute_s: number;
   non_compute_s: number;
   communication_s: number;
-  comm_hidden_s: number;
+  comm_overlap_s: number;
   comm_overlap_pct: number | null;
   idle: { host_s: number; queued_s: number; unknown_s: number; finished_s: number };
 }
@@ -158,7 +163,7 @@ interface Job {
   straggler_rank: number | null;
   ranks: {
     rank: number;
-    step_s: number | null;
+    mean_step_s: number | null;
     compute_s: number;
     communication_s: number;
     idle_s: number;
@@ -172,7 +177,7 @@ interface Job {
     count: number;
     transfer_s: number;
     wait_s: number;
-    last_rank: number | null;
+    straggler_rank: number | null;
   }[];
   columns: [first: number, last: number][];
   heat: { name: string; role: Role; mean_s: number; cells: [total_s: number, rank: number][] }[];

@@ -8,7 +8,7 @@ function hatched(color) {
 /** The parts of a device's span. They do not overlap. @type {[string, string, (device: Device) => number][]} */
 const SPAN_PARTS = [
   ["#3fae94", "Compute", (device) => device.compute_s],
-  ["#8791ee", "Communication that compute does not hide", exposed],
+  ["#8791ee", "Communication that no compute overlaps", exposed],
   ["#4bb4e0", "Copies and other work", (device) => device.non_compute_s - exposed(device)],
   [hatched("#f2a65a"), "Idle, waiting for the host", (device) => device.idle.host_s],
   [hatched("#6ea8e6"), "Idle, with work queued", (device) => device.idle.queued_s],
@@ -18,7 +18,7 @@ const SPAN_PARTS = [
 
 /** @param {Device} device */
 function exposed(device) {
-  return device.communication_s - device.comm_hidden_s;
+  return device.communication_s - device.comm_overlap_s;
 }
 
 /** @param {Device[]} devices */
@@ -36,11 +36,11 @@ function deviceTable(devices) {
     );
     return element("div", { class: "stack", role: "img", "aria-label": texts.join("; ") }, ...pieces);
   };
-  const isOneTrace = devices.every((device) => device.trace === devices[0].trace);
+  const isOneTrace = devices.every((device) => device.process === devices[0].process);
   /** @type {Column<Device>[]} */
   const columns = [
     {
-      ...textColumn("Device", (row) => `${isOneTrace ? "" : `${row.trace}, `}device ${row.device}`),
+      ...textColumn("Device", (row) => `${isOneTrace ? "" : `${row.process}, `}device ${row.device}`),
       kind: "text minor",
     },
     { title: "Breakdown", key: (row) => row.span_s, cell: bar, kind: "wide" },
@@ -48,7 +48,7 @@ function deviceTable(devices) {
     figureColumn("Compute", (row) => row.compute_s),
     figureColumn("Comm", (row) => row.communication_s || null),
     figureColumn(
-      "Hidden",
+      "Overlap",
       (row) => row.comm_overlap_pct,
       (pct) => percent(pct / 100),
     ),
@@ -80,7 +80,7 @@ function gpuSection({ devices, kernels, launches, host_ranges, waiting_s }, devi
         },
         { ...textColumn("Mostly launched by", (row) => row.operators[0]?.name), kind: "text minor" },
         { ...textColumn("Class", (row) => row.class), kind: "text minor" },
-        figureColumn("Runs", (row) => row.count, count),
+        figureColumn("Count", (row) => row.count, count),
         figureColumn("Total", (row) => row.total_s),
         shareColumn((row) => row.total_s / device_s || 0),
         figureColumn("Mean", (row) => row.mean_s),
@@ -107,7 +107,7 @@ function gpuSection({ devices, kernels, launches, host_ranges, waiting_s }, devi
         launches,
         [
           textColumn("Call", (row) => row.name),
-          figureColumn("Calls", (row) => row.calls, count),
+          figureColumn("Calls", (row) => row.call_count, count),
           figureColumn("Mean delay", (row) => row.mean_delay_s),
           figureColumn("Max queue", (row) => row.max_queue_depth, count),
         ],

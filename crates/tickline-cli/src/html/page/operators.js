@@ -86,7 +86,7 @@ function operatorsSection({ ops, traces }, names, locate) {
     host: "Host",
     runtime: "Host",
     device: "Device",
-    device_annotation: "Other",
+    device_range: "Other",
     wrapper: "Other",
   };
   const groups = ["Host", "Device", "Start/end", "Other"]

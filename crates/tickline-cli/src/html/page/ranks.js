@@ -40,7 +40,7 @@ function heatMap({ columns, heat }) {
   return element(
     "div",
     { id: "heat-map", class: "part" },
-    element("h3", {}, "Total time of each operator by rank, the most uneven first"),
+    element("h3", {}, "Self time of each operator by rank, the most uneven first"),
     table.show(heat),
     legend([
       ["var(--below)", `${duration(furthest)} below the mean`],
@@ -69,7 +69,7 @@ function ranksSection(job) {
         ),
       kind: "text minor",
     },
-    figureColumn("Step", (row) => row.step_s),
+    figureColumn("Step", (row) => row.mean_step_s),
     figureColumn("Compute", (row) => row.compute_s),
     figureColumn("Comm", (row) => row.communication_s),
     figureColumn("Idle", (row) => row.idle_s),
@@ -97,8 +97,8 @@ function ranksSection(job) {
         figureColumn("Transfer", (row) => row.transfer_s),
         figureColumn("Waited", (row) => row.wait_s),
         figureColumn(
-          "Mostly for",
-          (row) => row.last_rank,
+          "Straggler",
+          (row) => row.straggler_rank,
           (rank) => `rank ${rank}`,
         ),
       ],
