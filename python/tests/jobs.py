@@ -18,6 +18,7 @@ def write_job(folder, ranks, steps=20, operator="net/Mul-op1"):
                 ("cpu_op", operator, 9, 1, 20 + late, {"Input Dims": [[step % 2]]}),
                 ("cuda_runtime", "cudaLaunchKernel", 9, 10 + late, 5, work),
                 ("kernel", "ncclKernel_AllReduce", 0, 30 + late, 900 - late, work),
+                ("gpu_user_annotation", "reduce", 0, 29 + late, 902 - late, {}),
             ]
             events += [
                 {"ph": "X", "cat": category, "name": name, "pid": pid, "tid": 7, "args": args}

@@ -11,6 +11,7 @@ __all__ = [
     "Collective",
     "Counter",
     "Device",
+    "DeviceRange",
     "Export",
     "Gap",
     "Gpu",
@@ -220,6 +221,7 @@ class Device(_Activity):
     rank: int | None
     device: int
     name: str
+    basis: str
     longest_gap: Gap | None
     streams: Rows[Stream]
 
@@ -232,15 +234,22 @@ class Launcher(Record):
     total_s: float
 
 
-class Kernel(Record):
-    """The device work of one name."""
-
+class _Runs(Record):
     name: str
-    short_name: str
     count: int
     total_s: float
     mean_s: float
     max_s: float
+
+
+class DeviceRange(_Runs):
+    """The device ranges of one name."""
+
+
+class Kernel(_Runs):
+    """The device work of one name."""
+
+    short_name: str
     without_launch_count: int
     operators: Rows[Launcher]
 
@@ -275,6 +284,7 @@ class Gpu(Tables, _Breakdown):
     device_idle: IdleCauses
     devices: Rows[Device]
     kernels: Rows[Kernel]
+    device_ranges: Rows[DeviceRange]
     launches: Rows[LaunchCall]
     host_ranges: Rows[HostRange]
     findings: list[str]

@@ -80,6 +80,11 @@ impl Name {
         self.category == "operator"
     }
 
+    /// Whether the program put it around device work, with our device ranges or PyTorch's `record_function`.
+    pub fn brackets_work(&self) -> bool {
+        self.category == "gpu_user_annotation"
+    }
+
     /// Whether [`split_operator`] applies. In a C++ signature or a Python frame, no sign separates anything.
     pub fn is_structured(&self) -> bool {
         self.is_operator() || !self.name.contains(['(', '<'])

@@ -212,6 +212,36 @@ fn annotations_and_overhead_records_change_no_figure() {
     for key in ["devices", "kernels", "launches"] {
         assert_eq!(annotated[key], plain[key]);
     }
+    assert_eq!(micros(row(&annotated["device_ranges"], "forward"), ["total_s"]), [1110]);
+}
+
+#[test]
+fn device_ranges_stand_in_for_work_only_on_a_device_without_any() {
+    let on = |device, category, name, start, end| {
+        with(kernel_on((device, 7), name, 1, start, end), json!({"cat": category}))
+    };
+    let scratch = scratch_with(&[
+        on(0, "gpu_user_annotation", "solve", 0, 400),
+        on(0, "gpu_user_annotation", "smooth", 100, 200),
+        on(0, "gpu_user_annotation", "solve", 800, 1000),
+        on(1, "gpu_user_annotation", "solve", 0, 900),
+        on(1, "kernel", "gemm", 0, 500),
+        on(2, "cuda_sync", "Stream Sync", 0, 2000),
+    ]);
+    let result = scratch.json(&["gpu", "trace.json"]);
+    let device =
+        |device: &Value| json!([device["basis"], micros(device, ["compute_s", "other_s", "idle_s"])]);
+    assert_eq!(
+        Vec::from_iter(rows(&result["devices"]).iter().map(device)),
+        [json!(["device_range", [0, 600, 400]]), json!(["device", [500, 0, 500]])]
+    );
+    assert_eq!(micros(&result["device_ranges"][0], ["total_s", "mean_s", "max_s"]), [1500, 500, 900]);
+    assert_eq!((rows(&result["kernels"]).len(), micros(&result, ["device_s"])), (1, [500]));
+    assert!(has_note(&result, "busy throughout their device ranges: 1"), "{result}");
+    assert!(!result["findings"].to_string().contains("uneven"), "{result}");
+
+    let text = scratch.text(&["gpu", "trace.json", "--from", "850us"]);
+    assert!(text.contains("\nsolve      2  200us") && !text.contains("smooth"), "{text}");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use super::kernel::may_communicate;
 use super::{Class, Device, Gpu, HostRange, Kernel};
+use crate::model::Role;
 use crate::wording::{NOTABLE, duration, list, percent, quoted};
 
 /// A kernel this short costs about as much to launch as to run.
@@ -43,10 +44,14 @@ fn idleness(gpu: &Gpu, span_s: f64) -> String {
     if idle_s < NOTABLE * span_s {
         return format!("{subject} busy for {} of {base}.", percent(span_s - idle_s, span_s));
     }
+    let unknown = match gpu.kernels.is_empty() {
+        true => "lay between device ranges",
+        false => "lay before work whose launch is not in the trace",
+    };
     let causes = [
         (idle.host_s, "was spent waiting for the host"),
         (idle.queued_s, "lay before work that was already queued, which a faster host would not shorten"),
-        (idle.unknown_s, "lay before work whose launch is not in the trace"),
+        (idle.unknown_s, unknown),
         (idle.finished_s, "came after a device's last work"),
     ];
     let (cause_s, cause) = causes.into_iter().fold(causes[0], |a, b| if b.0 > a.0 { b } else { a });
@@ -99,9 +104,10 @@ fn starvation(gpu: &Gpu, span_s: f64) -> Option<String> {
 }
 
 fn short_kernels(gpu: &Gpu, span_s: f64) -> Option<String> {
-    let runs = |kernel: &Kernel| kernel.count as f64;
+    let runs = |kernel: &Kernel| kernel.durations.count as f64;
     let all: f64 = gpu.kernels.iter().map(runs).sum();
-    let short: f64 = gpu.kernels.iter().filter(|kernel| kernel.mean_s < SHORT_KERNEL_S).map(runs).sum();
+    let short: f64 =
+        gpu.kernels.iter().filter(|kernel| kernel.durations.mean_s < SHORT_KERNEL_S).map(runs).sum();
     // Fewer launches would not close a single long gap.
     let longest_gaps_s = sum(gpu, |device| device.longest_gap.as_ref().map_or(0.0, |gap| gap.duration_s));
     let between_s = gpu.device_idle.host_s + gpu.device_idle.queued_s - longest_gaps_s;
@@ -117,7 +123,8 @@ fn short_kernels(gpu: &Gpu, span_s: f64) -> Option<String> {
 fn imbalance(gpu: &Gpu) -> Option<String> {
     let compute = |device: &Device| device.activity.time.compute_s;
     let by_compute = |a: &&Device, b: &&Device| compute(a).total_cmp(&compute(b));
-    let (least, most) = (gpu.devices.iter().min_by(by_compute)?, gpu.devices.iter().max_by(by_compute)?);
+    let measured = || gpu.devices.iter().filter(|device| device.basis == Role::Device);
+    let (least, most) = (measured().min_by(by_compute)?, measured().max_by(by_compute)?);
     let label = |device: &Device| match device.process == least.process && device.process == most.process {
         true => format!("device {}", device.device),
         false => format!("device {} of {}", device.device, device.process),
@@ -156,8 +163,8 @@ fn copies(gpu: &Gpu, span_s: f64) -> Option<String> {
 fn heaviest_kernel(gpu: &Gpu) -> Option<String> {
     let kernel = gpu.kernels.iter().find(|kernel| kernel.class == Class::Compute)?;
     let operator = kernel.operators.first().map(|operator| format!(", from {},", quoted(&operator.name)));
-    (kernel.total_s > NOTABLE * gpu.device_s).then(|| {
-        let (name, share) = (quoted(&kernel.short_name), percent(kernel.total_s, gpu.device_s));
+    (kernel.durations.total_s > NOTABLE * gpu.device_s).then(|| {
+        let (name, share) = (quoted(&kernel.short_name), percent(kernel.durations.total_s, gpu.device_s));
         format!("{name}{} is {share} of all device work.", operator.unwrap_or_default())
     })
 }
@@ -169,6 +176,6 @@ fn disguised_communication(gpu: &Gpu) -> Option<String> {
         .filter(|kernel| kernel.class == Class::Compute && may_communicate(&kernel.name))
         .collect();
     let name = quoted(&suspects.first()?.short_name);
-    let total = duration(suspects.iter().map(|kernel| kernel.total_s).sum());
+    let total = duration(suspects.iter().map(|kernel| kernel.durations.total_s).sum());
     Some(format!("{total} of what counts as compute looks like communication, such as {name}."))
 }

@@ -10,11 +10,11 @@ use super::launches::{Delays, Queue};
 use super::usage::{Idle, Times, Usage, length, span_of};
 use super::work::{Gathered, Layout, cut};
 use super::{
-    Activity, Class, Device, Gap, Gpu, HostRange, Kernel, LaunchCall, LaunchKind, Operator, Stream, findings,
-    kernel,
+    Activity, Class, Device, DeviceRange, Durations, Gap, Gpu, HostRange, Kernel, LaunchCall, LaunchKind,
+    Operator, Stream, findings, kernel,
 };
 use crate::health::Health;
-use crate::model::{Catalog, NameId, Ns, Numbered, Total, Window};
+use crate::model::{Catalog, NameId, Ns, Numbered, Role, Total, Window};
 use crate::sink::DeviceWork;
 use crate::{Error, SCHEMA, Trace, seconds};
 
@@ -23,6 +23,18 @@ struct Runs {
     count: u64,
     total: Total,
     longest: Total,
+}
+
+impl Runs {
+    fn of(work: &DeviceWork) -> Self {
+        let duration = length(&(work.start..work.end));
+        Self { count: 1, total: duration, longest: duration }
+    }
+
+    fn durations(self) -> Durations {
+        let (count, total_s) = (self.count, seconds(self.total));
+        Durations { count, total_s, mean_s: total_s / count as f64, max_s: seconds(self.longest) }
+    }
 }
 
 impl AddAssign for Runs {
@@ -54,6 +66,7 @@ pub struct Partial {
     devices: Vec<Device>,
     /// By kernel and operator. Runs whose launch is not in the trace have no operator.
     kernels: BTreeMap<String, BTreeMap<Option<String>, Runs>>,
+    ranges: BTreeMap<String, Runs>,
     calls: BTreeMap<String, Calls>,
     lost: BTreeMap<String, Lost>,
 }
@@ -75,9 +88,11 @@ impl Partial {
     /// Analyses the part of `trace` that lies in `window`.
     pub fn of(trace: &Trace, window: Window) -> Result<(Self, Health), Error> {
         // Delays and queues depend on work outside the window, so the cut is made here.
-        let mut gathered = Gathered::default();
+        let mut gathered = Gathered::new(&trace.catalog);
         let mut health = trace.replay(Window::default(), &mut gathered)?;
-        let mut work = gathered.0;
+        let stand_ins = gathered.stand_ins();
+        let Gathered { mut work, ranges, .. } = gathered;
+        work.extend(stand_ins);
         // Of work that starts together, the first to be queued explains the gap before it.
         work.sort_by_key(|work| (work.start, work.launch.map_or(Ns::MAX, |launch| launch.end)));
 
@@ -86,6 +101,7 @@ impl Partial {
         let delays = partial.add_launches(&work, &axis, &layout, catalog);
         work.retain_mut(|work| cut(work, &axis).map(|inside| *work = inside).is_some());
         partial.add_kernels(&work, catalog);
+        partial.add_ranges(ranges.iter().filter_map(|range| cut(range, &axis)), catalog);
         let waits = partial.add_devices(&work, &layout, &delays, trace);
 
         if partial.idle.host > 0 || window != Window::default() {
@@ -95,6 +111,10 @@ impl Partial {
                 *partial.lost.entry(name.name.clone()).or_default() += lost;
             }
         }
+        health.note_counted(
+            partial.devices.iter().filter(|device| device.basis == Role::DeviceRange).count() as u64,
+            "devices with no recorded kernels were taken to be busy throughout their device ranges",
+        );
         Ok((partial, health))
     }
 
@@ -125,16 +145,20 @@ impl Partial {
 
     fn add_kernels(&mut self, work: &[DeviceWork], catalog: &Catalog) {
         let mut by_id = Numbered::<(NameId, Option<NameId>), Runs>::default();
-        for work in work {
+        for work in work.iter().filter(|work| !catalog[work.name].brackets_work()) {
             let operator = work.launch.map(|launch| launch.operator.unwrap_or(launch.name));
-            let duration = length(&(work.start..work.end));
-            *by_id.entry((work.name, operator)).or_default() +=
-                Runs { count: 1, total: duration, longest: duration };
+            *by_id.entry((work.name, operator)).or_default() += Runs::of(work);
         }
         let text = |name: NameId| catalog[name].name.clone();
         for ((kernel, operator), runs) in by_id {
             *self.kernels.entry(text(kernel)).or_default().entry(operator.map(text)).or_default() += runs;
         }
+    }
+
+    fn add_ranges(&mut self, ranges: impl Iterator<Item = DeviceWork>, catalog: &Catalog) {
+        let mut by_id = Numbered::<NameId, Runs>::default();
+        ranges.for_each(|range| *by_id.entry(range.name).or_default() += Runs::of(&range));
+        self.ranges = by_id.into_iter().map(|(name, runs)| (catalog[name].name.clone(), runs)).collect();
     }
 
     /// Gives, for each thread, the times at which a device waited for it.
@@ -151,8 +175,11 @@ impl Partial {
         let mut classes = vec![None; trace.catalog.names.len()];
         let mut waits = vec![Vec::new(); trace.catalog.threads.len()];
         for work in work {
-            let class = *classes[work.name.0 as usize]
-                .get_or_insert_with(|| Class::of(&trace.catalog[work.name].name));
+            let name = &trace.catalog[work.name];
+            // Nothing says what ran inside a device range.
+            let class = *classes[work.name.0 as usize].get_or_insert_with(|| {
+                if name.brackets_work() { Class::Other } else { Class::of(&name.name) }
+            });
             let (device, stream) = layout.place(work);
             whole.add(work, class);
             streams[stream].add(work, class);
@@ -172,7 +199,7 @@ impl Partial {
         }
         // A device whose work all lies outside the window was idle in it, unless all devices were.
         let listed = layout.devices.iter().zip(&devices).zip(members).filter(|_| !work.is_empty());
-        for (((&device, name), usage), (mut streams, delays)) in listed {
+        for (((&device, (name, basis)), usage), (mut streams, delays)) in listed {
             streams.sort_by(|a, b| a.activity.time.idle_s.total_cmp(&b.activity.time.idle_s));
             self.idle += usage.idle();
             self.devices.push(Device {
@@ -180,6 +207,7 @@ impl Partial {
                 rank: trace.rank,
                 device,
                 name: name.clone(),
+                basis: *basis,
                 activity: activity(usage, delays),
                 longest_gap: usage.longest_gap.as_ref().map(|(gap, next)| Gap {
                     start_s: seconds(length(&(trace.origin..gap.start))),
@@ -201,15 +229,23 @@ impl Partial {
         for (kernel, operators) in other.kernels {
             add_all(self.kernels.entry(kernel).or_default(), operators);
         }
+        add_all(&mut self.ranges, other.ranges);
         add_all(&mut self.calls, other.calls);
         add_all(&mut self.lost, other.lost);
     }
 
     /// The result.
     pub fn finish(mut self, health: Health) -> Gpu {
-        let device_time = self.kernels.values().flat_map(BTreeMap::values).map(|runs| runs.total).sum();
+        let device_time: Total = self.kernels.values().flat_map(BTreeMap::values).map(|runs| runs.total).sum();
         let mut kernels: Vec<Kernel> = self.kernels.into_iter().map(kernel_row).collect();
-        kernels.sort_by(|a, b| b.total_s.total_cmp(&a.total_s));
+        kernels.sort_by(|a, b| b.durations.total_s.total_cmp(&a.durations.total_s));
+
+        let mut device_ranges: Vec<DeviceRange> = self
+            .ranges
+            .into_iter()
+            .map(|(name, runs)| DeviceRange { name, durations: runs.durations() })
+            .collect();
+        device_ranges.sort_by(|a, b| b.durations.total_s.total_cmp(&a.durations.total_s));
 
         let call = |(name, calls): (String, Calls)| LaunchCall {
             kind: LaunchKind::of(&name),
@@ -239,6 +275,7 @@ impl Partial {
             device_idle: self.idle.causes(),
             devices: self.devices,
             kernels,
+            device_ranges,
             launches,
             host_ranges,
             findings: Vec::new(),
@@ -262,10 +299,7 @@ fn kernel_row((name, by_operator): (String, BTreeMap<Option<String>, Runs>)) -> 
         short_name: kernel::short_name(&name),
         class: Class::of(&name),
         name,
-        count: all.count,
-        total_s: seconds(all.total),
-        mean_s: seconds(all.total) / all.count as f64,
-        max_s: seconds(all.longest),
+        durations: all.durations(),
         without_launch_count,
         operators,
     }

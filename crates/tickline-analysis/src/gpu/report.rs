@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Class, LaunchKind};
 use crate::health::Health;
+use crate::model::Role;
 
 /// The result. With several traces, each time is the sum of the traces' own.
 #[derive(Clone, Debug, Serialize)]
@@ -21,7 +22,9 @@ pub struct Gpu {
     pub devices: Vec<Device>,
     /// The kernels, copies and fills, longest total first.
     pub kernels: Vec<Kernel>,
-    /// The calls that launched them, most used first.
+    /// The ranges that the program put around device work, longest total first.
+    pub device_ranges: Vec<DeviceRange>,
+    /// The calls that launched work, most used first.
     pub launches: Vec<LaunchCall>,
     /// What the launching thread ran while a device waited for it, longest self time first.
     pub host_ranges: Vec<HostRange>,
@@ -32,10 +35,12 @@ pub struct Gpu {
 }
 
 impl Gpu {
-    /// Keeps at most `top` kernels and host ranges.
+    /// Keeps at most `top` kernels, device ranges and host ranges.
     pub fn keep_top(&mut self, top: Option<usize>) {
-        self.kernels.truncate(top.unwrap_or(usize::MAX));
-        self.host_ranges.truncate(top.unwrap_or(usize::MAX));
+        let top = top.unwrap_or(usize::MAX);
+        self.kernels.truncate(top);
+        self.device_ranges.truncate(top);
+        self.host_ranges.truncate(top);
     }
 }
 
@@ -107,6 +112,8 @@ pub struct Device {
     pub device: i64,
     /// Its model, or nothing.
     pub name: String,
+    /// What its figures are measured on: its work, or its device ranges if no work was recorded.
+    pub basis: Role,
     /// Its figures.
     #[serde(flatten)]
     pub activity: Activity,
@@ -168,6 +175,29 @@ pub struct LaunchCall {
     pub queueing: Queueing,
 }
 
+/// The runs of one name.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Durations {
+    /// How many.
+    pub count: u64,
+    /// Their sum.
+    pub total_s: f64,
+    /// Their mean.
+    pub mean_s: f64,
+    /// The longest.
+    pub max_s: f64,
+}
+
+/// The device ranges of one name.
+#[derive(Clone, Debug, Serialize)]
+pub struct DeviceRange {
+    /// The name.
+    pub name: String,
+    /// On the device, idle time included.
+    #[serde(flatten)]
+    pub durations: Durations,
+}
+
 /// The device work of one name.
 #[derive(Clone, Debug, Serialize)]
 pub struct Kernel {
@@ -177,14 +207,9 @@ pub struct Kernel {
     pub short_name: String,
     /// What it does, going by its name.
     pub class: Class,
-    /// How often it ran.
-    pub count: u64,
-    /// The sum of its durations.
-    pub total_s: f64,
-    /// Its mean duration.
-    pub mean_s: f64,
-    /// Its longest duration.
-    pub max_s: f64,
+    /// How often it ran, and for how long.
+    #[serde(flatten)]
+    pub durations: Durations,
     /// How often its launch is not in the trace.
     pub without_launch_count: u64,
     /// What launched it, longest total first.

@@ -1,40 +1,58 @@
-//! Gathers a trace's device work, and numbers the devices and streams that it ran on.
+//! Gathers a trace's device work and ranges, and numbers the devices and streams that they ran on.
 
 use std::ops::Range;
 
-use crate::model::{Catalog, DeviceStream, Ns, Numbered, ThreadId, number_of};
+use crate::model::{Catalog, DeviceStream, Ns, Numbered, Role, ThreadId, number_of};
 use crate::sink::{Around, Begin, DeviceWork, Open, Sink};
+use crate::timeline;
 
-/// All device work, in the order in which it came.
-#[derive(Default)]
-pub struct Gathered(pub Vec<DeviceWork>);
+pub struct Gathered<'a> {
+    catalog: &'a Catalog,
+    pub work: Vec<DeviceWork>,
+    /// The program's device ranges. They have no launch.
+    pub ranges: Vec<DeviceWork>,
+}
 
-impl Sink for Gathered {
+impl<'a> Gathered<'a> {
+    pub fn new(catalog: &'a Catalog) -> Self {
+        Self { catalog, work: Vec::new(), ranges: Vec::new() }
+    }
+
+    /// The ranges of the devices that have no work, since they are all that is known of those.
+    pub fn stand_ins(&self) -> Vec<DeviceWork> {
+        let device =
+            |work: &DeviceWork| self.catalog[work.thread].stream.as_ref().map(|stream| stream.device);
+        let with_work: foldhash::HashSet<_> = self.work.iter().map(device).collect();
+        self.ranges.iter().filter(|range| !with_work.contains(&device(range))).copied().collect()
+    }
+}
+
+impl Sink for Gathered<'_> {
     type Frame = ();
 
     fn begin(&mut self, _: Begin<'_>, _: &[Open<()>]) {}
 
-    fn end(&mut self, _: ThreadId, _: Open<()>, _: Ns, _: Around<'_, ()>) {}
+    fn end(&mut self, thread: ThreadId, Open { name, start, .. }: Open<()>, end: Ns, _: Around<'_, ()>) {
+        if self.catalog[thread].stream.is_some() && self.catalog[name].brackets_work() {
+            self.ranges.push(DeviceWork { name, thread, start, end, launch: None });
+        }
+    }
 
     fn device_work(&mut self, work: DeviceWork) {
-        self.0.push(work);
+        self.work.push(work);
     }
 }
 
-/// `work` cut to `window`, if it reaches into it.
+/// The part of `work` that lies in `window`.
 pub fn cut(work: &DeviceWork, window: &Range<Ns>) -> Option<DeviceWork> {
-    let reaches_in = work.start < window.end && (work.end > window.start || work.start >= window.start);
-    reaches_in.then(|| DeviceWork {
-        start: work.start.max(window.start),
-        end: work.end.min(window.end),
-        ..*work
-    })
+    let Range { start, end } = timeline::cut(work.start..work.end, window)?;
+    Some(DeviceWork { start, end, ..*work })
 }
 
 /// The devices and streams of a trace.
 pub struct Layout {
-    /// Each device's model, by its number on its host.
-    pub devices: Numbered<i64, String>,
+    /// Each device's model and what it is measured on, by its number on its host.
+    pub devices: Numbered<i64, (String, Role)>,
     /// By the index of the device and the stream's name.
     pub streams: Numbered<(usize, String)>,
     stream_of_thread: Vec<Option<usize>>,
@@ -49,7 +67,8 @@ impl Layout {
                 let thread = &catalog[work.thread];
                 let DeviceStream { device, device_name, stream } = (thread.stream.clone())
                     .unwrap_or_else(|| DeviceStream { stream: thread.label(), ..DeviceStream::default() });
-                let device = number_of(&mut devices, device, || device_name) as usize;
+                let basis = if catalog[work.name].brackets_work() { Role::DeviceRange } else { Role::Device };
+                let device = number_of(&mut devices, device, || (device_name, basis)) as usize;
                 number_of(&mut streams, (device, stream), || ()) as usize
             });
         }

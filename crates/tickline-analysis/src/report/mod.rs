@@ -46,7 +46,8 @@ struct Partials {
 impl Partials {
     fn of(trace: &Trace, options: &summary::Options, is_alone: bool) -> Result<(Self, Health), Error> {
         let window = options.window;
-        let has_device = trace.catalog.names.iter().any(|name| name.role == Role::Device);
+        let has_device =
+            trace.catalog.names.iter().any(|name| name.role == Role::Device || name.brackets_work());
         let is_rank = !is_alone && ranks::is_of_a_job(trace);
         let ((summary, own), (gpu, ranks)) = rayon::join(
             || rayon::join(|| summary::Gathered::of(trace, options), || Partial::of(trace, window)),

@@ -13,8 +13,8 @@ pub fn render(gpu: &Gpu, window: Window, top: Option<usize>, width: usize) -> St
     let mut page = Page::new(top, width);
     if gpu.devices.is_empty() {
         page.paragraph(if window == Window::default() {
-            "No device work: the trace has nothing that Tickline recognises as a kernel, copy or fill. \
-             `tickline summary` shows what it does have, device ranges included."
+            "No device work: the trace has nothing that Tickline recognises as a kernel, copy, fill or \
+             device range. `tickline summary` shows what it does have."
         } else {
             "No device work lies between --from and --to, which count from the trace's start."
         });
@@ -25,6 +25,7 @@ pub fn render(gpu: &Gpu, window: Window, top: Option<usize>, width: usize) -> St
     host_ranges(&mut page, gpu);
     launches(&mut page, gpu);
     kernels(&mut page, gpu);
+    device_ranges(&mut page, gpu);
     page.finish(&gpu.findings, &gpu.health)
 }
 
@@ -176,10 +177,10 @@ fn kernels(page: &mut Page, gpu: &Gpu) {
         let columns = [
             Column::indented("    launched by", rows.iter().map(|row| (launched_by(row), 4))),
             Column::figures("class", rows.iter().map(class)),
-            Column::figures("count", rows.iter().map(|row| count(row.count))),
-            times("total", rows, |row| row.total_s),
-            Column::figures("%", rows.iter().map(|row| share(row.total_s, gpu.device_s))),
-            times("mean", rows, |row| row.mean_s),
+            Column::figures("count", rows.iter().map(|row| count(row.durations.count))),
+            times("total", rows, |row| row.durations.total_s),
+            Column::figures("%", rows.iter().map(|row| share(row.durations.total_s, gpu.device_s))),
+            times("mean", rows, |row| row.durations.mean_s),
         ];
         let names = fit_all(&rows.iter().map(|row| (row.short_name.as_str(), width)).collect::<Vec<_>>());
         let above = [String::new()].into_iter().chain(names.into_iter().map(|name| name + "\n"));
@@ -187,5 +188,17 @@ fn kernels(page: &mut Page, gpu: &Gpu) {
             .zip(table::render(&columns, width).split_inclusive('\n'))
             .map(|(name, line)| name + line)
             .collect()
+    });
+}
+
+fn device_ranges(page: &mut Page, gpu: &Gpu) {
+    page.table("Device ranges (idle time inside them included)", &gpu.device_ranges, |rows| {
+        vec![
+            Column::text("name", rows.iter().map(|row| row.name.clone())),
+            Column::figures("count", rows.iter().map(|row| count(row.durations.count))),
+            times("total", rows, |row| row.durations.total_s),
+            times("mean", rows, |row| row.durations.mean_s),
+            times("max", rows, |row| row.durations.max_s),
+        ]
     });
 }
