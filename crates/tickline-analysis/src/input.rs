@@ -6,6 +6,7 @@
 mod folder;
 mod spread;
 
+use std::collections::HashSet;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -62,13 +63,14 @@ impl Inputs {
         }
         let mut health = Health::default();
         let entries = paths.iter().map(|path| entries(path, &mut health)).collect();
-        let entries = those_read(entries, &mut health)?;
+        let mut entries: Vec<Entry> = those_read(entries, &mut health)?.into_iter().flatten().collect();
+        drop_repeats(&mut entries, &mut health);
         let open = |entry| match entry {
             Entry::Json(source) => Ok(vec![Input::Json(source)]),
             Entry::Recording(folder) => recording::open(&folder, liveness, &mut health)
                 .map(|processes| processes.into_iter().map(Input::Recorded).collect()),
         };
-        let opened = entries.into_iter().flatten().map(open).collect();
+        let opened = entries.into_iter().map(open).collect();
         Ok(Self {
             inputs: those_read(opened, &mut health)?.into_iter().flatten().collect(),
             health,
@@ -213,6 +215,19 @@ fn entries(path: &Path, health: &mut Health) -> Result<Vec<Entry>, Error> {
     } else {
         folder::entries(path, health)
     }
+}
+
+/// A pattern, a link or a folder may lead to a trace that is there already.
+fn drop_repeats(entries: &mut Vec<Entry>, health: &mut Health) {
+    let (before, mut seen) = (entries.len(), HashSet::new());
+    entries.retain(|entry| {
+        let path = match entry {
+            Entry::Recording(folder) => Some(folder.as_path()),
+            Entry::Json(source) => source.length().map(|_| source.path()),
+        };
+        path.and_then(|path| path.canonicalize().ok()).is_none_or(|path| seen.insert(path))
+    });
+    health.note_counted((before - entries.len()) as u64, "traces that were given again were read only once");
 }
 
 /// What cannot be read is a loss beside others, and an error alone.
