@@ -110,7 +110,10 @@ fn ctrl_c_stops_the_comparison_even_if_the_program_shrugs_it_off() {
     let Some(scratch) = with_phases() else { return };
     succeed(scratch.command("mkfifo").args(["started", "resume"]));
     let script = "trap '' INT; sh phases 0; echo run >> runs; echo > started; cat resume";
-    let mut command = compare(&scratch, &[script, script]);
+    // A test that runs in the background inherits SIGINT ignored.
+    let mut command = scratch.command("env");
+    command.args(["--default-signal=INT", env!("CARGO_BIN_EXE_tickline"), "compare", script, script]);
+    command.env("TMPDIR", scratch.path("tmp"));
     let child = command.process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     BufReader::new(fs::File::open(scratch.path("started")).unwrap()).read_line(&mut String::new()).unwrap();
     succeed(Command::new("sh").args(["-c", "kill -s INT -- -$0", &child.id().to_string()]));

@@ -45,8 +45,13 @@ fn verdict(result: &Ranks, straggler: Option<&Rank>) -> String {
 /// One long wait is weaker evidence than many short ones.
 fn single_event(result: &Ranks, straggler: &Rank) -> Option<String> {
     let worst = result.arrivals.iter().find(|arrival| arrival.last_rank == Some(straggler.rank))?;
-    let doubt =
-        if worst.index == 0 { "; the ranks may just have started tracing at different times" } else { "" };
+    let doubt = match worst.start_s {
+        Some(start_s) if worst.max_wait_s > start_s => {
+            "; that wait began before the straggler's trace did, perhaps as its profiler started later"
+        }
+        _ if worst.index == 0 => "; the ranks may just have started tracing at different times",
+        _ => "",
+    };
     (result.arrivals.len() > 1 && worst.wait_s > 0.6 * straggler.caused_wait_s).then(|| {
         let share = percent(worst.wait_s.min(straggler.caused_wait_s), straggler.caused_wait_s);
         format!(
