@@ -116,6 +116,7 @@ fn a_straggler_of_one_call_does_not_hide_who_is_late_at_the_others() {
     let findings = result["findings"].to_string();
     assert_eq!(result["straggler_rank"], 0);
     assert!(findings.contains("The other 80.0us of waiting is for rank 1 (100%)."), "{findings}");
+    assert!(findings.contains("began before the straggler's trace did"), "{findings}");
 }
 
 #[test]
@@ -338,6 +339,30 @@ fn recorded_ranks_are_compared_and_their_helpers_are_not_ranks() {
         json!([1, 1])
     );
     assert!(has_note(&result, "no rank were left out: 1") && !has_note(&result, "duplicate"), "{result}");
+}
+
+#[test]
+fn the_guide_shows_what_its_commands_print() {
+    let Some(corpus) = corpus() else { return };
+    let scratch = Scratch::new();
+    fs::create_dir(scratch.path("dlrm")).unwrap();
+    for file in (0..8).map(|rank| format!("rank{rank}.json.gz")) {
+        fs::copy(corpus.join("traces/kineto_dlrm_8rank").join(&file), scratch.path("dlrm").join(&file))
+            .unwrap();
+    }
+    let guide =
+        fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/guides/straggler.md")).unwrap();
+    let examples: Vec<_> = guide
+        .split("\n$ tickline ")
+        .skip(1)
+        .filter_map(|rest| rest.split("```").next()?.split_once('\n'))
+        .collect();
+    assert!(!examples.is_empty());
+    for (command, shown) in examples {
+        let words = shlex::split(command).unwrap();
+        let text = scratch.text(&Vec::from_iter(words.iter().map(String::as_str)));
+        assert!(shown.split("…\n").all(|part| text.contains(part.trim_end())), "{command}\n{text}");
+    }
 }
 
 #[test]
