@@ -5,7 +5,7 @@
 for tool in cargo c++ python3 node npm micromamba; do
   if ! command -v "$tool" >/dev/null; then
     echo "$tool is needed and was not found; README.md lists what to install" >&2
-    exit 1
+    return 1
   fi
 done
 
@@ -24,7 +24,7 @@ mapfile -t packages < <(listed debian.txt)
 if ! dpkg --status "${packages[@]}" >/dev/null 2>&1; then
   if [ "$(id -u)" != 0 ]; then
     echo "The tests need these packages: sudo apt-get install ${packages[*]}" >&2
-    exit 1
+    return 1
   fi
   apt-get update -qq
   DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${packages[@]}" >/dev/null
