@@ -65,6 +65,7 @@ void failures_have_causes() {
   auto throwing = tickline::Timer::synchronized([] { throw std::runtime_error{"the device is lost"}; });
   CHECK(says(throwing.tic(), TICKLINE_CALLBACK_FAILED, "threw: the device is lost"));
   tickline::Timer reducing;
+  // NOLINTNEXTLINE(bugprone-std-exception-baseclass): programs throw anything.
   CHECK(reducing.reduce_with([](double&, std::uint32_t&) { throw 1; }) && reducing.tic());
   CHECK(says(reducing.toc(), TICKLINE_CALLBACK_FAILED, "no std::exception"));
 #endif
