@@ -20,8 +20,8 @@ pub unsafe extern "C" fn tickline_operator_profiler_start(
     options: *const tickline_recording_options,
     profiler: Option<&mut *mut tickline_operator_profiler>,
 ) -> tickline_status {
-    // SAFETY: the header's contract.
     status::create(profiler, || {
+        // SAFETY: the header's contract.
         Ok(tickline_operator_profiler(unsafe { recording::start(folder, options) }?.into()))
     })
 }
