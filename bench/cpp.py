@@ -1,4 +1,7 @@
-"""What a C++ range costs, through the headers and the library that `tickline sdk` installs."""
+"""What a C++ range costs, through the headers and the library that `tickline sdk` installs.
+
+The argument is the number of ranges in a round.
+"""
 
 import statistics
 import sys

@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness import ROOT, TICKLINE, Argument, Run, median_run, print_table, run, verdict
+from harness import ROOT, TICKLINE, Argument, Run, disk_bytes, median_run, print_table, run, verdict
 
 SHRINK = int(sys.argv[1]) if len(sys.argv) > 1 else 1
 KERNELS = 1_000_000 // SHRINK
@@ -44,7 +44,6 @@ def opencl_rows(scratch: Path) -> list[list[str]]:
     added_us = statistics.median(enqueue_us(recorded) - enqueue_us(bare) for bare, recorded in pairs)
     small = [median_run([recorded for _, recorded in pairs]), summarize(folder, KERNELS // 10)]
     large = [record(folder, app, "enqueue", KERNELS, BATCH), summarize(folder, KERNELS)]
-    disk_bytes = sum(file.stat().st_size for file in folder.iterdir()) / KERNELS
 
     def flat(what: str, before: Run, after: Run) -> list[str]:
         measured = f"{before.peak_mb:.0f} MB, then {after.peak_mb:.0f} MB"
@@ -60,7 +59,7 @@ def opencl_rows(scratch: Path) -> list[list[str]]:
         ],
         flat("the recorded program", small[0], large[0]),
         flat("`summary`", small[1], large[1]),
-        ["On disk, a kernel with its call", f"{disk_bytes:.0f} bytes", "", ""],
+        ["On disk, a kernel with its call", f"{disk_bytes(folder) / KERNELS:.0f} bytes", "", ""],
     ]
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 TICKLINE = ROOT / "target/release/tickline"
+BENCH = ROOT / "bench/target/release/tickline-bench"
 
 Argument = str | Path | int
 
@@ -37,6 +38,10 @@ def median_run(runs: list[Run]) -> Run:
     """The run with the median time, given the highest peak of all."""
     middle = sorted(runs, key=lambda one: one.seconds)[len(runs) // 2]
     return Run(middle.seconds, max(one.peak_mb for one in runs), middle.output)
+
+
+def disk_bytes(folder: Path) -> int:
+    return sum(file.stat().st_size for file in folder.iterdir())
 
 
 def print_table(header: list[str], rows: list[list[str]]) -> None:

@@ -1,11 +1,13 @@
-"""How well the benchmark loop reads a known time, and what a range costs while the tap is on."""
+"""How well the benchmark loop reads a known time, and what a range costs while the tap is on.
+
+The argument is the number of ranges in a round.
+"""
 
 import statistics
 import sys
 
-from harness import ROOT, print_table, run, verdict
+from harness import BENCH, ROOT, print_table, run, verdict
 
-BENCH = ROOT / "bench/target/release/tickline-bench"
 IDLE_TOOL = ROOT / "bench/target/idle_tool.so"
 REPEATS = 5
 SPIN_S = 10e-6

@@ -31,10 +31,10 @@ def medians(job: str) -> dict[str, float]:
 def costs() -> None:
     ranges, operators = medians("ranges"), medians("operators")
     print_table(["Statement", "ns"], [[name, f"{ns:.0f}"] for name, ns in ranges.items()])
-    added = {name: ns - operators["nothing"] for name, ns in operators.items()}
+    added = {name: ns - operators["nothing"] for name, ns in operators.items() if name != "nothing"}
     print_table(["Recorder", "ns added to an operator"], [[name, f"{ns:.0f}"] for name, ns in added.items()])
     modules = medians("modules")
-    print(f"--modules adds {modules['with'] - modules['without']:.0f} ns to a module's call\n")
+    print(f"`--modules` adds {modules['with'] - modules['without']:,.0f} ns to a module's call.\n")
     to_nvtx = ranges["range, recording"] / ranges["nvtx.annotate, no tool"]
     cheaper = ranges["record_function, no profiler"] / ranges["range, recording"]
     to_peer = added["Tickline"] / added["torch.profiler"]
@@ -64,8 +64,11 @@ def table_after_a_million() -> None:
         ["torch.profiler", f"{theirs:.1f}", f"{peer.peak_mb - bare.peak_mb:.0f}"],
     ]
     print_table(["After a million operators", "Seconds to the table", "MB added"], rows)
-    print(f"{theirs / wait:.0f}x as fast, bar 500x: {verdict(theirs / wait >= 500)}")
-    print(f"{max(added):.0f} MB added, bar 50 MB: {verdict(max(added) <= 50)}")
+    rows = [
+        ["The table, 500x as soon", f"{theirs / wait:,.0f}x", verdict(theirs / wait >= 500)],
+        ["At most 50 MB added", f"{max(added):.0f} MB", verdict(max(added) <= 50)],
+    ]
+    print_table(["Bar", "Measured", ""], rows)
 
 
 costs()

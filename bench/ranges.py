@@ -7,9 +7,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from harness import ROOT, TICKLINE, median_run, print_table, run, verdict
+from harness import BENCH, ROOT, TICKLINE, disk_bytes, median_run, print_table, run, verdict
 
-BENCH = ROOT / "bench/target/release/tickline-bench"
 NVTX_COST = ROOT / "bench/target/nvtx_cost"
 REPEATS = 5
 
@@ -38,10 +37,15 @@ def cost_rows(costs: list[Any], scratch: Path) -> list[list[str]]:
         ).json()
         return float(cost / floor)
 
+    drain = [
+        (result["body"]["process"] - result["body"]["thread"]) / result["floor"]["thread"]
+        for result in (results["range"] for results in costs)
+    ]
     two = [max(ratio(thread, "thread") for thread in results["two threads"]) for results in costs]
     return [
         at_most("`range!`, 100 million sustained", ratios("range", "wall"), 1.10, "x"),
         at_most("The same with the drain's CPU", ratios("range", "process"), 1.7, "x"),
+        at_most("The drain's CPU alone, as a goal", drain, 0.25, "x"),
         at_most("Two threads at once, thread CPU", two, 1.25, "x"),
         at_most("`next()`", ratios("next", "wall"), 0.6, "x"),
         at_most(
@@ -75,7 +79,6 @@ def reading_speed(folder: Path) -> tuple[float, float]:
 def recording_rows(scratch: Path) -> list[list[str]]:
     small, large = (run(BENCH, "memory", scratch / str(n), n).json() / 1e6 for n in (10**6, 10**8))
     run(BENCH, "jittered", scratch / "jittered", 10**6)
-    disk = sum(file.stat().st_size for file in (scratch / "jittered").iterdir()) / 10**6
     moments = random.Random(1)
     lost = sum(lost_to_kill(scratch / f"kill{i}", moments.randrange(1, 3000)) for i in range(20))
     run(BENCH, "nested", scratch / "nested", 10**8)
@@ -86,7 +89,8 @@ def recording_rows(scratch: Path) -> list[list[str]]:
     return [
         at_most("Extra resident memory, 1 million ranges", [small], 16, " MB"),
         at_most("Extra resident memory, 100 million ranges", [large], 16, " MB"),
-        at_most("Disk for each range of jittered work", [disk], 4.5, " bytes"),
+        at_most("Disk for a range of 2 to 20 us", [disk_bytes(scratch / "jittered") / 10**6], 4.5, " bytes"),
+        at_most("Disk for an empty range", [disk_bytes(scratch / str(10**8)) / 10**8], 4.5, " bytes"),
         ["Finished ranges lost in 20 kills", str(lost), "none", verdict(lost == 0)],
         [
             "`summary` of 100 million ranges",

@@ -1,4 +1,7 @@
-"""The size of a large recording's report, and its time against that of `summary`."""
+"""The size of a large recording's report, and its time against that of `summary`.
+
+The argument is the number of ranges.
+"""
 
 import resource
 import shutil
@@ -6,9 +9,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness import ROOT, TICKLINE, Argument, Run, median_run, print_table, run, verdict
+from harness import BENCH, TICKLINE, Argument, Run, median_run, print_table, run, verdict
 
-BENCH = ROOT / "bench/target/release/tickline-bench"
 REPEATS = 3
 PROGRAMS = {
     "memory": "Flat, one name",

@@ -1,11 +1,13 @@
-"""What the stopwatch costs, and how well the device timer reads a kernel on the first OpenCL device."""
+"""What the stopwatch costs, and how well the device timer reads a kernel on the first OpenCL device.
+
+The argument is the number of launches.
+"""
 
 import statistics
 import sys
 
-from harness import ROOT, print_table, run, verdict
+from harness import BENCH, print_table, run, verdict
 
-BENCH = ROOT / "bench/target/release/tickline-bench"
 
 
 def main(launches: int) -> None:

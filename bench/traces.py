@@ -1,6 +1,7 @@
-"""How fast a large Kineto trace is read, beside other readers. The argument is the trace to grow."""
+"""How fast a large Kineto trace is read, beside other readers. KINETO_TRACE names the trace to grow."""
 
 import json
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -42,7 +43,7 @@ def interleaved(commands: dict[str, list[Argument]], repeats: int) -> dict[str, 
 
 
 def main() -> None:
-    grower = Grower(Path(sys.argv[1]))
+    grower = Grower(Path(os.environ["KINETO_TRACE"]))
     with tempfile.TemporaryDirectory() as folder:
         trace, tenfold, events = (Path(folder, name) for name in ("one/trace.json", "tenfold.json", "events"))
         trace.parent.mkdir()
@@ -89,6 +90,7 @@ def main() -> None:
     growth = {"time": ten.seconds / one.seconds, "memory": ten.peak_mb / one.peak_mb}
     rows = [
         faster("summary", "perfetto", "Perfetto's trace processor (WebAssembly build)", 10),
+        faster("summary", "perfetto", "the same, as a goal", 20),
         faster("summary", "duckdb", "DuckDB on pre-cut events", 1),
         faster("gpu", "hta", "HolisticTraceAnalysis", 40),
         ["Memory of `summary`", f"{one.peak_mb:.0f} MB", "at most 150 MB", verdict(one.peak_mb <= 150)],
