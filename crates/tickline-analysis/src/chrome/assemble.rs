@@ -34,11 +34,13 @@ pub fn trace(path: &Path, mut store: Store) -> Trace {
     let mut health = store.health;
     let async_spans = pairing.asynchronous(store.async_edges, &catalog);
     let mut flows = Flows::join(store.flow_edges, &lanes);
-    let launches = launches(&lanes, &rows, &flows, &catalog, &mut health);
+    let (launches, step_spans) = rayon::join(
+        || launches(&lanes, &rows, &flows, &catalog, &mut health),
+        || steps::find(&catalog, &lanes, &store.step_numbers),
+    );
     if store.needs.args {
         flows.add_launches(&launches, &mut catalog);
     }
-    let step_spans = steps::find(&catalog, &lanes, &store.step_numbers);
     let rank = dialect::rank(&metadata, path);
     health.unmatched_ends += pairing.unmatched_ends;
     health.processes.push(process(path, rank, &catalog, &lanes, &metadata));
@@ -121,8 +123,7 @@ fn drop_untimed_work(lanes: &mut [Vec<Span>], rows: &[Row], catalog: &Catalog, h
 /// Adds `base` to all times, and gives the first and the last.
 fn place_on_axis(lanes: &mut [Vec<Span>], store: &mut Store, base: Option<Ns>) -> (Ns, Ns) {
     // Flows are not always stored, so they must not move the start that windows count from.
-    let (mut first, mut last) = (Ns::MAX, Ns::MIN);
-    for_each_time(lanes, store, |time| (first, last) = (first.min(*time), last.max(*time)));
+    let (first, last) = map_times(lanes, store, |time| time);
     if first > last {
         return (0, 0);
     }
@@ -132,21 +133,30 @@ fn place_on_axis(lanes: &mut [Vec<Span>], store: &mut Store, base: Option<Ns>) -
         store.health.note("a file's base time was not added, since it does not fit its times");
         return (first, last);
     }
-    for_each_time(lanes, store, |time| *time += base);
     store.flow_edges.iter_mut().for_each(|edge| edge.at.time += base);
-    (first + base, last + base)
+    map_times(lanes, store, |time| time + base)
 }
 
-fn for_each_time(lanes: &mut [Vec<Span>], store: &mut Store, mut visit: impl FnMut(&mut Ns)) {
-    for span in lanes.iter_mut().flatten() {
-        visit(&mut span.start);
-        if span.end != Span::OPEN {
-            visit(&mut span.end);
-        }
-    }
-    store.async_edges.iter_mut().for_each(|edge| visit(&mut edge.at.time));
-    store.marks.iter_mut().for_each(|(at, _)| visit(&mut at.time));
-    store.counters.iter_mut().for_each(|(at, _)| visit(&mut at.time));
+/// Replaces each time, and gives the first and the last of the new ones.
+fn map_times(lanes: &mut [Vec<Span>], store: &mut Store, map: impl Fn(Ns) -> Ns + Sync) -> (Ns, Ns) {
+    const NO_TIMES: (Ns, Ns) = (Ns::MAX, Ns::MIN);
+    const SPANS_PER_TASK: usize = 1 << 14;
+    let join = |(first, last): (Ns, Ns), (earlier, later): (Ns, Ns)| (first.min(earlier), last.max(later));
+    let add = |so_far, time: &mut Ns| {
+        *time = map(*time);
+        join(so_far, (*time, *time))
+    };
+    let add_span = |so_far, span: &mut Span| {
+        let so_far = add(so_far, &mut span.start);
+        if span.end == Span::OPEN { so_far } else { add(so_far, &mut span.end) }
+    };
+    let of_spans = (lanes.par_iter_mut().flat_map(|spans| spans.par_chunks_mut(SPANS_PER_TASK)))
+        .map(|spans| spans.iter_mut().fold(NO_TIMES, add_span))
+        .reduce(|| NO_TIMES, join);
+    (store.async_edges.iter_mut().map(|edge| &mut edge.at.time))
+        .chain(store.marks.iter_mut().map(|(at, _)| &mut at.time))
+        .chain(store.counters.iter_mut().map(|(at, _)| &mut at.time))
+        .fold(of_spans, add)
 }
 
 fn launches(

@@ -6,11 +6,11 @@ use std::ops::Range;
 use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType};
 
 use super::cursor::{Cursor, Raw};
-use super::event::Fields;
+use super::event::{Fields, Reader};
 use super::repair::{Failure, repair};
 use super::spellings::Spellings;
 use super::time::Exact;
-use super::{MAX_EVENT_BYTES, chunks, inputs, npu, value};
+use super::{MAX_EVENT_BYTES, chunks, digits, inputs, npu, value};
 use crate::model::{Needs, Ns, Numbered};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -81,6 +81,7 @@ pub enum Stop {
 #[derive(Default)]
 pub struct Batch {
     needs: Needs,
+    reader: Reader,
     pub items: Vec<Item>,
     pub args: Vec<u8>,
     pub labels: Vec<Label>,
@@ -151,13 +152,14 @@ impl Batch {
         self.remarks.clear();
         self.damage.clear();
         self.has_event = false;
+        self.reader.trim();
         [&mut self.names, &mut self.threads, &mut self.shapes].into_iter().for_each(Spellings::trim);
     }
 
     /// Adds the event that `text` starts with and gives its length, if it is a valid JSON object.
     fn add_value(&mut self, text: &[u8]) -> Option<usize> {
-        let (mut cursor, mut fields) = (Cursor { text, at: 0 }, Fields::default());
-        if fields.read(&mut cursor)?
+        let mut cursor = Cursor { text, at: 0 };
+        if let Some(fields) = self.reader.read(&mut cursor)?
             && let Err(remark) = self.add_event(&fields)
         {
             self.remark(remark);
@@ -211,7 +213,7 @@ impl Batch {
         let &[phase] = event.phase else { return Err(Remark::NoEvent) };
         self.has_event = true;
         let time = || Exact::parse(event.ts).ok_or(Remark::NoTime);
-        let correlation = || value::number(event.correlation);
+        let correlation = || digits::parse(event.correlation).or_else(|| value::number(event.correlation));
         let (kind, id) = match phase {
             b'X' => {
                 let start = time()?;
@@ -263,7 +265,7 @@ impl Batch {
             kind,
             time: time.rounded(),
             name: self.names.number(event.name, event.category),
-            thread: self.threads.number(or_zero(event.pid), or_zero(event.tid)),
+            thread: self.threads.number_of_recurring(or_zero(event.pid), or_zero(event.tid)),
             shape,
             id,
             device: value::number(event.device),

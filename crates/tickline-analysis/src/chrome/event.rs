@@ -1,6 +1,7 @@
 //! Finds the fields of one event in its text, and decodes none of them.
 
 use super::cursor::{Cursor, Raw};
+use super::joints::Joints;
 
 #[derive(Default)]
 pub struct Fields<'a> {
@@ -35,72 +36,146 @@ pub fn is_event_key(key: &[u8]) -> bool {
     matches!(key, b"ph" | b"name" | b"cat" | b"pid" | b"tid" | b"ts" | b"dur" | b"args" | b"id")
 }
 
-impl<'a> Fields<'a> {
-    /// Reads the object that `cursor` is at, if it is one. Says whether it has any key.
+/// The place of a value among those of an event.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Key {
+    Phase,
+    Name,
+    Category,
+    Pid,
+    Tid,
+    Ts,
+    Dur,
+    Id,
+    Scope,
+    BindingPoint,
+    BindId,
+    FlowIn,
+    FlowOut,
+    Other,
+    Args,
+    ScopedId,
+}
+
+impl From<Raw<'_>> for Key {
+    fn from(key: Raw<'_>) -> Self {
+        match key {
+            b"ph" => Self::Phase,
+            b"name" => Self::Name,
+            b"cat" => Self::Category,
+            b"pid" => Self::Pid,
+            b"tid" => Self::Tid,
+            b"ts" => Self::Ts,
+            b"dur" => Self::Dur,
+            b"id" => Self::Id,
+            b"scope" => Self::Scope,
+            b"bp" => Self::BindingPoint,
+            b"bind_id" => Self::BindId,
+            b"flow_in" => Self::FlowIn,
+            b"flow_out" => Self::FlowOut,
+            b"args" => Self::Args,
+            b"id2" => Self::ScopedId,
+            _ => Self::Other,
+        }
+    }
+}
+
+/// As [`Key`], among the arguments.
+#[derive(Clone, Copy)]
+enum Argument {
+    Correlation,
+    Device,
+    Shape,
+    Inputs,
+    Step,
+    Other,
+}
+
+impl From<Raw<'_>> for Argument {
+    fn from(key: Raw<'_>) -> Self {
+        match key {
+            b"correlation" | b"correlation_id" => Self::Correlation,
+            b"device" => Self::Device,
+            b"Input Dims" | b"Input dims" | b"shape" => Self::Shape,
+            b"input_0" | b"input_type_shape" => Self::Inputs,
+            b"step_num" => Self::Step,
+            _ => Self::Other,
+        }
+    }
+}
+
+/// Reads events, and gets quicker at those that are written alike.
+#[derive(Default)]
+pub struct Reader {
+    event: Joints<Key>,
+    args: Joints<Argument>,
+}
+
+impl Reader {
+    /// Reads the object that `cursor` is at, if it is one. One with no key has no fields.
     #[inline(always)]
-    pub fn read(&mut self, cursor: &mut Cursor<'a>) -> Option<bool> {
-        cursor.object(
+    pub fn read<'a>(&mut self, cursor: &mut Cursor<'a>) -> Option<Option<Fields<'a>>> {
+        // Storing by place takes no branch on the key.
+        let mut values: [Raw<'a>; Key::ScopedId as usize + 1] = Default::default();
+        let mut arguments: [Raw<'a>; Argument::Other as usize + 1] = Default::default();
+        let (mut args, mut id_is_local): (Raw<'a>, _) = (&[], false);
+        let has_keys = self.event.object(
+            cursor,
             #[inline(always)]
             |key, cursor| {
                 // Chrome writes "__stripped__" in place of arguments that are private.
-                match key {
-                    b"args" if cursor.peek()? == b'{' => self.read_args(cursor),
-                    b"id2" if cursor.peek()? == b'{' => self.read_scoped_id(cursor),
-                    _ => cursor.value().map(|value| self.set(key, value)),
-                }
-            },
-        )
-    }
-
-    #[inline(always)]
-    fn set(&mut self, key: Raw<'_>, value: Raw<'a>) {
-        match key {
-            b"ph" => self.phase = value,
-            b"name" => self.name = value,
-            b"cat" => self.category = value,
-            b"pid" => self.pid = whole(value),
-            b"tid" => self.tid = whole(value),
-            b"ts" => self.ts = value,
-            b"dur" => self.dur = value,
-            b"id" => self.id = whole(value),
-            b"scope" => self.scope = value,
-            b"bp" => self.binds_enclosing = value == b"e",
-            b"bind_id" => self.bind_id = value,
-            b"flow_in" => self.flow_in = value == b"true",
-            b"flow_out" => self.flow_out = value == b"true",
-            _ => {}
-        }
-    }
-
-    #[inline(always)]
-    fn read_args(&mut self, cursor: &mut Cursor<'a>) -> Option<()> {
-        let start = cursor.at;
-        let has_keys = cursor.object(
-            #[inline(always)]
-            |key, cursor| {
-                let value = cursor.value()?;
-                match key {
-                    b"correlation" | b"correlation_id" => self.correlation = whole(value),
-                    b"device" => self.device = whole(value),
-                    b"Input Dims" | b"Input dims" | b"shape" => self.shape = value,
-                    b"input_0" | b"input_type_shape" => self.describes_inputs = true,
-                    b"step_num" => self.step = whole(value),
-                    _ => {}
+                if !matches!(key, Key::Args | Key::ScopedId) || cursor.peek()? != b'{' {
+                    values[key as usize] = cursor.value()?;
+                } else if key == Key::Args {
+                    let start = cursor.at;
+                    let has_keys = self.args.object(
+                        cursor,
+                        #[inline(always)]
+                        |key, cursor| cursor.value().map(|value| arguments[key as usize] = value),
+                    )?;
+                    args = if has_keys { &cursor.text[start..cursor.at] } else { &[] };
+                } else {
+                    (values[Key::Id as usize], id_is_local) = scoped_id(cursor.value()?);
                 }
                 Some(())
             },
         )?;
-        self.args = if has_keys { &cursor.text[start..cursor.at] } else { &[] };
-        Some(())
+        let (value, argument) = (|key: Key| values[key as usize], |key: Argument| arguments[key as usize]);
+        Some(has_keys.then_some(Fields {
+            phase: value(Key::Phase),
+            name: value(Key::Name),
+            category: value(Key::Category),
+            pid: whole(value(Key::Pid)),
+            tid: whole(value(Key::Tid)),
+            ts: value(Key::Ts),
+            dur: value(Key::Dur),
+            id: whole(value(Key::Id)),
+            id_is_local,
+            scope: value(Key::Scope),
+            binds_enclosing: value(Key::BindingPoint) == b"e",
+            bind_id: value(Key::BindId),
+            flow_in: value(Key::FlowIn) == b"true",
+            flow_out: value(Key::FlowOut) == b"true",
+            args,
+            correlation: whole(argument(Argument::Correlation)),
+            device: whole(argument(Argument::Device)),
+            shape: argument(Argument::Shape),
+            describes_inputs: !argument(Argument::Inputs).is_empty(),
+            step: whole(argument(Argument::Step)),
+        }))
     }
 
-    fn read_scoped_id(&mut self, cursor: &mut Cursor<'a>) -> Option<()> {
-        let read = cursor.object(|key, cursor| {
-            (self.id, self.id_is_local) = (cursor.value()?, key == b"local");
-            Some(())
-        });
-        read.map(drop)
+    pub fn trim(&mut self) {
+        self.event.trim();
+        self.args.trim();
     }
+}
+
+/// The id in `{"local": ID}` or `{"global": ID}`, and whether it is local.
+fn scoped_id(object: Raw<'_>) -> (Raw<'_>, bool) {
+    let mut cursor = Cursor { text: object, at: 0 };
+    let key = cursor.next_key(true).flatten();
+    (key.and_then(|_| cursor.value()).unwrap_or_default(), key.is_some_and(|key| key == b"local"))
 }
 
 /// An id without the `.0` that it gets from passing through a data frame.

@@ -22,26 +22,42 @@ impl Equivalent<Spelling> for Borrowed<'_> {
 
 /// Pairs of texts as the file spells them, each with its number in the store once it has one.
 #[derive(Default)]
-pub struct Spellings(Numbered<Spelling, Option<u32>>);
+pub struct Spellings {
+    all: Numbered<Spelling, Option<u32>>,
+    latest: usize,
+}
 
 impl Spellings {
     #[inline]
     pub fn number(&mut self, first: Raw<'_>, second: Raw<'_>) -> u32 {
-        let known = self.0.get_index_of(&Borrowed(first, second));
-        known.unwrap_or_else(|| self.0.insert_full(Spelling(first.into(), second.into()), None).0) as u32
+        let known = self.all.get_index_of(&Borrowed(first, second));
+        known.unwrap_or_else(|| self.all.insert_full(Spelling(first.into(), second.into()), None).0) as u32
+    }
+
+    /// As [`Self::number`], and quicker if it is what was asked for last.
+    #[inline(always)]
+    pub fn number_of_recurring(&mut self, first: Raw<'_>, second: Raw<'_>) -> u32 {
+        if !self
+            .all
+            .get_index(self.latest)
+            .is_some_and(|(known, _)| Borrowed(first, second).equivalent(known))
+        {
+            self.latest = self.number(first, second) as usize;
+        }
+        self.latest as u32
     }
 
     /// The store's number for a spelling. `add` is asked only the first time.
     #[inline]
     pub fn stored(&mut self, number: u32, add: impl FnOnce(&Spelling) -> u32) -> u32 {
-        let (spelling, stored) = self.0.get_index_mut(number as usize).expect("items outlive no spelling");
+        let (spelling, stored) = self.all.get_index_mut(number as usize).expect("items outlive no spelling");
         *stored.get_or_insert_with(|| add(spelling))
     }
 
     /// Voids all numbers if there are many. No item may have one.
     pub fn trim(&mut self) {
-        if self.0.len() > MAX_SPELLINGS {
-            self.0.clear();
+        if self.all.len() > MAX_SPELLINGS {
+            self.all.clear();
         }
     }
 }

@@ -3,6 +3,7 @@
 //! A range's end is its start plus its duration, rounded only after they are added. Rounding never changes
 //! the order of two times, so ranges that touch or nest in the file still do.
 
+use super::digits;
 use crate::model::Ns;
 
 /// Times stay below this in size, so that the difference of any two fits an [`Ns`].
@@ -20,26 +21,21 @@ pub struct Exact {
 
 impl Exact {
     /// Reads microseconds. Gives nothing for what is no number or is past [`LIMIT`].
-    #[inline]
+    #[inline(always)]
     pub fn parse(text: &[u8]) -> Option<Self> {
         if let Some(time) = Self::parse_plain(text) { Some(time) } else { Self::parse_any(text) }
     }
 
     /// Nearly all times are unsigned whole nanoseconds.
-    #[inline]
+    #[inline(always)]
     fn parse_plain(text: &[u8]) -> Option<Self> {
-        if text.is_empty() || text.len() > 18 {
-            return None;
-        }
-        let (mut digits, mut decimals) = (0, 0);
-        for (index, &byte) in text.iter().enumerate() {
-            match byte {
-                b'0'..=b'9' => digits = digits * 10 + Ns::from(byte - b'0'),
-                b'.' if decimals == 0 && index + 1 < text.len() => decimals = text.len() - index - 1,
-                _ => return None,
-            }
-        }
-        let floor = digits.checked_mul(*[1000, 100, 10, 1].get(decimals)?)?;
+        let (whole, ns) = match text {
+            [whole @ .., b'.', _, _, _] => (whole, digits::parse(&text[whole.len() + 1..])?),
+            [whole @ .., b'.', _, _] => (whole, digits::parse(&text[whole.len() + 1..])? * 10),
+            [whole @ .., b'.', _] => (whole, digits::parse(&text[whole.len() + 1..])? * 100),
+            whole => (whole, 0),
+        };
+        let floor = Ns::try_from(digits::parse(whole)? * 1000 + ns).ok()?;
         (floor < LIMIT).then_some(Self { floor, fraction: 0 })
     }
 

@@ -2,6 +2,8 @@
 
 use std::cmp::Reverse;
 
+use rayon::prelude::*;
+
 use crate::health::Health;
 use crate::model::{Catalog, Name, NameId, Ns, ThreadId};
 
@@ -50,7 +52,7 @@ impl Launches {
             health.lose("device work adds up to centuries, so it was not attributed");
             calls.clear();
         }
-        calls.sort_by_key(|call| (call.correlation, call.start, Reverse(call.end), call.key));
+        calls.par_sort_by_key(|call| (call.correlation, call.start, Reverse(call.end), call.key));
         // A driver call has the id of the runtime call that it is made in.
         calls.dedup_by(|inner, outer| {
             (inner.correlation, inner.thread) == (outer.correlation, outer.thread) && inner.end <= outer.end
