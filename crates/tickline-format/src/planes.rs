@@ -13,6 +13,8 @@ use zstd::zstd_safe::{CParameter, ParamSwitch};
 
 /// The words that are transposed together.
 const GROUP: usize = 16;
+/// A shorter block comes from no sustained stream of words, however close together they are.
+const DENSE_GROUPS: usize = 512;
 
 /// Interleaves the two halves of 128 bytes `rounds` times. Each round rotates the 7 bits of a byte's index
 /// left, so four rounds turn 16 words of 8 bytes into 8 planes of 16, and three more turn them back.
@@ -26,11 +28,29 @@ fn shuffle(mut rows: [u8x16; 8], rounds: u32) -> [u8x16; 8] {
     rows
 }
 
+/// Spelled out, since `array::map` is not always inlined and then costs as much as the shuffle.
+#[inline(always)]
+fn swap_if_big_endian(mut words: [u64; GROUP]) -> [u64; GROUP] {
+    for word in &mut words {
+        *word = word.to_le();
+    }
+    words
+}
+
+/// Whether the words come so fast that their ticks mostly fit in plane 0. That is every 0.1 us or sooner, and
+/// only then is entropy coding a cost that shows beside the program's own.
+fn is_dense(second_tick_plane: &[u8x16]) -> bool {
+    let sample = second_tick_plane.iter().step_by(second_tick_plane.len() / 64 + 1);
+    let (zeros, groups) = sample.fold((0, 0), |(zeros, groups), bytes| {
+        (zeros + bytes.simd_eq(u8x16::ZERO).to_bitmask().count_ones() as usize, groups + 1)
+    });
+    second_tick_plane.len() >= DENSE_GROUPS && zeros * 32 >= groups * GROUP * 31
+}
+
 /// Compresses words, reusing its buffers.
 pub struct Encoder {
     zstd: Compressor<'static>,
-    planes: [Vec<u8x16>; 8],
-    frame: Vec<u8>,
+    planes: Vec<u8x16>,
 }
 
 impl Encoder {
@@ -38,39 +58,56 @@ impl Encoder {
     pub fn new() -> io::Result<Self> {
         let mut zstd = Compressor::new(1)?;
         zstd.set_parameter(CParameter::MinMatch(7))?;
-        zstd.set_parameter(CParameter::LiteralCompressionMode(ParamSwitch::Enable))?;
-        Ok(Self { zstd, planes: Default::default(), frame: Vec::new() })
+        Ok(Self { zstd, planes: Vec::new() })
     }
 
     /// Appends the planes of `words` to `out`.
     pub fn encode(&mut self, words: &[u64], out: &mut Vec<u8>) -> io::Result<()> {
-        let (groups, rest) = words.as_chunks::<GROUP>();
-        let mut last = [0; GROUP];
-        last[..rest.len()].copy_from_slice(rest);
-        let mut planes = self.planes.each_mut().map(|plane| {
-            plane.resize(groups.len() + 1, u8x16::ZERO);
-            &mut plane[..]
-        });
-        for (index, group) in groups.iter().chain([&last]).enumerate() {
-            for (plane, bytes) in planes.iter_mut().zip(shuffle(cast(group.map(u64::to_le)), 4)) {
-                plane[index] = bytes;
-            }
-        }
+        let groups = words.len().div_ceil(GROUP);
+        // Planes that began a multiple of 4 KiB apart would evict each other from the cache.
+        let stride = groups.next_multiple_of(256) + 32;
+        self.planes.resize(self.planes.len().max(8 * stride), u8x16::ZERO);
+        let mut planes = self.planes.chunks_exact_mut(stride);
+        let mut planes = std::array::from_fn(|_| &mut planes.next().expect("there are eight")[..groups]);
+        let bits_used = transpose(words, &mut planes).to_le_bytes();
 
-        let bits_used = words.iter().fold(0, |bits, word| bits | word).to_le_bytes();
+        let is_dense = is_dense(planes[1]);
+        let entropy_coding = if is_dense { ParamSwitch::Disable } else { ParamSwitch::Enable };
+        self.zstd.set_parameter(CParameter::LiteralCompressionMode(entropy_coding))?;
         for (index, (plane, bits)) in planes.iter().zip(bits_used).enumerate() {
-            self.frame.clear();
+            let start = out.len() + size_of::<u32>();
+            out.resize(start, 0);
             if bits != 0 {
                 // Matches in tick noise cost much time and save little space, so zstd seldom looks for one.
-                self.zstd.set_parameter(CParameter::TargetLength(if index < 2 { 2048 } else { 0 }))?;
-                self.frame.reserve(zstd::zstd_safe::compress_bound(words.len()));
-                self.zstd.compress_to_buffer(&cast_slice(plane)[..words.len()], &mut self.frame)?;
+                let is_noise = index == 0 || (index == 1 && !is_dense);
+                self.zstd.set_parameter(CParameter::TargetLength(if is_noise { 2048 } else { 0 }))?;
+                out.reserve(zstd::zstd_safe::compress_bound(words.len()));
+                let mut frame = io::Cursor::new(&mut *out);
+                frame.set_position(start as u64);
+                let length = self.zstd.compress_to_buffer(&cast_slice(plane)[..words.len()], &mut frame)?;
+                out[start - size_of::<u32>()..start].copy_from_slice(&(length as u32).to_le_bytes());
             }
-            out.extend((self.frame.len() as u32).to_le_bytes());
-            out.extend(&self.frame);
         }
         Ok(())
     }
+}
+
+/// Fills `planes`, which have room for just `words`, and gives the bits that any word has.
+fn transpose(words: &[u64], planes: &mut [&mut [u8x16]; 8]) -> u64 {
+    let mut bits = u8x16::ZERO;
+    let mut store = |index: usize, group: &[u64; GROUP]| {
+        let rows: [u8x16; 8] = cast(swap_if_big_endian(*group));
+        bits = rows.iter().fold(bits, |bits, &row| bits | row);
+        planes.iter_mut().zip(shuffle(rows, 4)).for_each(|(plane, bytes)| plane[index] = bytes);
+    };
+    let (groups, rest) = words.as_chunks::<GROUP>();
+    let mut last = [0; GROUP];
+    last[..rest.len()].copy_from_slice(rest);
+    for index in 0..words.len().div_ceil(GROUP) {
+        store(index, groups.get(index).unwrap_or(&last));
+    }
+    let [even, odd]: [u64; 2] = cast(bits);
+    u64::from_le(even | odd)
 }
 
 /// Decompresses words, reusing its buffers.
@@ -101,7 +138,9 @@ impl Decoder {
         words.resize(groups * GROUP, 0);
         let planes = self.planes.each_ref().map(|plane| &plane[..groups]);
         for (index, group) in words.as_chunks_mut::<GROUP>().0[..groups].iter_mut().enumerate() {
-            *group = cast::<_, [u64; GROUP]>(shuffle(planes.map(|plane| plane[index]), 3)).map(u64::from_le);
+            let [a, b, c, d, e, f, g, h] = planes;
+            let rows = [a[index], b[index], c[index], d[index], e[index], f[index], g[index], h[index]];
+            *group = swap_if_big_endian(cast(shuffle(rows, 3)));
         }
         words.truncate(count);
         Ok(())
@@ -117,8 +156,9 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         let (mut encoder, mut decoder) = (Encoder::new().unwrap(), Decoder::default());
         let mut read = Vec::new();
-        for count in (0..40).chain([5000, 3]) {
-            let mask = random.u64(..) & random.u64(..) & random.u64(..);
+        for count in (0..40).chain([5000, 3, 20_000, 20_001]) {
+            let dense = if count == 20_000 { !0xff00 } else { !0 };
+            let mask = random.u64(..) & random.u64(..) & random.u64(..) & dense;
             let words: Vec<u64> = (0..count).map(|_| random.u64(..) & mask).collect();
             let mut body = Vec::new();
             encoder.encode(&words, &mut body).unwrap();
