@@ -8,6 +8,7 @@ use tickline_format::entry::Tally;
 use tickline_format::record::kind;
 
 use crate::names::Site;
+use crate::os::locals::{self, Slot};
 use crate::recorder::cursor::{self, Token};
 use crate::recorder::thread;
 use crate::{Domain, ENABLED};
@@ -57,8 +58,10 @@ thread_local! {
 
 /// `None` also means that the thread is in here already.
 #[inline(always)]
+#[allow(unsafe_code)]
 fn with_stacks<R>(work: impl FnOnce(&mut Stacks) -> Option<R>) -> Option<R> {
-    STACKS.try_with(|stacks| work(&mut *stacks.try_borrow_mut().ok()?)).ok()?
+    // SAFETY: the slot is used only here.
+    unsafe { locals::with(Slot::Stacks, &STACKS, |stacks| work(&mut *stacks.try_borrow_mut().ok()?)) }
 }
 
 /// The usual case of [`push_with`], with no call in it. `None` means that nothing was done.

@@ -4,6 +4,7 @@ pub mod clocks;
 pub mod cores;
 pub mod library;
 pub mod lifecycle;
+pub mod locals;
 pub mod mapping;
 pub mod process;
 pub mod shield;

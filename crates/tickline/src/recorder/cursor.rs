@@ -16,6 +16,7 @@ use super::lane::Lane;
 use crate::clock::{Clock, counter};
 use crate::names::Site;
 use crate::os::clocks::monotonic_ns;
+use crate::os::locals::{self, Slot};
 
 /// Names a scoped range's begin on its own thread: the position in the lane, plus a base that differs for
 /// each lane that the thread has had.
@@ -39,6 +40,9 @@ impl Token {
     }
 }
 
+/// As far ahead as stays inside the chunk, since the next one may be another thread's.
+const PREFETCH_WORDS: usize = SLOT_WORDS - chunk::RECORDS - Lane::ROOM;
+
 static NO_CHUNK: [AtomicU64; chunk::RECORDS] = [const { AtomicU64::new(0) }; chunk::RECORDS];
 
 /// Invariant: `chunk` points to a live header with at least `room + 1` words of records behind it, or to
@@ -53,6 +57,12 @@ pub struct Cursor {
 
 thread_local! {
     static CURSOR: Cursor = const { Cursor::parked() };
+}
+
+#[inline(always)]
+fn with_cursor<R>(work: impl FnOnce(&Cursor) -> R) -> R {
+    // SAFETY: the slot is used only here.
+    unsafe { locals::with(Slot::Cursor, &CURSOR, work) }
 }
 
 impl Cursor {
@@ -77,6 +87,7 @@ impl Cursor {
         if used >= self.room.get() {
             return None;
         }
+        prefetch_for_writing(header.wrapping_add(chunk::RECORDS + PREFETCH_WORDS + used as usize));
         let token = self.first_token.get().wrapping_add(used);
         let mut words = words(token)?;
         let tick = counter::read();
@@ -106,6 +117,17 @@ impl Cursor {
     }
 }
 
+/// The drain's core had the chunk's cache lines last. Left to the stores, fetching each one fills the store
+/// queue and stalls the program, most of all where the two cores share no cache.
+#[inline(always)]
+fn prefetch_for_writing(_word: *const AtomicU64) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: it is only a hint, and cannot fault.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) _word, options(nostack, preserves_flags, readonly));
+    }
+}
+
 /// A token from another lane is always too far away.
 #[inline(always)]
 fn end_word(token: u64, begin: Token) -> Option<u64> {
@@ -116,18 +138,18 @@ fn end_word(token: u64, begin: Token) -> Option<u64> {
 /// Stores a begin or a mark.
 #[inline(always)]
 pub fn open(epoch: u32, kind: u8, site: Site) -> Option<Token> {
-    CURSOR.with(|cursor| cursor.open(epoch, kind, site))
+    with_cursor(|cursor| cursor.open(epoch, kind, site))
 }
 
 #[inline(always)]
 pub fn end(begin: Token) -> bool {
-    CURSOR.with(|cursor| cursor.end(begin))
+    with_cursor(|cursor| cursor.end(begin))
 }
 
 /// Stores an end and a begin on one clock read.
 #[inline(always)]
 pub fn next(epoch: u32, begin: Token, site: Site) -> Option<Token> {
-    CURSOR.with(|cursor| {
+    with_cursor(|cursor| {
         let words = |token| {
             let end = end_word(token, begin).filter(|_| epoch == cursor.epoch.get())?;
             Some([end, head(kind::BEGIN, site.0.into())])
@@ -138,7 +160,7 @@ pub fn next(epoch: u32, begin: Token, site: Site) -> Option<Token> {
 
 /// Shuts this thread's hot path, and gives the tick of its last record if it was open.
 pub(super) fn park() -> Option<u64> {
-    CURSOR.with(|cursor| {
+    with_cursor(|cursor| {
         let was_open = cursor.room.replace(0) != 0;
         cursor.chunk.set(NO_CHUNK.as_ptr());
         was_open.then(|| cursor.last_tick.get())
@@ -152,7 +174,7 @@ pub(super) fn park() -> Option<u64> {
 pub(super) fn resume(lane: &Lane, token_base: u64) {
     let Some((chunk, position)) = lane.chunk() else { return };
     assert!(chunk::RECORDS + Lane::ROOM < chunk.len());
-    CURSOR.with(|cursor| {
+    with_cursor(|cursor| {
         cursor.first_token.set(token_base + position);
         cursor.last_tick.set(lane.last_tick);
         cursor.epoch.set(lane.stream().epoch);
