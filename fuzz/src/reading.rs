@@ -1,0 +1,51 @@
+//! Reads a trace in each of the ways that the commands do. An error is a fine result; a panic is not.
+
+use std::path::Path;
+
+use tickline_analysis::export::{self, Format, Output};
+use tickline_analysis::input::Inputs;
+use tickline_analysis::model::Window;
+use tickline_analysis::summary::{self, By};
+use tickline_analysis::{gpu, ranks, report};
+
+/// `way` picks the analysis, and whether the recording's writers seem to run.
+pub fn read(path: &Path, way: u8) {
+    let liveness: tickline_analysis::recording::Liveness = match way >> 6 {
+        0 => |_, _| Some(false),
+        1 => |_, _| Some(true),
+        _ => |_, _| None,
+    };
+    let Ok(inputs) = Inputs::open(&[path.into()], liveness) else { return };
+    let window = Window::default();
+    let summarize = |by, tree| {
+        let Ok(summary) = summary::summarize(&inputs, &summary::Options { by, tree, ..Default::default() })
+        else {
+            return;
+        };
+        for row in summary.ops {
+            let figures = row.figures;
+            assert!(0.0 <= figures.min_s && figures.min_s <= figures.max_s, "{row:?}");
+            assert!(figures.self_s.is_none_or(|self_s| self_s >= 0.0), "{row:?}");
+        }
+    };
+    let export = |format| {
+        let mut output = Output::create("/dev/null".as_ref()).unwrap();
+        drop(export::export(&inputs, &export::Options { format, window, max_size: None }, &mut output));
+    };
+    match way & 15 {
+        1 => summarize(By::Type, true),
+        2 => summarize(By::Shape, false),
+        3 => summarize(By::Step, false),
+        4 => summarize(By::Thread, false),
+        5 => drop(gpu::analyse(&inputs, window)),
+        6 => drop(ranks::analyse(&inputs, window)),
+        7 => drop(report::analyse(&inputs, window).map(|analysis| analysis.report(0))),
+        8 => export(Format::Chrome),
+        9 => export(Format::Perfetto),
+        10 => export(Format::Folded),
+        _ => summarize(By::Name, false),
+    }
+}
+
+/// The ways that a seed is read in.
+pub const WAYS: std::ops::RangeInclusive<u8> = 0..=10;
