@@ -7,6 +7,7 @@ mod markdown;
 mod page;
 pub mod ranks;
 pub mod shorten;
+mod stacks;
 pub mod summary;
 pub mod table;
 pub mod text;

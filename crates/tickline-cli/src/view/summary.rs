@@ -7,12 +7,13 @@ use tickline_analysis::model::{Role, Window};
 use tickline_analysis::summary::{By, Figures, Group, Options, Row, Sort, StepRow, Summary, TreeRow};
 
 use super::page::Page;
+use super::stacks;
 use super::table::Column;
 use super::units::{count, counted, duration, number, share};
 
 const DEFAULT_ROWS: usize = 25;
 const DEFAULT_TREE_ROWS: usize = 60;
-/// For the tables that are only a glance: open ranges, marks, counters and the like.
+/// For the tables that are only a glance: marks, counters and the like.
 const DEFAULT_MINOR_ROWS: usize = 8;
 /// From this width on there is room for more columns.
 const WIDE: usize = 110;
@@ -29,6 +30,10 @@ pub fn render(summary: &Summary, options: &Options, top: Option<usize>, width: u
     let of = |role: Role, is_async: bool| -> Vec<&Row> {
         summary.ops.iter().filter(|row| row.role.section() == role && row.is_async == is_async).collect()
     };
+    let stacks_lead = stacks::are_the_news(summary);
+    if stacks_lead {
+        stacks::add_to(&mut tables.page, summary);
+    }
     if let Some(tree) = &summary.tree {
         // A path is listed by its outermost range.
         let paths = || tree.chunk_by(|_, next| next.depth > 0);
@@ -53,7 +58,9 @@ pub fn render(summary: &Summary, options: &Options, top: Option<usize>, width: u
         tables.ranges("Spans of the whole trace, and sums (in no share)", &of(Role::Wrapper, false));
     }
     tables.ranges("Start/end ranges", &summary.ops.iter().filter(|row| row.is_async).collect::<Vec<_>>());
-    tables.open_ranges();
+    if !stacks_lead {
+        stacks::add_to(&mut tables.page, summary);
+    }
     tables.marks_and_counters();
     tables.steps(&summary.steps);
     if tables.page.is_empty() {
@@ -196,28 +203,6 @@ impl Tables<'_> {
                 },
             ]
         });
-    }
-
-    fn open_ranges(&mut self) {
-        let several = self.summary.health.processes.len() > 1;
-        self.section(
-            "Still open at the end (in no figure above)",
-            &self.summary.open,
-            DEFAULT_ROWS,
-            |rows| {
-                let thread = |process: &str, thread: &str| {
-                    if several { format!("{process}, {thread}") } else { thread.into() }
-                };
-                vec![
-                    Column::indented(
-                        "name",
-                        rows.iter().map(|row| (row.name.clone(), row.depth.unwrap_or(0).min(12) * 2)),
-                    ),
-                    Column::text("thread", rows.iter().map(|row| thread(&row.process, &row.thread))),
-                    Column::figures("so far", rows.iter().map(|row| duration(row.so_far_s))),
-                ]
-            },
-        );
     }
 
     fn marks_and_counters(&mut self) {
