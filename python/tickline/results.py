@@ -29,6 +29,7 @@ __all__ = [
     "RankOp",
     "Ranks",
     "Rows",
+    "Shed",
     "Step",
     "StillOpen",
     "Stream",
@@ -52,11 +53,22 @@ class Process(Record):
     path: str
 
 
+class Shed(Record):
+    """What a size limit has shed, and the window that is left."""
+
+    ranges: int
+    processes: int
+    from_s: float
+    to_s: float
+
+
 class Health(Record):
     """How far a result can be trusted."""
 
     complete: bool
+    intact: bool
     dropped: int
+    shed: Shed | None
     open_ranges: int
     unmatched_ends: int
     clock_error_s: float | None

@@ -10,8 +10,12 @@ use crate::model::Numbered;
 pub struct Health {
     /// Nothing was lost or damaged.
     pub complete: bool,
-    /// Events that were not stored.
+    /// Nothing was lost or damaged, apart from what a size limit has shed.
+    pub intact: bool,
+    /// Events that were not stored, and ranges that were shed.
     pub dropped: u64,
+    /// What a size limit has shed, if anything.
+    pub shed: Option<Shed>,
     /// Ranges still open at the end. They are in no statistic.
     pub open_ranges: u64,
     /// Ends and pops with no begin.
@@ -30,13 +34,39 @@ impl Default for Health {
     fn default() -> Self {
         Self {
             complete: true,
+            intact: true,
             dropped: 0,
+            shed: None,
             open_ranges: 0,
             unmatched_ends: 0,
             clock_error_s: None,
             overhead_s: None,
             processes: Vec::new(),
             notes: Notes::default(),
+        }
+    }
+}
+
+/// What a size limit has shed of a recording, and the window that is left.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Shed {
+    /// The ranges that ended before the window.
+    pub ranges: u64,
+    /// The processes of which nothing is left.
+    pub processes: u64,
+    /// When the window starts, counted from the recording's start.
+    pub from_s: f64,
+    /// When it ends.
+    pub to_s: f64,
+}
+
+impl Shed {
+    fn merge(self, other: Self) -> Self {
+        Self {
+            ranges: self.ranges.saturating_add(other.ranges),
+            processes: self.processes.saturating_add(other.processes),
+            from_s: self.from_s.max(other.from_s),
+            to_s: self.to_s.max(other.to_s),
         }
     }
 }
@@ -132,14 +162,22 @@ impl Health {
 
     /// Notes a loss.
     pub fn lose(&mut self, text: impl Into<String>) {
-        self.complete = false;
+        (self.complete, self.intact) = (false, false);
         self.note(text);
     }
 
     /// As [`Self::lose`], followed by a count. Nothing is lost for zero.
     pub fn lose_counted(&mut self, count: u64, text: &str) {
         self.complete &= count == 0;
+        self.intact &= count == 0;
         self.note_counted(count, text);
+    }
+
+    /// Counts what a size limit has shed, which is a loss but no damage.
+    pub(crate) fn add_shed(&mut self, shed: Shed) {
+        (self.complete, self.dropped) = (false, self.dropped.saturating_add(shed.ranges));
+        self.shed = self.shed.into_iter().chain([shed]).reduce(Shed::merge);
+        self.note("--max-size shed the oldest events, and ranges that reach back into them are cut");
     }
 
     /// Adds another trace's health.
@@ -147,6 +185,8 @@ impl Health {
         let either =
             |a: Option<f64>, b: Option<f64>, both: fn(f64, f64) -> f64| a.into_iter().chain(b).reduce(both);
         self.complete &= other.complete;
+        self.intact &= other.intact;
+        self.shed = self.shed.into_iter().chain(other.shed).reduce(Shed::merge);
         self.dropped = self.dropped.saturating_add(other.dropped);
         self.open_ranges += other.open_ranges;
         self.unmatched_ends = self.unmatched_ends.saturating_add(other.unmatched_ends);

@@ -48,7 +48,7 @@ impl Workers for Queue {
 }
 
 fn open(paths: &[PathBuf]) -> Inputs {
-    Inputs::open(paths, |_, _| Some(false)).unwrap()
+    Inputs::open(paths, |_, _| Some((false, 0))).unwrap()
 }
 
 fn fixtures() -> [PathBuf; 2] {

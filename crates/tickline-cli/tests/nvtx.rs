@@ -15,27 +15,16 @@ const TICKLINE: &str = env!("CARGO_BIN_EXE_tickline");
 
 /// A scratch folder with `./client` in it.
 fn with_client() -> Option<Scratch> {
-    static BUILT: OnceLock<PathBuf> = OnceLock::new();
+    static BUILT: OnceLock<[PathBuf; 2]> = OnceLock::new();
     let python = python()?;
     let built = BUILT.get_or_init(|| {
-        let find = "import nvidia; print(nvidia.__path__[0] + '/cu13/include', end='')";
-        let headers = String::from_utf8(succeed(Command::new(python).args(["-c", find])).stdout).unwrap();
-        let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR"));
-        for (source, output, flags) in
-            [("client.cpp", "client", "-pthread"), ("plugin.cpp", "plugin.so", "-shared")]
-        {
-            // Renamed into place, since a test runner may build it in several processes at once.
-            let fresh = folder.join(format!("{output}.{}", std::process::id()));
-            let options = ["-std=c++17", "-O1", "-fPIC", flags, "-isystem", &headers, "-o"];
-            succeed(Command::new("c++").args(options).arg(&fresh).arg(program(source)).arg("-ldl"));
-            std::fs::rename(fresh, folder.join(output)).unwrap();
-        }
-        folder
+        [("client.cpp", "client", "-pthread"), ("plugin.cpp", "plugin.so", "-shared")]
+            .map(|(source, output, flag)| build_with_nvtx(&python, source, output, flag))
     });
     let scratch = Scratch::new();
-    ["client", "plugin.so"]
-        .iter()
-        .for_each(|file| std::os::unix::fs::symlink(built.join(file), scratch.path(file)).unwrap());
+    for file in built {
+        std::os::unix::fs::symlink(file, scratch.path(file.file_name().unwrap())).unwrap();
+    }
     Some(scratch)
 }
 

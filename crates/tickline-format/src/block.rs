@@ -1,8 +1,8 @@
 //! Blocks: the checksummed units of a segment.
 //!
 //! ```text
-//! 0       4      5         6     8          12         16         20         24         28
-//! | TLBK | kind | version |  0  | sequence | head len | body len | body CRC | head CRC | head | body |
+//! 0      4      5         6            8          12         16         20         24         28
+//! | TLBK | kind | version | format - 1 | sequence | head len | body len | body CRC | head CRC | head | body |
 //! ```
 //!
 //! The head's CRC also covers the 24 bytes before it, so a reader can index a segment from heads alone.
@@ -53,6 +53,9 @@ pub struct EventsHead {
     /// Ranges open before the first word, outermost first, for a reader that missed the earlier blocks.
     #[prost(message, repeated, tag = "8")]
     pub open: Vec<OpenRange>,
+    /// How many ranges the words [finish](crate::record::ranges_finished).
+    #[prost(uint64, tag = "9")]
+    pub ranges: u64,
 }
 
 /// A scoped range that has begun and not ended.
@@ -85,7 +88,8 @@ impl EventsHead {
 pub fn append(out: &mut Vec<u8>, kind: u8, sequence: u32, head: &[u8], body: &[u8]) {
     let start = out.len();
     out.extend(MAGIC);
-    out.extend([kind, VERSION, 0, 0]);
+    out.extend([kind, VERSION]);
+    out.extend((crate::VERSION as u16 - 1).to_le_bytes());
     for field in [sequence, head.len() as u32, body.len() as u32, crc32fast::hash(body)] {
         out.extend(field.to_le_bytes());
     }

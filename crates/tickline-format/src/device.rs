@@ -93,7 +93,7 @@ impl Span {
 }
 
 /// What the amount in a remark is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Remark {
     /// A count, or zero, of something that cost no data.
     Note = 0,
@@ -104,6 +104,9 @@ pub enum Remark {
 }
 
 impl Remark {
+    /// The length of its record.
+    pub const WORDS: usize = 4;
+
     /// The record's first word and its payload. The name of `site` is the text.
     pub fn to_words(self, site: u32, amount: u64) -> (u64, [u64; 3]) {
         (head(kind::REMARK, 3), [self as u64, site.into(), amount])

@@ -5,6 +5,8 @@
 
 #![allow(missing_docs, reason = "docs/format.md lists the fields; the unclear ones are explained here")]
 
+use std::path::PathBuf;
+
 use prost::{Enumeration, Message, Oneof};
 
 /// A list of entries. Two encoded lists, joined, decode as one.
@@ -16,7 +18,7 @@ struct List {
 
 #[derive(Clone, PartialEq, Message)]
 struct Item {
-    #[prost(oneof = "Entry", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 20")]
+    #[prost(oneof = "Entry", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 20")]
     entry: Option<Entry>,
 }
 
@@ -45,6 +47,8 @@ pub enum Entry {
     /// A start/end range that was open when the segment began.
     #[prost(message, tag = "11")]
     Started(Started),
+    #[prost(message, tag = "12")]
+    Earlier(Earlier),
     #[prost(message, tag = "20")]
     Resident(Resident),
 }
@@ -105,6 +109,17 @@ pub struct Process {
     /// Nor are those from this on.
     #[prost(uint64, optional, tag = "16")]
     pub until_monotonic_ns: Option<u64>,
+}
+
+impl Process {
+    /// Where it put the ring called `name`, if not in the recording.
+    pub fn ring_elsewhere(&self, name: &str) -> Option<PathBuf> {
+        #[cfg(unix)]
+        let path = <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(&self.ring_path);
+        #[cfg(not(unix))]
+        let path = str::from_utf8(&self.ring_path).ok()?;
+        Some(PathBuf::from(path)).filter(|path| path.file_name().is_some_and(|found| found == name))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Enumeration)]
@@ -316,4 +331,21 @@ pub struct Started {
     pub at: Anchor,
     #[prost(uint32, tag = "4")]
     pub tid: u32,
+}
+
+/// What the stream's segments before this one hold, so that deleting them loses no count.
+#[derive(Clone, PartialEq, Message)]
+pub struct Earlier {
+    /// How many ranges they [finish](crate::record::ranges_finished).
+    #[prost(uint64, tag = "1")]
+    pub ranges: u64,
+    /// None of their events is later.
+    #[prost(uint64, tag = "2")]
+    pub monotonic_ns: u64,
+    /// The ids of start/end ranges whose ends they hold, but not their starts.
+    #[prost(uint64, repeated, tag = "3")]
+    pub finished: Vec<u64>,
+    /// Their device lanes' notes and clock errors, summed up, as whole records.
+    #[prost(uint64, repeated, tag = "4")]
+    pub remarks: Vec<u64>,
 }

@@ -1,10 +1,25 @@
 //! The names of the files in a recording folder.
 
+use std::path::{Path, PathBuf};
+
 /// The file that marks a folder as a recording.
 pub const MARKER: &str = "TICKLINE";
 
 /// The prefix of the empty files with which the launchers of one job claim their ranks.
 pub const CLAIM_PREFIX: &str = "claim-";
+
+/// The [ledger](crate::ledger) of a recording that has a size limit.
+pub const LEDGER: &str = "LEDGER";
+
+/// Where a file of such a recording is written before it gets its name.
+pub const PENDING: &str = "PENDING";
+
+/// Whether a file of this name belongs to the recording that it is in.
+pub fn is_ours(name: &str) -> bool {
+    [MARKER, LEDGER, PENDING].contains(&name)
+        || name.starts_with(CLAIM_PREFIX)
+        || StreamFile::parse(name).is_some()
+}
 
 /// A file that belongs to a stream.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -13,14 +28,22 @@ pub enum StreamFile {
     Segment(u32),
     /// The mapped file of chunks.
     Ring,
+    /// Empty. Under a size limit, it stands in for a ring that is outside the folder.
+    Away,
 }
 
 impl StreamFile {
+    /// The path of this file of `stream`.
+    pub fn path(self, folder: &Path, stream: u64) -> PathBuf {
+        folder.join(self.name(stream))
+    }
+
     /// The name of this file of `stream`.
     pub fn name(self, stream: u64) -> String {
         match self {
             Self::Segment(number) => format!("{stream:016x}.{number:06}.seg"),
             Self::Ring => format!("{stream:016x}.ring"),
+            Self::Away => format!("{stream:016x}.away"),
         }
     }
 
@@ -30,6 +53,7 @@ impl StreamFile {
         let stream = u64::from_str_radix(stream, 16).ok()?;
         let file = match rest {
             "ring" => Self::Ring,
+            "away" => Self::Away,
             _ => Self::Segment(rest.strip_suffix(".seg")?.parse().ok()?),
         };
         (file.name(stream) == name).then_some((stream, file))

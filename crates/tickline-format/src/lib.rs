@@ -9,6 +9,7 @@ pub mod color;
 pub mod device;
 pub mod entry;
 pub mod layout;
+pub mod ledger;
 pub mod planes;
 pub mod record;
 pub mod ring;

@@ -8,6 +8,7 @@
 //! From kind 0x80 up the operand counts payload words, so a reader can skip a kind that it does not
 //! know. A record's position is the number of words before it in its lane.
 
+use crate::device::{self, Remark};
 use crate::entry::Anchor;
 
 /// The first value that does not fit in an operand.
@@ -156,6 +157,23 @@ pub fn all(mut words: &[u64]) -> impl Iterator<Item = Record<'_>> {
     })
 }
 
+/// How many ranges the one whole record in `words` finishes, or says were lost on a device.
+pub fn ranges_finished(words: &[u64]) -> u64 {
+    match (kind_of(words[0]), device::decode(words)) {
+        (kind::END | kind::END_FAR | kind::FINISH | kind::SPAN, _) => 1,
+        (_, Some(device::Record::Remark { remark: Remark::Loss, amount, .. })) => amount,
+        _ => 0,
+    }
+}
+
+/// The encoded entries in words of a ring's lane 0.
+pub fn entries(words: &[u64]) -> impl Iterator<Item = Vec<u8>> {
+    all(words).filter_map(|record| match record {
+        Record::Entries { bytes, words } => Some(unpack(words, bytes)),
+        _ => None,
+    })
+}
+
 /// `bytes` as little-endian words, the last one padded with zeros.
 pub fn pack(bytes: &[u8]) -> impl ExactSizeIterator<Item = u64> {
     bytes.chunks(8).map(|chunk| {
@@ -166,7 +184,7 @@ pub fn pack(bytes: &[u8]) -> impl ExactSizeIterator<Item = u64> {
 }
 
 /// The first `length` bytes of packed `words`.
-pub fn unpack(words: &[u64], length: usize) -> Vec<u8> {
+fn unpack(words: &[u64], length: usize) -> Vec<u8> {
     words.iter().flat_map(|word| word.to_le_bytes()).take(length).collect()
 }
 

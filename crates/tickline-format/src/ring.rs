@@ -14,6 +14,8 @@ pub const SLOT_BYTES: usize = SLOT_WORDS * 8;
 pub const META_LANE: u64 = 0;
 /// The first word of the file.
 pub const MAGIC: u64 = u64::from_le_bytes(*b"TICKRING");
+const PACKED_MAGIC: u64 = u64::from_le_bytes(*b"TICKPACK");
+const HEADER_WORDS: usize = header::TALLIES + Tally::COUNT;
 
 /// Indexes of the header's words.
 pub mod header {
@@ -133,41 +135,56 @@ pub fn snapshot(file: &mut (impl Read + Seek)) -> io::Result<Snapshot> {
 
 fn copy_into(snapshot: &mut Snapshot, file: &mut (impl Read + Seek)) -> io::Result<()> {
     let mut bytes = Vec::new();
-    let mut read = |slot: u64, first: usize, words: &mut [u64]| {
+    let mut read = |first: usize, words: &mut [u64]| {
         bytes.resize(words.len(), [0; 8]);
-        file.seek(SeekFrom::Start(slot * SLOT_BYTES as u64 + first as u64 * 8))?;
+        file.seek(SeekFrom::Start(first as u64 * 8))?;
         file.read_exact(bytes.as_flattened_mut())?;
         words.iter_mut().zip(&bytes).for_each(|(word, bytes)| *word = u64::from_le_bytes(*bytes));
         io::Result::Ok(())
     };
-    let mut words = [0; header::TALLIES + Tally::COUNT];
-    read(0, 0, &mut words)?;
-    snapshot.version = if words[header::MAGIC] == MAGIC { words[header::VERSION] } else { 0 };
+    let mut words = [0; HEADER_WORDS];
+    read(0, &mut words)?;
+    let is_packed = words[header::MAGIC] == PACKED_MAGIC;
+    snapshot.version = if is_packed || words[header::MAGIC] == MAGIC { words[header::VERSION] } else { 0 };
     if !(1..=u64::from(crate::VERSION)).contains(&snapshot.version) {
         return Ok(());
     }
     snapshot.blocks = words[header::BLOCKS];
     snapshot.failure = words[header::FAILURE] as i32;
     snapshot.tallies.counts = words[header::TALLIES..].to_vec();
-    for slot in 1..=words[header::CHUNKS] {
-        snapshot.chunks.extend(copy_chunk(|first, words| read(slot, first, words))?);
+    let mut start = if is_packed { HEADER_WORDS } else { SLOT_WORDS };
+    for _ in 0..words[header::CHUNKS] {
+        let copy = copy_chunk(|first, words| read(start + first, words))?;
+        start += match &copy {
+            Some(copy) if is_packed => chunk::RECORDS + copy.words.len(),
+            None if is_packed => return Ok(()),
+            _ => SLOT_WORDS,
+        };
+        snapshot.chunks.extend(copy);
     }
-    read(words[header::CHUNKS], SLOT_WORDS - 1, &mut [0])?;
+    read(start - 1, &mut [0])?;
     snapshot.whole = true;
     Ok(())
 }
 
-/// The ring of a writer that is gone, without its free chunks. One that is not whole stays as it is.
-pub fn compact(ring: &[u8]) -> Vec<u8> {
-    let word = |slot: &[u8; SLOT_BYTES], index: usize| u64::from_le_bytes(slot.as_chunks().0[index]);
-    let [header, chunks @ ..] = ring.as_chunks::<SLOT_BYTES>().0 else { return ring.into() };
-    if word(header, header::VERSION) != crate::VERSION.into()
-        || word(header, header::CHUNKS) > chunks.len() as u64
-    {
-        return ring.into();
+impl Snapshot {
+    /// The ring of a writer that is gone, without its free chunks and unused words. Only a whole one packs.
+    pub fn pack(&self) -> Option<Vec<u8>> {
+        let mut words = vec![0; header::TALLIES];
+        (words[header::MAGIC], words[header::VERSION]) = (PACKED_MAGIC, self.whole.then_some(self.version)?);
+        (words[header::CHUNKS], words[header::BLOCKS]) = (self.chunks.len() as u64, self.blocks);
+        words[header::FAILURE] = self.failure as u64;
+        words.extend(&self.tallies.counts);
+        for ChunkCopy { place, words: records } in &self.chunks {
+            words.extend([chunk::SEALED, records.len() as u64]);
+            words.extend(place.to_words().iter().chain(records));
+        }
+        words.extend(words.len().is_multiple_of(SLOT_WORDS).then_some(0));
+        Some(words.into_iter().flat_map(u64::to_le_bytes).collect())
     }
-    let used = chunks.iter().filter(|chunk| word(chunk, chunk::STATE) != 0);
-    let mut slots: Vec<_> = [header].into_iter().chain(used).copied().collect();
-    slots[0].as_chunks_mut().0[header::CHUNKS] = (slots.len() as u64 - 1).to_le_bytes();
-    slots.into_flattened()
+}
+
+/// Whether a ring's file of this length is packed, which shows without reading it that its writer is gone.
+pub fn is_packed(file_bytes: u64) -> bool {
+    !file_bytes.is_multiple_of(SLOT_BYTES as u64)
 }

@@ -3,6 +3,7 @@
 use std::io::{self, Read, Seek, SeekFrom};
 
 use crate::block::{self, FRAME_BYTES};
+use crate::entry::{self, Entry, Process};
 
 const MAGIC: [u8; 8] = *b"TICKLINE";
 const HEADER_BYTES: u64 = 12;
@@ -12,6 +13,14 @@ const MAX_HEAD_BYTES: u32 = 4 << 20;
 /// The bytes that begin a segment.
 pub fn header() -> Vec<u8> {
     [&MAGIC[..], &crate::VERSION.to_le_bytes()].concat()
+}
+
+/// The process that a segment's first block describes.
+pub fn writer_of(segment: impl Read + Seek) -> Option<Process> {
+    let (mut reader, mut body) = (Reader::new(segment).ok()?, Vec::new());
+    let Found::Block(block) = reader.scan().ok()?? else { return None };
+    reader.read_body(&block, &mut body).ok()?.then_some(())?;
+    if let Entry::Process(process) = entry::decode(&body).ok()?.next()?? { Some(*process) } else { None }
 }
 
 /// A block whose head is intact. Its body has not been read.
@@ -71,8 +80,11 @@ impl<R: Read + Seek> Reader<R> {
         let Some(mut offset) = self.offset.take() else { return Ok(None) };
         if offset == 0 {
             match self.version()? {
-                Some(version) if version > crate::VERSION => return Ok(Some(Found::TooNew(version))),
-                Some(1..) => offset = HEADER_BYTES,
+                // The header has no checksum, but the first block repeats the version under one.
+                Some(version) if version > crate::VERSION && !self.begins_in_known_format()? => {
+                    return Ok(Some(Found::TooNew(version)));
+                }
+                Some(1..=crate::VERSION) => offset = HEADER_BYTES,
                 _ => return self.skip_damage(0).map(Some),
             }
         }
@@ -107,6 +119,13 @@ impl<R: Read + Seek> Reader<R> {
     pub fn read_body(&mut self, block: &Block, body: &mut Vec<u8>) -> io::Result<bool> {
         body.resize(block.body_bytes as usize, 0);
         Ok(self.read_at(block.body_offset(), body)? && crc32fast::hash(body) == block.body_checksum)
+    }
+
+    fn begins_in_known_format(&mut self) -> io::Result<bool> {
+        let mut format = [0; 2];
+        Ok(self.block_at(HEADER_BYTES)?.is_some()
+            && self.read_at(HEADER_BYTES + 6, &mut format)?
+            && u32::from(u16::from_le_bytes(format)) < crate::VERSION)
     }
 
     fn version(&mut self) -> io::Result<Option<u32>> {

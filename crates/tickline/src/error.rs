@@ -35,6 +35,15 @@ pub enum Error {
         /// What the operating system said.
         cause: io::Error,
     },
+    /// The size limit is below 1 MB. See [`max_size`](crate::RecordingBuilder::max_size).
+    #[error(
+        "a size limit of {bytes} bytes cannot work: a few processes' buffers would fill it; give 1MB or more"
+    )]
+    #[non_exhaustive]
+    MaxSizeTooSmall {
+        /// The limit.
+        bytes: u64,
+    },
     /// The library given to [`hooks`](crate::RecordingBuilder::hooks) did not load, or could not record.
     #[error("cannot record through {}: {cause}", library.display())]
     #[non_exhaustive]

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, thread};
 
-use tickline_format::layout::{CLAIM_PREFIX, MARKER, StreamFile};
+use tickline_format::layout::{CLAIM_PREFIX, MARKER, is_ours};
 
 use crate::Error;
+use crate::recorder::limit::{Limit, SMALLEST_MAX_SIZE};
 use crate::recorder::rank;
 
 const MARKER_TITLE: &str = "A Tickline recording. Read it with `tickline summary`.\n";
@@ -59,10 +60,6 @@ impl Member {
 
 fn marker_text(member: Option<&Member>) -> String {
     MARKER_TITLE.to_owned() + &member.map(|member| member.job_names.concat()).unwrap_or_default()
-}
-
-fn is_ours(name: &str) -> bool {
-    name == MARKER || name.starts_with(CLAIM_PREFIX) || StreamFile::parse(name).is_some()
 }
 
 /// Marks a new or empty folder as a recording, and says whether this call was the one that did.
@@ -134,4 +131,26 @@ pub fn prepare(folder: &Path, if_exists: IfExists) -> Result<PathBuf, Error> {
 /// Makes `folder` ready for one more stream of the run that it belongs to.
 pub fn join(folder: &Path) -> Result<(), Error> {
     if folder.join(MARKER).is_file() { Ok(()) } else { found(folder, None).map(drop) }
+}
+
+/// Refuses a size limit that cannot work.
+pub fn check_limit(max_bytes: u64) -> Result<u64, Error> {
+    if max_bytes < SMALLEST_MAX_SIZE {
+        Err(Error::MaxSizeTooSmall { bytes: max_bytes })
+    } else {
+        Ok(max_bytes)
+    }
+}
+
+/// Keeps the recording in `folder` within `max_bytes` from now on, whoever starts to write to it.
+pub fn limit(folder: &Path, max_bytes: u64) -> Result<(), Error> {
+    Limit::impose(folder, check_limit(max_bytes)?).map_err(Error::io(folder))
+}
+
+/// As [`limit`], for the size in the environment, which must not undo one that was asked for by name.
+pub fn limit_unless_limited(folder: &Path, max_bytes: Option<u64>) -> Result<(), Error> {
+    match max_bytes {
+        Some(bytes) if Limit::of(folder, None).map_err(Error::io(folder))?.is_none() => limit(folder, bytes),
+        _ => Ok(()),
+    }
 }

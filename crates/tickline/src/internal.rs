@@ -3,8 +3,8 @@
 use std::fmt::Arguments;
 use std::path::PathBuf;
 
-use tickline_format::entry::SyncPoint;
 pub use tickline_format::entry::Tally;
+use tickline_format::entry::{Process, SyncPoint};
 use tickline_format::record::{head, kind};
 
 use crate::args;
@@ -13,13 +13,13 @@ pub use crate::bench::body::Body;
 pub use crate::clock::detect::core_disagreement_s;
 use crate::clock::{self, Clock};
 pub use crate::events::{count_at, name_thread, note, optimizer_stepped};
-pub use crate::folder::prepare as prepare_folder;
+pub use crate::folder::{check_limit, limit as limit_folder, prepare as prepare_folder};
 pub use crate::names::{CallSite, Known, MAX_DYNAMIC_NAMES, MAX_TEXT_BYTES, Site};
 pub use crate::os::mapping::is_safe_in as can_map_in;
-pub use crate::os::process::still_maps;
 pub use crate::os::shield::warn;
 pub use crate::os::thread::{Background, id as thread_id};
 pub use crate::recorder::cursor::Token;
+pub use crate::recorder::limit::tidy as tidy_limited_folder;
 pub use crate::recorder::output::Output;
 pub use crate::recorder::resident::sample_resident_memory;
 pub use crate::recorder::tap::collector::{COLLECTOR, Collector};
@@ -102,6 +102,12 @@ pub fn describe(token: Token, args: &[Arg<'_>]) {
     if crate::ENABLED && token != Token::NONE {
         args::encode(None, args, |args| thread::describe(token, args.words()));
     }
+}
+
+/// Whether `writer` still has the file called `name` mapped, and the monotonic time just before that was seen.
+pub fn still_maps(writer: &Process, name: &str) -> Option<(bool, u64)> {
+    let now_ns = crate::os::clocks::monotonic_ns();
+    crate::os::process::still_maps(writer, name).map(|maps| (maps, now_ns))
 }
 
 /// Whether the process has a recording, even a paused one.

@@ -54,6 +54,7 @@ pub struct RecordingBuilder {
     if_exists: IfExists,
     on_full: Option<OnFull>,
     buffer_bytes: Option<u64>,
+    max_bytes: Option<u64>,
     schedule: Option<Schedule>,
     clock: Option<ScriptedClock>,
     hooks: Option<PathBuf>,
@@ -133,6 +134,12 @@ impl RecordingBuilder {
         Self { buffer_bytes: Some(bytes), ..self }
     }
 
+    /// Keeps the folder within this many bytes, at least 1,000,000, by shedding the oldest events of all its
+    /// processes. What is shed counts as dropped. The limit stays with the recording.
+    pub fn max_size(self, bytes: u64) -> Self {
+        Self { max_bytes: Some(bytes), ..self }
+    }
+
     /// Records only these [steps](crate::step).
     pub fn schedule(self, schedule: Schedule) -> Self {
         Self { schedule: Some(schedule), ..self }
@@ -177,7 +184,16 @@ impl RecordingBuilder {
                 control.store(Entry::Note(note));
                 return Ok(Recording { folder, owner: None, companion: ManuallyDrop::new(None) });
             }
-            let mut config = Config::new(folder::prepare(wanted, self.if_exists)?);
+            let mut config = Config::new(wanted.into());
+            // Before anything is replaced.
+            self.max_bytes.or(config.max_bytes).map(folder::check_limit).transpose()?;
+            config.folder = folder::prepare(wanted, self.if_exists)?;
+            match self.max_bytes {
+                Some(bytes) => folder::limit(&config.folder, bytes)?,
+                None => folder::limit_unless_limited(&config.folder, config.max_bytes)?,
+            }
+            // Forked children find the limit in the folder.
+            config.max_bytes = None;
             config.on_full = self.on_full.unwrap_or(config.on_full);
             config.buffer_bytes = self.buffer_bytes.unwrap_or(config.buffer_bytes);
             config.schedule = self.schedule.or(config.schedule);

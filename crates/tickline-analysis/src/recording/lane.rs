@@ -1,13 +1,12 @@
 //! Reads one lane's words, run by run: first its blocks, then what the ring adds to them.
 
-use std::fs::File;
-
 use tickline_format::block::{EventsHead, OpenRange};
 use tickline_format::entry::Anchor;
 use tickline_format::planes::Decoder;
 use tickline_format::segment;
 
-use super::stream::{LaneIndex, Stream, segment_path};
+use super::kept::Kept;
+use super::stream::{LaneIndex, Stream};
 use super::timebase::{Piece, Timebase};
 use crate::Error;
 use crate::model::Ns;
@@ -41,7 +40,7 @@ pub struct Loader {
     decoder: Decoder,
     body: Vec<u8>,
     /// The segments read last, by stream and number.
-    segments: Vec<((u64, u32), segment::Reader<File>)>,
+    segments: Vec<((u64, u32), segment::Reader<Kept>)>,
     /// Buffers of lanes that are between runs, so that memory does not grow with the threads.
     pub spare: Vec<Vec<u64>>,
     pub damaged_blocks: u64,
@@ -73,17 +72,16 @@ impl Loader {
         &mut self,
         stream: &Stream,
         number: u32,
-        read: impl FnOnce(&mut segment::Reader<File>, &mut Vec<u8>) -> std::io::Result<R>,
+        read: impl FnOnce(&mut segment::Reader<Kept>, &mut Vec<u8>) -> std::io::Result<R>,
     ) -> Result<R, Error> {
         const KEPT_OPEN: usize = 4;
-        let path = || segment_path(&stream.folder, stream.id, number);
-        let unreadable = |cause| Error::Read { path: path(), cause };
-        match self.segments.iter().position(|(key, _)| *key == (stream.id, number)) {
+        let unreadable = |cause| Error::Read { path: stream.files.path(number), cause };
+        match self.segments.iter().position(|(key, _)| *key == (stream.files.id, number)) {
             Some(index) => self.segments[..=index].rotate_right(1),
             None => {
-                let reader = File::open(path()).and_then(segment::Reader::new).map_err(unreadable)?;
+                let reader = stream.files.reader(number).map_err(unreadable)?;
                 self.segments.truncate(KEPT_OPEN - 1);
-                self.segments.insert(0, ((stream.id, number), reader));
+                self.segments.insert(0, ((stream.files.id, number), reader));
             }
         }
         read(&mut self.segments[0].1, &mut self.body).map_err(unreadable)

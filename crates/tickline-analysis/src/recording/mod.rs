@@ -2,6 +2,9 @@
 
 mod args;
 mod device;
+mod events;
+mod files;
+mod kept;
 mod lane;
 mod pairing;
 mod plain;
@@ -9,12 +12,12 @@ mod process;
 mod recorded;
 mod replay;
 mod share;
+mod shed;
 mod steps;
 mod stream;
 mod timebase;
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -22,8 +25,9 @@ use rayon::prelude::*;
 use tickline_format::entry::Process;
 use tickline_format::layout::{MARKER, StreamFile};
 
+pub(crate) use events::Events;
+use files::{Files, Sighting, list};
 pub(crate) use recorded::Recorded;
-pub(crate) use replay::Events;
 pub(crate) use share::ProcessShare;
 use stream::Stream;
 use timebase::Timebase;
@@ -36,23 +40,9 @@ const SKIPPED_BLOCKS: &str = "blocks that are damaged or missing were skipped";
 const UNKNOWN_NAMES: &str = "events whose names are lost are listed as (unknown)";
 const UNKNOWN_RECORDS: &str = "records from a later Tickline were skipped";
 
-/// Says whether a process still has the file of this name mapped, or `None` if it cannot tell.
-pub type Liveness = fn(&Process, &str) -> Option<bool>;
-
-/// The streams in `folder`, with the numbers of their segments in order.
-fn list(folder: &Path) -> Result<BTreeMap<u64, Vec<u32>>, Error> {
-    let mut streams = BTreeMap::<u64, Vec<u32>>::new();
-    for file in fs::read_dir(folder).map_err(Error::read(folder))? {
-        let name = file.map_err(Error::read(folder))?.file_name();
-        if let Some((stream, file)) = name.to_str().and_then(StreamFile::parse) {
-            let segments = streams.entry(stream).or_default();
-            if let StreamFile::Segment(number) = file {
-                segments.insert(segments.partition_point(|&other| other < number), number);
-            }
-        }
-    }
-    Ok(streams)
-}
+/// Says whether a process still has the file of this name mapped, and at which monotonic nanosecond that was
+/// seen. It gives `None` if it cannot tell.
+pub type Liveness = fn(&Process, &str) -> Option<(bool, u64)>;
 
 /// Whether `path` is a recording, or holds streams copied out of one.
 pub fn is_recording(path: &Path) -> bool {
@@ -62,27 +52,28 @@ pub fn is_recording(path: &Path) -> bool {
 /// The mapped files that dead writers on this host left behind, with where in `folder` each belongs.
 pub fn abandoned_rings(folder: &Path, liveness: Liveness) -> Result<Vec<(PathBuf, PathBuf)>, Error> {
     let abandoned = |(id, segments): (u64, Vec<u32>)| {
-        let (process, name) = (stream::writer_of(folder, id, &segments)?, StreamFile::Ring.name(id));
-        let ring = stream::ring_elsewhere(&process, &name).unwrap_or_else(|| folder.join(&name));
-        (ring.is_file() && liveness(&process, &name) == Some(false)).then(|| (ring, folder.join(name)))
+        let (process, name) = (files::writer_of(folder, id, &segments)?, StreamFile::Ring.name(id));
+        let ring = process.ring_elsewhere(&name).unwrap_or_else(|| folder.join(&name));
+        (ring.is_file() && Sighting::of(&process, &name, liveness).alive == Some(false))
+            .then(|| (ring, folder.join(name)))
     };
     Ok(list(folder)?.into_iter().filter_map(abandoned).collect())
 }
 
 /// The processes of the recording in `folder`, by rank and then by age. What concerns none goes to `health`.
 pub(crate) fn open(folder: &Path, liveness: Liveness, health: &mut Health) -> Result<Vec<Recorded>, Error> {
-    let streams =
-        list(folder)?.into_par_iter().map(|(id, segments)| Stream::open(folder, id, segments, liveness));
-    let mut streams: Vec<_> = streams.collect();
-    // Unlike damage, this has a remedy.
-    streams
-        .extract_if(.., |stream| matches!(stream, Err(Error::FormatTooNew { .. })))
-        .try_for_each(|new| new.map(drop))?;
-    let mut streams = crate::input::those_read(streams, health)?;
+    let (ledger, listed) = (shed::ledger(folder, health), list(folder)?);
+    let look = |writer: &Process, ring: &str| Sighting::of(writer, ring, liveness);
+    // All are opened before any is read, since a running recording sheds on meanwhile.
+    let open = |(id, segments)| Files::open(folder, id, segments, ledger.is_some(), look);
+    let mut files = readable(listed.into_par_iter().map(open).collect(), health)?;
+    let ledger =
+        ledger.map(|ledger| shed::settle(folder, &mut files, ledger)).transpose()?.unwrap_or_default();
+    let mut streams = readable(files.into_par_iter().map(Stream::index).collect(), health)?;
     for stream in streams.extract_if(.., |stream| stream.syncs.is_empty()) {
         health.merge(stream.health);
     }
-    streams.sort_by_key(|stream| (stream.syncs[0].wall_ns, stream.id));
+    streams.sort_by_key(|stream| (stream.syncs[0].wall_ns, stream.files.id));
 
     // Streams of one boot share a monotonic clock, and those that read the same clock share its ticks.
     let (mut unix_offsets, mut syncs) = (BTreeMap::new(), BTreeMap::<_, Vec<_>>::new());
@@ -103,5 +94,15 @@ pub(crate) fn open(folder: &Path, liveness: Liveness, health: &mut Health) -> Re
         stream.syncs.drain(1..stream.syncs.len().max(2) - 1);
         (stream, timebase)
     });
-    Ok(process::group(folder, timed.collect(), health))
+    let timed: Vec<_> = timed.collect();
+    let (origin, shed_until) = shed::bounds(&ledger, &timed, health);
+    Ok(process::group(folder, timed, origin, shed_until, health))
+}
+
+fn readable<T>(mut streams: Vec<Result<T, Error>>, health: &mut Health) -> Result<Vec<T>, Error> {
+    // Unlike damage, this has a remedy.
+    streams
+        .extract_if(.., |stream| matches!(stream, Err(Error::FormatTooNew { .. })))
+        .try_for_each(|new| new.map(drop))?;
+    crate::input::those_read(streams, health)
 }

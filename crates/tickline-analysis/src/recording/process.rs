@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use tickline_format::entry::{ChildExit, ClockSource, OTHER_SITE, Process, Tally};
+use tickline_format::entry::{ChildExit, ClockSource, OTHER_SITE, Process, Tallies, Tally};
 use tickline_format::record::OPERAND_LIMIT;
 
 use super::device::{self, Devices};
+use super::events::{Events, TimedStream};
 use super::recorded::{Parts, Recorded};
-use super::replay::{Events, TimedStream};
 use super::share::Fate;
 use super::steps;
 use super::stream::Stream;
@@ -38,13 +38,18 @@ impl Identity {
     }
 }
 
-fn start_of((stream, timebase): &Timed) -> Ns {
+pub fn start_of((stream, timebase): &Timed) -> Ns {
     timebase.of_monotonic(stream.syncs[0].monotonic_ns)
 }
 
 /// `streams` are in order of age.
-pub fn group(folder: &Path, mut streams: Vec<Timed>, health: &mut Health) -> Vec<Recorded> {
-    let origin = streams.iter().map(start_of).min().unwrap_or(0);
+pub fn group(
+    folder: &Path,
+    mut streams: Vec<Timed>,
+    origin: Ns,
+    shed_until: Option<Ns>,
+    health: &mut Health,
+) -> Vec<Recorded> {
     // A launcher knows its child only by pid and by when it ran.
     let mut exits = Vec::new();
     let launchers: Vec<_> = streams.extract_if(.., |(stream, _)| stream.process.launcher).collect();
@@ -81,7 +86,7 @@ pub fn group(folder: &Path, mut streams: Vec<Timed>, health: &mut Health) -> Vec
         });
         let replaced_at = successors.insert(identity, start_of(&streams[0]));
         let exit = exit.map(|&(_, _, exit)| exit).filter(|_| replaced_at.is_none());
-        let fate = Fate { replaced_at, exit: Vec::from_iter(exit), wanted: wanted.clone() };
+        let fate = Fate { replaced_at, exit: Vec::from_iter(exit), wanted: wanted.clone(), shed_until };
         processes.push(Parts { folder: folder.into(), origin, streams, fate });
     }
     processes.reverse();
@@ -96,8 +101,8 @@ fn ending(streams: &[Timed], replaced: bool, exit: Option<ChildExit>) -> Ending 
         Some(_) => Ending::Exited,
         None if replaced => Ending::Exec,
         None if streams.iter().any(|(stream, _)| stream.end.is_some_and(|end| end.exited)) => Ending::Exited,
-        None if unended().any(|stream| stream.alive == Some(true)) => Ending::Running,
-        None if unended().any(|stream| stream.alive == Some(false)) => Ending::Abrupt,
+        None if unended().any(|stream| stream.alive() == Some(true)) => Ending::Running,
+        None if unended().any(|stream| stream.alive() == Some(false)) => Ending::Abrupt,
         None if unended().count() == 0 => Ending::Finished,
         None => Ending::Unknown,
     }
@@ -120,24 +125,27 @@ fn describe(folder: &Path, process: &Process, ended: Ending, exit: Option<ChildE
 
 pub fn trace(folder: &Path, origin: Ns, mut streams: Vec<Timed>, fate: Fate) -> Result<Trace, Error> {
     let (replaced_at, exit, wanted) = (fate.replaced_at, fate.exit.first().copied(), fate.wanted.as_ref());
-    let process = streams[0].0.process.clone();
+    let (process, shed_until) = (streams[0].0.process.clone(), fate.shed_until);
     let mut health = Health::default();
     let ended = ending(&streams, replaced_at.is_some(), exit);
     health.processes.push(describe(folder, &process, ended, exit));
     for (stream, _) in &mut streams {
         health.merge(std::mem::take(&mut stream.health));
-        note_tallies(stream, &mut health);
+        note_tallies(&stream.tallies, &mut health);
     }
     let last_sync =
         |(stream, timebase): &Timed| timebase.of_monotonic(stream.syncs[stream.syncs.len() - 1].monotonic_ns);
     let unended = streams.iter().any(|(stream, _)| stream.end.is_none());
     let gone_at =
         replaced_at.or(exit.map(|exit| streams[0].1.of_monotonic(exit.monotonic_ns))).filter(|_| unended);
-    let end = streams.iter().map(last_sync).chain(gone_at).max().unwrap_or(origin);
+    let seen_at = |(stream, timebase): &Timed| Some(timebase.of_monotonic(stream.files.seen.alive_at_ns?));
+    let seen_at = streams.iter().filter_map(seen_at).filter(|_| ended == Ending::Running);
+    let end = streams.iter().map(last_sync).chain(gone_at).chain(seen_at).max().unwrap_or(origin);
 
     let failed = exit.is_some_and(|exit| exit.code != Some(0));
-    let steps =
+    let mut steps =
         steps::recorded(&streams, end, !failed && !matches!(ended, Ending::Running | Ending::Unknown));
+    steps.retain(|step| fate.shed_until.is_none_or(|until| step.start > until));
     // A lone recorder has obeyed its own pauses, but it stores what devices did regardless.
     let unwanted = steps::unwanted(&streams, wanted, streams.len() > 1);
     let on_devices = steps::unwanted_on_devices(&streams, wanted);
@@ -155,7 +163,17 @@ pub fn trace(folder: &Path, origin: Ns, mut streams: Vec<Timed>, fate: Fate) -> 
         NameId(number_of(&mut names, (name.name.clone(), name.category.clone()), || name))
     });
     let mut catalog = Catalog { names: names.into_values().collect(), threads };
-    let mut events = Events { streams, lanes, devices: Devices::default(), unwanted, resident, end, gone_at };
+    let mut events = Events {
+        streams,
+        lanes,
+        devices: Devices::default(),
+        unwanted,
+        resident,
+        end,
+        gone_at,
+        origin,
+        shed_until,
+    };
     events.devices = Devices::index(&events, on_devices, &mut catalog, &mut health)?;
     events.lanes.resize(catalog.threads.len(), Vec::new());
     Ok(Trace {
@@ -170,8 +188,8 @@ pub fn trace(folder: &Path, origin: Ns, mut streams: Vec<Timed>, fate: Fate) -> 
     })
 }
 
-fn note_tallies(stream: &Stream, health: &mut Health) {
-    let count = |tally| stream.tallies.get(tally);
+pub fn note_tallies(tallies: &Tallies, health: &mut Health) {
+    let count = |tally| tallies.get(tally);
     health.dropped = health.dropped.saturating_add(count(Tally::Dropped));
     health.unmatched_ends = health.unmatched_ends.saturating_add(count(Tally::UnmatchedEnds));
     health.lose_counted(

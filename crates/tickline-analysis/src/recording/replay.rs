@@ -4,62 +4,28 @@
 //! half. A thread that two recorders saw has its lanes merged record by record. No thread gets ahead of the
 //! next span of a device lane, which may be a call of its own.
 
+mod ends;
+mod play;
+
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
-use std::sync::Arc;
 
-use tickline_format::entry::Tally;
-use tickline_format::record::{self, Record};
-
-use super::args::decode_args;
-use super::device::{Devices, Feed};
+use super::device::Feed;
+use super::events::{Events, TimedStream};
 use super::lane::{LaneClock, Loader, Run};
-use super::pairing::{self, Pairing};
-use super::plain::{self, Stretch};
-use super::steps::Spans;
-use super::stream::{LaneIndex, Stream};
-use super::timebase::Timebase;
-use crate::model::{Args, Catalog, NameId, Needs, Ns, ThreadId};
-use crate::sink::{AsyncRange, Point, Sink};
+use super::pairing::Pairing;
+use super::stream::LaneIndex;
+use crate::model::{Catalog, Needs, Ns, ThreadId};
+use crate::sink::Sink;
 use crate::timeline::{Stack, Timeline};
-use crate::{Error, cancel, seconds};
+use crate::{Error, cancel};
 
 /// A range's key is its position, with its lane's index among the thread's lanes above that.
 const POSITION_BITS: u32 = 48;
 
 /// The ring has no checksums, so damage to it shows only as something that a recorder never writes.
 const RING_DAMAGE: &str = "the newest events are damaged, and their times may be wrong";
-
-pub struct TimedStream {
-    pub stream: Stream,
-    pub timebase: Arc<Timebase>,
-    /// By site.
-    pub names: Vec<NameId>,
-    pub last_sync: Ns,
-}
-
-impl TimedStream {
-    #[inline(always)]
-    pub fn name(&self, site: u32) -> NameId {
-        self.names.get(site as usize).copied().unwrap_or(Events::UNKNOWN_NAME)
-    }
-}
-
-pub struct Events {
-    pub streams: Vec<TimedStream>,
-    /// For each thread, the streams and lanes that recorded it.
-    pub lanes: Vec<Vec<(usize, u64)>>,
-    pub devices: Devices,
-    /// What begins at these times is left out.
-    pub unwanted: Spans,
-    /// The counter of resident memory, if that was sampled.
-    pub resident: Option<NameId>,
-    /// The latest time at which the process is known to have been there.
-    pub end: Ns,
-    /// When it is known to have been gone.
-    pub gone_at: Option<Ns>,
-}
 
 struct Cursor<'a> {
     stream_index: usize,
@@ -92,11 +58,11 @@ struct Replay<'a, 'b, S> {
     unknown_records: u64,
     unknown_names: u64,
     cut_by_gaps: u64,
+    /// Ranges that are stored, but end before the window that a size limit has left.
+    shed_ranges: u64,
 }
 
 impl Events {
-    pub const UNKNOWN_NAME: NameId = NameId(0);
-
     pub(crate) fn replay<S: Sink>(
         &self,
         catalog: &Catalog,
@@ -116,9 +82,9 @@ impl Events {
             unknown_records: 0,
             unknown_names: 0,
             cut_by_gaps: 0,
+            shed_ranges: 0,
         };
-        replay.seed_earlier_starts();
-        replay.play_resident_memory();
+        replay.begin();
         let mut threads: Vec<_> = (0..self.lanes.len()).map(|thread| self.open_thread(thread)).collect();
         let mut turns: BinaryHeap<_> = (0..threads.len()).map(|thread| Reverse((Ns::MIN, thread))).collect();
         loop {
@@ -137,8 +103,11 @@ impl Events {
             feed.play(replay.timeline, &mut threads[thread.0 as usize].0);
         }
         for (stack, _) in &mut threads {
+            // A process that was gone before the window has nothing open in it.
+            stack.abandon(|_| self.is_shed(replay.latest));
             replay.timeline.leave_open(stack, replay.latest, |_| true);
         }
+        replay.shed_ranges += feed.shed_spans;
         replay.finish();
         feed.finish(timeline);
         Ok(())
@@ -166,38 +135,6 @@ impl Events {
 }
 
 impl<S: Sink> Replay<'_, '_, S> {
-    fn play_resident_memory(&mut self) {
-        let Some(name) = self.events.resident.filter(|_| !self.events.lanes.is_empty()) else { return };
-        for source in &self.events.streams {
-            for sample in &source.stream.resident {
-                let time = source.timebase.of_monotonic(sample.monotonic_ns);
-                self.timeline.counter(Point { name, thread: ThreadId(0), time }, sample.bytes as f64);
-            }
-        }
-    }
-
-    fn seed_earlier_starts(&mut self) {
-        for (index, source) in self.events.streams.iter().enumerate() {
-            for started in &source.stream.started_earlier {
-                let is_its = |lanes: &Vec<(usize, u64)>| {
-                    lanes.iter().any(|&(stream, lane)| {
-                        stream == index && source.stream.lanes[&lane].tid == started.tid
-                    })
-                };
-                let thread = self.events.lanes.iter().position(is_its).unwrap_or(0);
-                if thread < self.events.lanes.len() {
-                    let (name, time) =
-                        (self.name(source, started.site), source.timebase.of_anchor(started.at));
-                    self.start(
-                        (index, started.id),
-                        Point { name, thread: ThreadId(thread as u32), time },
-                        None,
-                    );
-                }
-            }
-        }
-    }
-
     /// Moves the thread's earliest lane on, no further than `limit`, and gives the time of the thread's next turn.
     fn take_turn(
         &mut self,
@@ -245,7 +182,7 @@ impl<S: Sink> Replay<'_, '_, S> {
         cursor.next_run += 1;
         if run.position > cursor.position && run.is_from_ring() {
             // A running thread moved on while its chunks were copied. The rest is newer than the copy.
-            if cursor.source.stream.alive != Some(false) && self.timeline.health.complete {
+            if cursor.source.stream.alive() != Some(false) && self.timeline.health.intact {
                 return Ok(false);
             }
             self.timeline.health.lose("events are missing before those in the mapped file");
@@ -288,160 +225,10 @@ impl<S: Sink> Replay<'_, '_, S> {
                 self.name(cursor.source, open.site),
                 cursor.clock.time_of(&cursor.source.timebase, open.tick),
             );
-            self.timeline.begin(stack, key_base.wrapping_add(open.position), name, time, None);
+            let key = key_base.wrapping_add(open.position);
+            self.timeline.begin(stack, key, name, self.events.start_of(time), None);
+            self.describe(stack, key, time, None);
         }
         cursor.position = run.position;
-    }
-
-    #[inline(always)]
-    fn name(&mut self, source: &TimedStream, site: u32) -> NameId {
-        let name = source.name(site);
-        self.unknown_names += u64::from(name == Events::UNKNOWN_NAME);
-        name
-    }
-
-    /// Replays the cursor's words up to the first record after `until`.
-    fn play(&mut self, stack: &mut Stack<S::Frame>, cursor: &mut Cursor<'_>, until: Ns) {
-        let (source, mut clock) = (cursor.source, cursor.clock);
-        let is_plain = self.needs == Needs::default() && self.events.unwanted.is_empty();
-        while let words @ [first, ..] = &cursor.words[cursor.at..] {
-            let tick = clock.tick.wrapping_add(record::delta_of(*first));
-            let (time, first_key) =
-                (clock.time_of(&source.timebase, tick), cursor.key_base.wrapping_add(cursor.position));
-            cursor.next_time = time;
-            if time > until {
-                break;
-            }
-            let clock_reads = &mut self.clock_reads[cursor.stream_index];
-            let stretch = Stretch { words, first_key, names: &source.names, piece: clock.piece, until };
-            let length = match is_plain
-                .then(|| plain::play(&stretch, &mut clock.tick, clock_reads, self.timeline, stack))
-            {
-                Some(length @ 1..) => length,
-                _ => {
-                    *clock_reads += u64::from(std::mem::replace(&mut clock.tick, tick) != tick);
-                    self.play_one(stack, cursor, &mut clock, words, first_key, time)
-                }
-            };
-            (cursor.at, cursor.position) =
-                (cursor.at + length, cursor.position.saturating_add(length as u64));
-        }
-        self.latest = self.latest.max(clock.time_of(&source.timebase, clock.tick));
-        cursor.clock = clock;
-        if cursor.at == cursor.words.len() {
-            cursor.next_time = clock.time_of(&source.timebase, clock.tick);
-        }
-    }
-
-    /// Replays the record at the front of `words`, and gives the number of words that it took.
-    fn play_one(
-        &mut self,
-        stack: &mut Stack<S::Frame>,
-        cursor: &Cursor<'_>,
-        clock: &mut LaneClock,
-        words: &[u64],
-        key: u64,
-        time: Ns,
-    ) -> usize {
-        let (source, position) = (cursor.source, key.wrapping_sub(cursor.key_base));
-        let (record, mut length) = record::decode(words, position);
-        let mut args = None;
-        if matches!(record, Record::Begin { .. } | Record::Mark { .. } | Record::Start { .. })
-            && length < words.len()
-            && let (Record::Args { owner, args: encoded }, more) =
-                record::decode(&words[length..], position.wrapping_add(length as u64))
-            && owner == position
-        {
-            args = (self.needs != Needs::default()).then(|| Box::new(decode_args(encoded).collect::<Args>()));
-            length += more;
-        }
-        let (thread, unwanted) = (stack.thread(), self.events.unwanted.contains(time));
-        let mut point = |site| Point { name: self.name(source, site), thread, time };
-        match record {
-            Record::Begin { .. } if unwanted => stack.skip(),
-            Record::Mark { .. } | Record::Counter { .. } if unwanted => {}
-            Record::Begin { site } => {
-                let name = point(site).name;
-                let shape = args.as_ref().and_then(|args| args.get("shape")?.as_str());
-                self.timeline.begin(stack, key, name, time, shape);
-                if let Some(range) = args.is_some().then(|| stack.find(key)).flatten() {
-                    range.args = args;
-                }
-            }
-            Record::End { begin } => self.timeline.end(stack, cursor.key_base.wrapping_add(begin), time),
-            Record::Mark { site } => {
-                let at = point(site);
-                self.timeline.mark(at, args);
-            }
-            Record::Counter { site, value } => {
-                let at = point(site);
-                self.timeline.counter(at, value);
-            }
-            Record::Start { site, id } => {
-                let at = point(site);
-                self.start((cursor.stream_index, id), at, args);
-            }
-            Record::Finish { id } => {
-                let range = self.pairing.finish((cursor.stream_index, id), time);
-                self.report(range);
-            }
-            Record::Args { owner, args } => {
-                if let Some(range) =
-                    self.needs.args.then(|| stack.find(cursor.key_base.wrapping_add(owner))).flatten()
-                {
-                    range.args.get_or_insert_default().extend(decode_args(args));
-                }
-            }
-            Record::Time(anchor) => {
-                let before = *clock;
-                clock.set(&source.timebase, anchor, anchor.tick);
-                self.backward_reads += u64::from(clock.era == before.era && clock.tick < before.tick);
-            }
-            Record::Entries { .. } | Record::Unknown => self.unknown_records += 1,
-        }
-        length
-    }
-
-    fn start(&mut self, id: pairing::Id, at: Point, args: Option<Box<Args>>) {
-        let range = self.pairing.start(id, at, args);
-        self.report(range);
-    }
-
-    fn report(&mut self, range: Option<AsyncRange>) {
-        if let Some(range) = range.filter(|range| !self.events.unwanted.contains(range.start)) {
-            self.timeline.async_range(range);
-        }
-    }
-
-    fn finish(mut self) {
-        const SLACK_NS: Ns = 10_000_000;
-        let (events, health) = (self.events, &mut self.timeline.health);
-        let outlived = events.gone_at.is_some_and(|gone_at| self.latest > gone_at.max(events.end) + SLACK_NS);
-        if health.complete
-            && self.loader.damaged_blocks == 0
-            && (outlived || health.unmatched_ends > self.surplus_pops)
-        {
-            health.lose(RING_DAMAGE);
-        }
-        let (open, mut unmatched) = std::mem::take(&mut self.pairing).leftovers();
-        open.into_iter().for_each(|range| self.report(Some(AsyncRange { end: self.latest, ..range })));
-        // In a running process, the start may only be newer than the copy of its thread's chunk.
-        unmatched.retain(|&stream| self.events.streams[stream].stream.alive != Some(true));
-        self.timeline.health.unmatched_ends += unmatched.len() as u64;
-        let health = &mut self.timeline.health;
-        health.lose_counted(self.loader.damaged_blocks, super::SKIPPED_BLOCKS);
-        health.lose_counted(self.cut_by_gaps, "ranges whose ends are in a damaged part were left out");
-        health.lose_counted(self.unknown_names, super::UNKNOWN_NAMES);
-        health.note_counted(self.unknown_records, super::UNKNOWN_RECORDS);
-        health.note_counted(self.backward_reads, "backward clock reads were clamped");
-        let streams = self.events.streams.iter();
-        let error_ns =
-            streams.clone().map(|source| source.timebase.error_ns(self.latest)).fold(0.0, f64::max);
-        health.clock_error_s = Some(health.clock_error_s.unwrap_or(0.0) + error_ns / 1e9);
-        let overhead_s = |(source, clock_reads): (&TimedStream, &u64)| {
-            let hot_path_s = *clock_reads as f64 * source.stream.process.range_cost_ns / 2.0 / 1e9;
-            hot_path_s + seconds(source.stream.tallies.get(Tally::SlowPathNs) as Ns)
-        };
-        health.overhead_s = Some(streams.zip(&self.clock_reads).map(overhead_s).sum());
     }
 }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use tickline_format::entry::ChildExit;
 use tickline_format::layout::StreamFile;
 
+use super::files::{Files, Sighting};
 use super::process::Timed;
 use super::recorded::Parts;
 use super::steps::Spans;
@@ -29,7 +30,7 @@ pub struct ProcessShare {
     streams: Vec<StreamShare>,
 }
 
-/// What other streams tell of a process's end, and of the steps that it follows.
+/// What other streams tell of a process's end, and of the times that are read.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Fate {
     pub replaced_at: Option<Ns>,
@@ -37,27 +38,29 @@ pub struct Fate {
     #[serde(with = "wire::entries")]
     pub exit: Vec<ChildExit>,
     pub wanted: Option<Spans>,
+    /// Up to when a size limit has shed the recording.
+    pub shed_until: Option<Ns>,
 }
 
 #[derive(Serialize, Deserialize)]
 struct StreamShare {
     id: u64,
     segments: Vec<u32>,
-    alive: Option<bool>,
+    seen: Sighting,
     timebase: Timebase,
 }
 
 impl ProcessShare {
-    /// None if its newest events may be in storage that only this machine has.
+    /// None if its newest events may be in storage that only this machine has, or its files may be shed meanwhile.
     pub fn of(Parts { folder, origin, streams, fate }: &Parts) -> Option<Self> {
         let share = |(stream, timebase): &Timed| {
             let is_in_folder = stream.end.is_some()
                 || stream.process.ring_path.is_empty()
-                || stream.folder.join(StreamFile::Ring.name(stream.id)).exists();
-            is_in_folder.then(|| StreamShare {
-                id: stream.id,
-                segments: stream.segments.clone(),
-                alive: stream.alive,
+                || StreamFile::Ring.path(folder, stream.files.id).exists();
+            (is_in_folder && !stream.files.is_limited).then(|| StreamShare {
+                id: stream.files.id,
+                segments: stream.files.segments.keys().copied().collect(),
+                seen: stream.files.seen,
                 timebase: Timebase::clone(timebase),
             })
         };
@@ -72,8 +75,8 @@ impl ProcessShare {
 
     pub fn open(self) -> Result<Trace, Error> {
         let (shown, folder) = (Path::new(&self.shown), PathBuf::from(self.absolute));
-        let open = |StreamShare { id, segments, alive, timebase }| {
-            let stream = Stream::open(&folder, id, segments, |_, _| alive)?;
+        let open = |StreamShare { id, segments, seen, timebase }| {
+            let stream = Stream::index(Files::open(&folder, id, segments, false, |_, _| seen)?)?;
             if stream.syncs.is_empty() {
                 return Err(Error::read(shown)(std::io::Error::other("it changed while it was being read")));
             }

@@ -1,22 +1,18 @@
 //! Indexes one stream: its entries are read, and its events are only located.
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
-use std::fs::File;
-use std::io::{self, ErrorKind};
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::io;
 
 use tickline_format::block::{self, EventsHead};
 use tickline_format::entry::{
-    self, ChildExit, DeviceStream, End, Entry, Pause, Process, Resident, Site, Started, Step, SyncPoint,
-    Tallies, ThreadName,
+    self, ChildExit, DeviceStream, Earlier, End, Entry, Pause, Process, Resident, Site, Started, Step,
+    SyncPoint, Tallies, ThreadName,
 };
-use tickline_format::layout::StreamFile;
-use tickline_format::record::{self, Record};
-use tickline_format::ring::{self, ChunkCopy, META_LANE, Snapshot};
-use tickline_format::segment::{self, Found};
+use tickline_format::record;
+use tickline_format::ring::{ChunkCopy, META_LANE, Snapshot};
+use tickline_format::segment::Found;
 
+use super::files::Files;
 use crate::health::Health;
 use crate::{Error, cancel};
 
@@ -31,9 +27,7 @@ pub struct LaneIndex {
 
 #[derive(Default)]
 pub struct Stream {
-    pub folder: PathBuf,
-    pub id: u64,
-    pub segments: Vec<u32>,
+    pub files: Files,
     pub process: Process,
     pub sites: BTreeMap<u32, Site>,
     /// The sites that stand for devices' streams.
@@ -46,18 +40,21 @@ pub struct Stream {
     pub child_exits: Vec<ChildExit>,
     /// Start/end ranges from before the first segment that is left.
     pub started_earlier: Vec<Started>,
+    /// What the segments before that one held.
+    pub earlier: Option<Earlier>,
     pub tallies: Tallies,
     pub end: Option<End>,
     pub lanes: BTreeMap<u64, LaneIndex>,
     pub device_lanes: BTreeMap<u64, LaneIndex>,
-    /// Whether the writer still runs, if that can be told.
-    pub alive: Option<bool>,
     pub health: Health,
 }
 
 /// What the scan of the segments showed about their wholeness.
 #[derive(Default)]
 struct Scan {
+    is_first_segment: bool,
+    /// The blocks before the next one were shed, so they are not missing.
+    follows_shed: bool,
     next_sequence: u64,
     missing_blocks: u64,
     damaged_places: u64,
@@ -65,91 +62,44 @@ struct Scan {
     unknown: u64,
 }
 
-pub fn segment_path(folder: &Path, stream: u64, number: u32) -> PathBuf {
-    folder.join(StreamFile::Segment(number).name(stream))
-}
-
-/// The process that the stream's first block describes.
-pub fn writer_of(folder: &Path, stream: u64, segments: &[u32]) -> Option<Process> {
-    let file = File::open(segment_path(folder, stream, *segments.first()?)).ok()?;
-    let (mut reader, mut body) = (segment::Reader::new(file).ok()?, Vec::new());
-    let Found::Block(block) = reader.scan().ok()?? else { return None };
-    reader.read_body(&block, &mut body).ok()?.then_some(())?;
-    match entry::decode(&body).ok()?.next()?? {
-        Entry::Process(process) => Some(*process),
-        _ => None,
-    }
-}
-
-/// Where `process` put the ring called `name`, if not in the recording.
-pub fn ring_elsewhere(process: &Process, name: &str) -> Option<PathBuf> {
-    let path = Path::new(OsStr::from_bytes(&process.ring_path));
-    (path.file_name()? == name).then(|| path.into())
-}
-
 impl Stream {
-    pub fn open(
-        folder: &Path,
-        id: u64,
-        mut segments: Vec<u32>,
-        liveness: impl Fn(&Process, &str) -> Option<bool>,
-    ) -> Result<Self, Error> {
-        let mut stream = Self { folder: folder.into(), id, ..Self::default() };
-        let ring_name = StreamFile::Ring.name(id);
-        if let Some(process) = writer_of(folder, id, &segments) {
-            stream.alive = liveness(&process, &ring_name);
-            stream.process = process;
-        }
-        // The ring is copied first: what leaves it meanwhile is then in a block.
-        let ring = stream.copy_ring(&ring_name)?;
-        let newer = segments.last().map_or(0, |last| last.saturating_add(1))..u32::MAX;
-        segments.extend(newer.take_while(|&number| segment_path(folder, id, number).exists()));
-        let mut scan = Scan::default();
-        for (index, &number) in segments.iter().enumerate() {
-            let earlier = stream.started_earlier.len();
+    pub fn index(mut files: Files) -> Result<Self, Error> {
+        let (ring, numbers) = (files.ring.take(), Vec::from_iter(files.segments.keys().copied()));
+        let mut stream = Self { process: std::mem::take(&mut files.writer), files, ..Self::default() };
+        let first_is_later = numbers.first().is_some_and(|&first| first > 0);
+        let mut scan = Scan { follows_shed: first_is_later && stream.files.is_limited, ..Scan::default() };
+        for (index, &number) in numbers.iter().enumerate() {
+            scan.is_first_segment = index == 0;
             stream.scan_segment(number, &mut scan)?;
-            if index > 0 || number == 0 {
-                stream.started_earlier.truncate(earlier);
-            }
         }
         let ring = ring.filter(|_| stream.end.is_none());
-        stream.judge(&scan, ring.as_ref(), segments.is_empty());
+        stream.judge(&scan, ring.as_ref(), numbers.is_empty());
         if let Some(ring) = ring {
             stream.take_ring(ring, &mut scan);
         }
         stream.health.note_counted(scan.unknown, "blocks or entries from a later Tickline were skipped");
-        Ok(Self { segments, ..stream })
+        Ok(stream)
+    }
+
+    /// Whether the writer still runs, if that can be told.
+    pub fn alive(&self) -> Option<bool> {
+        self.files.seen.alive
+    }
+
+    /// What a size limit has shed of the stream's start.
+    pub fn shed(&self) -> Option<&Earlier> {
+        self.earlier.as_ref().filter(|_| self.files.is_limited)
     }
 
     /// Streams whose description is lost share a boot with no other.
     pub fn boot(&self) -> String {
-        if self.process.boot.len() > 2 { self.process.boot.clone() } else { format!("{:x}", self.id) }
-    }
-
-    fn copy_ring(&self, name: &str) -> Result<Option<Snapshot>, Error> {
-        for path in [self.folder.join(name)].into_iter().chain(ring_elsewhere(&self.process, name)) {
-            let mut file = match File::open(&path) {
-                Err(error) if error.kind() == ErrorKind::NotFound => continue,
-                opened => opened.map_err(Error::read(&path))?,
-            };
-            let mut snapshot = ring::snapshot(&mut file).map_err(Error::read(&path))?;
-            if snapshot.version > tickline_format::VERSION.into() {
-                return Err(Error::FormatTooNew { path, found: snapshot.version });
-            }
-            if self.alive != Some(false) {
-                // Only a second copy is sure to hold the names that the first one's events use.
-                let later = ring::snapshot(&mut file).map_err(Error::read(&path))?.chunks;
-                snapshot.chunks.extend(later.into_iter().filter(|chunk| chunk.place.lane == META_LANE));
-            }
-            return Ok(Some(snapshot));
-        }
-        Ok(None)
+        if self.process.boot.len() > 2 { self.process.boot.clone() } else { format!("{:x}", self.files.id) }
     }
 
     fn scan_segment(&mut self, number: u32, scan: &mut Scan) -> Result<(), Error> {
-        let path = segment_path(&self.folder, self.id, number);
+        let path = self.files.path(number);
         let unreadable = Error::read(&path);
-        let mut reader = File::open(&path).and_then(segment::Reader::new).map_err(&unreadable)?;
+        let mut reader = self.files.reader(number).map_err(&unreadable)?;
         let mut body = Vec::new();
         scan.damaged_places += u64::from(std::mem::take(&mut scan.torn_tail));
         while let Some(found) = reader.scan().map_err(&unreadable)? {
@@ -165,7 +115,9 @@ impl Stream {
                     continue;
                 }
             };
-            scan.missing_blocks += u64::from(block.sequence).saturating_sub(scan.next_sequence);
+            if !std::mem::take(&mut scan.follows_shed) {
+                scan.missing_blocks += u64::from(block.sequence).saturating_sub(scan.next_sequence);
+            }
             scan.next_sequence = u64::from(block.sequence) + 1;
             let intact = match block.kind {
                 Some(block::kind::ENTRIES) => {
@@ -210,7 +162,9 @@ impl Stream {
                 Some(Entry::Note(note)) => self.health.note(note),
                 Some(Entry::End(end)) => self.end = Some(end),
                 Some(Entry::ChildExit(exit)) => self.child_exits.push(exit),
+                Some(Entry::Started(_) | Entry::Earlier(_)) if !scan.is_first_segment => {}
                 Some(Entry::Started(started)) => self.started_earlier.push(started),
+                Some(Entry::Earlier(earlier)) => self.earlier = Some(earlier),
                 None => scan.unknown += 1,
             }
         }
@@ -227,10 +181,8 @@ impl Stream {
                 self.lane(chunk.place.lane, chunk.place.tid).chunks.push(chunk);
                 continue;
             }
-            for record in record::all(&chunk.words) {
-                if let Record::Entries { bytes, words } = record
-                    && !self.take_entries(&record::unpack(words, bytes), scan)
-                {
+            for encoded in record::entries(&chunk.words) {
+                if !self.take_entries(&encoded, scan) {
                     self.health.lose("the mapped file is damaged; some names may be missing");
                 }
             }
@@ -240,7 +192,7 @@ impl Stream {
     /// Notes what is missing. A write that a kill cut short is no loss, since the ring still has its words.
     fn judge(&mut self, scan: &Scan, ring: Option<&Snapshot>, no_segments: bool) {
         let health = &mut self.health;
-        let who = format!("stream {:016x}", self.id);
+        let who = format!("stream {:016x}", self.files.id);
         let never_began =
             |ring: &Snapshot| ring.blocks == 0 && ring.chunks.is_empty() && (ring.whole || no_segments);
         if ring.is_some_and(never_began) {
@@ -251,17 +203,22 @@ impl Stream {
             health.lose_counted(scan.damaged_places, "damaged places in the files were skipped");
         }
         match (self.end, ring) {
-            (Some(end), _) if end.failed => health.complete = false,
+            (Some(end), _) if end.failed => (health.complete, health.intact) = (false, false),
             (Some(_), _) => {}
             // A launcher has no ring, and no events to lose.
             (None, None) if self.process.launcher && !scan.torn_tail && scan.next_sequence == 1 => {}
-            (None, None) if !self.process.ring_path.is_empty() && self.alive.is_none() => {
+            (None, None) if !self.process.ring_path.is_empty() && self.files.seen.alive.is_none() => {
                 let (path, host) = (String::from_utf8_lossy(&self.process.ring_path), &self.process.host);
                 health.lose(format!("{who} has no end; its newest events are in {path} on {host}"));
             }
             (None, Some(ring)) if ring.whole && scan.next_sequence >= ring.blocks => {
                 if ring.failure != 0 {
-                    let cause = io::Error::from_raw_os_error(ring.failure);
+                    let cause = match io::Error::from_raw_os_error(ring.failure) {
+                        cause if self.files.is_limited && cause.kind() == io::ErrorKind::QuotaExceeded => {
+                            "running processes need all of --max-size".into()
+                        }
+                        cause => cause.to_string(),
+                    };
                     health.lose(format!("recording stopped because it could not be written: {cause}"));
                 }
             }

@@ -87,6 +87,7 @@ pub fn analyse(inputs: &Inputs, window: Window) -> Result<Analysis, Error> {
         let known: foldhash::HashSet<String> = health.notes.iter().collect();
         ranks.health.notes.iter().filter(|note| !known.contains(note)).for_each(|note| health.note(note));
         health.complete &= ranks.health.complete;
+        health.intact &= ranks.health.intact;
     }
     let gpu = Some(all.gpu.finish(Health::default())).filter(|gpu| !gpu.devices.is_empty());
     Ok(Analysis { window, summary: summary::list(all.summary, health, &options), own: all.own, gpu, ranks })

@@ -50,8 +50,7 @@ fn any_changed_byte_of_a_segment_is_noticed_and_invents_no_range() {
     let folder = sample("finished");
     let (path, whole) = (&files(&folder, "seg")[0], summarize(&folder));
     let bytes = fs::read(path).unwrap();
-    // A changed version number is a later format, which another test covers.
-    for at in (0..8).chain(12..bytes.len()) {
+    for at in 0..bytes.len() {
         let mut changed = bytes.clone();
         changed[at] ^= 0x10;
         fs::write(path, changed).unwrap();
@@ -69,7 +68,7 @@ fn a_cut_or_scrambled_ring_never_stops_the_reader() {
         fs::write(path, &bytes[..length]).unwrap();
         assert!(!summarize(&folder).health.complete, "{length}");
     }
-    let used: Vec<usize> = (16..bytes.len()).filter(|&at| bytes[at & !7..][..8] != [0; 8]).collect();
+    let used: Vec<usize> = (0..bytes.len()).filter(|&at| bytes[at & !7..][..8] != [0; 8]).collect();
     for _ in 0..2000 {
         let mut changed = bytes.clone();
         (0..4).for_each(|_| {
@@ -147,15 +146,28 @@ fn blocks_of_unknown_kinds_are_skipped_and_counted() {
 
 #[test]
 fn a_later_format_is_refused_by_name() {
+    let folder = sample("killed");
+    let [segment, ring] = ["seg", "ring"].map(|extension| files(&folder, extension).remove(0));
+    let mut later = b"TICKLINE\x02\0\0\0".to_vec();
+    later.extend(b"whatever format 2 has here");
+    fs::write(&segment, later).unwrap();
+    let error = open(&folder).err().unwrap();
+    assert!(matches!(error, Error::FormatTooNew { found: 2, .. }) && error.to_string().contains("upgrade"));
+
+    fs::remove_file(segment).unwrap();
+    fs::write(ring, [&b"TICKRING\x02"[..], &[0; 8183]].concat()).unwrap();
+    assert!(matches!(open(&folder), Err(Error::FormatTooNew { found: 2, .. })));
+}
+
+#[test]
+fn a_damaged_version_is_not_taken_for_a_later_format() {
     for extension in ["seg", "ring"] {
         let folder = sample("killed");
         let path = &files(&folder, extension)[0];
         let mut bytes = fs::read(path).unwrap();
         bytes[8] = 2;
         fs::write(path, bytes).unwrap();
-        let error = open(&folder).err().unwrap();
-        assert!(
-            matches!(error, Error::FormatTooNew { found: 2, .. }) && error.to_string().contains("upgrade")
-        );
+        let summary = summarize(&folder);
+        assert!(summary.ranges > 0 && !summary.health.intact, "{extension}");
     }
 }

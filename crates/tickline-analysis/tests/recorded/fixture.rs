@@ -1,6 +1,7 @@
 //! Recordings in each released format, which every later build must read whole. They are never rewritten.
 //!
-//! Each is [`program`] or [`devices::program`], once finished and once as a kill would have left it. To add those of a new format:
+//! Each is [`program`] or [`devices::program`], once finished and once as a kill would have left it, or
+//! [`shed::write`]. To add those of a new format:
 //! `TICKLINE_WRITE_FIXTURES=1 cargo test -p tickline-analysis --test recorded this_build`.
 
 use std::fs;
@@ -10,8 +11,8 @@ use serde_json::json;
 use tickline::{AsyncRange, Domain, range};
 use tickline_analysis::summary::{By, Group, Options};
 
-use crate::devices;
 use crate::support::*;
+use crate::{devices, shed};
 
 pub fn folder(version: u32, state: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/fixtures/v{version}-{state}.tickline"))
@@ -73,6 +74,7 @@ fn every_released_format_reads_whole() {
         check(&folder(version, "killed"));
         devices::check(&folder(version, "devices-finished"));
         devices::check(&folder(version, "devices-killed"));
+        shed::check(&folder(version, "shed"));
     }
 }
 
@@ -86,6 +88,13 @@ fn this_build_writes_what_the_device_fixtures_hold() {
     write_and_check("devices-", devices::program, devices::check);
 }
 
+#[test]
+fn this_build_writes_what_the_shed_fixture_holds() {
+    let written = shed::write();
+    shed::check(written.path());
+    keep("shed", written.path());
+}
+
 fn write_and_check(prefix: &str, program: fn(&Script), check: fn(&Path)) {
     let mut killed = None;
     let finished = scripted(|script| {
@@ -94,13 +103,16 @@ fn write_and_check(prefix: &str, program: fn(&Script), check: fn(&Path)) {
         killed = Some(copy_of(script.recording.folder()));
     });
     check(finished.path());
+    keep(&format!("{prefix}finished"), finished.path());
+    keep(&format!("{prefix}killed"), killed.unwrap().path());
+}
+
+fn keep(state: &str, written: &Path) {
     if std::env::var_os("TICKLINE_WRITE_FIXTURES").is_some() {
-        for (state, written) in [("finished", finished), ("killed", killed.unwrap())] {
-            let fixture = folder(tickline_format::VERSION, &format!("{prefix}{state}"));
-            fs::create_dir(&fixture).expect("a format's fixtures are written once");
-            for file in fs::read_dir(&written).unwrap().map(Result::unwrap) {
-                fs::copy(file.path(), fixture.join(file.file_name())).unwrap();
-            }
+        let fixture = folder(tickline_format::VERSION, state);
+        fs::create_dir(&fixture).expect("a format's fixtures are written once");
+        for file in fs::read_dir(written).unwrap().map(Result::unwrap) {
+            fs::copy(file.path(), fixture.join(file.file_name())).unwrap();
         }
     }
 }

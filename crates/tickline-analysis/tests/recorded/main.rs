@@ -8,5 +8,6 @@ mod fixture;
 mod property;
 mod ranges;
 mod recorder;
+mod shed;
 mod steps;
 mod support;

@@ -8,7 +8,7 @@ use bytesize::ByteSize;
 use tickline_analysis::export::Output;
 use tickline_analysis::health::Health;
 use tickline_analysis::recording::is_recording;
-use tickline_format::layout::{MARKER, StreamFile};
+use tickline_format::layout::is_ours;
 
 use super::wrong_usage;
 use crate::view;
@@ -76,7 +76,7 @@ fn files_behind(input: &Path) -> Vec<PathBuf> {
     let files = folder.flatten().flat_map(|entry| {
         let (name, path) = (entry.file_name().to_string_lossy().into_owned(), entry.path());
         let is_read = if has_streams {
-            name == MARKER || StreamFile::parse(&name).is_some()
+            is_ours(&name)
         } else {
             name.ends_with(".json") || name.ends_with(".json.gz") || is_recording(&path)
         };

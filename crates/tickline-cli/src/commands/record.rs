@@ -10,9 +10,9 @@ use anyhow::{Context, anyhow};
 use tickline::IfExists;
 use tickline::internal::{self, variables};
 use tickline_analysis::summary::{self, Options};
-use tickline_format::layout::MARKER;
+use tickline_format::layout::{LEDGER, MARKER};
 
-use super::{reading, values};
+use super::{reading, values, wrong_usage};
 use crate::launch::hooks::{Hooks, Wishes};
 use crate::launch::library::Library;
 use crate::launch::log::LauncherLog;
@@ -37,6 +37,9 @@ pub struct Arguments {
     /// How far each process's buffer may grow, besides 8 KiB a thread [default: 4MiB]
     #[arg(long, value_name = "SIZE", value_parser = values::size)]
     pub buffer_size: Option<u64>,
+    /// Keep the folder within this size, at least 1MB, by shedding the oldest events
+    #[arg(long, value_name = "SIZE", value_parser = max_size)]
+    pub max_size: Option<u64>,
     /// Keep only ranges that begin this long after the launch, such as 10s
     #[arg(long, value_name = "TIME", value_parser = values::duration)]
     pub delay: Option<Duration>,
@@ -71,7 +74,11 @@ pub fn run(arguments: Arguments) -> anyhow::Result<u8> {
     which::which(program).map_err(|_| {
         anyhow!("cannot run {}: there is no such program, or it is not executable", program.display())
     })?;
+    let max_size = arguments.max_size.map_or_else(max_size_from_environment, |bytes| Ok(Some(bytes)))?;
     let (shown, folder) = prepare_folder(&arguments)?;
+    if let Some(bytes) = max_size {
+        internal::limit_folder(&folder, bytes).inspect_err(|_| remove_if_unused(&folder))?;
+    }
     let mut notes = Vec::new();
     let library = Library::unpack().inspect_err(|error| {
         notes.push(format!("only a program's own Tickline ranges were recorded: {error:#}"))
@@ -89,20 +96,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<u8> {
         notes.extend(hooks.notes);
     }
     notes.iter().for_each(|note| warn(note));
-    notes.extend(
-        arguments.delay.map(|delay| format!("recorded with --delay {}", humantime::format_duration(delay))),
-    );
-    notes.extend(
-        arguments
-            .duration
-            .map(|time| format!("recorded with --duration {}", humantime::format_duration(time))),
-    );
-    let no_gpu = arguments.no_gpu || internal::gpu_is_off();
-    notes.extend(no_gpu.then(|| "recorded with --no-gpu, so there are no kernels or copies".into()));
-    notes.extend(arguments.steps.as_ref().map(|steps| match steps.end {
-        u64::MAX => format!("recorded with --steps {}:", steps.start),
-        end => format!("recorded with --steps {}:{end}", steps.start),
-    }));
+    notes.extend(option_notes(&arguments));
 
     let start = internal::sync_point();
     pass_window(&mut command, &arguments, start.wall_ns);
@@ -119,6 +113,32 @@ pub fn run(arguments: Arguments) -> anyhow::Result<u8> {
     let table = (!arguments.quiet).then(|| print_table(&shown));
     problems.into_iter().chain(table).filter_map(Result::err).for_each(|error| warn(&format!("{error:#}")));
     Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
+}
+
+/// What a reader should know of the options that left something out.
+fn option_notes(arguments: &Arguments) -> impl Iterator<Item = String> {
+    let time = |option, time| format!("{option} {}", humantime::format_duration(time));
+    let options = [
+        arguments.delay.map(|delay| time("--delay", delay)),
+        arguments.duration.map(|duration| time("--duration", duration)),
+        (arguments.no_gpu || internal::gpu_is_off())
+            .then(|| "--no-gpu, so there are no kernels or copies".into()),
+        arguments.steps.as_ref().map(|steps| match steps.end {
+            u64::MAX => format!("--steps {}:", steps.start),
+            end => format!("--steps {}:{end}", steps.start),
+        }),
+    ];
+    options.into_iter().flatten().map(|option| format!("recorded with {option}"))
+}
+
+fn max_size(text: &str) -> Result<u64, String> {
+    internal::check_limit(values::size(text)?).map_err(|error| error.to_string())
+}
+
+fn max_size_from_environment() -> anyhow::Result<Option<u64>> {
+    let text = std::env::var(variables::MAX_SIZE).ok().filter(|text| !text.is_empty());
+    let refuse = |why| wrong_usage(&format!("{}: {why}", variables::MAX_SIZE));
+    text.map(|text| max_size(&text).map_err(refuse)).transpose()
 }
 
 /// The folder as the user knows it, and its absolute path.
@@ -174,7 +194,9 @@ fn pass_window(command: &mut Command, arguments: &Arguments, start_unix_ns: i64)
 
 /// A command that could not start leaves no folder in the way of the next try.
 fn remove_if_unused(folder: &Path) {
-    if fs::read_dir(folder).is_ok_and(|files| files.count() == 1) {
+    let is_bare = |file: fs::DirEntry| file.file_name() == MARKER || file.file_name() == LEDGER;
+    if fs::read_dir(folder).is_ok_and(|files| files.flatten().all(is_bare)) {
+        let _ = fs::remove_file(folder.join(LEDGER));
         let _ = fs::remove_file(folder.join(MARKER)).and_then(|()| fs::remove_dir(folder));
     }
 }

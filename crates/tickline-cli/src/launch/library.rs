@@ -82,3 +82,19 @@ pub fn loads(library: &OsStr) -> bool {
     // run time. None is unloaded, so no destructor runs early.
     unsafe { libloading::Library::new(library) }.map(std::mem::forget).is_ok()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn every_file_of_the_python_hooks_is_carried() {
+        let package = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../python/tickline");
+        let files =
+            ["_startup", "_pytorch"].into_iter().flat_map(|hook| fs::read_dir(package.join(hook)).unwrap());
+        let found = files.map(|file| file.unwrap().path()).filter(|path| !path.ends_with("__pycache__"));
+        assert_eq!(BTreeSet::from_iter(found), PYTHON_FILES.map(|(name, _)| package.join(name)).into());
+    }
+}

@@ -46,7 +46,7 @@ impl LauncherLog {
 
     /// Removes the stream of a run that never began.
     pub fn discard(&self) {
-        let _ = fs::remove_file(self.folder.join(StreamFile::Segment(0).name(self.output.stream())));
+        let _ = fs::remove_file(StreamFile::Segment(0).path(&self.folder, self.output.stream()));
     }
 
     fn write(&mut self, entries: impl IntoIterator<Item = Entry>) -> anyhow::Result<()> {

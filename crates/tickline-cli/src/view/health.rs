@@ -1,6 +1,6 @@
 //! The line under every table that says how far it can be trusted, and the notes behind it.
 
-use tickline_analysis::health::{Ending, Health, ProcessHealth};
+use tickline_analysis::health::{Ending, Health, ProcessHealth, Shed};
 
 use super::text::wrap;
 use super::units::{count, counted, duration};
@@ -8,15 +8,25 @@ use super::units::{count, counted, duration};
 const MOST_NOTES: usize = 8;
 
 pub fn render(health: &Health, width: usize) -> String {
-    let mut parts = vec![if health.complete { "complete" } else { "INCOMPLETE" }.to_owned()];
+    let verdict = match (health.complete, health.intact) {
+        (true, _) => "complete",
+        (false, true) => "intact",
+        (false, false) => "INCOMPLETE",
+    };
+    let mut parts = vec![verdict.to_owned()];
     parts.extend(figures(health));
     let notes = notes(health, MOST_NOTES).into_iter().map(|note| wrap(&format!("  - {note}"), "    ", width));
     wrap(&format!("health: {}", parts.join(", ")), "  ", width) + &notes.collect::<String>()
 }
 
 pub(crate) fn figures(health: &Health) -> Vec<String> {
+    let lost = health.dropped.saturating_sub(health.shed.map_or(0, |shed| shed.ranges));
     let figures = [
-        (health.dropped > 0).then(|| format!("{} dropped", count(health.dropped))),
+        health.shed.map(|Shed { ranges, from_s, to_s, .. }| {
+            let (left, whole) = (duration(to_s - from_s), duration(to_s));
+            format!("the last {left} of {whole} kept, {} shed", counted(ranges, "earlier range"))
+        }),
+        (lost > 0).then(|| format!("{} dropped", count(lost))),
         (health.open_ranges > 0).then(|| format!("{} open", count(health.open_ranges))),
         (health.unmatched_ends > 0).then(|| counted(health.unmatched_ends, "unmatched end")),
         health.clock_error_s.map(|error| format!("clock ±{}", duration(error))),

@@ -59,6 +59,19 @@ pub fn program(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/programs").join(name)
 }
 
+/// Builds one of the C++ programs with the NVTX headers that `python` has.
+pub fn build_with_nvtx(python: &Path, source: &str, output: &str, flag: &str) -> PathBuf {
+    let find = "import nvidia; print(nvidia.__path__[0] + '/cu13/include', end='')";
+    let headers = String::from_utf8(succeed(Command::new(python).args(["-c", find])).stdout).unwrap();
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
+    // Renamed into place, since a test runner may build it in several processes at once.
+    let (fresh, built) = (folder.join(format!("{output}.{}", std::process::id())), folder.join(output));
+    let options = ["-std=c++17", "-O1", "-fPIC", flag, "-isystem", &headers, "-o"];
+    succeed(Command::new("c++").args(options).arg(&fresh).arg(program(source)).arg("-ldl"));
+    std::fs::rename(fresh, &built).unwrap();
+    built
+}
+
 pub fn succeed(command: &mut Command) -> Output {
     let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
     assert!(output.status.success(), "{command:?}: {}\n{}", output.status, stderr(&output));

@@ -48,10 +48,6 @@ impl MappedSlots {
         mapped.inspect_err(|_| drop(fs::remove_file(&path)))
     }
 
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
-
     /// Adds `slots`. One thread at a time may call it.
     pub fn grow(&self, slots: usize) -> io::Result<()> {
         // Opened anew because the program may have closed or reused any descriptor that we kept.

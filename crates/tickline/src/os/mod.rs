@@ -2,6 +2,8 @@
 
 pub mod clocks;
 pub mod cores;
+pub mod exclusive;
+pub mod guarded;
 pub mod library;
 pub mod lifecycle;
 pub mod locals;

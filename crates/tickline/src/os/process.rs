@@ -1,9 +1,10 @@
-//! Who this process is.
+//! Who this process is, and whether another is still there.
 
 #![allow(unsafe_code)]
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 
 use tickline_format::color::stable_hash;
 use tickline_format::entry::Process;
@@ -21,17 +22,23 @@ fn namespace(kind: &str) -> u64 {
     fs::metadata(format!("/proc/self/ns/{kind}")).map_or(0, |link| link.ino())
 }
 
+fn boot() -> String {
+    format!("{}/{}", text_of("/proc/sys/kernel/random/boot_id"), namespace("time"))
+}
+
+fn start_time(stat: &str) -> u64 {
+    stat_field(stat, 22).and_then(|time| time.parse().ok()).unwrap_or(0)
+}
+
 /// The fields that identify this process. Those that the system will not tell are left empty.
 pub fn describe() -> Process {
     let host = text_of("/proc/sys/kernel/hostname");
     Process {
         pid: std::process::id(),
         command: text_of("/proc/self/cmdline").split('\0').map(String::from).collect(),
-        boot: format!("{}/{}", text_of("/proc/sys/kernel/random/boot_id"), namespace("time")),
+        boot: boot(),
         pid_namespace: namespace("pid"),
-        start_time: stat_field(&text_of("/proc/self/stat"), 22)
-            .and_then(|time| time.parse().ok())
-            .unwrap_or(0),
+        start_time: start_time(&text_of("/proc/self/stat")),
         image: image(),
         host,
         ..Process::default()
@@ -46,16 +53,38 @@ fn image() -> u64 {
     random.map_or(0, |bytes| stable_hash(bytes) >> 32)
 }
 
+/// The folder under `/proc` that `process` has or had, if that can be seen from here.
+fn folder_of(process: &Process) -> Option<PathBuf> {
+    let is_visible = (boot(), namespace("pid")) == (process.boot.clone(), process.pid_namespace);
+    is_visible.then(|| format!("/proc/{}", process.pid).into())
+}
+
+/// A file of a process that may have ended, which then reads as empty.
+fn text_unless_hidden(path: &Path) -> Option<String> {
+    match fs::read(path) {
+        Ok(bytes) => Some(String::from_utf8_lossy(&bytes).into()),
+        Err(error) => matches!(error.raw_os_error(), Some(libc::ENOENT | libc::ESRCH)).then(String::new),
+    }
+}
+
 /// Whether `writer` still has the file called `name` mapped, or `None` if that cannot be seen from here.
 pub fn still_maps(writer: &Process, name: &str) -> Option<bool> {
-    let here = describe();
-    if (&here.boot, here.pid_namespace) != (&writer.boot, writer.pid_namespace) {
-        return None;
+    let folder = folder_of(writer)?;
+    // A main thread that has ended shows no mappings, although the others run on.
+    let threads = std::iter::once_with(|| fs::read_dir(folder.join("task"))).flatten().flatten().flatten();
+    for thread in [folder.clone()].into_iter().chain(threads.map(|thread| thread.path())) {
+        let maps = text_unless_hidden(&thread.join("maps"))?;
+        if !maps.is_empty() {
+            return Some(maps.contains(name));
+        }
     }
-    match fs::read(format!("/proc/{}/maps", writer.pid)) {
-        Ok(maps) => Some(String::from_utf8_lossy(&maps).contains(name)),
-        Err(error) => (error.kind() == std::io::ErrorKind::NotFound).then_some(false),
-    }
+    Some(false)
+}
+
+/// Whether `process` is still there, or `None` if that cannot be seen from here.
+pub fn still_runs(process: &Process) -> Option<bool> {
+    let stat = text_unless_hidden(&folder_of(process)?.join("stat"))?;
+    Some(start_time(&stat) == process.start_time && stat_field(&stat, 3).is_some_and(|state| state != "Z"))
 }
 
 pub fn resident_bytes() -> Option<u64> {

@@ -22,6 +22,8 @@ pub mod variables {
     pub const ON_FULL: &str = "TICKLINE_ON_FULL";
     /// A size such as `8MB`.
     pub const BUFFER_SIZE: &str = "TICKLINE_BUFFER_SIZE";
+    /// The most that the folder may take, unless it has a limit already.
+    pub const MAX_SIZE: &str = "TICKLINE_MAX_SIZE";
     /// Where the mapped file goes, whatever the recording's file system.
     pub const BUFFER_DIR: &str = "TICKLINE_BUFFER_DIR";
     /// The size at which a new segment begins.
@@ -51,6 +53,7 @@ pub struct Config {
     pub folder: PathBuf,
     pub on_full: OnFull,
     pub buffer_bytes: u64,
+    pub max_bytes: Option<u64>,
     pub buffer_folder: Option<PathBuf>,
     pub segment_bytes: u64,
     /// When to record, in monotonic nanoseconds.
@@ -89,6 +92,7 @@ impl Config {
             folder,
             on_full: on_full.unwrap_or_default(),
             buffer_bytes: size(variables::BUFFER_SIZE).unwrap_or(4 << 20),
+            max_bytes: size(variables::MAX_SIZE),
             buffer_folder: path_in(variables::BUFFER_DIR),
             segment_bytes: size(variables::SEGMENT_SIZE).unwrap_or(64 << 20),
             window: moment(variables::FROM_UNIX_NS).unwrap_or(0)

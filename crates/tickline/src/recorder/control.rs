@@ -96,7 +96,12 @@ impl Control {
     fn start_unasked(&mut self, config: Option<Config>) {
         self.phase = Phase::Idle;
         let _shield = config.is_some().then(Shield::raise);
-        match config.map(|config| folder::join(&config.folder).and_then(|()| self.start(config))) {
+        let start = |config: Config| {
+            folder::join(&config.folder)?;
+            folder::limit_unless_limited(&config.folder, config.max_bytes)?;
+            self.start(config)
+        };
+        match config.map(start) {
             Some(Ok(())) => return,
             Some(Err(error)) => shield::warn(&format!("not recording: {error}")),
             None => {}
@@ -152,7 +157,12 @@ impl Control {
 
     /// Stores an entry where it survives a kill, and says whether it could.
     pub fn store(&mut self, item: Entry) -> bool {
+        let name_bytes =
+            if matches!(item, Entry::Site(_)) { self.definitions.encoded.len() as u64 } else { 0 };
         let Some(Active { metadata: lane, .. }) = self.active() else { return false };
+        if name_bytes >= lane.stream().most_name_bytes {
+            return false;
+        }
         let mut bytes = Vec::new();
         entry::encode([item], &mut bytes);
         let words: Vec<u64> = record::pack(&bytes).collect();
@@ -208,7 +218,11 @@ impl Active {
             (process.clock, process.clock_reason) =
                 (ClockSource::Scripted.into(), "the program gave it".into());
         }
-        let stream = Stream::create(config, output.stream(), epoch, clock).inspect_err(|error| {
+        let stream = Stream::create(config, &mut output, epoch, clock).inspect_err(|error| {
+            // The turn that the note would need is what timed out.
+            if error.kind() == io::ErrorKind::TimedOut {
+                return;
+            }
             let note = Entry::Note(format!("recording could not start: {error}"));
             let end = Entry::End(End { exited: false, failed: true });
             output.add_entries([
@@ -220,13 +234,13 @@ impl Active {
             let _ = output.commit();
         })?;
         let stream = Arc::new(stream);
-        if stream.ring_path().parent() != Some(&config.folder) {
-            process.ring_path = stream.ring_path().as_os_str().as_bytes().to_vec();
+        if stream.ring.path.parent() != Some(&config.folder) {
+            process.ring_path = stream.ring.path.as_os_str().as_bytes().to_vec();
         }
         let preamble =
             Preamble::new(process, definitions.encoded.clone(), [first_sync, stream.clock.sync_point()]);
         let drain = Drain::start(stream.clone(), config.clone(), output, preamble)
-            .inspect_err(|_| drop(std::fs::remove_file(stream.ring_path())))?;
+            .inspect_err(|_| stream.ring.remove())?;
         Ok(Self { config: config.clone(), began: first_sync.anchor(), metadata: Lane::new(stream, 0), drain })
     }
 

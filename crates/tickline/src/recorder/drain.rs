@@ -11,10 +11,10 @@ use foldhash::HashMap;
 use tickline_format::block::{self, MAX_WORDS};
 use tickline_format::entry::{End, Entry};
 use tickline_format::planes::Encoder;
-use tickline_format::record::{self, Record};
+use tickline_format::record;
 use tickline_format::ring::{META_LANE, header};
 
-use super::open_ranges::{InFlight, WrittenLane};
+use super::open_ranges::{Carried, WrittenLane};
 use super::output::Output;
 use super::pool::Claimed;
 use super::preamble::Preamble;
@@ -36,11 +36,9 @@ pub struct Drain {
     config: Config,
     output: Output,
     preamble: Preamble,
-    /// The size of the current segment's preamble, which does not count towards its limit.
-    preamble_bytes: u64,
     lanes: HashMap<u64, WrittenLane>,
     meta_position: u64,
-    in_flight: InFlight,
+    carried: Carried,
     /// Sealed chunks whose words are all in `output`.
     spent: Vec<usize>,
     encoder: Encoder,
@@ -61,16 +59,16 @@ impl Drain {
             config,
             output,
             preamble,
-            preamble_bytes: 0,
             lanes: HashMap::default(),
             meta_position: 0,
-            in_flight: InFlight::default(),
+            carried: Carried::default(),
             spent: Vec::new(),
             encoder: Encoder::new()?,
             words: Vec::new(),
             body: Vec::new(),
         };
-        drain.begin_segment()?;
+        drain.begin_segment(None)?;
+        drain.output.be_patient();
         Background::spawn(THREAD_NAME, move || drain.run())
     }
 
@@ -78,10 +76,12 @@ impl Drain {
         let result = thread::enter(|_| self.work()).unwrap_or(Err(io::ErrorKind::Other.into()));
         let stream = &self.stream;
         match result {
-            Ok(()) => drop(std::fs::remove_file(stream.ring_path())),
+            Ok(()) => stream.ring.remove(),
             // The ring stays, with the newest events that fit and the count of those that did not.
             Err(error) => {
-                let code = error.raw_os_error().unwrap_or(libc::EIO);
+                let is_over_limit = error.kind() == io::ErrorKind::QuotaExceeded;
+                let code =
+                    error.raw_os_error().unwrap_or(if is_over_limit { libc::EDQUOT } else { libc::EIO });
                 stream.header(header::FAILURE).store(code as u64, Ordering::Relaxed);
                 let folder = self.config.folder.display();
                 os::shield::warn(&format!("recording stopped: cannot write to {folder}: {error}"));
@@ -103,6 +103,7 @@ impl Drain {
             let orders =
                 self.stream.handshake.await_orders(Duration::from_nanos(wake_at.saturating_sub(now)));
 
+            self.stream.make_room();
             let age = monotonic_ns() - started;
             let sync_due = started + age >= next_sync;
             if sync_due {
@@ -132,10 +133,7 @@ impl Drain {
             if end.is_some() {
                 return Ok(());
             }
-            if self.output.segment_bytes() - self.preamble_bytes >= self.config.segment_bytes {
-                self.output.next_segment();
-                self.begin_segment()?;
-            }
+            self.commit_and_turn_over()?;
         }
     }
 
@@ -144,14 +142,26 @@ impl Drain {
         !self.stream.has_live_threads() && os::process::only_threads_named(&THREAD_NAME.to_string_lossy())
     }
 
-    fn begin_segment(&mut self) -> io::Result<()> {
-        self.preamble.write_to(&mut self.output, self.in_flight.started());
-        for head in self.lanes.values().filter_map(WrittenLane::checkpoint) {
-            self.output.add_block(block::kind::EVENTS, &head.to_bytes(), &[]);
+    /// `now_ns` is for a segment that follows others.
+    fn begin_segment(&mut self, now_ns: Option<u64>) -> io::Result<()> {
+        self.preamble
+            .write_to(&mut self.output, now_ns.into_iter().flat_map(|now| self.carried.entries(now)));
+        for lane in self.lanes.values() {
+            self.output.add_block(block::kind::EVENTS, &lane.checkpoint().to_bytes(), &[]);
         }
+        self.commit()
+    }
+
+    /// Commits, and begins the next segment if this one is full.
+    fn commit_and_turn_over(&mut self) -> io::Result<()> {
         self.commit()?;
-        self.preamble_bytes = self.output.segment_bytes();
-        Ok(())
+        if !self.output.is_full(self.config.segment_bytes) {
+            return Ok(());
+        }
+        let now = self.stream.clock.sync_point();
+        self.preamble.note_sync(now);
+        self.output.next_segment();
+        self.begin_segment(Some(now.monotonic_ns))
     }
 
     /// Writes the sealed chunks, and with `partial` also those that are still being filled.
@@ -170,11 +180,7 @@ impl Drain {
             chunks = &chunks[taken..];
             self.meta_position += self.words.len() as u64;
             self.body.clear();
-            for record in record::all(&self.words) {
-                if let Record::Entries { bytes, words } = record {
-                    self.body.extend(record::unpack(words, bytes));
-                }
-            }
+            self.body.extend(record::entries(&self.words).flatten());
             if !self.body.is_empty() {
                 self.preamble.note_entries(&self.body)?;
                 self.output.add_block(block::kind::ENTRIES, &[], &self.body);
@@ -185,11 +191,14 @@ impl Drain {
 
     fn write_lane(&mut self, mut chunks: &[Claimed]) -> io::Result<()> {
         while let Some(&Claimed { place, .. }) = chunks.first() {
+            if self.spent.len() >= CHUNKS_PER_COMMIT || self.output.is_full(self.config.segment_bytes) {
+                self.commit_and_turn_over()?;
+            }
             let position = self.lanes.get(&place.lane).map_or(0, |lane| lane.next.position);
             let taken @ 1.. = self.take(chunks, position) else { break };
             if !self.words.is_empty() {
                 let lane = self.lanes.entry(place.lane).or_insert_with(|| WrittenLane::new(place));
-                let head = lane.advance(&self.words, place.anchor, &mut self.in_flight);
+                let head = lane.advance(&self.words, place.anchor, &mut self.carried);
                 self.body.clear();
                 self.encoder.encode(&self.words, &mut self.body)?;
                 self.output.add_block(block::kind::EVENTS, &head.to_bytes(), &self.body);
@@ -199,9 +208,6 @@ impl Drain {
                 self.preamble.forget_thread(place.tid);
             }
             chunks = &chunks[taken..];
-            if self.spent.len() >= CHUNKS_PER_COMMIT {
-                self.commit()?;
-            }
         }
         Ok(())
     }

@@ -26,6 +26,7 @@ pub struct Lane {
     stream: Arc<Stream>,
     id: u64,
     tid: u32,
+    is_seated: bool,
     chunk: Option<usize>,
     /// The position of the chunk's first word.
     position: u64,
@@ -42,7 +43,7 @@ impl Lane {
 
     pub fn new(stream: Arc<Stream>, tid: u32) -> Self {
         let (id, last_tick) = (stream.open_lane(), stream.clock.ticks());
-        Self { stream, id, tid, chunk: None, position: 0, last_tick }
+        Self { stream, id, tid, is_seated: false, chunk: None, position: 0, last_tick }
     }
 
     pub fn stream(&self) -> &Arc<Stream> {
@@ -79,7 +80,8 @@ impl Lane {
         let anchor = self.stream.clock.anchor();
         let place =
             Place { lane: self.id, tid: self.tid, position: self.end(), base_tick: self.last_tick, anchor };
-        let claimed = self.stream.claim(place, wait);
+        self.is_seated = self.is_seated || self.stream.seat_lane();
+        let claimed = self.is_seated.then(|| self.stream.claim(place, wait)).flatten();
         if let Some(new) = claimed {
             self.position = place.position;
             if let Some(old) = self.chunk.replace(new) {
@@ -121,6 +123,6 @@ impl Drop for Lane {
         if let Some(index) = self.chunk {
             self.stream.seal(index, true);
         }
-        self.stream.close_lane();
+        self.stream.close_lane(self.is_seated);
     }
 }

@@ -1,9 +1,12 @@
 //! Follows the words that the drain writes, to know where each block stands and what is open at its start.
 
+use std::collections::BTreeMap;
+
 use foldhash::{HashMap, HashSet};
 use tickline_format::MAX_DEPTH;
 use tickline_format::block::{EventsHead, OpenRange};
-use tickline_format::entry::{Anchor, Started};
+use tickline_format::device::{self, Remark};
+use tickline_format::entry::{Anchor, Earlier, Entry, Started};
 use tickline_format::record::{self, Record};
 use tickline_format::ring::Place;
 
@@ -17,16 +20,36 @@ pub struct WrittenLane {
     open: Vec<OpenRange>,
 }
 
-/// Start/end ranges in flight. Lanes are written in any order, so an end can come first.
+/// What all lanes' words so far leave for a later segment to say.
 #[derive(Default)]
-pub struct InFlight {
+pub struct Carried {
+    ranges: u64,
+    /// Start/end ranges in flight. Lanes are written in any order, so an end can come first.
     started: HashMap<u64, Started>,
     ended_early: HashSet<u64>,
+    /// The amounts, by kind and site.
+    remarks: BTreeMap<(Remark, u32), u64>,
 }
 
-impl InFlight {
-    pub fn started(&self) -> impl Iterator<Item = Started> {
-        self.started.values().copied()
+impl Carried {
+    /// The entries for a segment that begins at this time.
+    pub fn entries(&self, monotonic_ns: u64) -> impl Iterator<Item = Entry> {
+        let remarks = self.remarks.iter().flat_map(|(&(remark, site), &amount)| {
+            let (first, payload) = remark.to_words(site, amount);
+            [first].into_iter().chain(payload)
+        });
+        let finished = self.ended_early.iter().copied().collect();
+        let earlier = Earlier { ranges: self.ranges, monotonic_ns, finished, remarks: remarks.collect() };
+        [Entry::Earlier(earlier)].into_iter().chain(self.started.values().copied().map(Entry::Started))
+    }
+
+    fn note_remark(&mut self, words: &[u64]) {
+        if let Some(device::Record::Remark { remark, site, amount }) = device::decode(words)
+            && remark != Remark::Loss
+        {
+            let sum = self.remarks.entry((remark, site)).or_default();
+            *sum = if remark == Remark::ClockError { amount.max(*sum) } else { sum.saturating_add(amount) };
+        }
     }
 
     fn start(&mut self, started: Started) {
@@ -48,33 +71,40 @@ impl WrittenLane {
     }
 
     /// The head of a block with no words that names every open range, for the start of a segment.
-    pub fn checkpoint(&self) -> Option<EventsHead> {
-        (!self.open.is_empty()).then(|| self.head(MAX_DEPTH))
+    ///
+    /// It also says how much of the lane's chunk in the ring is in earlier segments.
+    pub fn checkpoint(&self) -> EventsHead {
+        self.head(MAX_DEPTH)
     }
 
     fn head(&self, most_ranges: usize) -> EventsHead {
         let Place { lane, tid, position, base_tick, anchor } = self.next;
         let open = self.open.iter().take(most_ranges).copied().collect();
-        EventsHead { lane, tid, position, words: 0, base_tick, last_tick: base_tick, anchor, open }
+        EventsHead { lane, tid, position, words: 0, base_tick, last_tick: base_tick, anchor, open, ranges: 0 }
     }
 
     /// Moves past `words`, which begin in a chunk claimed at `claimed`, and gives the head of their block.
-    pub fn advance(&mut self, words: &[u64], claimed: Anchor, in_flight: &mut InFlight) -> EventsHead {
+    pub fn advance(&mut self, words: &[u64], claimed: Anchor, carried: &mut Carried) -> EventsHead {
         if claimed.monotonic_ns > self.next.anchor.monotonic_ns {
             self.next.anchor = claimed;
         }
         let head = self.head(REPEATED_RANGES);
-        let (mut tick, mut at) = (head.base_tick, 0);
+        let (mut tick, mut at, mut ranges) = (head.base_tick, 0, 0);
         while let Some(&word) = words.get(at) {
             // Most ranges have nothing inside them, and need no place on the stack.
             if let Some(&end) = words.get(at + 1).filter(|&&next| record::is_leaf(word, next)) {
                 tick = tick.wrapping_add(record::delta_of(word) + record::delta_of(end));
-                at += 2;
+                (at, ranges) = (at + 2, ranges + 1);
                 continue;
             }
             let position = head.position + at as u64;
             tick = tick.wrapping_add(record::delta_of(word));
             let (record, length) = record::decode(&words[at..], position);
+            ranges += match record {
+                Record::Begin { .. } => 0,
+                Record::End { .. } => 1,
+                _ => record::ranges_finished(&words[at..at + length]),
+            };
             at += length;
             match record {
                 Record::Begin { site } if self.open.len() < MAX_DEPTH => {
@@ -83,19 +113,21 @@ impl WrittenLane {
                 Record::End { begin } => self.close(begin),
                 Record::Time(anchor) => (tick, self.next.anchor) = (anchor.tick, anchor),
                 Record::Start { site, id } => {
-                    in_flight.start(Started {
+                    carried.start(Started {
                         id,
                         site,
                         at: Anchor { tick, ..self.next.anchor },
                         tid: head.tid,
                     });
                 }
-                Record::Finish { id } => in_flight.finish(id),
+                Record::Finish { id } => carried.finish(id),
+                Record::Unknown => carried.note_remark(&words[at - length..at]),
                 _ => {}
             }
         }
+        carried.ranges = carried.ranges.saturating_add(ranges);
         (self.next.position, self.next.base_tick) = (head.position + words.len() as u64, tick);
-        EventsHead { words: words.len() as u32, last_tick: tick, ..head }
+        EventsHead { words: words.len() as u32, last_tick: tick, ranges, ..head }
     }
 
     #[inline(always)]

@@ -1,39 +1,19 @@
-//! Appends blocks to a stream's segments.
+//! Appends blocks to a stream's segments, within the folder's size limit if it has one.
 
 use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
-use std::mem::ManuallyDrop;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use tickline_format::entry::{self, Entry};
 use tickline_format::layout::StreamFile;
 use tickline_format::{block, segment};
 
-/// A file whose descriptor the program may close and reuse behind our back, as daemons do.
-struct GuardedFile {
-    file: ManuallyDrop<File>,
-    identity: (u64, u64),
-}
+use super::limit::{self, Limit, Turn, Use, on_disk};
+use crate::os::guarded::GuardedFile;
 
-impl GuardedFile {
-    fn open(path: &Path, create: bool) -> io::Result<Self> {
-        // The copy is never one of the three standard descriptors, which the program may have left closed.
-        let file = OpenOptions::new().append(true).create_new(create).open(path)?.try_clone()?;
-        let facts = file.metadata()?;
-        Ok(Self { file: ManuallyDrop::new(file), identity: (facts.dev(), facts.ino()) })
-    }
-
-    fn is_still_ours(&self) -> bool {
-        self.file.metadata().is_ok_and(|facts| (facts.dev(), facts.ino()) == self.identity)
-    }
-
-    fn close(self) {
-        if self.is_still_ours() {
-            drop(ManuallyDrop::into_inner(self.file));
-        }
-    }
-}
+/// How long a stream waits for others to close segments that can be shed. Each looks once a second.
+const LONGEST_WAIT_FOR_ROOM: Duration = Duration::from_secs(30);
 
 /// A stream's segments. Blocks gather in memory until [`Self::commit`].
 pub struct Output {
@@ -42,21 +22,52 @@ pub struct Output {
     segment: u32,
     file: Option<GuardedFile>,
     segment_bytes: u64,
+    /// What the segment began with, which does not count towards its size.
+    preamble_bytes: u64,
+    /// The size of a segment that the folder's limit asks for.
+    limited_segment_bytes: u64,
     blocks: u32,
     pending: Vec<u8>,
+    limit: Option<Limit>,
+    /// Kept from making the ring until the first commit.
+    turn: Option<Turn>,
+    patience: Duration,
 }
 
 impl Output {
     /// Names a new stream in `folder`. No file is made yet.
     pub fn new(folder: &Path) -> io::Result<Self> {
         let stream = getrandom::u64().map_err(|error| io::Error::other(error.to_string()))?;
-        let (folder, pending) = (folder.to_owned(), segment::header());
-        Ok(Self { folder, stream, segment: 0, file: None, segment_bytes: 0, blocks: 0, pending })
+        Ok(Self {
+            folder: folder.into(),
+            stream,
+            segment: 0,
+            file: None,
+            segment_bytes: 0,
+            preamble_bytes: 0,
+            limited_segment_bytes: u64::MAX,
+            blocks: 0,
+            pending: segment::header(),
+            limit: Limit::of(folder, Some(stream))?,
+            turn: None,
+            patience: limit::PATIENCE,
+        })
     }
 
     /// The stream's random name.
     pub fn stream(&self) -> u64 {
         self.stream
+    }
+
+    /// The folder's limit, and a turn that lasts until the first commit. So no survey finds half a stream.
+    pub(super) fn first_turn(&mut self) -> io::Result<Option<(&Limit, &mut Turn)>> {
+        let Some(limit) = &self.limit else { return Ok(None) };
+        Ok(Some((limit, self.turn.insert(limit.turn(self.patience)?))))
+    }
+
+    /// Waits for its turns without end from now on, as only the drain may.
+    pub(super) fn be_patient(&mut self) {
+        self.patience = Duration::MAX;
     }
 
     /// Adds a block of entries.
@@ -73,38 +84,71 @@ impl Output {
 
     /// Writes what has been added, and gives the number of blocks in the stream.
     pub fn commit(&mut self) -> io::Result<u32> {
-        if !self.pending.is_empty() {
-            let path = self.folder.join(StreamFile::Segment(self.segment).name(self.stream));
-            let guarded = match self.file.take().filter(GuardedFile::is_still_ours) {
-                Some(guarded) => guarded,
-                None => GuardedFile::open(&path, self.segment_bytes == 0)?,
-            };
-            self.file.insert(guarded).file.write_all(&self.pending)?;
-            self.segment_bytes += self.pending.len() as u64;
-            self.pending.clear();
+        if self.pending.is_empty() {
+            return Ok(self.blocks);
         }
+        let (turn, is_new) = (self.make_room()?, self.segment_bytes == 0);
+        let path = StreamFile::Segment(self.segment).path(&self.folder, self.stream);
+        let open = || GuardedFile::open(OpenOptions::new().append(true).create_new(is_new), &path);
+        match turn {
+            // The segment before it can be shed as soon as it has its name.
+            Some(turn) if is_new => turn.put(&path, &self.pending)?,
+            // Not kept open, or a forked child would keep it on the disk after it is shed.
+            Some(turn) => turn.stamp(append(&open()?, &self.pending)?),
+            None => {
+                let kept = self.file.take().filter(|file| file.get().is_some());
+                append(self.file.insert(kept.map_or_else(open, Ok)?), &self.pending)?;
+            }
+        }
+        self.segment_bytes += self.pending.len() as u64;
+        if is_new {
+            self.preamble_bytes = self.segment_bytes;
+        }
+        self.pending.clear();
         Ok(self.blocks)
     }
 
-    pub(super) fn segment_bytes(&self) -> u64 {
-        self.segment_bytes
+    /// A turn in which the pending bytes may be written, if the folder has a limit.
+    fn make_room(&mut self) -> io::Result<Option<Turn>> {
+        let Some(limit) = &self.limit else { return Ok(None) };
+        let bytes = on_disk(self.segment_bytes + self.pending.len() as u64) - on_disk(self.segment_bytes);
+        let purpose = match (self.segment, self.segment_bytes) {
+            (0, 0) => Use::Stream,
+            (_, 0) => Use::Closing,
+            _ => Use::Blocks,
+        };
+        let start = Instant::now();
+        loop {
+            let mut turn = self.turn.take().map_or_else(|| limit.turn(self.patience), Ok)?;
+            if turn.take(bytes, purpose)? {
+                self.limited_segment_bytes = turn.segment_bytes();
+                return Ok(Some(turn));
+            } else if purpose == Use::Stream {
+                return Err(turn.refuse());
+            } else if start.elapsed() > self.patience.min(LONGEST_WAIT_FOR_ROOM) {
+                return Err(turn.no_room());
+            }
+            drop(turn);
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    }
+
+    /// Whether the segment, with what is pending, has reached `most_bytes` or what the limit allows.
+    pub(super) fn is_full(&self, most_bytes: u64) -> bool {
+        // A long preamble is repeated less often.
+        let limited = self.limited_segment_bytes;
+        let most_bytes = most_bytes.min(self.preamble_bytes.clamp(limited, limited.saturating_mul(4)));
+        self.segment_bytes + self.pending.len() as u64 - self.preamble_bytes >= most_bytes.max(1)
     }
 
     /// Moves on to the next segment. Everything added has been committed.
     pub(super) fn next_segment(&mut self) {
-        self.close();
+        self.file = None;
         (self.segment, self.segment_bytes, self.pending) = (self.segment + 1, 0, segment::header());
-    }
-
-    fn close(&mut self) {
-        if let Some(file) = self.file.take() {
-            file.close();
-        }
     }
 }
 
-impl Drop for Output {
-    fn drop(&mut self) {
-        self.close();
-    }
+fn append<'a>(file: &'a GuardedFile, bytes: &[u8]) -> io::Result<&'a File> {
+    let mut file = file.get().ok_or_else(|| io::Error::from_raw_os_error(libc::EBADF))?;
+    file.write_all(bytes).map(|()| file)
 }

@@ -4,28 +4,32 @@ use std::io;
 
 use foldhash::HashMap;
 use tickline_format::block;
-use tickline_format::entry::{self, Entry, Pause, Process, Started, Step, SyncPoint, ThreadName};
+use tickline_format::entry::{self, Entry, Pause, Process, Step, SyncPoint, ThreadName};
 
 use super::output::Output;
+
+const MOST_NOTES: usize = 16;
 
 pub struct Preamble {
     process: Process,
     /// Encoded entries.
     sites: Vec<u8>,
     threads: HashMap<u32, ThreadName>,
-    /// The latest two, which give a rate.
-    syncs: [SyncPoint; 2],
+    /// The stream's first, and the latest two, which give a rate.
+    syncs: [SyncPoint; 3],
+    notes: Vec<String>,
     step: Option<Step>,
     pause: Option<Pause>,
 }
 
 impl Preamble {
-    pub fn new(process: Process, sites: Vec<u8>, syncs: [SyncPoint; 2]) -> Self {
-        Self { process, sites, threads: HashMap::default(), syncs, step: None, pause: None }
+    pub fn new(process: Process, sites: Vec<u8>, [first, second]: [SyncPoint; 2]) -> Self {
+        let (threads, syncs) = (HashMap::default(), [first, first, second]);
+        Self { process, sites, threads, syncs, notes: Vec::new(), step: None, pause: None }
     }
 
     pub fn note_sync(&mut self, sync: SyncPoint) {
-        self.syncs = [self.syncs[1], sync];
+        self.syncs = [self.syncs[0], self.syncs[2], sync];
     }
 
     /// Keeps those of the encoded entries that later segments need.
@@ -38,6 +42,9 @@ impl Preamble {
                 }
                 Entry::Step(step) => self.step = Some(step),
                 Entry::Pause(pause) => self.pause = Some(pause),
+                Entry::Note(note) if self.notes.len() < MOST_NOTES && !self.notes.contains(&note) => {
+                    self.notes.push(note)
+                }
                 _ => {}
             }
         }
@@ -52,13 +59,15 @@ impl Preamble {
         self.threads.remove(&tid);
     }
 
-    pub fn write_to(&self, output: &mut Output, in_flight: impl Iterator<Item = Started>) {
+    pub fn write_to(&self, output: &mut Output, rest: impl Iterator<Item = Entry>) {
         output.add_entries([Entry::Process(Box::new(self.process.clone()))]);
-        let state = (self.syncs.map(Entry::Sync).into_iter())
+        let syncs = &self.syncs[usize::from(self.syncs[0] == self.syncs[1])..];
+        let state = (syncs.iter().copied().map(Entry::Sync))
             .chain(self.threads.values().cloned().map(Entry::ThreadName))
             .chain(self.step.map(Entry::Step))
             .chain(self.pause.map(Entry::Pause))
-            .chain(in_flight.map(Entry::Started));
+            .chain(self.notes.iter().cloned().map(Entry::Note))
+            .chain(rest);
         output.add_entries(state);
         if !self.sites.is_empty() {
             output.add_block(block::kind::ENTRIES, &[], &self.sites);

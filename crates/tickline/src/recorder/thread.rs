@@ -149,6 +149,7 @@ impl State {
     /// Forgets the lane and the stream without touching them, because they are the parent process's.
     pub fn become_child(&mut self) {
         if self.forking.take().is_some() {
+            os::exclusive::disown();
             self.owed.clear();
             std::mem::forget((self.lane.take(), self.device_lane.take()));
             control::lock().disown();

@@ -8,8 +8,8 @@ use tickline_format::device::SpanKind;
 use super::spans::{self, Found};
 use super::{Batch, Devices, Members};
 use crate::model::{Args, Catalog, NameId, Ns, ThreadId};
+use crate::recording::events::Events;
 use crate::recording::lane::Loader;
-use crate::recording::replay::Events;
 use crate::sink::{DeviceWork, Flow, Launch, Point, Sink};
 use crate::timeline::{Claims, NO_LAUNCH, Stack, Timeline, cut};
 use crate::{Error, seconds};
@@ -71,6 +71,8 @@ pub struct Feed<'a> {
     next_key: u64,
     launches: u64,
     without_launch: u64,
+    /// Spans that end before the window that a size limit has left.
+    pub shed_spans: u64,
     /// How much work seemed to start before its call, and by how much at most.
     early: (u64, Ns),
 }
@@ -89,6 +91,7 @@ impl<'a> Feed<'a> {
             next_key: FIRST_KEY,
             launches: 0,
             without_launch: 0,
+            shed_spans: 0,
             early: (0, 0),
         }
     }
@@ -120,7 +123,8 @@ impl<'a> Feed<'a> {
                 }
             }
             if !is_unwanted {
-                self.without_launch += u64::from(first.kind == SpanKind::Work);
+                self.without_launch +=
+                    u64::from(first.kind == SpanKind::Work && !self.events.is_shed(first.end));
                 self.schedule(first);
             }
         }
@@ -171,8 +175,11 @@ impl<'a> Feed<'a> {
     /// Plays the edge that `peek` told of. `stack` is that of its row.
     pub fn play<S: Sink>(&mut self, timeline: &mut Timeline<'_, S>, stack: &mut Stack<S::Frame>) {
         let Some(Edge { order: (time, ..), thread, key, begins }) = self.edges.pop() else { return };
-        let Some(mut item) = begins else { return timeline.end(stack, key, time) };
-        timeline.begin(stack, key, item.name, time, None);
+        let Some(mut item) = begins else {
+            self.shed_spans += u64::from(self.events.is_shed(time));
+            return timeline.end(stack, key, time);
+        };
+        timeline.begin(stack, key, item.name, self.events.start_of(time), None);
         if let Some(range) = stack.innermost(key) {
             range.args = item.args.take();
         }

@@ -11,14 +11,14 @@ mod spans;
 use std::collections::BTreeMap;
 
 use serde_json::json;
-use tickline_format::device::{Record, Remark, SpanKind};
+use tickline_format::device::{self, Record, Remark, SpanKind};
 
 pub use feed::Feed;
 use rows::Rows;
 use spans::{Found, Place};
 
+use super::events::{Events, TimedStream};
 use super::lane::Loader;
-use super::replay::{Events, TimedStream};
 use super::steps::Spans;
 use super::stream::Stream;
 use crate::health::Health;
@@ -81,7 +81,11 @@ impl Devices {
         catalog: &mut Catalog,
         health: &mut Health,
     ) -> Result<Self, Error> {
-        if events.streams.iter().all(|source| source.stream.device_lanes.is_empty()) {
+        if events
+            .streams
+            .iter()
+            .all(|source| source.stream.device_lanes.is_empty() && shed_remarks(source).is_empty())
+        {
             return Ok(Self::default());
         }
         let mut loader = Loader::default();
@@ -89,6 +93,9 @@ impl Devices {
         let mut survey =
             Survey { rows, batches: BTreeMap::new(), clock_errors: BTreeMap::new(), catalog, health };
         for (index, source) in events.streams.iter().enumerate() {
+            for words in shed_remarks(source).chunks(Remark::WORDS) {
+                survey.add_other(source, device::decode(words));
+            }
             for &lane in source.stream.device_lanes.keys() {
                 let mut place = Place { stream: index, lane, run: 0, position: 0 };
                 while let Some(end) =
@@ -117,6 +124,10 @@ impl Devices {
         let flow_name = (!batches.is_empty()).then(|| launch_flow_name(catalog));
         Ok(Self { batches, rows, unwanted, flow_name })
     }
+}
+
+fn shed_remarks(source: &TimedStream) -> &[u64] {
+    source.stream.shed().map_or(&[], |earlier| &earlier.remarks)
 }
 
 /// The devices' models, as Kineto's traces have them.
@@ -152,7 +163,13 @@ impl Survey<'_> {
                 }
             }
             Found::Outside => self.lose(1, "device records with a time outside the recording were left out"),
-            Found::Other(Some(Record::Remark { remark, site, amount })) => {
+            Found::Other(record) => self.add_other(source, record),
+        }
+    }
+
+    fn add_other(&mut self, source: &TimedStream, record: Option<Record<'_>>) {
+        match record {
+            Some(Record::Remark { remark, site, amount }) => {
                 let (name, text) = (source.name(site), self.catalog[source.name(site)].name.clone());
                 match remark {
                     Remark::Note if amount == 0 => self.health.note(text),
@@ -164,7 +181,7 @@ impl Survey<'_> {
                     }
                 }
             }
-            Found::Other(_) => self.health.note_counted(1, super::UNKNOWN_RECORDS),
+            _ => self.health.note_counted(1, super::UNKNOWN_RECORDS),
         }
     }
 

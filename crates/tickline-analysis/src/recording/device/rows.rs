@@ -6,9 +6,9 @@ use tickline_format::entry;
 
 use crate::Error;
 use crate::model::{Catalog, DeviceStream, Ns, Numbered, Thread, ThreadId};
+use crate::recording::events::Events;
 use crate::recording::lane::Loader;
 use crate::recording::process::host_thread;
-use crate::recording::replay::Events;
 use crate::recording::stream::Stream;
 
 #[derive(Default)]

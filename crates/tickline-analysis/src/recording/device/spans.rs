@@ -6,8 +6,8 @@ use tickline_format::record::{self, Record};
 
 use crate::Error;
 use crate::model::{Args, Ns};
+use crate::recording::events::TimedStream;
 use crate::recording::lane::{LaneClock, Loader};
-use crate::recording::replay::TimedStream;
 
 /// A time this far before the recording, or after its own record was written, is of another clock.
 const SLACK_NS: Ns = 1_000_000_000;
