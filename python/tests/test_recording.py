@@ -24,6 +24,19 @@ CHILDREN = """
 """
 
 
+def test_max_size_keeps_the_newest_ranges_and_counts_the_rest(scratch):
+    scratch.python("""
+        import tickline
+        with tickline.record("run", max_size="1MB"):
+            for _ in range(1_000_000):
+                with tickline.range("work"):
+                    pass
+    """)
+    summary = tickline.summarize("run")
+    assert sum(file.stat().st_size for file in Path("run").iterdir()) <= 1_000_000
+    assert summary.health.intact and summary.health.shed.ranges == 1_000_000 - summary.ranges > 0
+
+
 @pytest.mark.parametrize("own", [False, True])
 def test_children_of_every_kind_land_in_the_one_recording(scratch, own):
     (scratch.python if own else scratch.record)(CHILDREN.replace("OWN", str(own)))
@@ -84,6 +97,7 @@ def test_a_second_recording_and_a_used_folder_are_clear_errors(scratch):
         (lambda: tickline.record("run", on_full="block"), ValueError, "on_full must be one of"),
         (lambda: tickline.record("run", buffer_size=1.5), TypeError, "buffer_size must be an integer"),
         (lambda: tickline.record("run", buffer_size="8 pigs"), ValueError, "buffer_size cannot be '8 pigs'"),
+        (lambda: tickline.record("run", max_size="100kB"), ValueError, "give 1MB or more"),
         (lambda: tickline.record("run", schedule=(1, 2)), TypeError, "tickline.Schedule"),
         (lambda: tickline.Schedule(record=0), ValueError, "record must be from 1"),
     ],

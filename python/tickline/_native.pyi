@@ -95,7 +95,13 @@ class IterationLog:
 @final
 class Recording:
     def __new__(
-        cls, folder: str, if_exists: int, on_full: int, buffer_bytes: int, schedule: tuple[int, int, int]
+        cls,
+        folder: str,
+        if_exists: int,
+        on_full: int,
+        buffer_bytes: int,
+        schedule: tuple[int, int, int],
+        max_bytes: int,
     ) -> Self: ...
     @property
     def folder(self) -> str: ...

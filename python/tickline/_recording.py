@@ -91,6 +91,7 @@ def record(
     if_exists: Literal["refuse", "append", "replace"] = "refuse",
     on_full: Literal["wait", "drop"] | None = None,
     buffer_size: int | str | None = None,
+    max_size: int | str | None = None,
 ) -> Recording:
     """Starts recording this process and those that it starts, until `finish` or the end of a `with` block.
 
@@ -109,6 +110,7 @@ def record(
         _checks.choice("on_full", on_full, (None, "wait", "drop")),
         0 if buffer_size is None else _checks.size("buffer_size", buffer_size, 1),
         (schedule.skip, schedule.record, schedule.repeat or 0) if schedule else (0, 0, 0),
+        0 if max_size is None else _checks.size("max_size", max_size, 1),
     )
     joins = _native.has_recording()
     native = (
@@ -142,7 +144,7 @@ def _note_earlier_workers() -> None:
         )
 
 
-def _start_numbered(settings: tuple[int, int, int, tuple[int, int, int]]) -> _native.Recording:
+def _start_numbered(settings: tuple[int, int, int, tuple[int, int, int], int]) -> _native.Recording:
     numbers = itertools.count(1)
     while True:
         try:

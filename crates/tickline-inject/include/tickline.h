@@ -186,6 +186,8 @@ typedef struct tickline_recording_options {
   uint64_t record_steps;
   // How many turns there are. Zero is without end.
   uint64_t repeat;
+  // The most bytes that the folder may take, at least 1,000,000. The oldest events are shed.
+  uint64_t max_size;
 } tickline_recording_options;
 
 // A scoped range that has begun. Zero is one that is not being recorded.

@@ -36,6 +36,7 @@ pub struct Options {
     pub on_full: u32,
     pub buffer_bytes: u64,
     pub schedule: [u64; 3],
+    pub max_bytes: u64,
 }
 
 macro_rules! functions {

@@ -32,9 +32,11 @@ impl Recording {
         on_full: u32,
         buffer_bytes: u64,
         schedule: [u64; 3],
+        max_bytes: u64,
     ) -> PyResult<Self> {
         let (library, folder, mut handle) = (library::get(), CString::new(folder.into_vec())?, null_mut());
-        let options = Options { size: size_of::<Options>(), if_exists, on_full, buffer_bytes, schedule };
+        let options =
+            Options { size: size_of::<Options>(), if_exists, on_full, buffer_bytes, schedule, max_bytes };
         // SAFETY: the texts are terminated, and the handle is live after a success.
         unsafe {
             library.check((library.recording_start)(folder.as_ptr(), &options, &mut handle))?;

@@ -38,6 +38,8 @@ pub struct tickline_recording_options {
     pub record_steps: u64,
     /// How many turns there are. Zero is without end.
     pub repeat: u64,
+    /// The most bytes that the folder may take, at least 1,000,000. The oldest events are shed.
+    pub max_size: u64,
 }
 
 /// A recording of this process, and of those that it forks.
@@ -78,6 +80,9 @@ impl tickline_recording_options {
         };
         if self.buffer_size != 0 {
             builder = builder.buffer_size(self.buffer_size);
+        }
+        if self.max_size != 0 {
+            builder = builder.max_size(self.max_size);
         }
         if self.record_steps != 0 {
             let turns = if self.repeat == 0 { u64::MAX } else { self.repeat };
