@@ -236,7 +236,8 @@ impl Partial {
 
     /// The result.
     pub fn finish(mut self, health: Health) -> Gpu {
-        let device_time: Total = self.kernels.values().flat_map(BTreeMap::values).map(|runs| runs.total).sum();
+        let device_time: Total =
+            self.kernels.values().flat_map(BTreeMap::values).map(|runs| runs.total).sum();
         let mut kernels: Vec<Kernel> = self.kernels.into_iter().map(kernel_row).collect();
         kernels.sort_by(|a, b| b.durations.total_s.total_cmp(&a.durations.total_s));
 

@@ -222,7 +222,7 @@ impl Turn {
     }
 
     fn next_stamp(&mut self) {
-        self.ledger.stamp_ns = (wall_ns() as u64).max(self.ledger.stamp_ns + 1);
+        self.ledger.stamp_ns = wall_ns().max(self.ledger.stamp_ns + 1);
     }
 
     /// Marks `file` as the newest. Files are shed in the order of these marks.

@@ -101,7 +101,9 @@ impl Turn {
             let file = file?;
             // A writer that ends deletes its ring out of turn.
             let Ok(found) = file.metadata() else { continue };
-            let stamp_ns = (found.mtime() as u64).saturating_mul(1_000_000_000) + found.mtime_nsec() as u64;
+            let stamp_ns = (found.mtime() as u64)
+                .saturating_mul(1_000_000_000)
+                .saturating_add(found.mtime_nsec() as u64);
             let facts = Facts { length: found.len(), stamp_ns };
             let name = file.file_name();
             let Some(name) = name.to_str().filter(|name| tickline_format::layout::is_ours(name)) else {
@@ -135,7 +137,7 @@ impl Turn {
         let writer = (self.limit.stream != Some(id)).then(|| self.writer_of(id, files)).flatten();
         let is_alive = writer.as_ref().and_then(|writer| process::still_maps(writer, &name));
         let written_ns = files.segments.values().next_back().map_or(0, |last| last.stamp_ns);
-        let is_heard = (wall_ns() as u64).saturating_sub(written_ns) < LONGEST_SILENCE_NS;
+        let is_heard = wall_ns().saturating_sub(written_ns) < LONGEST_SILENCE_NS;
         files.is_running = self.limit.stream == Some(id) || is_alive.unwrap_or(is_heard);
         let Some(writer) = writer.filter(|_| is_alive == Some(false)) else { return Ok(None) };
         // Its last events may be newer than any file says.
