@@ -9,7 +9,6 @@ import sys
 from harness import BENCH, print_table, run, verdict
 
 
-
 def main(launches: int) -> None:
     rounds = run(BENCH, "stopwatch", "", launches * 20_000).json()
     ns = {name: statistics.median(one[name] for one in rounds) for name in rounds[0]}

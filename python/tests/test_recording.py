@@ -28,13 +28,14 @@ def test_max_size_keeps_the_newest_ranges_and_counts_the_rest(scratch):
     scratch.python("""
         import tickline
         with tickline.record("run", max_size="1MB"):
-            for _ in range(1_000_000):
-                with tickline.range("work"):
+            for number in range(1_000_000):
+                with tickline.range(f"request {number % 5000}"):
                     pass
     """)
     summary = tickline.summarize("run")
     assert sum(file.stat().st_size for file in Path("run").iterdir()) <= 1_000_000
     assert summary.health.intact and summary.health.shed.ranges == 1_000_000 - summary.ranges > 0
+    assert 1000 < len(summary.ops) < 5000 and "(other)" in {row.name for row in summary.ops}
 
 
 @pytest.mark.parametrize("own", [False, True])
