@@ -34,7 +34,8 @@ fn the_rust_api_is_as_listed() {
     let is_borrowed = |item: &String| borrowed.is_match(item);
     let packages = metadata["packages"].as_array().unwrap();
     let features = &packages.iter().find(|package| package["name"] == "tickline").unwrap()["features"];
-    let features = features.as_object().unwrap().iter().map(|(name, with)| match name.as_str() {
+    let features = features.as_object().unwrap().iter().filter(|(name, _)| !name.starts_with('_'));
+    let features = features.map(|(name, with)| match name.as_str() {
         "default" => format!("feature default = {with}"),
         _ => format!("feature {name}"),
     });
