@@ -88,7 +88,7 @@ fn every_kind_of_call_from_cpp_is_recorded() {
             .unwrap()
             .starts_with("main thread")
     );
-    assert!(scratch.text(&["summary", "run", "--by", "shape"]).contains("[[2, 3]]"));
+    assert!(scratch.text(&["summary", "run", "--by", "shape"]).contains(" 2x3 "));
 }
 
 #[test]

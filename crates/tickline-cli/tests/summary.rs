@@ -6,7 +6,45 @@ use std::fs;
 use std::os::unix::fs::symlink;
 
 use common::{Scratch, has_note};
-use serde_json::json;
+use serde_json::{Value, json};
+
+fn text_of(events: Value, options: &[&str]) -> String {
+    let scratch = Scratch::new();
+    fs::write(scratch.path("trace.json"), events.to_string()).unwrap();
+    scratch.text(&[&["summary", "trace.json"], options].concat())
+}
+
+#[test]
+fn a_matrix_products_shapes_fit_in_eighty_columns() {
+    let call = |name, category, ts, dims: Value| json!({"ph": "X", "name": name, "cat": category, "ts": ts, "dur": 5, "args": {"Input Dims": dims}});
+    let events = json!([
+        call("aten::addmm", "cpu_op", 0, json!([[3072], [1, 768], [768, 3072], [], []])),
+        call("scaled", "user_annotation", 10, json!([[], [4]])),
+        call("list", "cpu_op", 20, json!([[[1], [2]]])),
+    ]);
+    let text = text_of(events, &["--by", "shape"]);
+    for shown in ["\naten::addmm  3072, 1x768, 768x3072  ", " -, 4 ", " [[[1], [2]]] "] {
+        assert!(text.contains(shown), "{text}");
+    }
+}
+
+#[test]
+fn a_module_does_not_repeat_its_parents_path_in_a_tree() {
+    let nested = ["Model", "Model.layers", "Model.layers.0", "Model.layers.01"];
+    let events = nested.map(|name| json!({"ph": "X", "name": name, "ts": 0, "dur": 5}));
+    let text = text_of(json!(events), &["--tree"]);
+    let names = text.lines().skip(2).take(4).map(|line| line.split_whitespace().next().unwrap());
+    assert_eq!(Vec::from_iter(names), ["Model", ".layers", ".0", "Model.layers.01"]);
+}
+
+#[test]
+fn a_counter_of_bytes_shows_as_a_size() {
+    let sample = |name, ts, value| json!({"ph": "C", "name": name, "ts": ts, "args": {"value": value}});
+    let events =
+        json!([sample("heap_bytes", 0, -5), sample("heap_bytes", 1, 245_829_632), sample("rows", 0, 2000)]);
+    let text = text_of(events, &[]);
+    assert!(text.contains(" -5  245.8 MB") && text.contains(" 2000\n"), "{text}");
+}
 
 #[test]
 fn a_trace_that_is_reached_twice_counts_once() {

@@ -15,7 +15,7 @@ mod work;
 
 pub use kernel::{Class, short_name};
 pub use launches::LaunchKind;
-pub use partial::Partial;
+pub(crate) use partial::Partial;
 pub use report::*;
 
 use crate::Error;

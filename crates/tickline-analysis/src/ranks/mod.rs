@@ -14,7 +14,7 @@ mod partial;
 mod report;
 mod roster;
 
-pub use partial::Partial;
+pub(crate) use partial::Partial;
 pub use report::*;
 
 use crate::Error;

@@ -1,20 +1,20 @@
 //! The subcommands, and what they share.
 
-pub mod analyses;
+pub(crate) mod analyses;
 pub mod compare;
-pub mod demo;
-pub mod destination;
+pub(crate) mod demo;
+mod destination;
 mod devices;
-pub mod diff;
-pub mod doctor;
+pub(crate) mod diff;
+pub(crate) mod doctor;
 pub mod export;
 mod heat;
 mod reading;
-pub mod record;
-pub mod report;
-pub mod sdk;
+pub(crate) mod record;
+pub(crate) mod report;
+pub(crate) mod sdk;
 mod solver;
-pub mod summary;
+pub(crate) mod summary;
 pub mod values;
 
 /// An error that exits with status 2.

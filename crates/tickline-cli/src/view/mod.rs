@@ -1,17 +1,17 @@
 //! Results as text for a terminal.
 
-pub mod change;
+pub(crate) mod change;
 pub mod gpu;
 pub mod health;
 mod markdown;
 mod page;
 pub mod ranks;
-pub mod shorten;
+mod shorten;
 mod stacks;
 pub mod summary;
-pub mod table;
+mod table;
 pub mod text;
-pub mod units;
+pub(crate) mod units;
 
 use std::io::Write;
 use std::os::fd::AsFd;

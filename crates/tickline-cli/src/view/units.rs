@@ -33,6 +33,14 @@ pub fn number(value: f64) -> String {
     }
 }
 
+/// A number of bytes. One that is no size stays a number.
+pub fn size(bytes: f64) -> String {
+    match (0.0..u64::MAX as f64).contains(&bytes) {
+        true => bytesize::ByteSize(bytes as u64).display().si().to_string(),
+        false => number(bytes),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,0 +1,99 @@
+//! The flat table of ranges, with as many columns as the width allows.
+
+use tickline_analysis::model::Role;
+use tickline_analysis::summary::{By, Figures, Group, Row, Sort};
+
+use super::names::titles;
+use super::{DEFAULT_MINOR_ROWS, DEFAULT_ROWS, Tables, WIDE, times};
+use crate::view::table::Column;
+use crate::view::units::{count, share};
+
+impl Tables<'_> {
+    pub(super) fn ranges(&mut self, title: &str, rows: &[&Row]) {
+        let Some(&&Row { role, is_async, .. }) = rows.first() else { return };
+        let (summary, options, width, role) = (self.summary, self.options, self.page.width, role.section());
+        let is_major = matches!(role, Role::Host | Role::Device);
+        self.section(title, rows, if is_major { DEFAULT_ROWS } else { DEFAULT_MINOR_ROWS }, |rows| {
+            let figures = || rows.iter().map(|row| &row.figures);
+            let crowded = width < WIDE && matches!(options.by, By::Shape | By::Thread);
+            let names = rows.iter().map(|row| (&row.name, &row.category));
+            let mut columns = titles(names, if crowded { 0 } else { width });
+            columns.extend(group_column(rows, summary.health.processes.len() > 1));
+            columns.push(Column::figures("count", figures().map(|row| count(row.count))));
+            columns.push(times("total", figures(), |row| row.inclusive_s));
+            let own = |row: &Figures| row.self_s.unwrap_or(0.0);
+            if role == Role::Host && !is_async {
+                columns.push(times("self", figures(), own));
+            }
+            if is_major && !is_async {
+                let base = if role == Role::Host { summary.host_s } else { summary.device_s };
+                columns.push(Column::figures(
+                    "%",
+                    rows.iter()
+                        .map(|row| share(row.work_s.or(row.host_s).unwrap_or(own(&row.figures)), base)),
+                ));
+            }
+            let has_device = role == Role::Host && summary.device_s > 0.0;
+            if has_device {
+                columns.push(times("device", figures(), |row| row.device_s));
+            }
+            let spread: &[Sort] = match () {
+                () if width >= WIDE => &[Sort::Mean, Sort::P50, Sort::P99, Sort::Max],
+                () if crowded => &[],
+                () if has_device => &[Sort::P50],
+                () => &[Sort::P50, Sort::P99],
+            };
+            let sorted_by = Some(options.sort).filter(|sort| !spread.contains(sort));
+            for sort in spread.iter().copied().chain(sorted_by) {
+                columns
+                    .extend(extra_header(sort).map(|header| times(header, figures(), |row| sort.key(row))));
+            }
+            columns
+        });
+    }
+}
+
+/// The header of a figure that not every table shows.
+fn extra_header(sort: Sort) -> Option<&'static str> {
+    match sort {
+        Sort::OwnDevice => Some("self dev"),
+        Sort::Mean => Some("mean"),
+        Sort::Min => Some("min"),
+        Sort::P50 => Some("p50"),
+        Sort::P90 => Some("p90"),
+        Sort::P99 => Some("p99"),
+        Sort::Max => Some("max"),
+        Sort::Own | Sort::Total | Sort::Device | Sort::Count | Sort::Name => None,
+    }
+}
+
+fn group_column(rows: &[&Row], several_processes: bool) -> Option<Column> {
+    let cells = rows.iter().map(|row| match &row.group {
+        Group::Thread { process, thread, .. } if several_processes => format!("{process}, {thread}"),
+        Group::Thread { thread, .. } => thread.clone(),
+        Group::Shape { shape: Some(shape) } => dimensions(shape),
+        Group::Step { step: Some(step) } => step.to_string(),
+        _ => "-".into(),
+    });
+    match rows.first()?.group {
+        Group::None => None,
+        Group::Shape { .. } => Some(Column::text("shape", cells)),
+        Group::Thread { .. } => Some(Column::text("thread", cells)),
+        Group::Step { .. } => Some(Column::figures("step", cells)),
+    }
+}
+
+/// `[[2, 3], [], [4], []]` as `2x3, -, 4`. Any other spelling stays as it is.
+fn dimensions(shape: &str) -> String {
+    let Ok(inputs) = serde_json::from_str::<Vec<Vec<i64>>>(shape) else { return shape.into() };
+    let shown = inputs.iter().rposition(|sizes| !sizes.is_empty()).map_or(0, |last| last + 1);
+    let input = |sizes: &Vec<i64>| match sizes.is_empty() {
+        true => "-".into(),
+        false => sizes.iter().map(i64::to_string).collect::<Vec<_>>().join("x"),
+    };
+    if shown == 0 {
+        shape.into()
+    } else {
+        inputs[..shown].iter().map(input).collect::<Vec<String>>().join(", ")
+    }
+}
