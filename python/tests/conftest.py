@@ -63,6 +63,12 @@ def scratch(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def shed_recording(request):
+    """A recording that a size limit has shed."""
+    return request.config.rootpath / "crates/tickline-analysis/tests/fixtures/v1-shed.tickline"
+
+
+@pytest.fixture
 def torch_python():
     """An interpreter that has PyTorch."""
     return os.environ["TICKLINE_TEST_TORCH_PYTHON"]

@@ -54,9 +54,10 @@ def test_a_result_has_the_commands_json_and_text_also_when_unpickled(
         assert f"{copy}\n" == scratch.run("tickline", *command.split(), "job").stdout
 
 
-def test_the_annotations_name_exactly_the_keys(job):
+def test_the_annotations_name_exactly_the_keys(job, shed_recording):
     seen = [record for function, options, _ in CASES for record in records_in(function(job, **options))]
     seen += records_in(tickline.export(job, "out.csv", format="csv"))
+    seen += records_in(tickline.summarize(shed_recording).health)
     assert {type(record).__name__ for record in seen} == set(results.__all__) - {"Rows"}
     for record in seen:
         annotated = typing.get_type_hints(type(record))

@@ -87,7 +87,7 @@ def keys(value, path):
             yield from keys(item, f"{path}.{key}")
 
 
-def test_the_json_keys_and_the_exported_columns_are_as_listed(scratch, compare):
+def test_the_json_keys_and_the_exported_columns_are_as_listed(scratch, compare, shed_recording):
     write_job(Path("job"), 3)
     scratch.record(PROGRAM)
     scratch.write("mixed.json", json.dumps(MIXED_ROWS))
@@ -97,6 +97,7 @@ def test_the_json_keys_and_the_exported_columns_are_as_listed(scratch, compare):
     commands += [
         ["summary", "mixed.json"],
         ["summary", "demo"],
+        ["summary", shed_recording],
         ["gpu", "job"],
         ["ranks", "job"],
         ["diff", "job/rank0.json", "job/rank1.json"],
