@@ -63,3 +63,32 @@ fn a_trace_that_is_reached_twice_counts_once() {
     let twice = scratch.json(&["summary", recording, &format!("{recording}/")]);
     assert_eq!(twice["ops"], scratch.json(&["summary", recording])["ops"]);
 }
+
+#[test]
+fn a_tree_keeps_apart_the_roles_that_xla_gives_to_one_name() {
+    let named = |kind, pid, tid, name| json!({"ph": "M", "name": kind, "pid": pid, "tid": tid, "args": {"name": name}});
+    let range =
+        |pid, tid, name, dur| json!({"ph": "X", "name": name, "pid": pid, "tid": tid, "ts": 0, "dur": dur});
+    let trace = json!([
+        named("process_name", 1, 0, "/device:GPU:0"),
+        named("thread_name", 1, 1, "Stream #1"),
+        named("thread_name", 1, 2, "XLA Ops"),
+        range(9, 1, "conv", 10),
+        range(1, 1, "fusion", 30),
+        range(1, 2, "conv", 700),
+        range(1, 2, "fusion", 40),
+    ]);
+    let scratch = Scratch::new();
+    fs::write(scratch.path("trace.json"), trace.to_string()).unwrap();
+    let text = scratch.text(&["summary", "--tree", "trace.json"]);
+    let rows = text.lines().map(|line| Vec::from_iter(line.split_whitespace()));
+    let shares: Vec<_> =
+        (rows.filter(|row| row.get(1) == Some(&"1"))).map(|row| [row[0], row[2], row[4]]).collect();
+    let expected = [
+        ["conv", "10.0us", "100.0"],
+        ["fusion", "30.0us", "100.0"],
+        ["conv", "700us", "-"],
+        ["fusion", "40.0us", "-"],
+    ];
+    assert_eq!(shares, expected, "{text}");
+}

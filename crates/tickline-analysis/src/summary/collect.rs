@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::partial::{CounterStats, Group, Node, Partial, RowKey, RowStats};
+use super::partial::{CounterStats, Group, Partial, RowKey, RowStats};
+use super::paths::Paths;
 use super::stats::Stats;
 use super::{By, Gathered, Options, StillOpen};
 use crate::model::{
@@ -51,8 +52,7 @@ pub struct Collector<'a> {
     work: Numbered<(u32, u32), i128>,
     /// By row, the self time of the device annotations that have a host's name, if the trace has any.
     annotations: Option<Numbered<u32, i128>>,
-    /// By parent and name.
-    nodes: Numbered<(u32, NameId), Node>,
+    paths: Paths,
     marks: BTreeMap<NameId, u64>,
     counters: BTreeMap<NameId, CounterStats>,
     open: Vec<StillOpen>,
@@ -82,7 +82,7 @@ impl<'a> Collector<'a> {
             shapes: Numbered::default(),
             work: Numbered::default(),
             annotations: shares_names.then(Numbered::default),
-            nodes: Numbered::default(),
+            paths: Paths::default(),
             marks: BTreeMap::new(),
             counters: BTreeMap::new(),
             open: Vec::new(),
@@ -108,10 +108,9 @@ impl<'a> Collector<'a> {
     }
 
     #[inline(never)]
-    fn node(&mut self, outer: &[Open<Frame>], name: NameId) -> u32 {
+    fn node(&mut self, outer: &[Open<Frame>], begin: Begin<'_>) -> u32 {
         let parent = outer.iter().rfind(|range| self.trace.catalog[range.name].role != Role::Device);
-        let parent = parent.map_or(NONE, |parent| parent.frame.node);
-        number_of(&mut self.nodes, (parent, name), Node::default)
+        self.paths.enter(&self.trace.catalog, parent.map(|parent| parent.frame.node), begin)
     }
 
     /// Takes the time that other ranges of the row also cover out of the row's inclusive time.
@@ -202,13 +201,7 @@ impl<'a> Collector<'a> {
         let annotations = self.parts(annotations.map(|(&row, &time)| (self.title_and_group(row), time)));
         let catalog = &self.trace.catalog;
         let named = |name: NameId| (catalog[name].name.clone(), catalog[name].category.clone());
-        let node = |((parent, name), mut node): ((u32, NameId), Node)| {
-            if catalog[name].role == Role::Device {
-                node.stats.own = node.stats.total;
-            }
-            (((parent != NONE).then_some(parent), named(name)), Node { role: catalog[name].role, ..node })
-        };
-        partial.nodes = self.nodes.into_iter().map(node).collect();
+        partial.nodes = self.paths.finish(catalog);
         partial.marks = self.marks.into_iter().map(|(name, count)| (named(name), count)).collect();
         partial.counters = self.counters.into_iter().map(|(name, stats)| (named(name), stats)).collect();
         self.steps.iter().for_each(|step| partial.add_step(step.number, step.end - step.start));
@@ -230,7 +223,7 @@ impl Sink for Collector<'_> {
         let by_title = matches!(self.options.by, By::Name | By::Type);
         let row = if by_title { title } else { self.grouped_row(title, begin) };
         let rows_open = outer.last().map_or(0, |parent| parent.frame.rows_open);
-        let node = if self.options.tree { self.node(outer, begin.name) } else { NONE };
+        let node = if self.options.tree { self.node(outer, begin) } else { NONE };
         Frame { row, node, rows_open: rows_open | 1 << (row % 64), covered: 0, covered_device: 0 }
     }
 
@@ -250,7 +243,7 @@ impl Sink for Collector<'_> {
             *annotations.entry(range.frame.row).or_default() += i128::from(range.self_ns);
         }
         if range.frame.node != NONE {
-            add(&mut self.nodes[range.frame.node as usize].stats);
+            add(&mut self.paths.nodes[range.frame.node as usize].stats);
         }
         if may_recur(range.frame.row, around.outer) || range.frame.covered != 0 || !around.crossing.is_empty()
         {
@@ -270,8 +263,8 @@ impl Sink for Collector<'_> {
 
     fn unfinished(&mut self, thread: ThreadId, range: Open<Frame>, end: Ns, outer: &[Open<Frame>]) {
         if range.frame.node != NONE {
-            self.nodes[range.frame.node as usize].open_ns += end - range.start;
-            self.nodes[range.frame.node as usize].open += 1;
+            self.paths.nodes[range.frame.node as usize].open_ns += end - range.start;
+            self.paths.nodes[range.frame.node as usize].open += 1;
         }
         self.still_open(range.name, thread, end - range.start, Some(outer.len()));
     }
@@ -287,6 +280,7 @@ impl Sink for Collector<'_> {
     fn device_work(&mut self, work: DeviceWork) {
         let key = (self.title_of[work.name.0 as usize], self.group_of(work.thread, work.start, None));
         *self.work.entry(key).or_default() += i128::from(work.end - work.start);
+        self.paths.streams.extend(self.options.tree.then_some(work.thread));
     }
 
     fn mark(&mut self, at: Point, _: Option<Box<Args>>) {

@@ -3,6 +3,7 @@
 mod collect;
 mod options;
 mod partial;
+mod paths;
 mod sketch;
 mod stats;
 mod tree;

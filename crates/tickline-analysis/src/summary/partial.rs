@@ -52,10 +52,27 @@ pub struct RowStats {
 /// One path in the tree.
 #[derive(Default, Clone, Serialize, Deserialize)]
 pub struct Node {
-    pub role: Role,
     pub stats: Stats,
     pub open: u64,
     pub open_ns: Ns,
+}
+
+/// The number of a node's parent, and its own name and role.
+pub type NodeKey = (Option<u32>, Named, Role);
+
+/// A parent comes before its children.
+pub type Nodes = Numbered<NodeKey, Node>;
+
+/// `more` are in the order of their numbers.
+pub fn add_nodes(nodes: &mut Nodes, more: impl IntoIterator<Item = (NodeKey, Node)>) {
+    let mut renumbered = Vec::new();
+    for ((parent, name, role), theirs) in more {
+        let entry = nodes.entry((parent.map(|parent| renumbered[parent as usize]), name, role));
+        renumbered.push(entry.index() as u32);
+        let ours = entry.or_default();
+        ours.stats.merge(&theirs.stats);
+        (ours.open, ours.open_ns) = (ours.open + theirs.open, ours.open_ns + theirs.open_ns);
+    }
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -82,8 +99,7 @@ impl CounterStats {
 #[derive(Default, Clone, Serialize, Deserialize)]
 pub struct Partial {
     pub rows: Numbered<RowKey, RowStats>,
-    /// By parent and name. A parent comes before its children.
-    pub nodes: Numbered<(Option<u32>, Named), Node>,
+    pub nodes: Nodes,
     pub marks: BTreeMap<Named, u64>,
     pub counters: BTreeMap<Named, CounterStats>,
     /// By number, the longest that any process took.
@@ -106,15 +122,7 @@ impl Partial {
 
     pub fn merge(&mut self, other: Self) {
         other.rows.into_iter().for_each(|row| self.add_row(row));
-        let mut renumbered = Vec::new();
-        for ((parent, name), theirs) in other.nodes {
-            let entry = self.nodes.entry((parent.map(|parent| renumbered[parent as usize]), name));
-            renumbered.push(entry.index() as u32);
-            let ours = entry.or_default();
-            ours.stats.merge(&theirs.stats);
-            (ours.role, ours.open, ours.open_ns) =
-                (theirs.role, ours.open + theirs.open, ours.open_ns + theirs.open_ns);
-        }
+        add_nodes(&mut self.nodes, other.nodes);
         other.marks.into_iter().for_each(|(name, count)| *self.marks.entry(name).or_default() += count);
         for (name, theirs) in other.counters {
             self.counters.entry(name).and_modify(|ours| ours.merge(theirs)).or_insert(theirs);

@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use super::partial::{Named, Node};
+use super::partial::Nodes;
 use super::{Figures, Options};
-use crate::model::{Numbered, Role};
+use crate::model::Role;
 use crate::seconds;
 
 /// The ranges with one path of names.
@@ -27,13 +27,13 @@ pub struct TreeRow {
     pub so_far_s: f64,
 }
 
-pub fn rows(nodes: &Numbered<(Option<u32>, Named), Node>, options: &Options) -> Vec<TreeRow> {
+pub fn rows(nodes: &Nodes, options: &Options) -> Vec<TreeRow> {
     let weight = |index: usize| nodes[index].stats.total + i128::from(nodes[index].open_ns);
     let key = |index: usize| nodes.get_index(index).expect("the index is in range").0;
     let mut heaviest: Vec<usize> = (0..nodes.len())
         .filter(|&index| nodes[index].stats.count + nodes[index].open > 0 && options.admits(&key(index).1.0))
         .collect();
-    heaviest.sort_by_key(|&index| (nodes[index].role == Role::Wrapper, -weight(index), index));
+    heaviest.sort_by_key(|&index| (key(index).2 == Role::Wrapper, -weight(index), index));
     heaviest.truncate(options.top.unwrap_or(usize::MAX));
 
     // A row is shown with its whole path.
@@ -49,7 +49,7 @@ pub fn rows(nodes: &Numbered<(Option<u32>, Named), Node>, options: &Options) -> 
     let mut rows = Vec::new();
     let mut pending = vec![(root, 0)];
     while let Some((index, level)) = pending.pop() {
-        children[index].sort_by_key(|&child| (nodes[child].role.section(), -weight(child), &key(child).1));
+        children[index].sort_by_key(|&child| (key(child).2.section(), -weight(child), &key(child).1));
         pending.extend(children[index].iter().rev().map(|&child| (child, level + 1)));
         if index != root {
             let ((name, category), node) = (key(index).1.clone(), &nodes[index]);
@@ -57,7 +57,7 @@ pub fn rows(nodes: &Numbered<(Option<u32>, Named), Node>, options: &Options) -> 
             rows.push(TreeRow {
                 name,
                 category,
-                role: node.role,
+                role: key(index).2,
                 depth: level - 1,
                 figures,
                 open_ranges: node.open,
