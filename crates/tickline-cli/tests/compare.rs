@@ -72,7 +72,9 @@ fn a_command_that_cannot_be_judged_stops_the_comparison_with_its_output() {
         ("sh phases 0; test ! -e second && touch second || ! echo later", "later\n", "exit status: 1"),
         ("no-such-program", "not found", "exit status: 127"),
         ("printf 'idle\\033[2J\\n'", "idle\\u{1b}[2J\n", "recorded no ranges"),
-        ("sh phases crash | cat", "in solve\n", r#"stops inside "step""#),
+        ("(sh phases 0; echo piped; exit 5) | cat", "piped\n", "exit status: 5"),
+        ("sh phases 0; yes | head -n 1", "y\n", "set +o pipefail"),
+        ("sh phases crash || true", "in solve\n", r#"stops inside "step""#),
         (damage, "cut\n", "recording is incomplete"),
     ];
     for (script, output, cause) in cases {
@@ -121,4 +123,21 @@ fn ctrl_c_stops_the_comparison_even_if_the_program_shrugs_it_off() {
     let (status, result, errors) = finish(&scratch, child.wait_with_output().unwrap());
     assert_eq!((status, result.as_str()), (130, ""), "{errors}");
     assert_eq!(fs::read_to_string(scratch.path("runs")).unwrap(), "run\n");
+}
+
+#[test]
+fn sigterm_reaches_all_that_the_shell_has_started() {
+    let scratch = Scratch::new();
+    fs::create_dir(scratch.path("tmp")).unwrap();
+    succeed(scratch.command("mkfifo").arg("alive"));
+    // The pipe ends when its last writer does.
+    let script = "(sh -c 'echo started; sleep 30; echo survived'; true) > alive | cat";
+    let child =
+        compare(&scratch, &[script, script]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut lines =
+        BufReader::new(fs::File::open(scratch.path("alive")).unwrap()).lines().map(Result::unwrap);
+    assert_eq!(lines.next().unwrap(), "started");
+    succeed(Command::new("sh").args(["-c", "kill -s TERM $0", &child.id().to_string()]));
+    assert_eq!(lines.next(), None);
+    assert_eq!(finish(&scratch, child.wait_with_output().unwrap()).0, 128 + 15);
 }

@@ -42,7 +42,7 @@ pub fn base_goes_first(pairs: usize, random: &mut fastrand::Rng) -> Vec<bool> {
 }
 
 /// A side, and a range that it leaves open in every run while the other side always ends it. Such a command
-/// would look fast, and may have failed where its exit status is lost, as in a pipeline.
+/// would look fast, and may have failed where its exit status is lost, as in a wrapper script.
 pub fn cut_short(pairs: &[Pair]) -> Option<(usize, &str)> {
     let leaves_open = |run: &Run, name: &str| run.summary.open.iter().any(|open| open.name == name);
     let ends =

@@ -1,5 +1,6 @@
 //! What `record` does around the program that it runs.
 
+mod descendants;
 pub mod hooks;
 pub mod library;
 pub mod log;

@@ -33,7 +33,8 @@ pub struct Runner {
 impl Runner {
     /// The process must have one thread.
     pub fn new() -> anyhow::Result<Self> {
-        let relay = Relay::new().context("cannot take over signals")?;
+        let mut relay = Relay::new().context("cannot take over signals")?;
+        relay.reaches_descendants = true;
         let scratch =
             TempDir::with_prefix("tickline-").context("cannot make a temporary folder; set TMPDIR")?;
         let library = Library::unpack()?;
@@ -51,16 +52,26 @@ impl Runner {
         // The same path for every run, because the size of the environment can change a program's speed.
         let folder = internal::prepare_folder(&self.scratch.path().join("run.tickline"), IfExists::Refuse)?;
         let output = File::create(self.output_path())?;
-        let mut command = Command::new("sh");
-        command.arg("-c").arg(script).stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
+        let mut command = Command::new("bash");
+        // A program that fails in the middle of a pipeline would look fast.
+        command
+            .args(["-o", "pipefail", "-c"])
+            .arg(script)
+            .stdin(Stdio::null())
+            .stdout(output.try_clone()?)
+            .stderr(output);
         command.env(variables::OUTPUT, &folder).envs(self.hooks.variables.clone());
 
         let start = Instant::now();
-        let mut child = self.relay.spawn(&mut command).context("cannot run sh")?;
+        let mut child = self.relay.spawn(&mut command).context("cannot run bash")?;
         let status = self.relay.wait(&mut child).context("cannot wait for it")?;
         let wall_s = start.elapsed().as_secs_f64();
         salvage::bring_in_rings(&folder)?;
-        ensure!(status.success(), "it failed with {status}");
+        let hint = match status.code() == Some(128 + libc::SIGPIPE) {
+            true => ", as when `head` closes a pipe early; begin it with `set +o pipefail;` to allow that",
+            false => "",
+        };
+        ensure!(status.success(), "it failed with {status}{hint}");
 
         let summary =
             summary::summarize(&Inputs::open(std::slice::from_ref(&folder), internal::still_maps)?, options)?;

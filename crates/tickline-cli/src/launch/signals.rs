@@ -16,6 +16,8 @@ use std::{mem, ptr};
 
 use libc::{c_int, sigset_t};
 
+use super::descendants::family_of;
+
 const PASSED_ON: [c_int; 9] = [
     libc::SIGHUP,
     libc::SIGINT,
@@ -63,6 +65,8 @@ pub struct Relay {
     inherited_child_action: libc::sighandler_t,
     witness: UnixStream,
     stop_request: Option<c_int>,
+    /// Signals also go to all that the program has started, since a shell passes none on.
+    pub reaches_descendants: bool,
 }
 
 impl Relay {
@@ -81,6 +85,7 @@ impl Relay {
             inherited_child_action,
             witness: start_witness()?,
             stop_request: None,
+            reaches_descendants: false,
         })
     }
 
@@ -102,7 +107,7 @@ impl Relay {
         for signal in early {
             self.note(signal);
             self.group_got(signal);
-            send(&child, signal);
+            self.send(&child, signal);
         }
         Ok(child)
     }
@@ -119,7 +124,7 @@ impl Relay {
                 // SAFETY: the calls take and give plain numbers.
                 let in_our_group = unsafe { libc::getpgid(child.id() as libc::pid_t) == libc::getpgrp() };
                 if !(self.group_got(signal) && in_our_group) {
-                    send(child, signal);
+                    self.send(child, signal);
                 }
             }
         }
@@ -146,6 +151,13 @@ impl Relay {
         }
     }
 
+    fn send(&self, child: &Child, signal: c_int) {
+        for pid in if self.reaches_descendants { family_of(child.id()) } else { vec![child.id()] } {
+            // SAFETY: it takes plain numbers. The child has not been waited for, so the pid is still its own.
+            unsafe { libc::kill(pid as libc::pid_t, signal) };
+        }
+    }
+
     fn group_got(&self, signal: c_int) -> bool {
         let mut answer = [0];
         let mut ask = |mut witness: &UnixStream| {
@@ -153,11 +165,6 @@ impl Relay {
         };
         ask(&self.witness).is_ok() && answer == [1]
     }
-}
-
-fn send(child: &Child, signal: c_int) {
-    // SAFETY: the child has not been waited for, so the pid is still its own.
-    unsafe { libc::kill(child.id() as libc::pid_t, signal) };
 }
 
 impl Drop for Relay {
