@@ -232,6 +232,18 @@ fn a_shedder_that_is_killed_midway_counts_nothing_twice() {
 }
 
 #[test]
+fn a_ring_outside_the_folder_is_cleared_away_even_if_its_stream_never_began() {
+    let scratch = Scratch::new();
+    let append = ["record", "-q", "--append", "--max-size", "1MB", "-o", "run", "true"];
+    succeed(&mut scratch.tickline(&append));
+    let (ring, stand_in) = (scratch.path("00000000000000aa.ring"), scratch.path("run/00000000000000aa.away"));
+    std::fs::write(&ring, [0; 8192]).unwrap();
+    std::fs::write(&stand_in, ring.to_str().unwrap()).unwrap();
+    succeed(&mut scratch.tickline(&append));
+    assert!(!ring.exists() && !stand_in.exists());
+}
+
+#[test]
 fn a_size_that_cannot_work_is_refused_before_anything_is_made() {
     let scratch = Scratch::new();
     let (status, message) = scratch.failure(&["record", "-o", "run", "--max-size", "100kB", "true"]);

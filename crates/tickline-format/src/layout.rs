@@ -28,7 +28,7 @@ pub enum StreamFile {
     Segment(u32),
     /// The mapped file of chunks.
     Ring,
-    /// Empty. Under a size limit, it stands in for a ring that is outside the folder.
+    /// Under a size limit, it stands in for a ring that is outside the folder.
     Away,
 }
 

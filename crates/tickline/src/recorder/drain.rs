@@ -68,6 +68,7 @@ impl Drain {
             body: Vec::new(),
         };
         drain.begin_segment(None)?;
+        drain.stream.ring.note_announced()?;
         drain.output.be_patient();
         Background::spawn(THREAD_NAME, move || drain.run())
     }

@@ -1,9 +1,9 @@
 //! Where a stream's ring lies, and how it grows within the folder's size limit.
 
-use std::fs::{self, File};
-use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{fs, io};
 
 use tickline_format::layout::StreamFile;
 use tickline_format::ring::SLOT_BYTES;
@@ -43,9 +43,16 @@ impl RingFile {
             return Ok(Self { limit: Some(limit.clone()), ..at(&wanted) });
         }
         turn.note_ring_elsewhere(bytes);
+        let ring = at(&if wanted == config.folder { local() } else { wanted });
         let stand_in = StreamFile::Away.path(&config.folder, stream);
-        File::create_new(&stand_in)?;
-        Ok(Self { stand_in: Some(stand_in), ..at(&if wanted == config.folder { local() } else { wanted }) })
+        // A kill before the first segment would otherwise leave a ring that nobody can find.
+        fs::write(&stand_in, ring.path.as_os_str().as_bytes())?;
+        Ok(Self { stand_in: Some(stand_in), ..ring })
+    }
+
+    /// Empties the stand-in, once a segment says where the ring is.
+    pub fn note_announced(&self) -> io::Result<()> {
+        self.stand_in.as_ref().map_or(Ok(()), |path| fs::write(path, []))
     }
 
     pub fn is_limited(&self) -> bool {

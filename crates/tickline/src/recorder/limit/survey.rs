@@ -222,7 +222,11 @@ impl Turn {
 
     fn delete(&mut self, id: u64, files: &Files) -> io::Result<()> {
         if files.is_away {
-            let writer = self.writer_of(id, files);
+            let unannounced = || {
+                let ring_path = fs::read(self.path(id, StreamFile::Away)).ok()?;
+                Some(Process { ring_path, ..Process::default() })
+            };
+            let writer = self.writer_of(id, files).or_else(unannounced);
             let elsewhere = writer.and_then(|writer| writer.ring_elsewhere(&StreamFile::Ring.name(id)));
             // It may be on another host, or another user's.
             let _ = elsewhere.map(fs::remove_file);
