@@ -7,7 +7,7 @@ use tickline_format::MAX_DEPTH;
 use tickline_format::block::{EventsHead, OpenRange};
 use tickline_format::device::{self, Remark};
 use tickline_format::entry::{Anchor, Earlier, Entry, Started};
-use tickline_format::record::{self, Record};
+use tickline_format::record::{self, Record, kind};
 use tickline_format::ring::Place;
 
 /// How many of its open ranges an ordinary block repeats. They matter only after damage.
@@ -65,6 +65,43 @@ impl Carried {
     }
 }
 
+/// How far [`follow_plain`] came.
+struct Followed {
+    words: usize,
+    tick: u64,
+    ranges: u64,
+}
+
+/// Follows begins, and ends of the innermost range, which is nearly all that there is. It stops at any other record.
+#[inline(never)]
+fn follow_plain(open: &mut Vec<OpenRange>, words: &[u64], first_position: u64, mut tick: u64) -> Followed {
+    // As a local, its length stays in a register.
+    let mut stack = std::mem::take(open);
+    let (depth, mut at) = (stack.len(), 0);
+    while let Some(&word) = words.get(at) {
+        let position = first_position + at as u64;
+        // Most ranges have nothing inside them, and need no place on the stack.
+        if let Some(&end) = words.get(at + 1).filter(|&&next| record::is_leaf(word, next)) {
+            (at, tick) = (at + 2, tick.wrapping_add(record::delta_of(word) + record::delta_of(end)));
+            continue;
+        }
+        let (next_tick, operand) = (tick.wrapping_add(record::delta_of(word)), record::operand_of(word));
+        match record::kind_of(word) {
+            kind::BEGIN if stack.len() < stack.capacity().min(MAX_DEPTH) => {
+                stack.push(OpenRange { position, site: operand as u32, tick: next_tick });
+            }
+            kind::END if stack.pop_if(|range| range.position == position.wrapping_sub(operand)).is_some() => {
+            }
+            _ => break,
+        }
+        (at, tick) = (at + 1, next_tick);
+    }
+    // Each word is a begin or an end, and the stack has changed by the difference.
+    let ranges = (at + depth - stack.len()) as u64 / 2;
+    *open = stack;
+    Followed { words: at, tick, ranges }
+}
+
 impl WrittenLane {
     pub fn new(first_chunk: Place) -> Self {
         Self { next: first_chunk, open: Vec::new() }
@@ -90,21 +127,14 @@ impl WrittenLane {
         }
         let head = self.head(REPEATED_RANGES);
         let (mut tick, mut at, mut ranges) = (head.base_tick, 0, 0);
-        while let Some(&word) = words.get(at) {
-            // Most ranges have nothing inside them, and need no place on the stack.
-            if let Some(&end) = words.get(at + 1).filter(|&&next| record::is_leaf(word, next)) {
-                tick = tick.wrapping_add(record::delta_of(word) + record::delta_of(end));
-                (at, ranges) = (at + 2, ranges + 1);
-                continue;
-            }
+        loop {
+            let plain = follow_plain(&mut self.open, &words[at..], head.position + at as u64, tick);
+            (at, tick, ranges) = (at + plain.words, plain.tick, ranges + plain.ranges);
+            let Some(&word) = words.get(at) else { break };
             let position = head.position + at as u64;
             tick = tick.wrapping_add(record::delta_of(word));
             let (record, length) = record::decode(&words[at..], position);
-            ranges += match record {
-                Record::Begin { .. } => 0,
-                Record::End { .. } => 1,
-                _ => record::ranges_finished(&words[at..at + length]),
-            };
+            ranges += record::ranges_finished(&words[at..at + length]);
             at += length;
             match record {
                 Record::Begin { site } if self.open.len() < MAX_DEPTH => {
@@ -130,7 +160,6 @@ impl WrittenLane {
         EventsHead { words: words.len() as u32, last_tick: tick, ranges, ..head }
     }
 
-    #[inline(always)]
     fn close(&mut self, begin: u64) {
         if self.open.pop_if(|innermost| innermost.position == begin).is_none()
             && let Ok(index) = self.open.binary_search_by_key(&begin, |range| range.position)
