@@ -11,8 +11,8 @@ use tickline_analysis::{gpu, ranks, report};
 /// `way` picks the analysis, and whether the recording's writers seem to run.
 pub fn read(path: &Path, way: u8) {
     let liveness: tickline_analysis::recording::Liveness = match way >> 6 {
-        0 => |_, _| Some(false),
-        1 => |_, _| Some(true),
+        0 => |_, _| Some((false, 0)),
+        1 => |_, _| Some((true, 1 << 50)),
         _ => |_, _| None,
     };
     let Ok(inputs) = Inputs::open(&[path.into()], liveness) else { return };

@@ -5,10 +5,12 @@
 
 use std::io::Cursor;
 
+use prost::Message;
 use tickline_format::block::{self, EventsHead, kind};
+use tickline_format::ledger::Ledger;
 use tickline_format::planes::{Decoder, Encoder};
 use tickline_format::record;
-use tickline_format::ring::SLOT_BYTES;
+use tickline_format::ring::{self, SLOT_BYTES};
 use tickline_format::segment::{self, Found, Reader};
 
 const ENTRIES: u8 = 0;
@@ -20,6 +22,7 @@ const PLANES: u8 = 3;
 const NO_BLOCK: u8 = 4;
 const LOST_BLOCK: u8 = 5;
 const NEXT_SEGMENT: u8 = 6;
+const LEDGER: u8 = 7;
 
 fn pieces(mut bytes: &[u8]) -> impl Iterator<Item = (u8, &[u8])> {
     std::iter::from_fn(move || {
@@ -56,13 +59,25 @@ pub fn fold_segments(unfolded: &[u8]) -> Vec<Vec<u8>> {
             }
             PLANES => block::append(out, kind::EVENTS, sequence, head, piece),
             NO_BLOCK => out.extend(piece),
-            LOST_BLOCK => {}
+            LOST_BLOCK | LEDGER => {}
             NEXT_SEGMENT => segments.extend((segments.len() < 4).then(segment::header)),
             other => block::append(out, other, sequence, head, piece),
         }
-        sequence += u32::from(!matches!(tag, HEAD | NO_BLOCK | NEXT_SEGMENT));
+        sequence += u32::from(!matches!(tag, HEAD | NO_BLOCK | NEXT_SEGMENT | LEDGER));
     }
     segments
+}
+
+/// The ledger that `unfolded` has among its segments.
+pub fn fold_ledger(unfolded: &[u8]) -> Option<Vec<u8>> {
+    let (_, message) = pieces(unfolded).find(|&(tag, _)| tag == LEDGER)?;
+    Some(Ledger::decode(message).ok()?.to_bytes())
+}
+
+pub fn unfold_ledger(ledger: &[u8]) -> Vec<u8> {
+    let mut out = Vec::new();
+    add_piece(&mut out, LEDGER, &Ledger::from_bytes(ledger).unwrap().encode_to_vec());
+    out
 }
 
 /// With `decode`, events become words; without, their planes stay compressed.
@@ -82,7 +97,11 @@ pub fn unfold_segments(segments: &[Vec<u8>], decode: bool) -> Vec<u8> {
             add_piece(&mut out, HEAD, &block.head);
             let count = EventsHead::from_bytes(&block.head).unwrap().words as usize;
             if decode && Decoder::default().decode(&body, count, &mut words).is_ok() {
-                add_piece(&mut out, WORDS, &record::unpack(&words, 8 * count));
+                add_piece(
+                    &mut out,
+                    WORDS,
+                    &words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>(),
+                );
             } else {
                 add_piece(&mut out, PLANES, &body);
             }
@@ -106,6 +125,10 @@ pub fn fold_ring(unfolded: &[u8]) -> Vec<u8> {
 
 pub fn unfold_ring(ring: &[u8]) -> Vec<u8> {
     let mut out = Vec::new();
+    if ring::is_packed(ring.len() as u64) {
+        add_piece(&mut out, NO_BLOCK, ring);
+        return out;
+    }
     for slot in ring.chunks(SLOT_BYTES) {
         add_piece(
             &mut out,

@@ -3,6 +3,7 @@
 #![no_main]
 
 use std::fs;
+use std::io::Cursor;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
@@ -33,8 +34,9 @@ libfuzzer_sys::fuzz_target!(init: write_seeds(seeds()), |input: &[u8]| {
         fs::copy(file, folder.join(file.file_name().unwrap())).unwrap();
     }
     let bytes = fold_ring(unfolded);
-    // `record` compacts the ring of a killed process.
-    let bytes = if way & 16 == 0 { bytes } else { tickline_format::ring::compact(&bytes) };
+    // `record` packs the ring of a killed process.
+    let packed = || tickline_format::ring::snapshot(&mut Cursor::new(&bytes)).ok()?.pack();
+    let bytes = (way & 16 != 0).then(packed).flatten().unwrap_or(bytes);
     fs::write(folder.join(ring.file_name().unwrap()), bytes).unwrap();
     read(folder, way);
 });
