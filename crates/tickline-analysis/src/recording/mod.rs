@@ -40,6 +40,9 @@ const SKIPPED_BLOCKS: &str = "blocks that are damaged or missing were skipped";
 const UNKNOWN_NAMES: &str = "events whose names are lost are listed as (unknown)";
 const UNKNOWN_RECORDS: &str = "records from a later Tickline were skipped";
 
+/// The argument that says how much of a range's start a size limit has cut off.
+pub(crate) const SHED_KEY: &str = "shed_s";
+
 /// Says whether a process still has the file of this name mapped, and at which monotonic nanosecond that was
 /// seen. It gives `None` if it cannot tell.
 pub type Liveness = fn(&Process, &str) -> Option<(bool, u64)>;

@@ -10,6 +10,7 @@ use super::{By, Gathered, Options, StillOpen};
 use crate::model::{
     Args, NameId, Needs, Ns, Numbered, Role, Step, ThreadId, number_of, split_operator, step_at,
 };
+use crate::recording::SHED_KEY;
 use crate::sink::{Around, AsyncRange, Begin, DeviceWork, Open, Point, Sink};
 use crate::{Trace, seconds};
 
@@ -132,6 +133,12 @@ impl<'a> Collector<'a> {
             outer.frame.covered += until - span.start;
             outer.frame.covered_device += device_ns - device;
         }
+    }
+
+    /// What a size limit has cut off an open range. It counts unless the user has cut the range too.
+    fn shed_ns(&self, args: Option<&Args>) -> Ns {
+        let shed_s = args.filter(|_| self.options.window.from.is_none()).and_then(|args| args.get(SHED_KEY));
+        (shed_s.and_then(|value| value.as_f64()).unwrap_or(0.0) * 1e9).round() as Ns
     }
 
     fn still_open(&mut self, name: NameId, thread: ThreadId, so_far: Ns, depth: Option<usize>) {
@@ -266,12 +273,14 @@ impl Sink for Collector<'_> {
             self.paths.nodes[range.frame.node as usize].open_ns += end - range.start;
             self.paths.nodes[range.frame.node as usize].open += 1;
         }
-        self.still_open(range.name, thread, end - range.start, Some(outer.len()));
+        let so_far = end - range.start + self.shed_ns(range.args.as_deref());
+        self.still_open(range.name, thread, so_far, Some(outer.len()));
     }
 
     fn async_range(&mut self, range: AsyncRange) {
         if !range.finished {
-            return self.still_open(range.name, range.thread, range.end - range.start, None);
+            let so_far = range.end - range.start + self.shed_ns(range.args.as_deref());
+            return self.still_open(range.name, range.thread, so_far, None);
         }
         let key = (self.title_of[range.name.0 as usize], self.group_of(range.thread, range.start, None));
         self.async_stats.entry(key).or_default().add(range.end - range.start, 0);

@@ -92,6 +92,7 @@ pub fn check(folder: &Path) {
     assert_eq!((row(&summary, "kernel").0, figures(&summary, "launch").device_s), (2, 0.001));
     assert!(has_note(health, "an early note") && health.clock_error_s.unwrap() >= 20e-6);
     assert_eq!((summary.steps.len(), summary.steps[0].step, summary.open[0].name.as_str()), (1, 2, "waits"));
+    assert_eq!(summary.open[0].so_far_s, 0.02);
     let outer = events(folder).0.into_iter().find(|event| event.name == "outer").unwrap();
     assert_eq!((outer.start, outer.args), (110_000_000, json!({"shed_s": 0.01})));
 

@@ -4,6 +4,7 @@ use tickline_format::record::{self, Record};
 
 use super::{Cursor, Replay};
 use crate::model::{Args, NameId, Needs, Ns};
+use crate::recording::SHED_KEY;
 use crate::recording::args::decode_args;
 use crate::recording::events::{Events, TimedStream};
 use crate::recording::lane::LaneClock;
@@ -12,9 +13,6 @@ use crate::recording::plain::{self, Stretch};
 use crate::seconds;
 use crate::sink::{AsyncRange, Point, Sink};
 use crate::timeline::Stack;
-
-/// The argument that says how much of a range's start a size limit has cut off.
-const SHED_KEY: &str = "shed_s";
 
 impl<S: Sink> Replay<'_, '_, S> {
     #[inline(always)]

@@ -8,6 +8,7 @@ interface Page {
   /** The inputs, quoted for a shell, or null if they cannot be read again. */
   inputs: string | null;
   complete: boolean;
+  intact: boolean;
   health_figures: string[];
   health_notes: string[];
   report: TraceReport;

@@ -72,8 +72,9 @@ function folded(title, items) {
 }
 
 /** @param {Page} page */
-function healthSection({ complete, health_figures, health_notes, report }) {
-  const verdict = complete ? "Complete: nothing was lost" : "Incomplete: data was lost or damaged";
+function healthSection({ complete, intact, health_figures, health_notes, report }) {
+  const loss = intact ? "Intact: only the oldest events were shed" : "Incomplete: data was lost or damaged";
+  const verdict = complete ? "Complete: nothing was lost" : loss;
   const open = report.open.map(({ name, process, thread, so_far_s }) => {
     const parts = [name, `${process}, ${thread}`].map((text) => element("bdi", {}, text));
     return element("li", {}, element("code", {}, parts[0]), ` for ${duration(so_far_s)} in `, parts[1]);
@@ -82,7 +83,7 @@ function healthSection({ complete, health_figures, health_notes, report }) {
     "health",
     "Health",
     null,
-    element("p", { class: `verdict ${complete ? "good" : "bad"}` }, verdict),
+    element("p", { class: `verdict ${intact ? "good" : "bad"}` }, verdict),
     bullets([...health_figures, ...health_notes]),
     report.coarsened.length > 0 && element("h3", {}, "Coarsened for this page"),
     bullets(report.coarsened),
