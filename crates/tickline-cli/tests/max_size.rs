@@ -200,6 +200,23 @@ fn threads_that_find_no_room_are_dropped_and_counted() {
 }
 
 #[test]
+fn recording_goes_on_after_the_program_has_run_out_of_descriptors() {
+    let Some(python) = python() else { return };
+    // With one free, the ledger can be opened but no file beside it.
+    let runs = ["0", "1"].map(|free| {
+        let scratch = Scratch::new();
+        let mut command = scratch.tickline(&["record", "-q", "-o", "run", "--max-size", "2MB", "--"]);
+        (command.arg(&python).arg(program("descriptors.py")).arg(free).spawn().unwrap(), scratch)
+    });
+    for (mut launcher, scratch) in runs {
+        assert!(launcher.wait().unwrap().success());
+        let summary = scratch.json(&["summary", "run"]);
+        assert_eq!(op(&summary, "after")["count"], 24);
+        assert!(!has_note(&summary, "recording stopped"), "{}", summary["health"]);
+    }
+}
+
+#[test]
 fn a_shedder_that_is_killed_midway_counts_nothing_twice() {
     use tickline_format::ledger::Ledger;
     let Some(scratch) = with_churn() else { return };

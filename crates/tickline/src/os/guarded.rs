@@ -6,6 +6,11 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+/// Whether the cause is that the program has used up its descriptors or has just closed ours. Both may pass.
+pub fn is_for_want_of_descriptor(error: &io::Error) -> bool {
+    matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE | libc::EBADF))
+}
+
 pub struct GuardedFile {
     /// Only `drop` takes it.
     file: Option<File>,

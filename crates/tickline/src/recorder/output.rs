@@ -10,10 +10,14 @@ use tickline_format::layout::StreamFile;
 use tickline_format::{block, segment};
 
 use super::limit::{self, Limit, Turn, Use, on_disk};
-use crate::os::guarded::GuardedFile;
+use crate::os::guarded::{GuardedFile, is_for_want_of_descriptor};
+use crate::os::shield;
 
 /// How long a stream waits for others to close segments that can be shed. Each looks once a second.
 const LONGEST_WAIT_FOR_ROOM: Duration = Duration::from_secs(30);
+const RETRY_PAUSE: Duration = Duration::from_millis(10);
+/// A wait for a descriptor is worth a warning before threads give up on the drain, which they do after a second.
+const QUIET_ATTEMPTS: u64 = 50;
 
 /// A stream's segments. Blocks gather in memory until [`Self::commit`].
 pub struct Output {
@@ -32,6 +36,7 @@ pub struct Output {
     /// Kept from making the ring until the first commit.
     turn: Option<Turn>,
     patience: Duration,
+    has_warned_of_waiting: bool,
 }
 
 impl Output {
@@ -51,6 +56,7 @@ impl Output {
             limit: Limit::of(folder, Some(stream))?,
             turn: None,
             patience: limit::PATIENCE,
+            has_warned_of_waiting: false,
         })
     }
 
@@ -65,7 +71,7 @@ impl Output {
         Ok(Some((limit, self.turn.insert(limit.turn(self.patience)?))))
     }
 
-    /// Waits for its turns without end from now on, as only the drain may.
+    /// Waits for its turns and for descriptors without end from now on, as only the drain may.
     pub(super) fn be_patient(&mut self) {
         self.patience = Duration::MAX;
     }
@@ -84,6 +90,22 @@ impl Output {
 
     /// Writes what has been added, and gives the number of blocks in the stream.
     pub fn commit(&mut self) -> io::Result<u32> {
+        let mut attempts = 0_u64;
+        loop {
+            let error = match self.try_to_commit() {
+                Err(error) if self.patience == Duration::MAX && is_for_want_of_descriptor(&error) => error,
+                outcome => return outcome,
+            };
+            attempts += 1;
+            if attempts == QUIET_ATTEMPTS && !std::mem::replace(&mut self.has_warned_of_waiting, true) {
+                let folder = self.folder.display();
+                shield::warn(&format!("recording waits until it can write to {folder} again: {error}"));
+            }
+            std::thread::sleep(RETRY_PAUSE);
+        }
+    }
+
+    fn try_to_commit(&mut self) -> io::Result<u32> {
         if self.pending.is_empty() {
             return Ok(self.blocks);
         }
@@ -129,7 +151,7 @@ impl Output {
                 return Err(turn.no_room());
             }
             drop(turn);
-            std::thread::sleep(Duration::from_millis(10));
+            std::thread::sleep(RETRY_PAUSE);
         }
     }
 

@@ -16,6 +16,7 @@ use super::thread::NEXT_ASYNC_ID;
 use super::{Config, OnFull};
 use crate::clock::Clock;
 use crate::os::clocks::monotonic_ns;
+use crate::os::guarded::is_for_want_of_descriptor;
 use crate::os::mapping::MappedSlots;
 use crate::os::shield::{self, Shield};
 
@@ -169,12 +170,16 @@ impl Stream {
         (step > 0).then_some((step, if chunks <= lanes { Use::Thread } else { Use::Buffer }))
     }
 
-    /// Grows the ring, unless `is_found` says that another thread just has. Says whether the file can grow.
+    /// Grows the ring, unless `is_found` says that another thread just has. Says whether the file can grow now.
     fn grow(&self, step: usize, is_found: impl FnOnce() -> bool) -> bool {
         let Ok(mut can_grow) = self.can_grow.lock() else { return false };
         if !is_found() && *can_grow && self.next_growth().is_some_and(|(wanted, _)| wanted >= step) {
             let _shield = Shield::raise();
-            *can_grow = self.pool.memory().grow(step).map(|()| self.add_chunks(step)).is_ok();
+            match self.pool.memory().grow(step) {
+                Ok(()) => self.add_chunks(step),
+                Err(error) if is_for_want_of_descriptor(&error) => return false,
+                Err(_) => *can_grow = false,
+            }
         }
         *can_grow
     }

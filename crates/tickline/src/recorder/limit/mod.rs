@@ -19,6 +19,7 @@ use tickline_format::ledger::{self, Ledger};
 
 use crate::os::clocks::wall_ns;
 use crate::os::exclusive::Exclusive;
+use crate::os::guarded::is_for_want_of_descriptor;
 
 /// The smallest limit. Below it, a few processes' rings leave too little for events.
 pub const SMALLEST_MAX_SIZE: u64 = 1_000_000;
@@ -115,6 +116,9 @@ impl Limit {
         let (mut seen, mut seen_since) = (None, start);
         let lock = loop {
             let locked = Exclusive::try_open(&path, create).map_err(|error| {
+                if is_for_want_of_descriptor(&error) {
+                    return error;
+                }
                 io::Error::new(
                     error.kind(),
                     format!("a size limit needs a lock on its file {LEDGER}: {error}"),
