@@ -217,6 +217,20 @@ fn recording_goes_on_after_the_program_has_run_out_of_descriptors() {
 }
 
 #[test]
+fn ranges_that_never_end_do_not_crowd_out_the_newest_events() {
+    let Some(python) = python() else { return };
+    let scratch = Scratch::new();
+    let mut command = scratch.tickline(&["record", "-q", "-o", "run", "--max-size", "1MB", "--"]);
+    watch_to_the_end(&scratch, command.arg(python).arg(program("leaks.py")).spawn());
+    let summary = scratch.json(&["summary", "run"]);
+    let kept: u64 = summary["ops"].as_array().unwrap().iter().map(|row| row["count"].as_u64().unwrap()).sum();
+    let health = &summary["health"];
+    assert_eq!(kept + health["dropped"].as_u64().unwrap(), 100_001, "{health}");
+    assert!(health["intact"] == true && has_note(&summary, "so many ranges were open"), "{health}");
+    assert!(op(&summary, "session")["count"] == 1 && open_names(&summary).contains(&"main"));
+}
+
+#[test]
 fn a_shedder_that_is_killed_midway_counts_nothing_twice() {
     use tickline_format::ledger::Ledger;
     let Some(scratch) = with_churn() else { return };

@@ -14,7 +14,7 @@ use tickline_format::planes::Encoder;
 use tickline_format::record;
 use tickline_format::ring::{META_LANE, header};
 
-use super::open_ranges::{Carried, WrittenLane};
+use super::open_ranges::{Allowance, Carried, WrittenLane};
 use super::output::Output;
 use super::pool::Claimed;
 use super::preamble::Preamble;
@@ -30,6 +30,7 @@ const MILLISECOND: u64 = 1_000_000;
 const SECOND: u64 = 1000 * MILLISECOND;
 /// Chunks are freed in batches of this many, so that waiting threads see steady progress.
 const CHUNKS_PER_COMMIT: usize = 64;
+const TOO_MANY_OPEN: &str = "so many ranges were open that --max-size may have shed some of them uncounted";
 
 pub struct Drain {
     stream: Arc<Stream>,
@@ -145,10 +146,13 @@ impl Drain {
 
     /// `now_ns` is for a segment that follows others.
     fn begin_segment(&mut self, now_ns: Option<u64>) -> io::Result<()> {
-        self.preamble
-            .write_to(&mut self.output, now_ns.into_iter().flat_map(|now| self.carried.entries(now)));
-        for lane in self.lanes.values() {
-            self.output.add_block(block::kind::EVENTS, &lane.checkpoint().to_bytes(), &[]);
+        let [mut scoped, mut started] = [self.output.most_open_ranges(); 2].map(Allowance::new);
+        let checkpoints: Vec<_> = self.lanes.values().map(|lane| lane.checkpoint(&mut scoped)).collect();
+        let carried = now_ns.map(|now| self.carried.entries(now, &mut started)).unwrap_or_default();
+        let note = (scoped.was_exceeded || started.was_exceeded).then(|| Entry::Note(TOO_MANY_OPEN.into()));
+        self.preamble.write_to(&mut self.output, carried.into_iter().chain(note));
+        for checkpoint in checkpoints {
+            self.output.add_block(block::kind::EVENTS, &checkpoint.to_bytes(), &[]);
         }
         self.commit()
     }

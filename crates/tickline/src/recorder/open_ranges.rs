@@ -13,6 +13,29 @@ use tickline_format::ring::Place;
 /// How many of its open ranges an ordinary block repeats. They matter only after damage.
 const REPEATED_RANGES: usize = 32;
 
+/// How many more open ranges the start of a segment may repeat. Those that a program leaks must not fill a size limit.
+pub struct Allowance {
+    left: usize,
+    pub was_exceeded: bool,
+}
+
+impl Allowance {
+    pub fn new(ranges: usize) -> Self {
+        Self { left: ranges, was_exceeded: false }
+    }
+
+    /// Of too many, the oldest stay since they frame the rest, and the newest since they are likeliest to end.
+    fn keep<T>(&mut self, mut oldest_first: Vec<T>) -> Vec<T> {
+        let (count, most) = (oldest_first.len(), self.left.max(REPEATED_RANGES));
+        if count > most {
+            oldest_first.drain(most / 2..count - most / 2);
+            self.was_exceeded = true;
+        }
+        self.left = self.left.saturating_sub(count);
+        oldest_first
+    }
+}
+
 /// A lane as far as it has been written.
 pub struct WrittenLane {
     /// Where the next word belongs.
@@ -33,14 +56,18 @@ pub struct Carried {
 
 impl Carried {
     /// The entries for a segment that begins at this time.
-    pub fn entries(&self, monotonic_ns: u64) -> impl Iterator<Item = Entry> {
+    pub fn entries(&self, monotonic_ns: u64, allowance: &mut Allowance) -> Vec<Entry> {
         let remarks = self.remarks.iter().flat_map(|(&(remark, site), &amount)| {
             let (first, payload) = remark.to_words(site, amount);
             [first].into_iter().chain(payload)
         });
-        let finished = self.ended_early.iter().copied().collect();
+        let mut finished: Vec<_> = self.ended_early.iter().copied().collect();
+        let mut started: Vec<_> = self.started.values().copied().collect();
+        finished.sort_unstable();
+        started.sort_unstable_by_key(|range| range.id);
+        let (finished, started) = (allowance.keep(finished), allowance.keep(started));
         let earlier = Earlier { ranges: self.ranges, monotonic_ns, finished, remarks: remarks.collect() };
-        [Entry::Earlier(earlier)].into_iter().chain(self.started.values().copied().map(Entry::Started))
+        [Entry::Earlier(earlier)].into_iter().chain(started.into_iter().map(Entry::Started)).collect()
     }
 
     fn note_remark(&mut self, words: &[u64]) {
@@ -107,16 +134,15 @@ impl WrittenLane {
         Self { next: first_chunk, open: Vec::new() }
     }
 
-    /// The head of a block with no words that names every open range, for the start of a segment.
+    /// The head of a block with no words that names the open ranges, for the start of a segment.
     ///
     /// It also says how much of the lane's chunk in the ring is in earlier segments.
-    pub fn checkpoint(&self) -> EventsHead {
-        self.head(MAX_DEPTH)
+    pub fn checkpoint(&self, allowance: &mut Allowance) -> EventsHead {
+        self.head(allowance.keep(self.open.clone()))
     }
 
-    fn head(&self, most_ranges: usize) -> EventsHead {
+    fn head(&self, open: Vec<OpenRange>) -> EventsHead {
         let Place { lane, tid, position, base_tick, anchor } = self.next;
-        let open = self.open.iter().take(most_ranges).copied().collect();
         EventsHead { lane, tid, position, words: 0, base_tick, last_tick: base_tick, anchor, open, ranges: 0 }
     }
 
@@ -125,7 +151,7 @@ impl WrittenLane {
         if claimed.monotonic_ns > self.next.anchor.monotonic_ns {
             self.next.anchor = claimed;
         }
-        let head = self.head(REPEATED_RANGES);
+        let head = self.head(self.open.iter().take(REPEATED_RANGES).copied().collect());
         let (mut tick, mut at, mut ranges) = (head.base_tick, 0, 0);
         loop {
             let plain = follow_plain(&mut self.open, &words[at..], head.position + at as u64, tick);

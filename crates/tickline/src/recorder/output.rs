@@ -76,6 +76,11 @@ impl Output {
         self.patience = Duration::MAX;
     }
 
+    /// How many open ranges of each kind the start of a segment may repeat.
+    pub(super) fn most_open_ranges(&self) -> usize {
+        self.limit.as_ref().map_or(usize::MAX, Limit::most_open_ranges)
+    }
+
     /// Adds a block of entries.
     pub fn add_entries(&mut self, entries: impl IntoIterator<Item = Entry>) {
         let mut body = Vec::new();

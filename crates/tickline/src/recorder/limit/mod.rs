@@ -106,6 +106,11 @@ impl Limit {
         self.max_bytes / 16
     }
 
+    /// The most scoped ranges, and as many start/end ranges, that a process may carry into its next segment.
+    pub fn most_open_ranges(&self) -> usize {
+        usize::try_from(self.max_bytes / 1000).unwrap_or(usize::MAX)
+    }
+
     /// The turn, once no other writer has it.
     pub fn turn(&self, patience: Duration) -> io::Result<Turn> {
         self.wait_for_turn(patience, false)
