@@ -43,7 +43,7 @@ impl Exclusive {
     }
 
     pub fn file(&self) -> io::Result<&File> {
-        self.file.get().ok_or_else(|| io::Error::from_raw_os_error(libc::EBADF))
+        self.file.require()
     }
 }
 

@@ -31,6 +31,11 @@ impl GuardedFile {
         let is_ours = |file: &&File| file.metadata().is_ok_and(|now| (now.dev(), now.ino()) == self.identity);
         self.file.as_ref().filter(is_ours)
     }
+
+    /// As [`Self::get`], for a file that is needed.
+    pub fn require(&self) -> io::Result<&File> {
+        self.get().ok_or_else(|| io::Error::from_raw_os_error(libc::EBADF))
+    }
 }
 
 impl Drop for GuardedFile {

@@ -176,6 +176,6 @@ impl Output {
 }
 
 fn append<'a>(file: &'a GuardedFile, bytes: &[u8]) -> io::Result<&'a File> {
-    let mut file = file.get().ok_or_else(|| io::Error::from_raw_os_error(libc::EBADF))?;
+    let mut file = file.require()?;
     file.write_all(bytes).map(|()| file)
 }

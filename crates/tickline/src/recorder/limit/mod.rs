@@ -19,7 +19,7 @@ use tickline_format::ledger::{self, Ledger};
 
 use crate::os::clocks::wall_ns;
 use crate::os::exclusive::Exclusive;
-use crate::os::guarded::is_for_want_of_descriptor;
+use crate::os::guarded::{GuardedFile, is_for_want_of_descriptor};
 
 /// The smallest limit. Below it, a few processes' rings leave too little for events.
 pub const SMALLEST_MAX_SIZE: u64 = 1_000_000;
@@ -243,9 +243,9 @@ impl Turn {
     /// Writes a file whose bytes have been taken. It has its name only once it is whole.
     pub fn put(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
         let pending = self.limit.folder.join(PENDING);
-        let mut file = File::create(&pending)?;
-        file.write_all(bytes)?;
-        self.stamp(&file);
+        let file = GuardedFile::open(File::options().write(true).create(true).truncate(true), &pending)?;
+        file.require()?.write_all(bytes)?;
+        self.stamp(file.require()?);
         fs::rename(pending, path)
     }
 
