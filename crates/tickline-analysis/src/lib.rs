@@ -20,6 +20,7 @@ pub mod ranks;
 pub mod recording;
 pub mod remote;
 pub mod report;
+mod roles;
 pub mod sink;
 pub mod summary;
 mod timeline;

@@ -5,6 +5,7 @@ use super::{ExportError, Out, role_name};
 use crate::health::Health;
 use crate::input::Inputs;
 use crate::model::{Catalog, Needs, Ns, Numbered, Role, ThreadId, Window, number_of};
+use crate::roles::Roles;
 use crate::sink::{Around, AsyncRange, Begin, Open, Sink};
 
 /// The frame that stands for the stacks that did not fit, so that every parent keeps its width.
@@ -21,8 +22,9 @@ pub struct Stacks {
 struct Collector<'a> {
     stacks: &'a mut Stacks,
     catalog: &'a Catalog,
-    /// By name, its frame and, unless it is host time, the node that its stacks start from.
-    frames: Vec<(u32, Option<u32>)>,
+    roles: Roles,
+    /// By name.
+    frames: Vec<u32>,
     async_ranges: u64,
 }
 
@@ -33,11 +35,11 @@ impl Stacks {
         let no_frame = stacks.frame(String::new());
         stacks.node(ROOT, no_frame);
         stacks.health = inputs.visit(Needs::default(), |trace| {
-            let frames = (trace.catalog.names.iter())
-                .map(|name| (stacks.frame(frame_text(&name.name)), stacks.section(name.role)))
-                .collect();
+            let frames =
+                trace.catalog.names.iter().map(|name| stacks.frame(frame_text(&name.name))).collect();
+            let roles = Roles::ahead(trace)?;
             let mut collector =
-                Collector { stacks: &mut stacks, catalog: &trace.catalog, frames, async_ranges: 0 };
+                Collector { stacks: &mut stacks, catalog: &trace.catalog, roles, frames, async_ranges: 0 };
             let mut health = trace.replay(window, &mut collector)?;
             health.note_counted(collector.async_ranges, "start/end ranges are in no stack and were left out");
             Ok::<_, crate::Error>(health)
@@ -53,11 +55,13 @@ impl Stacks {
         number_of(&mut self.nodes, (parent, frame), || 0)
     }
 
-    fn section(&mut self, role: Role) -> Option<u32> {
-        (role.section() != Role::Host).then(|| {
-            let frame = self.frame(format!("[{}]", role_name(role)));
-            self.node(ROOT, frame)
-        })
+    /// The node that the stacks of `role` start from.
+    fn section(&mut self, role: Role) -> u32 {
+        if role.section() == Role::Host {
+            return ROOT;
+        }
+        let frame = self.frame(format!("[{}]", role_name(role)));
+        self.node(ROOT, frame)
     }
 
     fn parent_and_frame(&self, node: usize) -> (usize, &str) {
@@ -127,23 +131,23 @@ fn frame_text(name: &str) -> String {
 }
 
 impl Sink for Collector<'_> {
-    /// The range's node.
-    type Frame = u32;
+    /// The range's node and role.
+    type Frame = (u32, Role);
 
-    fn begin(&mut self, begin: Begin<'_>, outer: &[Open<u32>]) -> u32 {
-        let (frame, section) = self.frames[begin.name.0 as usize];
-        let role = self.catalog[begin.name].role;
+    fn begin(&mut self, begin: Begin<'_>, outer: &[Open<Self::Frame>]) -> Self::Frame {
+        let role = self.roles.of(self.catalog, begin.name, Some(begin.thread));
         // Device work never nests, and a wrapper is no caller.
-        let is_parent =
-            |parent: &&Open<u32>| role != Role::Device && self.frames[parent.name.0 as usize].1 == section;
-        let parent = outer.last().filter(is_parent).map(|parent| parent.frame);
-        self.stacks.node(parent.or(section).unwrap_or(ROOT), frame)
+        let parent = match outer.last().map(|parent| parent.frame) {
+            Some((node, its_role)) if role != Role::Device && its_role.section() == role.section() => node,
+            _ => self.stacks.section(role),
+        };
+        (self.stacks.node(parent, self.frames[begin.name.0 as usize]), role)
     }
 
-    fn end(&mut self, _: ThreadId, range: Open<u32>, end: Ns, _: Around<'_, u32>) {
-        let own =
-            if self.catalog[range.name].role == Role::Device { end - range.start } else { range.self_ns };
-        let sum = &mut self.stacks.nodes[range.frame as usize];
+    fn end(&mut self, _: ThreadId, range: Open<Self::Frame>, end: Ns, _: Around<'_, Self::Frame>) {
+        let (node, role) = range.frame;
+        let own = if role == Role::Device { end - range.start } else { range.self_ns };
+        let sum = &mut self.stacks.nodes[node as usize];
         *sum = sum.saturating_add(own);
     }
 

@@ -17,6 +17,7 @@ use crate::Trace;
 use crate::health::Health;
 use crate::input::Inputs;
 use crate::model::{Args, NameId, Needs, Ns, Role, Step, ThreadId, Window, step_at};
+use crate::roles::Roles;
 use crate::sink::{Around, AsyncRange, Begin, Open, Sink};
 
 /// In the order of [`Table::flush`].
@@ -50,6 +51,7 @@ const ARGS_COMPRESSION: usize = 16;
 
 struct Row {
     name: NameId,
+    role: Role,
     thread: ThreadId,
     start: Ns,
     duration: Ns,
@@ -73,8 +75,9 @@ struct Table<'a, 'out> {
     sieve: &'a mut Sieve,
     trace: &'a Trace,
     steps: Vec<Step>,
-    /// The name, category and role of each name, and the pid, tid and name of each thread.
-    names: Vec<[ByteArray; 3]>,
+    roles: Roles,
+    /// The name and category of each name, and the pid, tid and name of each thread.
+    names: Vec<[ByteArray; 2]>,
     threads: Vec<[ByteArray; 3]>,
     rows: Vec<Row>,
     args_bytes: usize,
@@ -101,9 +104,8 @@ pub fn write(
             sieve,
             trace,
             steps: trace.steps_in(window),
-            names: names
-                .map(|name| [&name.name, &name.category, role_name(name.role)].map(Into::into))
-                .collect(),
+            roles: Roles::ahead(trace)?,
+            names: names.map(|name| [&*name.name, &name.category].map(Into::into)).collect(),
             threads: threads
                 .map(|thread| [&*thread.pid, &thread.tid, &thread.name].map(Into::into))
                 .collect(),
@@ -155,12 +157,24 @@ impl Table<'_, '_> {
     fn add_scoped(&mut self, thread: ThreadId, range: Open<()>, end: Ns, depth: usize, finished: bool) {
         let Open { name, start, self_ns, device_ns, self_device_ns, args, .. } = range;
         let duration = end - start;
+        let role = self.roles.of(&self.trace.catalog, name, Some(thread));
         // Device work never nests, even where it overlaps.
-        let is_work = self.trace.catalog[name].role == Role::Device;
+        let is_work = role == Role::Device;
         let nesting =
             Some(if is_work { Nesting { self_ns: duration, depth: 0 } } else { Nesting { self_ns, depth } });
         self.add(
-            Row { name, thread, start, duration, device_ns, self_device_ns, nesting, finished, args: None },
+            Row {
+                name,
+                role,
+                thread,
+                start,
+                duration,
+                device_ns,
+                self_device_ns,
+                nesting,
+                finished,
+                args: None,
+            },
             args,
         );
     }
@@ -176,7 +190,7 @@ impl Table<'_, '_> {
         let columns = [
             Column::Text(&|row| of_name(row, 0)),
             Column::Text(&|row| of_name(row, 1)),
-            Column::Text(&|row| of_name(row, 2)),
+            Column::Text(&|row| Some(role_name(row.role).into())),
             Column::Text(&|_| Some(process.clone())),
             Column::Number(&|_| trace.rank.map(i64::from)),
             Column::Text(&|row| of_thread(row, 0)),
@@ -241,6 +255,7 @@ impl Sink for Table<'_, '_> {
         self.add(
             Row {
                 name,
+                role: self.trace.catalog[name].role,
                 thread,
                 start,
                 duration,

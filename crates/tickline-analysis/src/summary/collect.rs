@@ -289,7 +289,7 @@ impl Sink for Collector<'_> {
     fn device_work(&mut self, work: DeviceWork) {
         let key = (self.title_of[work.name.0 as usize], self.group_of(work.thread, work.start, None));
         *self.work.entry(key).or_default() += i128::from(work.end - work.start);
-        self.paths.streams.extend(self.options.tree.then_some(work.thread));
+        self.paths.roles.streams.extend(self.options.tree.then_some(work.thread));
     }
 
     fn mark(&mut self, at: Point, _: Option<Box<Args>>) {

@@ -2,18 +2,17 @@
 //!
 //! XLA gives one name to ranges of several roles, and a path must have one role for its share to have a base.
 
-use foldhash::HashSet;
-
 use super::partial::{Node, Nodes, add_nodes};
 use crate::model::{Catalog, NameId, Numbered, Role, ThreadId, number_of};
+use crate::roles::Roles;
 use crate::sink::Begin;
 
 #[derive(Default)]
 pub struct Paths {
     /// By parent, name and, on a device, row.
     pub nodes: Numbered<(Option<u32>, NameId, Option<ThreadId>), Node>,
-    /// The rows that have device work, which is known only at the end.
-    pub streams: HashSet<ThreadId>,
+    /// They are known only at the end.
+    pub roles: Roles,
 }
 
 impl Paths {
@@ -25,12 +24,7 @@ impl Paths {
 
     pub fn finish(self, catalog: &Catalog) -> Nodes {
         let named = |((parent, id, row), mut node): ((Option<u32>, NameId, Option<ThreadId>), Node)| {
-            let name = &catalog[id];
-            let role = match name.role {
-                Role::Device if !row.is_some_and(|row| self.streams.contains(&row)) => Role::DeviceRange,
-                _ if row.is_some_and(|row| catalog.is_annotation(id, row)) => Role::DeviceRange,
-                role => role,
-            };
+            let (name, role) = (&catalog[id], self.roles.of(catalog, id, row));
             if role == Role::Device {
                 // Device work never nests, even where it overlaps.
                 node.stats.own = node.stats.total;

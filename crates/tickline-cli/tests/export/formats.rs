@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::common::{Scratch, op};
-use crate::samples::{gpu_trace, list, ns, range, tangle, totals, with};
+use crate::samples::{gpu_trace, list, ns, range, tangle, totals, with, xla_trace};
 
 const AWKWARD_NAMES: [&str; 8] =
     ["say \"hi\"", "C:\\dir\\", "two\nlines\r", "a,b;c", "\u{1b}[2J", "計算 12", "", "# note"];
@@ -167,6 +167,22 @@ ProfilerStep#4;aten::mm;cudaLaunchKernel 2000
 ";
     assert_eq!(folded(&scratch, &["0.json", "1.json"]), expected);
     assert_eq!(folded(&scratch, &["0.json", "--from", "8us", "--to", "9us"]), "ProfilerStep#4 1000\n");
+}
+
+#[test]
+fn what_xla_repeats_on_a_devices_rows_is_neither_host_time_nor_work() {
+    let scratch = Scratch::new();
+    scratch.write_trace("xla.json", xla_trace());
+    let expected = "\
+[device];fusion 30000
+[device_range];conv 660000
+[device_range];conv;fusion 40000
+conv 10000
+";
+    assert_eq!(folded(&scratch, &["xla.json"]), expected);
+    scratch.export(&["xla.json"], "mindspore", "out");
+    let types = fs::read_to_string(scratch.path("out/cpu_op_type_info_0.csv")).unwrap();
+    assert_eq!(Vec::from_iter(types.lines().skip(1)), ["conv,1,1,0.01,0.01,1"]);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use crate::common::{Scratch, corpus};
-use crate::samples::{gpu_trace, range, tangle};
+use crate::samples::{gpu_trace, range, tangle, xla_trace};
 use crate::tools::Tools;
 
 #[test]
@@ -75,6 +75,22 @@ fn a_parquet_row_has_all_that_is_known_of_its_range() {
         false, true, "é\""
     ]);
     assert_eq!(rows, json!([row]));
+}
+
+#[test]
+fn a_parquet_row_has_its_own_role_where_xla_gives_a_name_several() {
+    let scratch = Scratch::new();
+    let Some(tools) = Tools::find(&scratch) else { return };
+    scratch.write_trace("xla.json", xla_trace());
+    scratch.export(&["xla.json"], "parquet", "xla.parquet");
+    let [rows] = tools.duckdb(["select name, role, depth from 'xla.parquet' order by duration_ns"]);
+    let expected = json!([
+        ["conv", "host", 0],
+        ["fusion", "device", 0],
+        ["fusion", "device_range", 1],
+        ["conv", "device_range", 0]
+    ]);
+    assert_eq!(rows, expected);
 }
 
 #[test]

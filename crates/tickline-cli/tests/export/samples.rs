@@ -149,3 +149,20 @@ pub fn dense_trace() -> Vec<Value> {
     }
     events
 }
+
+/// `conv` is on the host and `fusion` is a kernel. The device's row of operators has both names again.
+pub fn xla_trace() -> Value {
+    let named =
+        |kind, tid, name| json!({"ph": "M", "name": kind, "pid": 1, "tid": tid, "args": {"name": name}});
+    let on =
+        |pid, tid, name, dur| json!({"ph": "X", "name": name, "pid": pid, "tid": tid, "ts": 0, "dur": dur});
+    json!([
+        named("process_name", 0, "/device:GPU:0"),
+        named("thread_name", 1, "Stream #1"),
+        named("thread_name", 2, "XLA Ops"),
+        on(9, 1, "conv", 10),
+        on(1, 1, "fusion", 30),
+        on(1, 2, "conv", 700),
+        on(1, 2, "fusion", 40),
+    ])
+}

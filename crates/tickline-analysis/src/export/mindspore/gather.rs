@@ -60,7 +60,8 @@ impl Profile {
 impl Collector<'_> {
     fn add(&mut self, id: NameId, thread: ThreadId, time: Range<Ns>, args: Option<Box<Args>>) {
         let (profile, name) = (&mut *self.profile, &self.trace.catalog[id]);
-        if name.role.section() != Role::Host || self.written.is_err() {
+        let on_host = name.role.section() == Role::Host && !self.trace.catalog.is_annotation(id, thread);
+        if !on_host || self.written.is_err() {
             return;
         }
         if name.is_operator() && !profile.has_real_operators {
