@@ -29,6 +29,21 @@ fn a_matrix_products_shapes_fit_in_eighty_columns() {
 }
 
 #[test]
+fn pytorchs_threads_keep_their_ids_in_eighty_columns() {
+    let on_thread = |tid: u32, name: &str| {
+        [
+            json!({"ph": "M", "name": "thread_name", "tid": tid, "args": {"name": name}}),
+            json!({"ph": "X", "name": "Optimizer.step#Adagrad.step", "tid": tid, "ts": 0, "dur": 5}),
+        ]
+    };
+    let events = [on_thread(2869224, "thread 2869224 (pt_autograd_0)"), on_thread(7, "thread pool (io)")];
+    let text = text_of(json!(events.concat()), &["--by", "thread"]);
+    for shown in ["\nOptimizer.step#Adagrad.step  2869224  ", "  thread pool (io) 7  "] {
+        assert!(text.contains(shown), "{text}");
+    }
+}
+
+#[test]
 fn a_module_does_not_repeat_its_parents_path_in_a_tree() {
     let nested = ["Model", "Model.layers", "Model.layers.0", "Model.layers.01"];
     let events = nested.map(|name| json!({"ph": "X", "name": name, "ts": 0, "dur": 5}));

@@ -18,7 +18,7 @@ impl Tables<'_> {
             let crowded = width < WIDE && matches!(options.by, By::Shape | By::Thread);
             let names = rows.iter().map(|row| (&row.name, &row.category));
             let mut columns = titles(names, if crowded { 0 } else { width });
-            columns.extend(group_column(rows, summary.health.processes.len() > 1));
+            columns.extend(group_column(rows, summary.health.processes.len() > 1, crowded));
             columns.push(Column::figures("count", figures().map(|row| count(row.count))));
             columns.push(times("total", figures(), |row| row.inclusive_s));
             let own = |row: &Figures| row.self_s.unwrap_or(0.0);
@@ -67,10 +67,11 @@ fn extra_header(sort: Sort) -> Option<&'static str> {
     }
 }
 
-fn group_column(rows: &[&Row], several_processes: bool) -> Option<Column> {
+fn group_column(rows: &[&Row], several_processes: bool, crowded: bool) -> Option<Column> {
+    let label = |thread: &str| if crowded { briefly(thread) } else { thread.into() };
     let cells = rows.iter().map(|row| match &row.group {
-        Group::Thread { process, thread, .. } if several_processes => format!("{process}, {thread}"),
-        Group::Thread { thread, .. } => thread.clone(),
+        Group::Thread { process, thread, .. } if several_processes => format!("{process}, {}", label(thread)),
+        Group::Thread { thread, .. } => label(thread),
         Group::Shape { shape: Some(shape) } => dimensions(shape),
         Group::Step { step: Some(step) } => step.to_string(),
         _ => "-".into(),
@@ -81,6 +82,12 @@ fn group_column(rows: &[&Row], several_processes: bool) -> Option<Column> {
         Group::Thread { .. } => Some(Column::text("thread", cells)),
         Group::Step { .. } => Some(Column::figures("step", cells)),
     }
+}
+
+/// PyTorch's `thread 7 (python3)` as `7`: the id is what tells threads apart, and shortening would cut it out.
+fn briefly(thread: &str) -> String {
+    let id = thread.strip_prefix("thread ").and_then(|rest| rest.split_once(" (")).map(|(id, _)| id);
+    id.filter(|id| id.parse::<i64>().is_ok()).unwrap_or(thread).into()
 }
 
 /// `[[2, 3], [], [4], []]` as `2x3, -, 4`. Any other spelling stays as it is.
