@@ -44,6 +44,18 @@ fn pytorchs_threads_keep_their_ids_in_eighty_columns() {
 }
 
 #[test]
+fn short_names_keep_their_depth_in_a_tree_and_in_a_stack() {
+    let names = ["run", "dot", "wait", "io"];
+    let ended = names.map(|name| json!({"ph": "X", "name": name, "ts": 0, "dur": 5}));
+    let open = names.map(|name| json!({"ph": "B", "name": name, "ts": 0}));
+    for text in [text_of(json!(ended), &["--tree"]), text_of(json!(open), &[])] {
+        let starts: Vec<_> =
+            text.lines().skip(2).zip(names).filter_map(|(line, name)| line.find(name)).collect();
+        assert_eq!(Vec::from_iter(starts.iter().map(|start| start - starts[0])), [0, 2, 4, 6], "{text}");
+    }
+}
+
+#[test]
 fn a_module_does_not_repeat_its_parents_path_in_a_tree() {
     let nested = ["Model", "Model.layers", "Model.layers.0", "Model.layers.01"];
     let events = nested.map(|name| json!({"ph": "X", "name": name, "ts": 0, "dur": 5}));

@@ -42,8 +42,9 @@ impl Column {
             let cells = [&self.header].into_iter().chain(self.cells.iter().map(|(cell, _)| cell));
             return cells.map(|cell| pad(cell) + cell).collect();
         }
-        let indents =
-            || self.cells.iter().map(|&(_, indent)| indent.min(width.saturating_sub(NARROWEST_TEXT)));
+        // Indents give way only in a column that has been narrowed.
+        let deepest = if width < self.natural_width() { width.saturating_sub(NARROWEST_TEXT) } else { width };
+        let indents = || self.cells.iter().map(|&(_, indent)| indent.min(deepest));
         let wanted: Vec<_> = self
             .cells
             .iter()
