@@ -28,9 +28,10 @@ impl Tables<'_> {
                 "Check that it was not paused, and that it ran past --delay and had ranges within --duration.",
             ],
             () => &[
-                "No ranges were recorded: no process called NVTX, ITT or Tickline.",
+                "No ranges were recorded: nothing came from PyTorch, CUDA, OpenCL, NVTX, ITT or Tickline.",
                 "Mark what to time: `with nvtx.annotate(\"load\")` in Python (pip install nvtx), `nvtx3::scoped_range` in C++ or `tickline::range!` in Rust.",
-                "If it has ranges, check that they are switched on: no NVTX_DISABLE, and no `disable` feature.",
+                "If it has ranges, check that they are switched on: no NVTX_DISABLE, TICKLINE_DISABLE or `disable` feature.",
+                "PyTorch is not seen under `python -I`, `-E` or `-S`, or if a script replaces PYTHONPATH.",
                 "sudo, ssh and containers drop TICKLINE_OUTPUT and NVTX_INJECTION64_PATH; run `tickline record` inside them.",
                 "`tickline doctor` checks this machine, and `tickline demo` shows a run that works.",
             ],
