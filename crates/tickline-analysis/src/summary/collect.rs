@@ -273,13 +273,13 @@ impl Sink for Collector<'_> {
             self.paths.nodes[range.frame.node as usize].open_ns += end - range.start;
             self.paths.nodes[range.frame.node as usize].open += 1;
         }
-        let so_far = end - range.start + self.shed_ns(range.args.as_deref());
+        let so_far = (end - range.start).saturating_add(self.shed_ns(range.args.as_deref()));
         self.still_open(range.name, thread, so_far, Some(outer.len()));
     }
 
     fn async_range(&mut self, range: AsyncRange) {
         if !range.finished {
-            let so_far = range.end - range.start + self.shed_ns(range.args.as_deref());
+            let so_far = (range.end - range.start).saturating_add(self.shed_ns(range.args.as_deref()));
             return self.still_open(range.name, range.thread, so_far, None);
         }
         let key = (self.title_of[range.name.0 as usize], self.group_of(range.thread, range.start, None));
