@@ -145,7 +145,9 @@ mod tests {
         }
     }
 
-    fn read(joints: &mut Joints<Length>, text: &[u8]) -> Option<(Vec<(Length, Vec<u8>)>, usize)> {
+    type Members = Vec<(Length, Vec<u8>)>;
+
+    fn read(joints: &mut Joints<Length>, text: &[u8]) -> Option<(Members, usize)> {
         let (mut cursor, mut members) = (Cursor { text, at: 0 }, Vec::new());
         joints.object(&mut cursor, |key, cursor| {
             cursor.value().map(|value| members.push((key, value.into())))

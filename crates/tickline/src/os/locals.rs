@@ -23,20 +23,30 @@ pub enum Slot {
 pub unsafe fn with<T, R>(slot: Slot, key: &'static LocalKey<T>, work: impl FnOnce(&T) -> R) -> R {
     const { assert!(!std::mem::needs_drop::<T>(), "it must last as long as its thread") };
     // SAFETY: the address is that of this thread's value of `key`, by the caller's promise.
-    work(unsafe { &*address(slot, key) })
+    work(unsafe { &*access::address(slot, key) })
 }
 
-#[cfg(not(all(feature = "_shared-library", target_arch = "x86_64", target_os = "linux")))]
-#[inline(always)]
-fn address<T>(_: Slot, key: &'static LocalKey<T>) -> *const T {
-    key.with(std::ptr::from_ref)
+// With AVX-512 there are more vector registers than the assembly gives up.
+#[cfg(not(all(
+    feature = "_shared-library",
+    target_arch = "x86_64",
+    target_os = "linux",
+    not(target_feature = "avx512f")
+)))]
+mod access {
+    #[inline(always)]
+    pub fn address<T>(_: super::Slot, key: &'static super::LocalKey<T>) -> *const T {
+        key.with(std::ptr::from_ref)
+    }
 }
 
-#[cfg(all(feature = "_shared-library", target_arch = "x86_64", target_os = "linux"))]
-use descriptor::address;
-
-#[cfg(all(feature = "_shared-library", target_arch = "x86_64", target_os = "linux"))]
-mod descriptor {
+#[cfg(all(
+    feature = "_shared-library",
+    target_arch = "x86_64",
+    target_os = "linux",
+    not(target_feature = "avx512f")
+))]
+mod access {
     use std::arch::{asm, global_asm};
 
     use super::{LocalKey, Slot};
