@@ -22,10 +22,10 @@ FORMS = {
 }
 
 
-def build(scratch: Path) -> Path:
-    program, source, lib = scratch / "cpp_cost", ROOT / "bench/cpp_cost.cpp", scratch / "lib"
+def build(scratch: Path, name: str, *flags: str) -> Path:
+    program, source, lib = scratch / name, ROOT / f"bench/{name}.cpp", scratch / "lib"
     run(TICKLINE, "sdk", "--prefix", scratch)
-    linking = [f"-L{lib}", f"-Wl,-rpath,{lib}", "-ltickline"]
+    linking = [f"-L{lib}", f"-Wl,-rpath,{lib}", "-ltickline", *flags]
     run("c++", "-O2", "-std=c++17", f"-I{scratch}/include", source, "-o", program, *linking)
     return program
 
@@ -49,7 +49,7 @@ def row(program: Path, form: str, ranges: int) -> list[str]:
 def main() -> None:
     ranges = int(sys.argv[1]) if sys.argv[1:] else 1_000_000
     with tempfile.TemporaryDirectory() as folder:
-        program = build(Path(folder))
+        program = build(Path(folder), "cpp_cost")
         rows = [row(program, form, ranges) for form in FORMS]
         print_table(["Range", "ns", "Against the floor", "Bar", "ns while not recording"], rows)
 

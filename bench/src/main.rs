@@ -4,6 +4,7 @@ mod measure;
 #[cfg(feature = "peers")]
 mod peers;
 mod repeat;
+mod rounds;
 mod timers;
 
 use std::hint::black_box;
@@ -148,6 +149,7 @@ fn main() {
             });
             println!("{}", json!(on.saturating_sub(off).as_secs_f64()));
         }
+        "rounds" => println!("{}", rounds::of(count, &[ranges, nexts])),
         "spin" => println!("{}", repeat::spin()),
         "breakdown" => println!("{}", repeat::in_a_breakdown(count)),
         "unrecorded" => println!("{}", against_floor(10, count, ranges)),
