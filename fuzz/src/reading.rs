@@ -16,6 +16,8 @@ pub fn read(path: &Path, way: u8) {
         _ => |_, _| None,
     };
     let Ok(inputs) = Inputs::open(&[path.into()], liveness) else { return };
+    // Instrumented, clearing a buffer of the usual size would take most of the time.
+    let inputs = inputs.with_chunk_bytes(4096);
     let window = Window::default();
     let summarize = |by, tree| {
         let Ok(summary) = summary::summarize(&inputs, &summary::Options { by, tree, ..Default::default() })

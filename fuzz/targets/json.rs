@@ -36,6 +36,6 @@ libfuzzer_sys::fuzz_target!(init: write_seeds(seeds()), |input: &[u8]| {
     let Some((&[way, chunk_bytes], text)) = input.split_first_chunk() else { return };
     let path = empty_folder().join("trace.json");
     fs::write(&path, text).unwrap();
-    assert_eq!(outcome(&path, 1 + usize::from(chunk_bytes)), outcome(&path, 1 << 14));
+    assert_eq!(outcome(&path, 1 + usize::from(chunk_bytes)), outcome(&path, text.len() + 1));
     read(&path, way);
 });

@@ -71,6 +71,7 @@ void one_round(long number, long threads, long children) {
   std::vector<std::thread> workers;
   std::promise<void> go;
   const std::shared_future<void> all_started = go.get_future().share();
+  workers.reserve(threads);
   for (long i = 0; i < threads; ++i) {
     workers.emplace_back([all_started, request = nvtxRangeStartA("request")] {
       range("task", [&] {
