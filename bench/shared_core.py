@@ -10,7 +10,7 @@ from harness import BENCH, TICKLINE, Argument, print_table, run
 
 PROCESSES = 10
 ROUNDS = 5000
-# How much slower than at its fastest the probe is. The clock's frequency alone moves it by less than the first.
+# How many times as long as at its fastest the probe takes.
 ALONE, SHARED = 1.15, 1.4
 LEAST_ROUNDS = 100
 
