@@ -83,6 +83,22 @@ fn the_drain_gets_each_word_once_and_in_order_while_chunks_are_reused() {
 }
 
 #[test]
+fn a_survey_gives_nothing_that_follows_a_chunk_whose_seal_it_missed() {
+    check(|| {
+        let pool = pool(3);
+        let [old, new, other] = [(1, 0), (1, 1), (2, 0)].map(|(lane, position)| {
+            let index = pool.claim(Place { lane, position, ..Place::default() }).unwrap();
+            pool.append(index, &[&[word(lane, position)]]);
+            index
+        });
+        let surveyed = || pool.survey().iter().map(|claimed| claimed.index).collect::<Vec<_>>();
+        assert_eq!(surveyed(), [old, other]);
+        pool.seal(old, false);
+        assert_eq!(surveyed(), [old, new, other]);
+    });
+}
+
+#[test]
 fn two_threads_never_claim_the_same_chunk() {
     check(|| {
         let (pool, mut written) = (pool(2), Default::default());

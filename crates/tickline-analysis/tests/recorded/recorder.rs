@@ -1,7 +1,7 @@
 //! The recorder under threads, pressure and reuse.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Barrier, mpsc};
+use std::sync::{Barrier, RwLock, mpsc};
 use std::thread;
 
 use tempfile::TempDir;
@@ -54,6 +54,19 @@ fn two_thousand_live_threads_lose_nothing_to_the_smallest_buffer() {
     });
     let summary = summarize_with(folder, Options { by: By::Thread, ..Options::default() });
     assert_eq!((summary.ranges, summary.ops.len(), summary.health.dropped), (2000, 2000, 0));
+}
+
+#[test]
+fn flushes_that_meet_a_thread_as_it_changes_chunks_lose_nothing() {
+    const RANGES: u64 = 20_000_000;
+    let summary = summarize(record_with(Recording::builder(), |recording| {
+        let worker = thread::spawn(|| (0..RANGES).for_each(|_| range!("work").end()));
+        while !worker.is_finished() {
+            recording.flush().unwrap();
+        }
+        worker.join().unwrap();
+    }));
+    assert_eq!((summary.ranges, summary.health.complete), (RANGES, true));
 }
 
 #[test]
@@ -170,6 +183,38 @@ fn guards_from_one_recording_do_nothing_in_the_next() {
     }));
     assert_eq!((second.ranges, second.health.unmatched_ends, second.health.open_ranges), (1, 0, 0));
     assert_eq!(summarize(first).health.open_ranges, 2);
+}
+
+#[test]
+fn a_range_that_starts_as_one_recording_follows_another_is_not_left_open() {
+    let (_turn, working, stop) = (turn(), RwLock::new(()), AtomicBool::new(false));
+    let pair = |_| {
+        let [first, second] = [(); 2].map(|()| TempDir::new().unwrap());
+        let busy_recording = |folder| {
+            let recording = Recording::start(folder).unwrap();
+            thread::sleep(std::time::Duration::from_millis(1));
+            recording
+        };
+        busy_recording(&first).finish().unwrap();
+        let recording = busy_recording(&second);
+        let _all_ended = working.write().unwrap();
+        recording.finish().unwrap();
+        let health = summarize(second).health;
+        health.open_ranges + health.unmatched_ends
+    };
+    thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| {
+                while !stop.load(Ordering::Relaxed) {
+                    let _working = working.read().unwrap();
+                    AsyncRange::new("request").end();
+                }
+            });
+        }
+        let faults = scope.spawn(move || (0..100).map(pair).sum::<u64>()).join();
+        stop.store(true, Ordering::Relaxed);
+        assert_eq!(faults.unwrap(), 0);
+    });
 }
 
 #[test]

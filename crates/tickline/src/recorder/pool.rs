@@ -103,7 +103,7 @@ impl<M: Memory> Pool<M> {
 
     /// The claimed chunks, by lane and position. Only the drain may call this, `read` and `free`.
     ///
-    /// A lane whose thread moves on meanwhile can show a gap, which the next survey fills.
+    /// A lane whose thread moves on meanwhile can show a gap or end early, and the next survey has the rest.
     pub fn survey(&self) -> Vec<Claimed> {
         let claimed = |index: usize| {
             let words = self.memory.chunk(index);
@@ -121,6 +121,8 @@ impl<M: Memory> Pool<M> {
         let is_taken = |index: &usize| self.free[index / 64].load(Relaxed) & 1 << (index % 64) == 0;
         let mut found: Vec<_> = (0..self.chunks()).filter(is_taken).filter_map(claimed).collect();
         found.sort_unstable_by_key(|chunk| (chunk.place.lane, chunk.place.position, chunk.end));
+        // An unsealed chunk comes up again, so its lane must not be written past its end meanwhile.
+        found.dedup_by(|later, earlier| later.place.lane == earlier.place.lane && !earlier.sealed);
         found
     }
 

@@ -185,7 +185,12 @@ impl State {
     /// Stores a record that may be dropped, with its arguments. Unless `tick` is given, the clock is read
     /// last, so that the time spent here stays out of a range.
     fn store(&mut self, tick: Option<u64>, first: u64, payload: &[u64], args: &[u64]) -> Token {
-        if self.join().is_none() || gate::recording().is_none() {
+        if self.join().is_some() { self.store_in_lane(tick, first, payload, args) } else { Token::NONE }
+    }
+
+    /// As [`Self::store`], in the stream that the thread joined last.
+    fn store_in_lane(&mut self, tick: Option<u64>, first: u64, payload: &[u64], args: &[u64]) -> Token {
+        if gate::recording().is_none() {
             return Token::NONE;
         }
         let settled = self.settle(Priority::Closing);
@@ -304,7 +309,9 @@ pub fn start(site: Site, args: &[u64]) -> u64 {
         // The stream must exist first, or it would take this id for one from before its time.
         thread.join();
         let id = NEXT_ASYNC_ID.fetch_add(1, Ordering::Relaxed);
-        let recorded = thread.store(None, head(kind::START, 2), &[site.0.into(), id], args) != Token::NONE;
+        // A stream that has begun meanwhile would not take this range's end.
+        let recorded = thread.join().is_some_and(|lane| id >= lane.stream().first_async_id)
+            && thread.store_in_lane(None, head(kind::START, 2), &[site.0.into(), id], args) != Token::NONE;
         let tapped = gate::is_tapped().then(|| thread.tap.start(id, site, args, recorded));
         (recorded || tapped.is_some()).then_some(id)
     };
