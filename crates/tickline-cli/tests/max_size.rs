@@ -217,6 +217,32 @@ fn recording_goes_on_after_the_program_has_run_out_of_descriptors() {
 }
 
 #[test]
+fn a_program_with_no_standard_input_and_few_descriptors_is_recorded() {
+    let Some(scratch) = with_churn() else { return };
+    // The program's own file takes the first free number, and leaves the second to us.
+    let script = "ulimit -n 32; exec ./churn counts 20 0 <&- 2>&-";
+    let mut command = scratch.tickline(&["record", "-q", "-o", "run", "--max-size", "1MB", "--"]);
+    watch_to_the_end(&scratch, command.args(["sh", "-c", script]).stdout(Stdio::piped()).spawn());
+    assert_eq!(op(&read_intact(&scratch), "last")["count"], 7);
+}
+
+#[test]
+fn a_program_that_keeps_closing_our_descriptors_loses_nothing() {
+    let Some(python) = python() else { return };
+    let closes = build_with_nvtx(&python, "closes.cpp", "closes", "-pthread");
+    for limit in [&["--max-size", "1MB"][..], &[]] {
+        let scratch = Scratch::new();
+        let mut command = scratch.tickline(&[&["record", "-q", "-o", "run"], limit, &["--"]].concat());
+        let output = command.arg(&closes).output().unwrap();
+        assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
+        let summary = scratch.json(&["summary", "run"]);
+        let (kept, health) = (op(&summary, "work")["count"].as_u64().unwrap(), &summary["health"]);
+        assert_eq!(health["intact"], true, "{health}");
+        assert_eq!(kept + health["dropped"].as_u64().unwrap(), 2_000_000);
+    }
+}
+
+#[test]
 fn ranges_that_never_end_do_not_crowd_out_the_newest_events() {
     let Some(python) = python() else { return };
     let scratch = Scratch::new();

@@ -11,13 +11,13 @@ pub const CLAIM_PREFIX: &str = "claim-";
 /// The [ledger](crate::ledger) of a recording that has a size limit.
 pub const LEDGER: &str = "LEDGER";
 
-/// Where a file of such a recording is written before it gets its name.
-pub const PENDING: &str = "PENDING";
+/// The prefix of a file of such a recording until it is whole and gets its name.
+pub const PENDING_PREFIX: &str = "pending-";
 
 /// Whether a file of this name belongs to the recording that it is in.
 pub fn is_ours(name: &str) -> bool {
-    [MARKER, LEDGER, PENDING].contains(&name)
-        || name.starts_with(CLAIM_PREFIX)
+    [MARKER, LEDGER].contains(&name)
+        || [CLAIM_PREFIX, PENDING_PREFIX].iter().any(|prefix| name.starts_with(prefix))
         || StreamFile::parse(name).is_some()
 }
 

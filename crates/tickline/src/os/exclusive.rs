@@ -2,19 +2,19 @@
 
 #![allow(unsafe_code)]
 
-use std::fs::{File, OpenOptions, TryLockError};
+use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io;
-use std::os::fd::AsRawFd;
 use std::path::Path;
-use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::atomic::{AtomicI32, AtomicU64, Ordering};
 
-use super::guarded::GuardedFile;
+use super::guarded::{GuardedFile, Identity, identity_of};
 
 const FREE: i32 = -1;
 const OPENING: i32 = -2;
 
 /// The descriptor of this process's one [`Exclusive`].
 static HELD: AtomicI32 = AtomicI32::new(FREE);
+static HELD_IDENTITY: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
 
 pub struct Exclusive {
     file: GuardedFile,
@@ -24,6 +24,10 @@ pub struct Exclusive {
 /// The right to use `HELD`.
 struct Place;
 
+fn note_held(identity: Identity) {
+    HELD_IDENTITY.iter().zip(identity).for_each(|(word, value)| word.store(value, Ordering::SeqCst));
+}
+
 impl Exclusive {
     /// Opens and locks the file, unless another thread or process has it. It never waits.
     pub fn try_open(path: &Path, create: bool) -> io::Result<Option<Self>> {
@@ -31,40 +35,71 @@ impl Exclusive {
             return Ok(None);
         }
         let place = Place;
+        identity_of(fs::metadata(path)).into_iter().for_each(note_held);
         let file = GuardedFile::open(OpenOptions::new().read(true).write(true).create(create), path)?;
         let opened = Self { file, _place: place };
-        let file = opened.file()?;
-        HELD.store(file.as_raw_fd(), Ordering::SeqCst);
-        match file.try_lock() {
-            Ok(()) => Ok(Some(opened)),
-            Err(TryLockError::WouldBlock) => Ok(None),
+        note_held(opened.file.identity());
+        HELD.store(opened.file.descriptor(), Ordering::SeqCst);
+        let is_locked = opened.file.with(|file| match file.try_lock() {
+            Ok(()) => Ok(true),
+            Err(TryLockError::WouldBlock) => Ok(false),
             Err(TryLockError::Error(error)) => Err(error),
-        }
+        })?;
+        Ok(is_locked.then_some(opened))
     }
 
-    pub fn file(&self) -> io::Result<&File> {
-        self.file.require()
+    /// The lock lasts as long as its descriptor is ours.
+    pub fn file(&self) -> &GuardedFile {
+        &self.file
     }
 }
 
 impl Drop for Exclusive {
     fn drop(&mut self) {
         // Closing is not enough while a child that was just started has a copy of the descriptor.
-        let _ = self.file().and_then(File::unlock);
+        let _ = self.file.with(File::unlock);
         HELD.store(OPENING, Ordering::SeqCst);
     }
 }
 
 impl Drop for Place {
     fn drop(&mut self) {
+        // The inode may later be given to a file of the program's.
+        note_held(Identity::default());
         HELD.store(FREE, Ordering::Release);
     }
 }
 
-/// Closes a forked child's copy of the descriptor, which would keep the lock if the parent were killed.
+/// Closes a forked child's copies of the descriptor, which would keep the lock if the parent were killed.
 pub fn disown() {
-    if let descriptor @ 0.. = HELD.swap(FREE, Ordering::Relaxed) {
+    let held = HELD.swap(FREE, Ordering::Relaxed);
+    if held == FREE {
+        return;
+    }
+    let identity = HELD_IDENTITY.each_ref().map(|word| word.load(Ordering::Relaxed));
+    // SAFETY: the call takes no pointer.
+    let mode_of = |descriptor| unsafe { libc::fcntl(descriptor, libc::F_GETFL) };
+    // A fork while the file is being opened leaves copies that `HELD` does not name, at the first free numbers.
+    let unnamed = (0..).take_while(|&descriptor| descriptor < 64 || mode_of(descriptor) >= 0);
+    for descriptor in unnamed.chain([held]).filter(|&at| mode_of(at) & libc::O_ACCMODE == libc::O_RDWR) {
         // SAFETY: its owner is a thread of the parent, which this process does not have.
-        unsafe { libc::close(descriptor) };
+        drop(unsafe { GuardedFile::inherited(descriptor, identity) });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn disowning_closes_every_copy_of_the_lock_and_no_other_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, other) = (folder.path().join("lock"), tempfile::tempfile().unwrap());
+        let lock = Exclusive::try_open(&path, true).unwrap().unwrap();
+        let reader = File::open(&path).unwrap();
+        std::mem::forget((lock.file().with(File::try_clone).unwrap(), lock));
+        assert!(reader.try_lock().is_err());
+        disown();
+        assert!(reader.try_lock().is_ok() && other.metadata().is_ok());
     }
 }

@@ -3,7 +3,7 @@
 #![allow(unsafe_code)]
 
 use std::ffi::CString;
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, OpenOptions};
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::AsRawFd;
@@ -13,6 +13,8 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use memmap2::{Advice, MmapOptions, MmapRaw};
 use tickline_format::ring::{SLOT_BYTES, SLOT_WORDS};
+
+use super::guarded::{GuardedFile, Identity};
 
 /// Whether a store to a preallocated file in `folder` can neither fail nor wait for a server.
 ///
@@ -35,14 +37,17 @@ pub fn is_safe_in(folder: &Path) -> bool {
 pub struct MappedSlots {
     map: MmapRaw,
     path: PathBuf,
+    identity: Identity,
     slots: AtomicUsize,
 }
 
 impl MappedSlots {
     pub fn create(path: PathBuf, slots: usize, most_slots: usize) -> io::Result<Self> {
-        let file = OpenOptions::new().read(true).write(true).create_new(true).open(&path)?;
-        let mapped = MmapOptions::new().len(most_slots * SLOT_BYTES).map_raw(&file).and_then(|map| {
-            let mapped = Self { map, path: path.clone(), slots: AtomicUsize::new(0) };
+        let file = GuardedFile::open(OpenOptions::new().read(true).write(true).create_new(true), &path)?;
+        let map = file.with(|open| MmapOptions::new().len(most_slots * SLOT_BYTES).map_raw(open));
+        let mapped = map.and_then(|map| {
+            let mapped =
+                Self { map, path: path.clone(), identity: file.identity(), slots: AtomicUsize::new(0) };
             mapped.allocate(&file, slots).map(|()| mapped)
         });
         mapped.inspect_err(|_| drop(fs::remove_file(&path)))
@@ -51,20 +56,24 @@ impl MappedSlots {
     /// Adds `slots`. One thread at a time may call it.
     pub fn grow(&self, slots: usize) -> io::Result<()> {
         // Opened anew because the program may have closed or reused any descriptor that we kept.
-        self.allocate(&OpenOptions::new().read(true).write(true).open(&self.path)?, slots)
+        self.allocate(&GuardedFile::open(OpenOptions::new().read(true).write(true), &self.path)?, slots)
     }
 
-    fn allocate(&self, file: &File, slots: usize) -> io::Result<()> {
+    fn allocate(&self, file: &GuardedFile, slots: usize) -> io::Result<()> {
         let (start, length) = (self.slots.load(Ordering::Relaxed) * SLOT_BYTES, slots * SLOT_BYTES);
         if start + length > self.map.len() {
             return Err(io::ErrorKind::OutOfMemory.into());
         }
-        // SAFETY: the descriptor is open, and the call touches none of our memory.
-        match unsafe { libc::posix_fallocate(file.as_raw_fd(), start as libc::off_t, length as libc::off_t) }
-        {
-            0 => {}
-            code => return Err(io::Error::from_raw_os_error(code)),
+        // If another file has taken its name, a store to the new slots would raise SIGBUS.
+        if file.identity() != self.identity {
+            return Err(io::ErrorKind::NotFound.into());
         }
+        let (offset, bytes) = (start as libc::off_t, length as libc::off_t);
+        // SAFETY: the call touches none of our memory.
+        file.with(|file| match unsafe { libc::posix_fallocate(file.as_raw_fd(), offset, bytes) } {
+            0 => Ok(()),
+            code => Err(io::Error::from_raw_os_error(code)),
+        })?;
         // Takes the page faults now, where they are counted as overhead. Old kernels take them later.
         let _ = self.map.advise_range(Advice::PopulateWrite, start, length);
         self.slots.fetch_add(slots, Ordering::Release);

@@ -2,15 +2,19 @@
 
 #![allow(unsafe_code)]
 
-use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use tickline_format::color::stable_hash;
 use tickline_format::entry::Process;
 
+use super::guarded;
+
 fn text_of(path: &str) -> String {
-    String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).trim_end_matches(['\n', '\0']).to_owned()
+    String::from_utf8_lossy(&guarded::read(path.as_ref()).unwrap_or_default())
+        .trim_end_matches(['\n', '\0'])
+        .to_owned()
 }
 
 /// The field of a `stat` file that `proc(5)` numbers `number`. The name before it may hold anything.
@@ -59,21 +63,26 @@ fn folder_of(process: &Process) -> Option<PathBuf> {
     is_visible.then(|| format!("/proc/{}", process.pid).into())
 }
 
-/// A file of a process that may have ended, which then reads as empty.
+/// What was read of a process that may have ended, which then reads as empty.
+fn unless_hidden<T: Default>(read: io::Result<T>) -> Option<T> {
+    let is_gone = |error: &io::Error| matches!(error.raw_os_error(), Some(libc::ENOENT | libc::ESRCH));
+    read.map_or_else(|error| is_gone(&error).then(T::default), Some)
+}
+
 fn text_unless_hidden(path: &Path) -> Option<String> {
-    match fs::read(path) {
-        Ok(bytes) => Some(String::from_utf8_lossy(&bytes).into()),
-        Err(error) => matches!(error.raw_os_error(), Some(libc::ENOENT | libc::ESRCH)).then(String::new),
-    }
+    unless_hidden(guarded::read(path)).map(|bytes| String::from_utf8_lossy(&bytes).into())
 }
 
 /// Whether `writer` still has the file called `name` mapped, or `None` if that cannot be seen from here.
 pub fn still_maps(writer: &Process, name: &str) -> Option<bool> {
     let folder = folder_of(writer)?;
+    let maps = text_unless_hidden(&folder.join("maps"))?;
+    if !maps.is_empty() {
+        return Some(maps.contains(name));
+    }
     // A main thread that has ended shows no mappings, although the others run on.
-    let threads = std::iter::once_with(|| fs::read_dir(folder.join("task"))).flatten().flatten().flatten();
-    for thread in [folder.clone()].into_iter().chain(threads.map(|thread| thread.path())) {
-        let maps = text_unless_hidden(&thread.join("maps"))?;
+    for thread in unless_hidden(guarded::list(&folder.join("task")))? {
+        let maps = text_unless_hidden(&folder.join("task").join(thread).join("maps"))?;
         if !maps.is_empty() {
             return Some(maps.contains(name));
         }
@@ -95,9 +104,9 @@ pub fn resident_bytes() -> Option<u64> {
 
 /// Whether every thread that still runs is called `name`.
 pub fn only_threads_named(name: &str) -> bool {
-    let Ok(threads) = fs::read_dir("/proc/self/task") else { return false };
-    threads.flatten().all(|thread| {
-        let stat = text_of(&format!("{}/stat", thread.path().display()));
+    let Ok(threads) = guarded::list("/proc/self/task".as_ref()) else { return false };
+    threads.iter().all(|thread| {
+        let stat = text_of(&format!("/proc/self/task/{}/stat", thread.display()));
         stat_field(&stat, 3) == Some("Z") || stat.contains(&format!("({name})"))
     })
 }

@@ -70,7 +70,7 @@ impl Drain {
         };
         drain.begin_segment(None)?;
         drain.stream.ring.note_announced()?;
-        drain.output.be_patient();
+        drain.output.hand_to_drain();
         Background::spawn(THREAD_NAME, move || drain.run())
     }
 

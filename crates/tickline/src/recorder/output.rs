@@ -1,7 +1,7 @@
 //! Appends blocks to a stream's segments, within the folder's size limit if it has one.
 
-use std::fs::{File, OpenOptions};
-use std::io::{self, Write};
+use std::fs::OpenOptions;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -35,7 +35,8 @@ pub struct Output {
     limit: Option<Limit>,
     /// Kept from making the ring until the first commit.
     turn: Option<Turn>,
-    patience: Duration,
+    /// Only the drain may wait without end, for its turns and for descriptors.
+    is_drains: bool,
     has_warned_of_waiting: bool,
 }
 
@@ -55,7 +56,7 @@ impl Output {
             pending: segment::header(),
             limit: Limit::of(folder, Some(stream))?,
             turn: None,
-            patience: limit::PATIENCE,
+            is_drains: false,
             has_warned_of_waiting: false,
         })
     }
@@ -68,12 +69,11 @@ impl Output {
     /// The folder's limit, and a turn that lasts until the first commit. So no survey finds half a stream.
     pub(super) fn first_turn(&mut self) -> io::Result<Option<(&Limit, &mut Turn)>> {
         let Some(limit) = &self.limit else { return Ok(None) };
-        Ok(Some((limit, self.turn.insert(limit.turn(self.patience)?))))
+        Ok(Some((limit, self.turn.insert(limit.turn(limit::PATIENCE)?))))
     }
 
-    /// Waits for its turns and for descriptors without end from now on, as only the drain may.
-    pub(super) fn be_patient(&mut self) {
-        self.patience = Duration::MAX;
+    pub(super) fn hand_to_drain(&mut self) {
+        self.is_drains = true;
     }
 
     /// How many open ranges of each kind the start of a segment may repeat.
@@ -98,7 +98,7 @@ impl Output {
         let mut attempts = 0_u64;
         loop {
             let error = match self.try_to_commit() {
-                Err(error) if self.patience == Duration::MAX && is_for_want_of_descriptor(&error) => error,
+                Err(error) if self.is_drains && is_for_want_of_descriptor(&error) => error,
                 outcome => return outcome,
             };
             attempts += 1;
@@ -116,15 +116,16 @@ impl Output {
         }
         let (turn, is_new) = (self.make_room()?, self.segment_bytes == 0);
         let path = StreamFile::Segment(self.segment).path(&self.folder, self.stream);
-        let open = || GuardedFile::open(OpenOptions::new().append(true).create_new(is_new), &path);
+        let open = || GuardedFile::open(OpenOptions::new().write(true).create(is_new), &path);
         match turn {
             // The segment before it can be shed as soon as it has its name.
             Some(turn) if is_new => turn.put(&path, &self.pending)?,
             // Not kept open, or a forked child would keep it on the disk after it is shed.
-            Some(turn) => turn.stamp(append(&open()?, &self.pending)?),
+            Some(turn) => turn.write(&open()?, &self.pending, self.segment_bytes)?,
             None => {
-                let kept = self.file.take().filter(|file| file.get().is_some());
-                append(self.file.insert(kept.map_or_else(open, Ok)?), &self.pending)?;
+                let file = self.file.take().map_or_else(open, Ok)?;
+                file.write_at(&self.pending, self.segment_bytes)?;
+                self.file = Some(file);
             }
         }
         self.segment_bytes += self.pending.len() as u64;
@@ -144,15 +145,16 @@ impl Output {
             (_, 0) => Use::Closing,
             _ => Use::Blocks,
         };
-        let start = Instant::now();
+        let (start, patience) =
+            (Instant::now(), if self.is_drains { Duration::MAX } else { limit::PATIENCE });
         loop {
-            let mut turn = self.turn.take().map_or_else(|| limit.turn(self.patience), Ok)?;
+            let mut turn = self.turn.take().map_or_else(|| limit.turn(patience), Ok)?;
             if turn.take(bytes, purpose)? {
                 self.limited_segment_bytes = turn.segment_bytes();
                 return Ok(Some(turn));
             } else if purpose == Use::Stream {
                 return Err(turn.refuse());
-            } else if start.elapsed() > self.patience.min(LONGEST_WAIT_FOR_ROOM) {
+            } else if start.elapsed() > patience.min(LONGEST_WAIT_FOR_ROOM) {
                 return Err(turn.no_room());
             }
             drop(turn);
@@ -173,9 +175,4 @@ impl Output {
         self.file = None;
         (self.segment, self.segment_bytes, self.pending) = (self.segment + 1, 0, segment::header());
     }
-}
-
-fn append<'a>(file: &'a GuardedFile, bytes: &[u8]) -> io::Result<&'a File> {
-    let mut file = file.require()?;
-    file.write_all(bytes).map(|()| file)
 }

@@ -60,14 +60,20 @@ impl RingFile {
     }
 
     /// Runs `grow` if the limit has room for `slots` more. Only with `may_shed` does it wait or shed for that.
-    pub fn grow<R>(&self, slots: usize, purpose: Use, may_shed: bool, grow: impl FnOnce() -> R) -> Option<R> {
-        let Some(limit) = &self.limit else { return Some(grow()) };
-        let mut turn = limit.turn(if may_shed { Duration::MAX } else { Duration::ZERO }).ok()?;
+    pub fn grow<R>(
+        &self,
+        slots: usize,
+        purpose: Use,
+        may_shed: bool,
+        grow: impl FnOnce() -> io::Result<R>,
+    ) -> io::Result<Option<R>> {
+        let Some(limit) = &self.limit else { return grow().map(Some) };
+        let mut turn = limit.turn(if may_shed { Duration::MAX } else { Duration::ZERO })?;
         let bytes = (slots * SLOT_BYTES) as u64;
         // A larger buffer is not worth a survey.
         let sheds = may_shed && purpose != Use::Buffer;
         let taken = if sheds { turn.take(bytes, purpose) } else { turn.take_free(bytes, purpose) };
-        taken.ok()?.then(grow)
+        taken?.then(grow).transpose()
     }
 
     pub fn remove(&self) {

@@ -170,18 +170,18 @@ impl Stream {
         (step > 0).then_some((step, if chunks <= lanes { Use::Thread } else { Use::Buffer }))
     }
 
-    /// Grows the ring, unless `is_found` says that another thread just has. Says whether the file can grow now.
-    fn grow(&self, step: usize, is_found: impl FnOnce() -> bool) -> bool {
-        let Ok(mut can_grow) = self.can_grow.lock() else { return false };
+    /// Grows the ring, unless `is_found` says that another thread just has. Says whether the file can grow.
+    fn grow(&self, step: usize, is_found: impl FnOnce() -> bool) -> io::Result<bool> {
+        let Ok(mut can_grow) = self.can_grow.lock() else { return Ok(false) };
         if !is_found() && *can_grow && self.next_growth().is_some_and(|(wanted, _)| wanted >= step) {
             let _shield = Shield::raise();
             match self.pool.memory().grow(step) {
                 Ok(()) => self.add_chunks(step),
-                Err(error) if is_for_want_of_descriptor(&error) => return false,
+                Err(error) if is_for_want_of_descriptor(&error) => return Err(error),
                 Err(_) => *can_grow = false,
             }
         }
-        *can_grow
+        Ok(*can_grow)
     }
 
     /// Grows the ring until `attempt` succeeds. What would have to wait for the size limit is left to the drain.
@@ -195,9 +195,11 @@ impl Stream {
                 found.is_some()
             };
             match self.ring.grow(step, purpose, false, || self.grow(step, is_found)) {
-                Some(true) => found = found.or_else(&attempt),
-                Some(false) => break,
-                None => self.awaits_room.store(true, Ordering::Relaxed),
+                Ok(Some(true)) => found = found.or_else(&attempt),
+                Ok(None) | Err(_) if self.ring.is_limited() => {
+                    self.awaits_room.store(true, Ordering::Relaxed)
+                }
+                _ => break,
             }
         }
         found
@@ -209,9 +211,12 @@ impl Stream {
             return;
         }
         let growth = self.next_growth();
-        let grew = growth.is_none_or(|(step, purpose)| {
-            self.ring.grow(step, purpose, true, || self.grow(step, || false)) == Some(true)
-        });
+        let grow = |(step, purpose)| self.ring.grow(step, purpose, true, || self.grow(step, || false));
+        let grew = match growth.map_or(Ok(Some(true)), grow) {
+            // That says nothing of the room, and the next round tries again.
+            Err(error) if is_for_want_of_descriptor(&error) => return,
+            outcome => matches!(outcome, Ok(Some(true))),
+        };
         self.awaits_room.store(!grew, Ordering::Relaxed);
         let is_cramped = !grew && growth.is_some_and(|(_, purpose)| purpose == Use::Thread);
         if is_cramped && !self.was_cramped.swap(true, Ordering::Relaxed) {

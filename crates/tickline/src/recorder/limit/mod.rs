@@ -8,13 +8,13 @@ mod remains;
 mod survey;
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use bytesize::ByteSize;
-use tickline_format::layout::{LEDGER, PENDING};
+use tickline_format::layout::{LEDGER, PENDING_PREFIX};
 use tickline_format::ledger::{self, Ledger};
 
 use crate::os::clocks::wall_ns;
@@ -148,7 +148,7 @@ impl Limit {
             );
         };
         let mut page = [0; BLOCK_BYTES as usize];
-        let ledger = match lock.file()?.read_at(&mut page, 0)? {
+        let ledger = match lock.file().with(|file| file.read_at(&mut page, 0))? {
             0 if create => Ledger::default(),
             length => Ledger::from_bytes(&page[..length]).ok_or_else(ledger::damaged)?,
         };
@@ -231,26 +231,35 @@ impl Turn {
     }
 
     fn next_stamp(&mut self) {
-        self.ledger.stamp_ns = wall_ns().max(self.ledger.stamp_ns + 1);
+        self.ledger.stamp_ns = wall_ns().max(self.ledger.stamp_ns.saturating_add(1));
     }
 
-    /// Marks `file` as the newest. Files are shed in the order of these marks.
-    pub fn stamp(&self, file: &File) {
+    /// Writes bytes that have been taken, and marks `file` as the newest. Files are shed in the order of these marks.
+    pub fn write(&self, file: &GuardedFile, bytes: &[u8], position: u64) -> io::Result<()> {
+        file.write_at(bytes, position)?;
+        let stamp = SystemTime::UNIX_EPOCH + Duration::from_nanos(self.ledger.stamp_ns);
         // Where this is not allowed, the file system's own time is nearly as good.
-        let _ = file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_nanos(self.ledger.stamp_ns));
+        let _ = file.with(|file| file.set_modified(stamp));
+        Ok(())
     }
 
     /// Writes a file whose bytes have been taken. It has its name only once it is whole.
     pub fn put(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
-        let pending = self.limit.folder.join(PENDING);
+        // No two writers share this name, even if one has lost its turn.
+        let pending = self.limit.folder.join(format!("{PENDING_PREFIX}{}", self.ledger.stamp_ns));
         let file = GuardedFile::open(File::options().write(true).create(true).truncate(true), &pending)?;
-        file.require()?.write_all(bytes)?;
-        self.stamp(file.require()?);
-        fs::rename(pending, path)
+        self.write(&file, bytes, 0)?;
+        self.check()?;
+        fs::rename(pending, path).or_else(|error| self.check().and(Err(error)))
+    }
+
+    /// Fails if the program has closed the lock, after which another writer may have had a turn.
+    fn check(&self) -> io::Result<()> {
+        self.lock.file().check()
     }
 
     fn save(&self) -> io::Result<()> {
-        self.lock.file()?.write_all_at(&self.ledger.to_bytes(), 0)
+        self.lock.file().write_at(&self.ledger.to_bytes(), 0)
     }
 }
 

@@ -1,6 +1,5 @@
 //! Counts what a stream held, from its last segment and its ring, before they are deleted.
 
-use std::fs::File;
 use std::io;
 use std::path::Path;
 
@@ -13,6 +12,7 @@ use tickline_format::record::{self, Record};
 use tickline_format::ring::{self, META_LANE, Snapshot};
 use tickline_format::segment::{self, Found};
 
+use crate::os::guarded::{GuardedFile, is_for_want_of_descriptor};
 use crate::os::process;
 
 #[derive(Default)]
@@ -29,21 +29,30 @@ pub struct Remains {
     gone: Gone,
 }
 
+/// What was read, or `None` if the file is at fault and another attempt would do no better.
+fn unless_damaged<T>(read: io::Result<T>) -> io::Result<Option<T>> {
+    match read {
+        Err(error) if is_for_want_of_descriptor(&error) => Err(error),
+        read => Ok(read.ok()),
+    }
+}
+
 impl Remains {
-    pub fn of(folder: &Path, stream: u64, last_segment: u32) -> Self {
+    pub fn of(folder: &Path, stream: u64, last_segment: u32) -> io::Result<Self> {
         let mut remains = Self { ring_name: StreamFile::Ring.name(stream), ..Self::default() };
-        let segment = File::open(StreamFile::Segment(last_segment).path(folder, stream));
-        remains.is_damaged |= segment.and_then(|file| remains.read_segment(file)).is_err();
+        let segment = GuardedFile::for_reading(&StreamFile::Segment(last_segment).path(folder, stream));
+        remains.is_damaged |= unless_damaged(segment.and_then(|file| remains.read_segment(file)))?.is_none();
         if remains.end.is_none() && !remains.writer.launcher {
             let elsewhere = remains.writer.ring_elsewhere(&remains.ring_name);
+            let copy = |path: &Path| ring::snapshot(&mut GuardedFile::for_reading(path)?);
             let mut places = [folder.join(&remains.ring_name)].into_iter().chain(elsewhere);
-            let copy = places.find_map(|path| ring::snapshot(&mut File::open(path).ok()?).ok());
-            remains.read_ring(copy.unwrap_or_default());
+            let found = places.find_map(|path| unless_damaged(copy(&path)).transpose());
+            remains.read_ring(found.transpose()?.unwrap_or_default());
         }
-        remains
+        Ok(remains)
     }
 
-    fn read_segment(&mut self, file: File) -> io::Result<()> {
+    fn read_segment(&mut self, file: GuardedFile) -> io::Result<()> {
         let (mut reader, mut body) = (segment::Reader::new(file)?, Vec::new());
         while let Some(found) = reader.scan()? {
             match found {

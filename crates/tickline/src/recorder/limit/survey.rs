@@ -4,19 +4,20 @@
 //! successor counts what came before it. A stream's last files go only after the ledger has counted them.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use tickline_format::entry::Process;
-use tickline_format::layout::{PENDING, StreamFile};
+use tickline_format::layout::{self, PENDING_PREFIX, StreamFile};
 use tickline_format::ledger::MOST_DOOMED;
 use tickline_format::{ring, segment};
 
 use super::remains::Remains;
 use super::{BLOCK_BYTES, LEAST_HELD_BYTES, Turn, Use, on_disk};
 use crate::os::clocks::wall_ns;
+use crate::os::guarded::{self, GuardedFile};
 use crate::os::process;
 
 /// A drain writes each second. One that cannot be seen from here counts as dead after this long a silence.
@@ -54,15 +55,9 @@ impl Files {
     }
 }
 
-fn remove(path: &Path) -> io::Result<()> {
-    fs::remove_file(path)
-        .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
-}
-
 impl Turn {
     /// Makes the ledger's figures true, and frees room for `wanted` bytes and some more if it can.
     pub(super) fn survey(&mut self, wanted: u64) -> io::Result<()> {
-        remove(&self.limit.folder.join(PENDING))?;
         let mut streams = self.measure()?;
         self.bury(&mut streams)?;
         let mut unpacked = Vec::new();
@@ -94,21 +89,27 @@ impl Turn {
         file.path(&self.limit.folder, stream)
     }
 
+    fn remove(&self, path: &Path) -> io::Result<()> {
+        // What was seen before this check was seen in our turn.
+        self.check()?;
+        fs::remove_file(path)
+            .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
+    }
+
     fn measure(&mut self) -> io::Result<BTreeMap<u64, Files>> {
         let mut streams = BTreeMap::<u64, Files>::new();
         let mut used = on_disk(fs::metadata(&self.limit.folder)?.len());
-        for file in fs::read_dir(&self.limit.folder)? {
-            let file = file?;
+        let names = guarded::list(&self.limit.folder)?;
+        for name in names.iter().filter_map(|name| name.to_str()).filter(|name| layout::is_ours(name)) {
+            if name.starts_with(PENDING_PREFIX) {
+                self.remove(&self.limit.folder.join(name))?;
+            }
             // A writer that ends deletes its ring out of turn.
-            let Ok(found) = file.metadata() else { continue };
+            let Ok(found) = fs::symlink_metadata(self.limit.folder.join(name)) else { continue };
             let stamp_ns = (found.mtime() as u64)
                 .saturating_mul(1_000_000_000)
                 .saturating_add(found.mtime_nsec() as u64);
             let facts = Facts { length: found.len(), stamp_ns };
-            let name = file.file_name();
-            let Some(name) = name.to_str().filter(|name| tickline_format::layout::is_ours(name)) else {
-                continue;
-            };
             used += on_disk(facts.length);
             match StreamFile::parse(name).map(|(id, role)| (streams.entry(id).or_default(), role)) {
                 Some((files, StreamFile::Segment(number))) => drop(files.segments.insert(number, facts)),
@@ -128,7 +129,7 @@ impl Turn {
 
     fn writer_of(&self, id: u64, files: &Files) -> Option<Process> {
         let last = StreamFile::Segment(*files.segments.keys().next_back()?);
-        segment::writer_of(File::open(self.path(id, last)).ok()?)
+        segment::writer_of(GuardedFile::for_reading(&self.path(id, last)).ok()?)
     }
 
     /// Finds out whether the stream's writer still runs. Gives its ring if it surely does not.
@@ -144,14 +145,14 @@ impl Turn {
         files.ring.iter_mut().for_each(|ring| ring.stamp_ns = NEWEST);
         let elsewhere = writer.ring_elsewhere(&name).filter(|_| files.ring.is_none());
         if elsewhere.as_ref().is_some_and(|ring| !ring.exists()) {
-            return remove(&self.path(id, StreamFile::Away)).map(|()| None);
+            return self.remove(&self.path(id, StreamFile::Away)).map(|()| None);
         }
         Ok(elsewhere.or_else(|| Some(self.path(id, StreamFile::Ring))))
     }
 
     /// Puts the packed form of a dead writer's `ring` in the folder. `false` means that there is no room.
     fn pack(&mut self, id: u64, ring: &Path, streams: &mut BTreeMap<u64, Files>) -> io::Result<bool> {
-        let packed = File::open(ring).and_then(|mut file| ring::snapshot(&mut file)).ok();
+        let packed = GuardedFile::for_reading(ring).and_then(|mut file| ring::snapshot(&mut file)).ok();
         let (Some(files), Some(packed)) = (streams.get_mut(&id), packed.and_then(|copy| copy.pack())) else {
             return Ok(true);
         };
@@ -163,8 +164,8 @@ impl Turn {
         self.ledger.used_bytes -= files.ring_bytes();
         files.ring = Some(Facts { length, stamp_ns: self.ledger.stamp_ns });
         if ring != path {
-            remove(ring)?;
-            remove(&self.path(id, StreamFile::Away))?;
+            self.remove(ring)?;
+            self.remove(&self.path(id, StreamFile::Away))?;
         }
         Ok(true)
     }
@@ -193,10 +194,10 @@ impl Turn {
             let files = streams.get_mut(&id).expect("a stream goes with its last segment");
             let path = self.path(id, StreamFile::Segment(number));
             if files.segments.len() > 1 {
-                remove(&path)?;
+                self.remove(&path)?;
                 self.ledger.used_bytes -=
                     files.segments.remove(&number).map_or(0, |file| on_disk(file.length));
-            } else if let Some(gone) = Remains::of(&self.limit.folder, id, number).if_over() {
+            } else if let Some(gone) = Remains::of(&self.limit.folder, id, number)?.if_over() {
                 self.ledger.gone.add(gone);
                 self.ledger.doomed.push(id);
                 doomed_bytes += files.last_bytes();
@@ -223,17 +224,22 @@ impl Turn {
     fn delete(&mut self, id: u64, files: &Files) -> io::Result<()> {
         if files.is_away {
             let unannounced = || {
-                let ring_path = fs::read(self.path(id, StreamFile::Away)).ok()?;
+                let ring_path = guarded::read(&self.path(id, StreamFile::Away)).ok()?;
                 Some(Process { ring_path, ..Process::default() })
             };
             let writer = self.writer_of(id, files).or_else(unannounced);
             let elsewhere = writer.and_then(|writer| writer.ring_elsewhere(&StreamFile::Ring.name(id)));
+            self.check()?;
             // It may be on another host, or another user's.
             let _ = elsewhere.map(fs::remove_file);
         }
         let segments = files.segments.keys().map(|&number| StreamFile::Segment(number));
         let others = [files.ring.map(|_| StreamFile::Ring), files.is_away.then_some(StreamFile::Away)];
-        others.into_iter().flatten().chain(segments).try_for_each(|file| remove(&self.path(id, file)))?;
+        others
+            .into_iter()
+            .flatten()
+            .chain(segments)
+            .try_for_each(|file| self.remove(&self.path(id, file)))?;
         let segment_bytes: u64 = files.segments.values().map(|segment| on_disk(segment.length)).sum();
         self.ledger.used_bytes -= files.ring_bytes() + segment_bytes;
         Ok(())
