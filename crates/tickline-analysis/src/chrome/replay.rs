@@ -18,7 +18,7 @@ pub struct Events {
     pub(super) marks: Vec<(Point, u32)>,
     pub(super) counters: Vec<(Point, f64)>,
     pub(super) flows: Flows,
-    pub(super) launches: Launches,
+    pub launches: Launches,
     pub(super) step_spans: Vec<StepSpan>,
     /// The last time in the trace.
     pub(super) end: Ns,

@@ -37,7 +37,7 @@ impl Stacks {
         stacks.health = inputs.visit(Needs::default(), |trace| {
             let frames =
                 trace.catalog.names.iter().map(|name| stacks.frame(frame_text(&name.name))).collect();
-            let roles = Roles::ahead(trace)?;
+            let roles = Roles::ahead(trace);
             let mut collector =
                 Collector { stacks: &mut stacks, catalog: &trace.catalog, roles, frames, async_ranges: 0 };
             let mut health = trace.replay(window, &mut collector)?;

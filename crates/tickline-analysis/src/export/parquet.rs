@@ -104,7 +104,7 @@ pub fn write(
             sieve,
             trace,
             steps: trace.steps_in(window),
-            roles: Roles::ahead(trace)?,
+            roles: Roles::ahead(trace),
             names: names.map(|name| [&*name.name, &name.category].map(Into::into)).collect(),
             threads: threads
                 .map(|thread| [&*thread.pid, &thread.tid, &thread.name].map(Into::into))
