@@ -38,6 +38,25 @@ def test_max_size_keeps_the_newest_ranges_and_counts_the_rest(scratch):
     assert 1000 < len(summary.ops) < 5000 and "(other)" in {row.name for row in summary.ops}
 
 
+@pytest.mark.parametrize(
+    ("begin", "end", "stored_early"), [("tickline.step(number)", "", 0), ("", "tickline.next_step()", 100)]
+)
+def test_what_was_stored_before_the_first_step_counts_as_shed(scratch, begin, end, stored_early):
+    program = f"""
+        import tickline
+        for number in range(30):
+            {begin}
+            for _ in range(50_000 if number >= 10 else 100):
+                with tickline.range("work"):
+                    pass
+            {end}
+    """
+    scratch.record(program, "--steps=10:", "--max-size=1MB")
+    summary = tickline.summarize("run")
+    assert summary.ranges + summary.health.shed.ranges == 1_000_000 + stored_early
+    assert any("stored outside the wanted steps" in note for note in summary.health.notes)
+
+
 @pytest.mark.parametrize("own", [False, True])
 def test_children_of_every_kind_land_in_the_one_recording(scratch, own):
     (scratch.python if own else scratch.record)(CHILDREN.replace("OWN", str(own)))

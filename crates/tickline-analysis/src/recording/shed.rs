@@ -9,6 +9,7 @@ use tickline_format::ledger::{Ledger, Moment};
 
 use super::files::{self, Files};
 use super::process::{self, Timed};
+use super::steps;
 use crate::Error;
 use crate::health::{Health, Shed};
 use crate::model::Ns;
@@ -57,6 +58,10 @@ pub fn bounds(ledger: &Ledger, streams: &[Timed], health: &mut Health) -> (Ns, O
     if let Some(until) = until {
         let from_s = seconds(until - origin);
         health.add_shed(Shed { ranges: gone.ranges, processes: gone.streams, from_s, to_s: from_s });
+        // Such ranges are cut by the reader, which cannot look into what has been deleted.
+        if steps::is_scheduled(streams) {
+            health.note("the count of shed ranges includes any that were stored outside the wanted steps");
+        }
     }
     process::note_tallies(&gone.tallies, health);
     health.lose_counted(gone.damaged, "processes that --max-size shed were damaged, so its count is too low");

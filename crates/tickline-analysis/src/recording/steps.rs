@@ -74,7 +74,7 @@ fn wanted_by(streams: &[Timed]) -> Option<Vec<Range<Ns>>> {
     Some(steps.into_iter().filter(|(step, _)| !step.skipped).map(|(_, time)| time).collect())
 }
 
-fn is_scheduled(streams: &[Timed]) -> bool {
+pub fn is_scheduled(streams: &[Timed]) -> bool {
     streams.iter().any(|(stream, _)| stream.process.scheduled)
 }
 
