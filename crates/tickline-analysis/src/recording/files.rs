@@ -1,6 +1,6 @@
 //! Finds a stream's files and copies its ring, while the writer may be adding files and shedding others.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -86,14 +86,12 @@ impl Files {
             }
             // The ring is copied first: what leaves it meanwhile is then in a block.
             files.ring = files.copy_ring()?;
-            let newest = listed.last().copied();
-            let newer = newest.map_or(0, |last| last.saturating_add(1))..u32::MAX;
-            let newer: Vec<_> = newer.take_while(|&number| files.path(number).exists()).collect();
+            let (newest, present) = (listed.last().copied(), files.with_unlisted(&listed));
             if !is_limited {
-                files.segments = listed.into_iter().chain(newer).map(|number| (number, None)).collect();
+                files.segments = present.into_iter().map(|number| (number, None)).collect();
                 return Ok(files);
             }
-            files.keep(listed.iter().copied().chain(newer))?;
+            files.keep(present)?;
             // Segments are shed in order. While this one is there, so is all that left the ring after it.
             if newest
                 .is_some_and(|number| files.segments.contains_key(&number) && files.path(number).exists())
@@ -117,7 +115,20 @@ impl Files {
         segment::Reader::new(kept.map_or_else(|| Kept::open(&self.path(segment)), Ok)?)
     }
 
-    fn keep(&mut self, numbers: impl Iterator<Item = u32>) -> Result<(), Error> {
+    /// A listing may miss any of the segments that are made while it runs, not just the last ones.
+    fn with_unlisted(&self, listed: &[u32]) -> BTreeSet<u32> {
+        let mut found = BTreeSet::from_iter(listed.iter().copied());
+        let mut is_new =
+            |&number: &u32| !found.contains(&number) && self.path(number).exists() && found.insert(number);
+        let earlier = (0..listed.first().copied().unwrap_or(0)).rev();
+        earlier.take_while(&mut is_new).for_each(drop);
+        for next in listed.iter().map(|number| number.saturating_add(1)).chain([0]) {
+            (next..u32::MAX).take_while(&mut is_new).for_each(drop);
+        }
+        found
+    }
+
+    fn keep(&mut self, numbers: BTreeSet<u32>) -> Result<(), Error> {
         for number in numbers {
             let path = self.path(number);
             match Kept::if_affordable(&path) {
@@ -151,5 +162,22 @@ impl Files {
             return Ok(Some(snapshot));
         }
         Ok(None)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn segments_that_the_listing_missed_are_found() {
+        let folder = tempfile::tempdir().unwrap();
+        for number in 2..9 {
+            fs::write(StreamFile::Segment(number).path(folder.path(), 1), segment::header()).unwrap();
+        }
+        for is_limited in [false, true] {
+            let files = Files::open(folder.path(), 1, vec![3, 6], is_limited, |_, _| Sighting::default());
+            assert!(files.unwrap().segments.into_keys().eq(2..9));
+        }
     }
 }
