@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code)]
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::sync::{Mutex, OnceLock};
@@ -20,10 +20,15 @@ const ANNOTATIONS: Domain = Domain::new("user_annotation");
 
 static TORCH: OnceLock<Option<Torch>> = OnceLock::new();
 
-thread_local! {
+/// A thread's operators. They share a thread-local, since each one costs a call to reach.
+struct Operators {
     /// A `record_function` in a generator may end before those that began inside it.
-    static OPEN: RefCell<Vec<(Operator, Token)>> = const { RefCell::new(Vec::new()) };
-    static RECORDED: Cell<u32> = const { Cell::new(0) };
+    open: Vec<(Operator, Token)>,
+    recorded: u32,
+}
+
+thread_local! {
+    static OF_THREAD: RefCell<Operators> = const { RefCell::new(Operators { open: Vec::new(), recorded: 0 }) };
 }
 
 /// PyTorch's work for a callback lies outside it, where nothing of ours can time it. That is worth a note
@@ -32,7 +37,6 @@ const OPERATORS_WORTH_A_NOTE: u32 = 100_000;
 
 #[cold]
 fn note_unmeasured_overhead() {
-    RECORDED.set(0);
     internal::note(
         "the recorder's overhead leaves out PyTorch's work to call it, which is several times as much",
     );
@@ -50,18 +54,20 @@ fn with_shared<R>(work: impl FnOnce(&mut Shared) -> R) -> Option<R> {
 }
 
 #[inline(always)]
-fn with_open<R>(work: impl FnOnce(&mut Vec<(Operator, Token)>) -> Option<R>) -> Option<R> {
-    OPEN.try_with(|open| work(&mut *open.try_borrow_mut().ok()?)).ok()?
+fn with_operators<R>(work: impl FnOnce(&mut Operators) -> Option<R>) -> Option<R> {
+    OF_THREAD.try_with(|operators| work(&mut *operators.try_borrow_mut().ok()?)).ok()?
 }
 
 #[inline(always)]
 fn begin(torch: &Torch, operator: Operator, at: Option<(Listener, Site)>, args: &[Arg<'_>]) {
-    if RECORDED.replace(RECORDED.get() + u32::from(at.is_some())) == OPERATORS_WORTH_A_NOTE {
-        note_unmeasured_overhead();
-    }
     // SAFETY: PyTorch is calling us about this operator.
     if !unsafe { (torch.is_async)(operator) } {
-        with_open(|open| {
+        with_operators(|Operators { open, recorded }| {
+            *recorded += u32::from(at.is_some());
+            if *recorded == OPERATORS_WORTH_A_NOTE {
+                *recorded = 0;
+                note_unmeasured_overhead();
+            }
             open.push((
                 operator,
                 at.map_or(Token::NONE, |(listener, site)| listener.range(site, None, args)),
@@ -109,7 +115,7 @@ unsafe extern "C-unwind" fn start<const USER: bool, const SHAPES: bool>(
 }
 
 unsafe extern "C" fn end(operator: Operator, _: *const c_void) {
-    match with_open(|open| open.pop_if(|(innermost, _)| *innermost == operator)) {
+    match with_operators(|Operators { open, .. }| open.pop_if(|(innermost, _)| *innermost == operator)) {
         Some((_, token)) => internal::end(token),
         None => end_out_of_turn(operator),
     }
@@ -117,7 +123,9 @@ unsafe extern "C" fn end(operator: Operator, _: *const c_void) {
 
 #[cold]
 fn end_out_of_turn(operator: Operator) {
-    let scoped = with_open(|open| Some(open.remove(open.iter().rposition(|(open, _)| *open == operator)?)));
+    let scoped = with_operators(|Operators { open, .. }| {
+        Some(open.remove(open.iter().rposition(|(open, _)| *open == operator)?))
+    });
     if let Some((_, token)) = scoped {
         return internal::end(token);
     }
