@@ -1,5 +1,6 @@
 //! Reads a trace in each of the ways that the commands do. An error is a fine result; a panic is not.
 
+use std::fs::File;
 use std::path::Path;
 
 use tickline_analysis::export::{self, Format, Output};
@@ -7,6 +8,16 @@ use tickline_analysis::input::Inputs;
 use tickline_analysis::model::Window;
 use tickline_analysis::summary::{self, By};
 use tickline_analysis::{gpu, ranks, report};
+use tickline_format::layout::CLAIM_PREFIX;
+
+const SHED: u8 = 11;
+
+/// Has a size limit count and delete all of the recording, which a writer does with parsers of its own.
+fn shed(folder: &Path) {
+    const LIMIT: u64 = 1_000_000;
+    File::create(folder.join(format!("{CLAIM_PREFIX}ballast"))).unwrap().set_len(LIMIT).unwrap();
+    drop(tickline::internal::limit_folder(folder, LIMIT));
+}
 
 /// `way` picks the analysis, and whether the recording's writers seem to run.
 pub fn read(path: &Path, way: u8) {
@@ -15,6 +26,9 @@ pub fn read(path: &Path, way: u8) {
         1 => |_, _| Some((true, 1 << 50)),
         _ => |_, _| None,
     };
+    if way & 15 == SHED && path.is_dir() {
+        shed(path);
+    }
     let Ok(inputs) = Inputs::open(&[path.into()], liveness) else { return };
     // Instrumented, clearing a buffer of the usual size would take most of the time.
     let inputs = inputs.with_chunk_bytes(4096);
@@ -50,4 +64,4 @@ pub fn read(path: &Path, way: u8) {
 }
 
 /// The ways that a seed is read in.
-pub const WAYS: std::ops::RangeInclusive<u8> = 0..=10;
+pub const WAYS: std::ops::RangeInclusive<u8> = 0..=SHED;

@@ -95,9 +95,9 @@ impl Moment {
 impl Gone {
     /// Adds more streams.
     pub fn add(&mut self, more: Self) {
-        self.streams += more.streams;
+        self.streams = self.streams.saturating_add(more.streams);
         self.ranges = self.ranges.saturating_add(more.ranges);
-        self.damaged += more.damaged;
+        self.damaged = self.damaged.saturating_add(more.damaged);
         self.tallies.counts.resize(Tally::COUNT, 0);
         for (sum, count) in self.tallies.counts.iter_mut().zip(more.tallies.counts) {
             *sum = sum.saturating_add(count);
