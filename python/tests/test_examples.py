@@ -1,4 +1,4 @@
-"""The programs of the guides, as far as they need no model."""
+"""What the guides say of their programs. test_manual.py runs their commands."""
 
 import shutil
 import subprocess
@@ -11,13 +11,6 @@ import pytest
 @pytest.fixture
 def examples(request):
     return request.config.rootpath / "examples"
-
-
-def test_every_tile_is_timed_and_gives_the_right_product(scratch, examples):
-    lines = scratch.run(sys.executable, examples / "tune_matmul.py").stdout.splitlines()
-    tiles = [line[:7].strip() for line in lines[: lines.index("")]]
-    assert {"1 x 1", "8 x 16"} <= set(tiles)
-    assert lines[len(tiles) + 1].removeprefix("benchmark").strip() in tiles
 
 
 def test_compare_judges_the_kernel_alone(scratch, examples):

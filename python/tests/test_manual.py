@@ -1,12 +1,14 @@
 """The manual's examples work, and its links lead somewhere. docs/architecture.md gives the rules."""
 
 import contextlib
+import os
 import re
+import shutil
 
 import pytest
 from manual import inputs
 from manual.commands import check_arguments
-from manual.pages import PAGES, Example
+from manual.pages import PAGES, ROOT, Example, Page
 from manual.runner import Runner
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -29,6 +31,16 @@ def runner(devices, originals):
 def test_the_examples_work(page, runner):
     for example in page.examples():
         runner.check(example)
+
+
+@pytest.mark.skipif("TICKLINE_CORPUS" not in os.environ, reason="the real traces are not in the repository")
+def test_the_straggler_guide_shows_what_the_real_traces_give(scratch):
+    traces = f"{os.environ['TICKLINE_CORPUS']}/traces/kineto_dlrm_8rank"
+    shutil.copytree(traces, "dlrm", ignore=shutil.ignore_patterns("*.json"))
+    for example in Page(ROOT / "docs/guides/straggler.md").examples():
+        printed = iter(scratch.run("sh", "-c", example.script(), COLUMNS="80").stdout.splitlines())
+        for shown in example.text.splitlines()[1:]:
+            assert shown == "…" or shown in printed, example.place
 
 
 @each_page
@@ -64,6 +76,7 @@ def test_the_readme_links_to_every_page():
         ("sh", "tickline export a --format none -o b\n", {"not-run": "needs a trace"}),
         ("python", "tickline.Stopwatch().stop()\n", {}),
         ("python", "tickline.summarize('a', no_such=1)\n", {"not-run": "needs a cluster"}),
+        ("python", "tickline.no_such()\n", {"from": "examples/deadlock.py"}),
         ("rust", "tickline::no_such();\n", {"not-run": "needs a GPU"}),
         ("c", "return 1;\n", {}),
         ("shell", "true\n", {}),

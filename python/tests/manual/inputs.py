@@ -9,6 +9,8 @@ from pathlib import Path
 
 from jobs import write_job
 
+from .pages import ROOT
+
 HERE = Path(__file__).parent
 # What each of them is a copy of.
 ORIGINALS = {
@@ -18,6 +20,8 @@ ORIGINALS = {
     "recording": ["run-1.tickline", "before.tickline"],
     "recording.gz": ["after.json.gz"],
     "job": ["traces/", "ranks/"],
+    "eight-ranks": ["dlrm"],
+    "examples": ["examples"],
     "job/rank0.json": ["trace.json"],
     "trace.gz": ["trace.json.gz", "worker0.pt.trace.json.gz"],
     "trace.zst": ["trace.json.zst"],
@@ -28,6 +32,8 @@ def make(folder):
     """Fills `folder` with the originals, and with the SDK in `sdk`."""
     for name in ["solver.c", "script.py"]:
         shutil.copy(HERE / name, folder)
+    shutil.copytree(ROOT / "examples", folder / "examples")
+    write_job(folder / "eight-ranks", ranks=8, operator="aten::mm")
     first, _ = write_job(folder / "job", ranks=2, steps=2100, operator="aten::mm")
     (folder / "trace.gz").write_bytes(gzip.compress(first.read_bytes(), 1))
     script = """
@@ -35,6 +41,7 @@ def make(folder):
         cc solver.c -o solver $(PKG_CONFIG_PATH=$PWD/sdk/lib/pkgconfig pkg-config --cflags --libs tickline)
         tickline record --quiet -o recording -- ./solver slowly
         tickline export recording --format chrome -o recording.gz
+        gzip eight-ranks/*
         zstd --quiet job/rank0.json -o trace.zst
     """
     environment = os.environ | {"XDG_CACHE_HOME": str(folder / "cache")}

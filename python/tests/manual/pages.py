@@ -8,7 +8,7 @@ from pathlib import Path
 from markdown_it import MarkdownIt
 
 ROOT = Path(__file__).parents[3]
-MARKERS = {"file", "status", "not-run"}
+MARKERS = {"file", "from", "status", "not-run"}
 
 
 @dataclass

@@ -85,7 +85,13 @@ class Runner:
     def check(self, example):
         if "file" in example.markers:
             (self.folder / example.markers["file"]).write_text(example.text)
-        if example.language not in NOT_CODE:
+        if "from" in example.markers:
+            source = (ROOT / example.markers["from"]).read_text()
+            missing = [
+                line for line in map(str.strip, example.text.splitlines()) if line not in source + "..."
+            ]
+            assert not missing, f"{example.place} has lines that its file lacks: {missing}"
+        elif example.language not in NOT_CODE:
             assert hasattr(self, f"check_{example.language}"), f"{example.place}: name a known language"
             getattr(self, f"check_{example.language}")(example)
 
