@@ -8,7 +8,7 @@ from pathlib import Path
 from harness import TICKLINE, Argument, Run, median_run, print_table, run, verdict
 
 STEPS, OPERATORS = 20, 100
-REPEATS = 3
+REPEATS = 5
 # Linear growth, with room for noise.
 TIME_BAR = 4.4
 # Holding a trace takes over a tenth of its text; the result keeps only a few numbers for each name.
@@ -55,12 +55,18 @@ def write_jobs(root: Path, counts: list[int]) -> int:
     return len(text)
 
 
-def measure(command: list[Argument], folder: Path) -> Run:
-    result = median_run([run(*command, folder) for _ in range(REPEATS)])
+def read_all(command: list[Argument], folder: Path) -> Run:
+    result = run(*command, folder)
     read = result.json()
     if (read if isinstance(read, int) else len(read["health"]["processes"])) != int(folder.name):
         raise SystemExit(f"{command} did not read all of {folder}")
     return result
+
+
+def measure(command: list[Argument], folders: list[Path]) -> list[Run]:
+    # The folders take turns, so that a slow spell of the host does not fall on one size alone.
+    rounds = [[read_all(command, folder) for folder in folders] for _ in range(REPEATS)]
+    return [median_run(list(runs)) for runs in zip(*rounds, strict=True)]
 
 
 def main() -> None:
@@ -72,9 +78,8 @@ def main() -> None:
         commands[f"`{function}` on a process pool"] = [sys.executable, "-c", ON_WORKERS, function]
     with tempfile.TemporaryDirectory() as root:
         file_mb = write_jobs(Path(root), counts) / 1e6
-        runs = {
-            title: [measure(c, Path(root, str(count))) for count in counts] for title, c in commands.items()
-        }
+        folders = [Path(root, str(count)) for count in counts]
+        runs = {title: measure(command, folders) for title, command in commands.items()}
 
     rows = []
     for title, (few, some, many) in runs.items():
