@@ -13,6 +13,13 @@ def examples(request):
     return request.config.rootpath / "examples"
 
 
+def test_every_tile_is_timed_and_gives_the_right_product(scratch, examples):
+    lines = scratch.run(sys.executable, examples / "tune_matmul.py").stdout.splitlines()
+    tiles = [line[:7].strip() for line in lines[: lines.index("")]]
+    assert {"1 x 1", "8 x 16"} <= set(tiles)
+    assert lines[len(tiles) + 1].removeprefix("benchmark").strip() in tiles
+
+
 def test_compare_judges_the_kernel_alone(scratch, examples):
     commands = [f"python3 '{examples}/matmul.py' {rows} 16" for rows in [8, 4]]
     [row] = scratch.json("compare", "--runs=2", "--warmup=0", "--filter=^matmul$", *commands)["ops"]
