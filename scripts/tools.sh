@@ -44,6 +44,7 @@ export PATH=$tools/python/bin:$tools/node_modules/.bin:$PATH
 export NODE_PATH=$tools/node_modules
 export TICKLINE_TEST_PYTHON=$tools/python/bin/python
 export TICKLINE_TEST_TORCH_PYTHON=${TICKLINE_TEST_TORCH_PYTHON:-$tools/torch/bin/python}
+export HF_HOME=${HF_HOME:-$tools/models}
 export TICKLINE_TEST_LIBCUDA=$tools/driver/cuda-compat/libcuda.so.1
 CUDA_HEADERS=$(python -c 'import nvidia; print(nvidia.__path__[0])')/cu13/include
 export CUDA_HEADERS NVTX_HEADERS=$CUDA_HEADERS

@@ -25,6 +25,8 @@ HERE = Path(__file__).parent
 NOT_CODE = {"text", "json", "toml", "protobuf"}
 # As `set -e`, except that status 3, a regression, passes: it depends on timing.
 STOP_AT_FAILURE = "set -o pipefail; trap 'status=$?; [ $status = 3 ] || exit $status' ERR\n"
+# The variables that say where models are kept, and how their hub is reached.
+WAY_TO_MODELS = re.compile(r"HF_|SSL_CERT_|.*_CA_BUNDLE$|.*_PROXY$", re.IGNORECASE)
 
 
 @functools.cache
@@ -87,9 +89,8 @@ class Runner:
             (self.folder / example.markers["file"]).write_text(example.text)
         if "from" in example.markers:
             source = (ROOT / example.markers["from"]).read_text()
-            missing = [
-                line for line in map(str.strip, example.text.splitlines()) if line not in source + "..."
-            ]
+            lines = map(str.strip, example.text.splitlines())
+            missing = [line for line in lines if line != "..." and line not in source]
             assert not missing, f"{example.place} has lines that its file lacks: {missing}"
         elif example.language not in NOT_CODE:
             assert hasattr(self, f"check_{example.language}"), f"{example.place}: name a known language"
@@ -178,11 +179,13 @@ class Runner:
     def run(self, example, folder, *command, fake_cuda=False):
         script = example.script()
         inputs.provide(self.originals, script, folder)
-        sources = script + "".join(file.read_text() for file in folder.glob("*.py") if file.name in script)
+        sources = script + "".join(file.read_text() for file in folder.rglob("*.py") if file.name in script)
         path = [self.environment["PATH"], str(self.torch_bin)]
         if re.search(r"^(import|from) torch", sources, re.MULTILINE):
             path.reverse()
         environment = self.environment | {"PATH": ":".join(path)}
+        if re.search(r"^from transformers", sources, re.MULTILINE):
+            environment |= {name: value for name, value in os.environ.items() if WAY_TO_MODELS.match(name)}
         environment |= {"LD_LIBRARY_PATH": self.fake_cuda} if fake_cuda else {}
         # A file, because what the example leaves in the background would hold a pipe open.
         log = self.scratch / "output.txt"
