@@ -118,12 +118,17 @@ impl Files {
     /// A listing may miss any of the segments that are made while it runs, not just the last ones.
     fn with_unlisted(&self, listed: &[u32]) -> BTreeSet<u32> {
         let mut found = BTreeSet::from_iter(listed.iter().copied());
-        let mut is_new =
-            |&number: &u32| !found.contains(&number) && self.path(number).exists() && found.insert(number);
-        let earlier = (0..listed.first().copied().unwrap_or(0)).rev();
-        earlier.take_while(&mut is_new).for_each(drop);
+        let mut add_run = |numbers: &mut dyn Iterator<Item = u32>| {
+            for number in numbers {
+                if found.contains(&number) || !self.path(number).exists() {
+                    break;
+                }
+                found.insert(number);
+            }
+        };
+        add_run(&mut (0..listed.first().copied().unwrap_or(0)).rev());
         for next in listed.iter().map(|number| number.saturating_add(1)).chain([0]) {
-            (next..u32::MAX).take_while(&mut is_new).for_each(drop);
+            add_run(&mut (next..u32::MAX));
         }
         found
     }

@@ -103,6 +103,7 @@ impl Turn {
         for name in names.iter().filter_map(|name| name.to_str()).filter(|name| layout::is_ours(name)) {
             if name.starts_with(PENDING_PREFIX) {
                 self.remove(&self.limit.folder.join(name))?;
+                continue;
             }
             // A writer that ends deletes its ring out of turn.
             let Ok(found) = fs::symlink_metadata(self.limit.folder.join(name)) else { continue };
