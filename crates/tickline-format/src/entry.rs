@@ -18,7 +18,7 @@ struct List {
 
 #[derive(Clone, PartialEq, Message)]
 struct Item {
-    #[prost(oneof = "Entry", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 20")]
+    #[prost(oneof = "Entry", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 20")]
     entry: Option<Entry>,
 }
 
@@ -49,6 +49,13 @@ pub enum Entry {
     Started(Started),
     #[prost(message, tag = "12")]
     Earlier(Earlier),
+    #[prost(message, tag = "13")]
+    EndedElsewhere(EndedElsewhere),
+    /// A note of something that the recording lacks.
+    #[prost(string, tag = "14")]
+    Loss(String),
+    #[prost(message, tag = "15")]
+    ThreadLife(ThreadLife),
     #[prost(message, tag = "20")]
     Resident(Resident),
 }
@@ -226,6 +233,18 @@ pub struct ThreadName {
     pub chosen: bool,
 }
 
+/// When a thread began or ended.
+#[derive(Clone, Copy, PartialEq, Message)]
+pub struct ThreadLife {
+    #[prost(uint32, tag = "1")]
+    pub tid: u32,
+    /// Up to 10 ms early, as the kernel tells it.
+    #[prost(uint64, optional, tag = "2")]
+    pub began_monotonic_ns: Option<u64>,
+    #[prost(uint64, optional, tag = "3")]
+    pub ended_monotonic_ns: Option<u64>,
+}
+
 /// The start of a step, for the whole process.
 #[derive(Clone, Copy, PartialEq, Message)]
 pub struct Step {
@@ -331,6 +350,18 @@ pub struct Started {
     pub at: Anchor,
     #[prost(uint32, tag = "4")]
     pub tid: u32,
+}
+
+/// A scoped range that another thread ended. Its own lane has no end for it.
+#[derive(Clone, Copy, PartialEq, Message)]
+pub struct EndedElsewhere {
+    #[prost(uint64, tag = "1")]
+    pub lane: u64,
+    /// Of its begin.
+    #[prost(uint64, tag = "2")]
+    pub position: u64,
+    #[prost(message, required, tag = "3")]
+    pub at: Anchor,
 }
 
 /// What the stream's segments before this one hold, so that deleting them loses no count.

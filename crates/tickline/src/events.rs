@@ -75,6 +75,12 @@ pub fn note(text: &str) {
     with_control(|control| _ = control.store(Entry::Note(text.into())));
 }
 
+/// As [`note`], for something that makes the recording incomplete.
+pub fn lose(text: &str) {
+    let text = &text[..text.floor_char_boundary(MAX_TEXT_BYTES)];
+    with_control(|control| _ = control.store(Entry::Loss(text.into())));
+}
+
 /// Stops keeping new events, in the whole process. Ranges that have begun are still kept to their end.
 #[inline]
 pub fn pause() {

@@ -17,7 +17,7 @@ use super::lane::{LaneClock, Loader, Run};
 use super::pairing::Pairing;
 use super::stream::LaneIndex;
 use crate::model::{Catalog, Needs, Ns, ThreadId};
-use crate::sink::Sink;
+use crate::sink::{Point, Sink};
 use crate::timeline::{Stack, Timeline};
 use crate::{Error, cancel};
 
@@ -30,6 +30,7 @@ const RING_DAMAGE: &str = "the newest events are damaged, and their times may be
 struct Cursor<'a> {
     stream_index: usize,
     source: &'a TimedStream,
+    lane_id: u64,
     lane: &'a LaneIndex,
     key_base: u64,
     next_run: usize,
@@ -41,6 +42,21 @@ struct Cursor<'a> {
     clock: LaneClock,
     /// No later than the next record.
     next_time: Ns,
+}
+
+impl Cursor<'_> {
+    /// When another thread ended the range that begins at `position`, if one did.
+    fn ended_elsewhere(&self, position: u64) -> Option<Ns> {
+        let &at = self.source.stream.ended_elsewhere.get(&(self.lane_id, position))?;
+        Some(self.source.timebase.of_anchor(at))
+    }
+
+    /// How many words come before the next such range.
+    fn words_before_ended_elsewhere(&self) -> usize {
+        let later = (self.lane_id, self.position)..=(self.lane_id, u64::MAX);
+        let next = self.source.stream.ended_elsewhere.range(later).next();
+        next.map_or(usize::MAX, |(&(_, position), _)| (position - self.position) as usize)
+    }
 }
 
 struct Replay<'a, 'b, S> {
@@ -119,6 +135,7 @@ impl Events {
             Cursor {
                 stream_index,
                 source,
+                lane_id: lane,
                 lane: &source.stream.lanes[&lane],
                 key_base: (index as u64) << POSITION_BITS,
                 next_run: 0,
@@ -225,6 +242,10 @@ impl<S: Sink> Replay<'_, '_, S> {
                 self.name(cursor.source, open.site),
                 cursor.clock.time_of(&cursor.source.timebase, open.tick),
             );
+            if let Some(end) = cursor.ended_elsewhere(open.position) {
+                self.report_ended_elsewhere(Point { name, thread: stack.thread(), time }, end, None);
+                continue;
+            }
             let key = key_base.wrapping_add(open.position);
             self.timeline.begin(stack, key, name, self.events.start_of(time), None);
             self.describe(stack, key, time, None);

@@ -5,8 +5,8 @@ use std::io;
 
 use tickline_format::block::{self, EventsHead};
 use tickline_format::entry::{
-    self, ChildExit, DeviceStream, Earlier, End, Entry, Pause, Process, Resident, Site, Started, Step,
-    SyncPoint, Tallies, ThreadName,
+    self, Anchor, ChildExit, DeviceStream, Earlier, End, Entry, Pause, Process, Resident, Site, Started,
+    Step, SyncPoint, Tallies, ThreadLife, ThreadName,
 };
 use tickline_format::record;
 use tickline_format::ring::{ChunkCopy, META_LANE, Snapshot};
@@ -34,10 +34,13 @@ pub struct Stream {
     pub tracks: BTreeMap<u32, DeviceStream>,
     pub syncs: Vec<SyncPoint>,
     pub thread_names: Vec<ThreadName>,
+    pub thread_lives: Vec<ThreadLife>,
     pub steps: Vec<Step>,
     pub pauses: Vec<Pause>,
     pub resident: Vec<Resident>,
     pub child_exits: Vec<ChildExit>,
+    /// By lane and position, when other threads ended scoped ranges.
+    pub ended_elsewhere: BTreeMap<(u64, u64), Anchor>,
     /// Start/end ranges from before the first segment that is left.
     pub started_earlier: Vec<Started>,
     /// What the segments before that one held.
@@ -160,7 +163,12 @@ impl Stream {
                 Some(Entry::Resident(sample)) => self.resident.push(sample),
                 Some(Entry::Tallies(tallies)) => self.tallies = tallies,
                 Some(Entry::Note(note)) => self.health.note(note),
+                Some(Entry::Loss(loss)) => self.health.lose(loss),
+                Some(Entry::ThreadLife(life)) => self.thread_lives.push(life),
                 Some(Entry::End(end)) => self.end = Some(end),
+                Some(Entry::EndedElsewhere(end)) => {
+                    _ = self.ended_elsewhere.insert((end.lane, end.position), end.at)
+                }
                 Some(Entry::ChildExit(exit)) => self.child_exits.push(exit),
                 Some(Entry::Started(_) | Entry::Earlier(_)) if !scan.is_first_segment => {}
                 Some(Entry::Started(started)) => self.started_earlier.push(started),

@@ -264,3 +264,26 @@ fn marks_counters_and_thread_names_are_reported() {
 fn the_colour_of_a_name_never_changes() {
     assert_eq!([&b"solve"[..], b"step {i}"].map(tickline_format::color::of_name), [0xffd7_d815, 0xffc3_d815]);
 }
+
+#[test]
+fn a_scoped_range_that_another_thread_ends_is_timed_and_is_nobodys_parent() {
+    use tickline::internal::{self, Site};
+    let folder = scripted(|script| {
+        let _outer = range!("outer");
+        let token =
+            internal::listener().unwrap().range(Site::of(tickline::Domain::DEFAULT, b"moved"), None, &[]);
+        let owner = internal::this_thread();
+        let meanwhile = range!("meanwhile");
+        script.pass_and_sync(2);
+        meanwhile.end();
+        script.pass_ms(1);
+        std::thread::spawn(move || internal::end_from_elsewhere(owner, token)).join().unwrap();
+        script.pass_ms(4);
+    });
+    let summary = summarize(folder);
+    assert_eq!(
+        ["moved", "meanwhile", "outer"].map(|name| row(&summary, name)),
+        [(1, 3.0, 3.0, -1.0), (1, 2.0, 2.0, 2.0), (1, 7.0, 7.0, 5.0)]
+    );
+    assert_eq!((summary.health.open_ranges, summary.health.complete), (0, true));
+}

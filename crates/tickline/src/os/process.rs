@@ -9,7 +9,7 @@ use std::{fs, io};
 use tickline_format::color::stable_hash;
 use tickline_format::entry::Process;
 
-use super::guarded;
+use super::{clocks, guarded};
 
 fn text_of(path: &str) -> String {
     String::from_utf8_lossy(&guarded::read(path.as_ref()).unwrap_or_default())
@@ -94,6 +94,15 @@ pub fn still_maps(writer: &Process, name: &str) -> Option<bool> {
 pub fn still_runs(process: &Process) -> Option<bool> {
     let stat = text_unless_hidden(&folder_of(process)?.join("stat"))?;
     Some(start_time(&stat) == process.start_time && stat_field(&stat, 3).is_some_and(|state| state != "Z"))
+}
+
+/// The monotonic time at which a living thread of this process began, rounded down to the kernel's ticks.
+pub fn thread_began_ns(tid: u32) -> Option<u64> {
+    let ticks: u64 = stat_field(&text_of(&format!("/proc/self/task/{tid}/stat")), 22)?.parse().ok()?;
+    // SAFETY: the call takes no pointer.
+    let ticks_per_second = u64::try_from(unsafe { libc::sysconf(libc::_SC_CLK_TCK) }).ok()?;
+    let asleep_ns = clocks::boottime_ns().saturating_sub(clocks::monotonic_ns());
+    (ticks * 1_000_000_000_u64.checked_div(ticks_per_second)?).checked_sub(asleep_ns)
 }
 
 pub fn resident_bytes() -> Option<u64> {

@@ -2,6 +2,7 @@
 //!
 //! It takes no lock that the program's threads hold while they wait for it.
 
+use std::cell::LazyCell;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -9,7 +10,7 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use tickline_format::block::{self, MAX_WORDS};
-use tickline_format::entry::{End, Entry};
+use tickline_format::entry::{self, End, Entry, ThreadLife};
 use tickline_format::planes::Encoder;
 use tickline_format::record;
 use tickline_format::ring::{META_LANE, header};
@@ -21,6 +22,7 @@ use super::preamble::Preamble;
 use super::resident::Sampler;
 use super::stream::Stream;
 use super::{Config, gate, thread};
+use crate::clock::Clock;
 use crate::os;
 use crate::os::clocks::monotonic_ns;
 use crate::os::thread::Background;
@@ -166,6 +168,7 @@ impl Drain {
         let now = self.stream.clock.sync_point();
         self.preamble.note_sync(now);
         self.output.next_segment();
+        self.close_ended_elsewhere();
         self.begin_segment(Some(now.monotonic_ns))
     }
 
@@ -175,7 +178,15 @@ impl Drain {
         chunks.retain(|chunk| chunk.place.lane != META_LANE && (chunk.sealed || partial));
         // Surveyed second and written first, so that it holds every name that those chunks use.
         self.write_metadata()?;
-        chunks.chunk_by(|a, b| a.place.lane == b.place.lane).try_for_each(|lane| self.write_lane(lane))
+        chunks.chunk_by(|a, b| a.place.lane == b.place.lane).try_for_each(|lane| self.write_lane(lane))?;
+        self.close_ended_elsewhere();
+        Ok(())
+    }
+
+    fn close_ended_elsewhere(&mut self) {
+        let in_ring = LazyCell::new(|| self.stream.pool.survey());
+        let is_unwritten = |lane| in_ring.binary_search_by_key(&lane, |chunk| chunk.place.lane).is_ok();
+        self.carried.close_ended_elsewhere(&mut self.lanes, is_unwritten);
     }
 
     fn write_metadata(&mut self) -> io::Result<()> {
@@ -187,7 +198,10 @@ impl Drain {
             self.body.clear();
             self.body.extend(record::entries(&self.words).flatten());
             if !self.body.is_empty() {
-                self.preamble.note_entries(&self.body)?;
+                let new_threads = self.preamble.note_entries(&self.body, &mut self.carried)?;
+                if !matches!(self.stream.clock, Clock::Scripted(_)) {
+                    entry::encode(new_threads.into_iter().filter_map(birth_of), &mut self.body);
+                }
                 self.output.add_block(block::kind::ENTRIES, &[], &self.body);
             }
         }
@@ -244,6 +258,11 @@ impl Drain {
         }
         Ok(())
     }
+}
+
+fn birth_of(tid: u32) -> Option<Entry> {
+    let began_monotonic_ns = Some(os::process::thread_began_ns(tid)?);
+    Some(Entry::ThreadLife(ThreadLife { tid, began_monotonic_ns, ended_monotonic_ns: None }))
 }
 
 pub const EXITED: End = End { exited: true, failed: false };

@@ -46,6 +46,10 @@ impl Lane {
         Self { stream, id, tid, is_seated: false, chunk: None, position: 0, last_tick }
     }
 
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+
     pub fn stream(&self) -> &Arc<Stream> {
         &self.stream
     }

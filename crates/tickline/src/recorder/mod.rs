@@ -5,6 +5,7 @@ mod config;
 pub mod control;
 pub mod cursor;
 mod drain;
+pub mod elsewhere;
 pub mod gate;
 mod handshake;
 pub mod lane;

@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use tickline_format::MAX_DEPTH;
 use tickline_format::block::{EventsHead, OpenRange};
 use tickline_format::device::{self, Remark};
-use tickline_format::entry::{Anchor, Earlier, Entry, Started};
+use tickline_format::entry::{Anchor, Earlier, EndedElsewhere, Entry, Started};
 use tickline_format::record::{self, Record, kind};
 use tickline_format::ring::Place;
 
@@ -50,6 +50,8 @@ pub struct Carried {
     /// Start/end ranges in flight. Lanes are written in any order, so an end can come first.
     started: HashMap<u64, Started>,
     ended_early: HashSet<u64>,
+    /// By lane and position, the ends from other threads whose begins may not have been written yet.
+    ended_elsewhere: BTreeMap<(u64, u64), EndedElsewhere>,
     /// The amounts, by kind and site.
     remarks: BTreeMap<(Remark, u32), u64>,
 }
@@ -67,7 +69,35 @@ impl Carried {
         started.sort_unstable_by_key(|range| range.id);
         let (finished, started) = (allowance.keep(finished), allowance.keep(started));
         let earlier = Earlier { ranges: self.ranges, monotonic_ns, finished, remarks: remarks.collect() };
-        [Entry::Earlier(earlier)].into_iter().chain(started.into_iter().map(Entry::Started)).collect()
+        let ends = self.ended_elsewhere.values().copied().map(Entry::EndedElsewhere);
+        [Entry::Earlier(earlier)]
+            .into_iter()
+            .chain(started.into_iter().map(Entry::Started))
+            .chain(ends)
+            .collect()
+    }
+
+    pub fn note_ended_elsewhere(&mut self, end: EndedElsewhere) {
+        self.ended_elsewhere.insert((end.lane, end.position), end);
+    }
+
+    /// Closes the ranges that other threads have ended, as far as `lanes` have been written.
+    /// A lane that is not among them is over, unless it `is_unwritten`.
+    pub fn close_ended_elsewhere(
+        &mut self,
+        lanes: &mut HashMap<u64, WrittenLane>,
+        is_unwritten: impl Fn(u64) -> bool,
+    ) {
+        self.ended_elsewhere.retain(|&(id, position), _| {
+            let lane = lanes.get_mut(&id);
+            let is_ahead =
+                lane.as_ref().map_or_else(|| is_unwritten(id), |lane| lane.next.position <= position);
+            if !is_ahead {
+                lane.into_iter().for_each(|lane| lane.close(position));
+                self.ranges += 1;
+            }
+            is_ahead
+        });
     }
 
     fn note_remark(&mut self, words: &[u64]) {

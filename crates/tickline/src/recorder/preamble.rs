@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use tickline_format::block;
 use tickline_format::entry::{self, Entry, Pause, Process, Step, SyncPoint, ThreadName};
 
+use super::open_ranges::Carried;
 use super::output::Output;
 
 const MOST_NOTES: usize = 16;
@@ -17,7 +18,7 @@ pub struct Preamble {
     threads: HashMap<u32, ThreadName>,
     /// The stream's first, and the latest two, which give a rate.
     syncs: [SyncPoint; 3],
-    notes: Vec<String>,
+    notes: Vec<Entry>,
     step: Option<Step>,
     pause: Option<Pause>,
 }
@@ -32,23 +33,28 @@ impl Preamble {
         self.syncs = [self.syncs[0], self.syncs[2], sync];
     }
 
-    /// Keeps those of the encoded entries that later segments need.
-    pub fn note_entries(&mut self, encoded: &[u8]) -> io::Result<()> {
+    /// Keeps those of the encoded entries that later segments need, here or in `carried`. Gives the new threads.
+    pub fn note_entries(&mut self, encoded: &[u8], carried: &mut Carried) -> io::Result<Vec<u32>> {
+        let mut new_threads = Vec::new();
         for item in entry::decode(encoded)?.flatten() {
             match item {
                 Entry::Site(_) => entry::encode([item], &mut self.sites),
                 Entry::ThreadName(named) if named.chosen || !self.has_chosen_name(named.tid) => {
-                    self.threads.insert(named.tid, named);
+                    let tid = named.tid;
+                    new_threads.extend(self.threads.insert(tid, named).is_none().then_some(tid));
                 }
+                Entry::EndedElsewhere(end) => carried.note_ended_elsewhere(end),
                 Entry::Step(step) => self.step = Some(step),
                 Entry::Pause(pause) => self.pause = Some(pause),
-                Entry::Note(note) if self.notes.len() < MOST_NOTES && !self.notes.contains(&note) => {
-                    self.notes.push(note)
+                Entry::Note(_) | Entry::Loss(_)
+                    if self.notes.len() < MOST_NOTES && !self.notes.contains(&item) =>
+                {
+                    self.notes.push(item)
                 }
                 _ => {}
             }
         }
-        Ok(())
+        Ok(new_threads)
     }
 
     fn has_chosen_name(&self, tid: u32) -> bool {
@@ -66,7 +72,7 @@ impl Preamble {
             .chain(self.threads.values().cloned().map(Entry::ThreadName))
             .chain(self.step.map(Entry::Step))
             .chain(self.pause.map(Entry::Pause))
-            .chain(self.notes.iter().cloned().map(Entry::Note))
+            .chain(self.notes.iter().cloned())
             .chain(rest);
         output.add_entries(state);
         if !self.sites.is_empty() {

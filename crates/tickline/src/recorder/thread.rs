@@ -7,11 +7,12 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::MutexGuard;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use tickline_format::entry::{Entry, Tally, ThreadName};
+use tickline_format::entry::{Entry, Tally, ThreadLife, ThreadName};
 use tickline_format::record::{OPERAND_LIMIT, head, kind, kind_of};
 
 use super::control::{self, Control};
 use super::cursor::{self, Token};
+use super::elsewhere::ThreadKey;
 use super::lane::{Lane, Priority};
 use super::{gate, tap};
 use crate::clock::Clock;
@@ -19,7 +20,7 @@ use crate::names::Site;
 use crate::os;
 
 /// More positions than any lane will have.
-const TOKENS_PER_LANE: u64 = 1 << 47;
+pub(super) const TOKENS_PER_LANE: u64 = 1 << 47;
 
 /// Start/end ranges are numbered from 1, because some NVTX clients keep only 32 bits of an id.
 pub static NEXT_ASYNC_ID: AtomicU64 = AtomicU64::new(1);
@@ -112,6 +113,10 @@ impl State {
             let chosen = self.chosen_name.is_some();
             let name = self.chosen_name.clone().unwrap_or_else(os::thread::name);
             control.store(Entry::ThreadName(ThreadName { tid, name, chosen }));
+            if tid != std::process::id() {
+                // It asks the kernel when the thread began, which it can only while the thread lives.
+                stream.handshake.call_drain();
+            }
             self.token_base = self
                 .token_base
                 .checked_add(TOKENS_PER_LANE)
@@ -120,6 +125,11 @@ impl State {
             self.lane = Some(Lane::new(stream, tid));
         }
         self.lane.as_mut()
+    }
+
+    pub(super) fn key(&self) -> Option<ThreadKey> {
+        let lane = self.lane.as_ref()?;
+        Some(ThreadKey { epoch: lane.stream().epoch, lane: lane.id(), token_base: self.token_base })
     }
 
     /// The lane for the device records that this thread writes.
@@ -141,7 +151,21 @@ impl State {
 
     /// Frees what the thread holds, as it ends.
     pub fn release(&mut self) {
+        let key = self.key();
         self.leave();
+        if let Some(ThreadKey { epoch, .. }) = key.filter(|key| Some(key.epoch) == gate::recording()) {
+            let mut control = control::lock();
+            if control.stream().is_some_and(|stream| stream.epoch == epoch) {
+                let tid = os::thread::id();
+                control.store_timed(|at| {
+                    Entry::ThreadLife(ThreadLife {
+                        tid,
+                        began_monotonic_ns: None,
+                        ended_monotonic_ns: Some(at.monotonic_ns),
+                    })
+                });
+            }
+        }
         self.tap.clear();
         (self.owed, self.chosen_name, self.watched) = (VecDeque::new(), None, false);
     }
@@ -335,5 +359,13 @@ pub fn finish(id: u64) {
 pub fn tally(tally: Tally) {
     if gate::open().is_some() {
         enter(|thread| thread.tally(tally));
+    }
+}
+
+/// Adds to the overhead that the recording reports, for work of a hook's that the recorder cannot time.
+#[cold]
+pub fn add_overhead(ns: u64) {
+    if gate::epoch().is_some() {
+        enter(|thread| thread.lane.as_ref().map(|lane| lane.stream().add(Tally::SlowPathNs, ns as i64)));
     }
 }

@@ -35,7 +35,9 @@ impl<S: Sink> Replay<'_, '_, S> {
                 break;
             }
             let clock_reads = &mut self.clock_reads[cursor.stream_index];
-            let stretch = Stretch { words, first_key, names: &source.names, piece: clock.piece, until };
+            let plain_words = &words[..words.len().min(cursor.words_before_ended_elsewhere())];
+            let stretch =
+                Stretch { words: plain_words, first_key, names: &source.names, piece: clock.piece, until };
             let length = match (is_plain && !self.events.is_shed(time))
                 .then(|| plain::play(&stretch, &mut clock.tick, clock_reads, self.timeline, stack))
             {
@@ -90,6 +92,10 @@ impl<S: Sink> Replay<'_, '_, S> {
         let (thread, unwanted) = (stack.thread(), self.events.unwanted.contains(time));
         let mut point = |site| Point { name: self.name(source, site), thread, time };
         match record {
+            Record::Begin { site } if let Some(end) = cursor.ended_elsewhere(position) => {
+                let at = point(site);
+                self.report_ended_elsewhere(at, end, args);
+            }
             Record::Begin { .. } if unwanted => stack.skip(),
             Record::Mark { .. } | Record::Counter { .. } if unwanted => {}
             Record::Begin { site } => {
@@ -155,6 +161,14 @@ impl<S: Sink> Replay<'_, '_, S> {
         let (time, args) = (self.events.start_of(at.time), self.with_shed_time(at.time, args));
         let range = self.pairing.start(id, Point { time, ..at }, args);
         self.report(range);
+    }
+
+    /// Like a start/end range, it is nobody's parent.
+    pub(super) fn report_ended_elsewhere(&mut self, at: Point, end: Ns, args: Option<Box<Args>>) {
+        let (start, args) = (self.events.start_of(at.time), self.with_shed_time(at.time, args));
+        self.shed_ranges += u64::from(self.events.is_shed(end));
+        self.latest = self.latest.max(end);
+        self.report(Some(AsyncRange { name: at.name, thread: at.thread, start, end, finished: true, args }));
     }
 
     pub(super) fn report(&mut self, range: Option<AsyncRange>) {

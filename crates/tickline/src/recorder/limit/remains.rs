@@ -83,6 +83,7 @@ impl Remains {
             Entry::Earlier(earlier) => {
                 self.count(earlier.ranges, self.syncs.map_or(0, |[_, last]| last.tick))
             }
+            Entry::EndedElsewhere(end) => self.count(1, end.at.tick),
             Entry::Tallies(tallies) => self.gone.tallies = tallies,
             Entry::End(end) => self.end = Some(end),
             _ => {}
