@@ -33,7 +33,8 @@ class Scratch:
             timeout=600,
             check=False,
         )
-        assert done.returncode == status, done.stderr
+        as_a_shell_shows_it = 128 - done.returncode if done.returncode < 0 else done.returncode
+        assert as_a_shell_shows_it == status, done.stderr
         return done
 
     def python(self, source, python=sys.executable, **options):

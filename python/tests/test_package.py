@@ -1,4 +1,5 @@
 import inspect
+import shutil
 import sys
 
 import tickline
@@ -31,6 +32,11 @@ def test_the_command_is_installed_and_exits_as_the_native_one_does(scratch):
 def test_a_recorded_program_sees_nothing_of_the_python_that_runs_the_command(scratch):
     look = ["sh", "-c", "grep SigIgn /proc/self/status; echo ${LC_CTYPE-unset}"]
     assert scratch.run("tickline", "record", "-q", "--", *look).stdout == scratch.run(*look).stdout
+
+
+def test_the_command_is_as_transparent_as_the_native_one(scratch, request):
+    claims = request.config.rootpath / "crates/tickline-cli/tests/programs/transparency.py"
+    scratch.run(sys.executable, claims, "--", shutil.which("tickline"), "record", "--quiet", "--")
 
 
 def test_asyncio_is_not_imported_and_its_tasks_are_known_once_the_program_imports_it(scratch):

@@ -202,3 +202,41 @@ def test_operators_run_on_many_threads_at_once_and_only_in_enabled_steps(scratch
         line.split(";")[0]: {run.split(",")[2] for run in line.split(";")[2].split()} for line in lines
     }
     assert workers == {"Default/net/Conv2D-op12": set("0123"), "Default/ReLU-op1": {"7"}}
+
+
+TEN_STEPS = """
+    import tickline
+    for number in range(10):
+        tickline.step(number)
+        with tickline.range("work"):
+            pass
+"""
+
+
+def test_a_command_inside_a_recording_takes_none_of_its_options(scratch):
+    scratch.write("steps.py", TEN_STEPS)
+    scratch.python("""
+        import os, subprocess, sys, tickline
+        before = dict(os.environ)
+        with tickline.record("outer", schedule=tickline.Schedule(skip=2, record=2, repeat=1)):
+            subprocess.run(["tickline", "record", "-o", "inner", sys.executable, "steps.py"], check=True)
+            subprocess.run([sys.executable, "steps.py"], check=True)
+        assert dict(os.environ) == before
+    """)
+    assert [scratch.counts(folder=folder) for folder in ("inner", "outer")] == [{"work": 10}, {"work": 2}]
+
+
+def test_a_recording_apart_from_the_commands_takes_none_of_its_options(scratch):
+    scratch.write("steps.py", TEN_STEPS)
+    program = """
+        import os, subprocess, sys
+        del os.environ["TICKLINE_OUTPUT"]
+        import tickline
+        before = dict(os.environ)
+        with tickline.record("inner"):
+            import steps
+            subprocess.run([sys.executable, "steps.py"], check=True)
+        assert dict(os.environ) == before
+    """
+    scratch.record(program, "--steps=2:4", "--delay=1h")
+    assert scratch.counts(folder="inner") == {"work": 20}

@@ -3,6 +3,7 @@
 import itertools
 import os
 import sys
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, astuple, dataclass
 from pathlib import Path
 from typing import Literal
@@ -59,9 +60,7 @@ class Recording:
         try:
             if self._watch:
                 self._watch.stop()
-            for name, value in self._environment.items():
-                os.environ.pop(name, None)
-                os.environ.update({} if value is None else {name: value})
+            _swap_environment(self._environment)
         finally:
             self._native.finish()
 
@@ -77,9 +76,16 @@ class Recording:
     def __repr__(self) -> str:
         return f"<tickline.Recording in {str(self._folder)!r}>"
 
-    def _set_environment(self, variables: dict[str, str]) -> None:
-        self._environment = {name: os.environ.get(name) for name in variables}
-        os.environ.update(variables)
+
+def _swap_environment(variables: Mapping[str, str | None]) -> dict[str, str | None]:
+    """Sets the variables, or removes those that are None, and gives what they were."""
+    before = {name: os.environ.get(name) for name in variables}
+    for name, value in variables.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
+    return before
 
 
 def record(
@@ -113,9 +119,14 @@ def record(
         0 if max_size is None else _checks.size("max_size", max_size, 1),
     )
     joins = _native.has_recording()
-    native = (
-        _start_numbered(settings) if folder is None else _native.Recording(os.fsdecode(folder), *settings)
-    )
+    outer = _swap_environment({} if joins else _native.outer_options_undone())
+    try:
+        native = (
+            _start_numbered(settings) if folder is None else _native.Recording(os.fsdecode(folder), *settings)
+        )
+    except BaseException:
+        _swap_environment(outer)
+        raise
     recording = Recording(native)
     if not joins:
         inherited = {
@@ -124,8 +135,10 @@ def record(
             "TICKLINE_BUFFER_SIZE": buffer_size,
             "TICKLINE_SCHEDULE": schedule and _native.schedule_text(*astuple(schedule)),
         }
-        hooks = _native.hook_variables(bool(shapes), bool(modules))
-        recording._set_environment(hooks | {name: str(value) for name, value in inherited.items() if value})
+        variables = _native.hook_variables(bool(shapes), bool(modules))
+        variables |= {name: str(value) for name, value in inherited.items() if value}
+        variables.update([_native.options_listing(variables)])
+        recording._environment = _swap_environment(variables) | outer
         _note_earlier_workers()
     if not (joins and _LAUNCHERS_HOOKS in sys.modules):
         recording._watch = _pytorch.Watch(_native.library_path(), shapes=bool(shapes), modules=bool(modules))

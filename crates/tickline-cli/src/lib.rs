@@ -16,7 +16,7 @@ use std::io::{self, Write};
 use clap::{CommandFactory, Parser, Subcommand};
 
 pub use launch::hooks;
-pub use launch::signals::note_pipe_action;
+pub use launch::signals::before_rust_starts;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -90,8 +90,10 @@ fn dispatch(command: Command, this: &[OsString]) -> anyhow::Result<u8> {
     Ok(0)
 }
 
-/// Runs the command with `arguments`, and gives its exit status. `this` is a command line that runs it again.
+/// Runs the command with `arguments`, and gives its exit status, unless it dies of the signal that killed
+/// its program. `this` is a command line that runs it again.
 pub fn run(this: &[OsString], arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    launch::signals::reserve_closed_descriptors();
     let words = std::iter::once("tickline".into()).chain(arguments);
     dispatch(Cli::parse_from(words).command, this).unwrap_or_else(|error| {
         if let Some(usage) = error.downcast_ref::<clap::Error>() {

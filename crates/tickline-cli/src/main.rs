@@ -3,11 +3,11 @@
 use std::env;
 use std::process::ExitCode;
 
-/// Runs before `main`, by which time Rust has made SIGPIPE ignored.
+/// Runs before `main`, by which time Rust has changed what this process inherited.
 #[allow(unsafe_code)]
 #[used]
 #[unsafe(link_section = ".init_array")]
-static BEFORE_MAIN: extern "C" fn() = tickline_cli::note_pipe_action;
+static BEFORE_MAIN: extern "C" fn() = tickline_cli::before_rust_starts;
 
 fn main() -> ExitCode {
     let this = env::current_exe().map_or_else(|_| "tickline".into(), Into::into);

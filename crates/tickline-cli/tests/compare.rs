@@ -4,7 +4,7 @@ mod common;
 
 use std::fs;
 use std::io::{BufRead, BufReader};
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, Output, Stdio};
 
 use common::*;
@@ -28,7 +28,7 @@ fn compare(scratch: &Scratch, arguments: &[&str]) -> Command {
 /// Also checks that no temporary file is left.
 fn finish(scratch: &Scratch, output: Output) -> (i32, String, String) {
     assert_eq!(fs::read_dir(scratch.path("tmp")).unwrap().count(), 0);
-    (output.status.code().unwrap(), String::from_utf8_lossy(&output.stdout).into(), stderr(&output))
+    (shell_status(output.status), String::from_utf8_lossy(&output.stdout).into(), stderr(&output))
 }
 
 fn outcome(scratch: &Scratch, arguments: &[&str]) -> (i32, String, String) {
@@ -120,7 +120,10 @@ fn ctrl_c_stops_the_comparison_even_if_the_program_shrugs_it_off() {
     BufReader::new(fs::File::open(scratch.path("started")).unwrap()).read_line(&mut String::new()).unwrap();
     succeed(Command::new("sh").args(["-c", "kill -s INT -- -$0", &child.id().to_string()]));
     fs::write(scratch.path("resume"), "").unwrap();
-    let (status, result, errors) = finish(&scratch, child.wait_with_output().unwrap());
+    let output = child.wait_with_output().unwrap();
+    // Only then does a shell end a loop around it.
+    assert_eq!(output.status.signal(), Some(libc::SIGINT));
+    let (status, result, errors) = finish(&scratch, output);
     assert_eq!((status, result.as_str()), (130, ""), "{errors}");
     assert_eq!(fs::read_to_string(scratch.path("runs")).unwrap(), "run\n");
 }

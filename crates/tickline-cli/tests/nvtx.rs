@@ -197,7 +197,7 @@ fn however_the_program_ends_its_ranges_its_status_and_the_table_are_there() {
     for (scenario, status, ranges, endings) in cases {
         let Some(scratch) = with_client() else { return };
         let output = record(&scratch, &[], &[scenario, "3000"]).output().unwrap();
-        assert_eq!(output.status.code(), Some(status), "{scenario}");
+        assert_eq!(shell_status(output.status), status, "{scenario}");
         assert!(stderr(&output).contains("health: complete"), "{scenario}: {}", stderr(&output));
         let summary = scratch.json(&["summary", "run"]);
         let ended: Value = summary["health"]["processes"]
@@ -231,7 +231,7 @@ fn no_finished_range_is_lost_to_a_kill_at_any_moment() {
         );
         signal("KILL", first.split(' ').next().unwrap());
         let finished: u64 = reports.last().unwrap_or(first).split(' ').nth(1).unwrap().parse().unwrap();
-        assert_eq!(launcher.wait().unwrap().code(), Some(137));
+        assert_eq!(shell_status(launcher.wait().unwrap()), 137);
 
         let summary = scratch.json(&["summary", "run"]);
         assert!((finished..=finished + 1000).contains(&summary["ranges"].as_u64().unwrap()));
@@ -259,7 +259,7 @@ fn a_signal_reaches_the_program_once_whether_it_was_sent_to_the_launcher_or_the_
     assert_eq!(lines.count(), 0);
     let mut table = String::new();
     launcher.stderr.take().unwrap().read_to_string(&mut table).unwrap();
-    assert_eq!(launcher.wait().unwrap().code(), Some(143));
+    assert_eq!(shell_status(launcher.wait().unwrap()), 143);
     assert!(table.contains("\nwork ") && table.contains("killed by signal 15"), "{table}");
 }
 

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 
 use pyo3::prelude::*;
 use tickline::{Schedule, internal};
-use tickline_cli::hooks::{Hooks, Wishes};
+use tickline_cli::hooks::{self, Hooks, Wishes};
 
 use crate::library::{self, Options};
 
@@ -92,6 +92,18 @@ fn hook_variables(shapes: bool, modules: bool) -> PyResult<HashMap<&'static str,
     Ok(hooks.variables.into_iter().collect())
 }
 
+/// The variable that goes with `variables`, so that a recording inside this one does not take its options.
+#[pyfunction]
+fn options_listing(variables: HashMap<OsString, OsString>) -> (&'static str, String) {
+    hooks::options::listing(variables.iter().map(|(name, value)| (&**name, &**value)))
+}
+
+/// What undoes the options that an outer recording has put in the environment.
+#[pyfunction]
+fn outer_options_undone() -> HashMap<&'static str, Option<String>> {
+    hooks::options::undoing().into_iter().collect()
+}
+
 /// Adds a sentence to the recording's health.
 #[pyfunction]
 fn note(text: String) -> PyResult<()> {
@@ -108,5 +120,7 @@ pub fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(has_recording, module)?)?;
     module.add_function(wrap_pyfunction!(library_path, module)?)?;
     module.add_function(wrap_pyfunction!(note, module)?)?;
+    module.add_function(wrap_pyfunction!(options_listing, module)?)?;
+    module.add_function(wrap_pyfunction!(outer_options_undone, module)?)?;
     module.add_function(wrap_pyfunction!(hook_variables, module)?)
 }

@@ -10,6 +10,7 @@ use tickline_analysis::summary::Options;
 use super::diff::ChangeListing;
 use super::values;
 use crate::launch::runs::Runner;
+use crate::launch::signals;
 use crate::view::text::printable;
 use crate::view::warn;
 
@@ -41,11 +42,12 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<u8> {
-    let mut runner = Runner::new()?;
+    let mut runner = Runner::new(&[arguments.base.clone(), arguments.new.clone()])?;
     let pairs = run_pairs(arguments, &mut runner);
     if let Some(signal) = runner.relay.stop_request() {
         warn(&format!("stopped by signal {signal}; nothing was compared"));
-        return Ok(128 + signal as u8);
+        drop(runner);
+        return Ok(signals::die_of(signal));
     }
     drop(runner);
 

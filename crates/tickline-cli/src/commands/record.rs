@@ -1,9 +1,8 @@
 use std::ffi::OsString;
 use std::fs;
 use std::io::{self, Write};
-use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
@@ -13,12 +12,15 @@ use tickline_analysis::summary::{self, Options};
 use tickline_format::layout::{LEDGER, MARKER};
 
 use super::{reading, values, wrong_usage};
-use crate::launch::hooks::{Hooks, Wishes};
+use crate::launch::hooks::{self, Hooks, Wishes};
 use crate::launch::library::Library;
 use crate::launch::log::LauncherLog;
 use crate::launch::salvage;
-use crate::launch::signals::Relay;
+use crate::launch::signals::{self, Relay};
 use crate::view::{self, warn};
+
+/// Where `execvp` looks without a `PATH`.
+const DEFAULT_SEARCH_PATH: &str = "/bin:/usr/bin";
 
 #[derive(clap::Args, Default)]
 pub struct Arguments {
@@ -67,15 +69,21 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<u8> {
+    record(&arguments).map(signals::end_like)
+}
+
+fn record(arguments: &Arguments) -> anyhow::Result<ExitStatus> {
     // First, while this is the only thread and before a write can raise SIGXFSZ.
-    let mut relay = Relay::new().context("cannot take over signals")?;
+    let mut relay = Relay::new(&arguments.command).context("cannot take over signals")?;
+    hooks::options::leave_outer_recording();
     let program = &arguments.command[0];
     // Before --force can delete anything.
-    which::which(program).map_err(|_| {
+    let search_path = std::env::var_os("PATH").unwrap_or_else(|| DEFAULT_SEARCH_PATH.into());
+    which::which_in(program, Some(search_path), ".").map_err(|_| {
         anyhow!("cannot run {}: there is no such program, or it is not executable", program.display())
     })?;
     let max_size = arguments.max_size.map_or_else(max_size_from_environment, |bytes| Ok(Some(bytes)))?;
-    let (shown, folder) = prepare_folder(&arguments)?;
+    let (shown, folder) = prepare_folder(arguments)?;
     if let Some(bytes) = max_size {
         internal::limit_folder(&folder, bytes).inspect_err(|_| remove_if_unused(&folder))?;
     }
@@ -83,7 +91,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<u8> {
     let library = Library::unpack().inspect_err(|error| {
         notes.push(format!("only a program's own Tickline ranges were recorded: {error:#}"))
     });
-    let mut command = command(&arguments, &folder);
+    let mut command = command(arguments, &folder);
     if let Ok(library) = &library {
         let wishes = Wishes {
             shapes: arguments.shapes,
@@ -96,23 +104,25 @@ pub fn run(arguments: Arguments) -> anyhow::Result<u8> {
         notes.extend(hooks.notes);
     }
     notes.iter().for_each(|note| warn(note));
-    notes.extend(option_notes(&arguments));
+    notes.extend(option_notes(arguments));
 
     let start = internal::sync_point();
-    pass_window(&mut command, &arguments, start.wall_ns);
+    pass_window(&mut command, arguments, start.wall_ns);
+    hooks::options::list_in(&mut command);
     let mut log = LauncherLog::begin(&folder, &arguments.command, start, notes)?;
     let mut child = relay.spawn(&mut command).map_err(|error| {
         log.discard();
         remove_if_unused(&folder);
         anyhow!("cannot run {}: {error}", program.display())
     })?;
+    relay.release_descriptors();
     let status = relay.wait(&mut child).context("cannot wait for the program")?;
     // From here on, nothing may change the exit status that the program has earned.
     let problems = [log.end(child.id(), status), salvage::bring_in_rings(&folder)];
     drop(relay);
     let table = (!arguments.quiet).then(|| print_table(&shown));
     problems.into_iter().chain(table).filter_map(Result::err).for_each(|error| warn(&format!("{error:#}")));
-    Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
+    Ok(status)
 }
 
 /// What a reader should know of the options that left something out.

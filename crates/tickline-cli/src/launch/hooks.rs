@@ -1,5 +1,7 @@
 //! The environment that has an unmodified program load `libtickline.so` and record.
 
+pub mod options;
+
 use std::env;
 use std::ffi::OsString;
 use std::path::Path;
@@ -72,7 +74,9 @@ impl Hooks {
     /// Puts `path` at the front of a list of paths, and keeps the user's own.
     fn prepend(&mut self, variable: &'static str, events: &str, path: &Path) {
         let theirs = env::var_os(variable).filter(|list| !list.is_empty());
-        let others = theirs.iter().flat_map(env::split_paths).filter(|other| other != path);
+        // An outer launcher may have another copy of the library, which would record everything again.
+        let is_ours = |other: &Path| other == path || other.ends_with("libtickline.so");
+        let others = theirs.iter().flat_map(env::split_paths).filter(|other| !is_ours(other));
         match env::join_paths([path.into()].into_iter().chain(others)) {
             Ok(list) => self.variables.push((variable, list)),
             Err(_) => self.notes.push(format!(

@@ -1,6 +1,6 @@
 //! Records shell commands one after another, and keeps only their summaries.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::PathBuf;
@@ -15,7 +15,7 @@ use tickline_analysis::change::Run;
 use tickline_analysis::input::Inputs;
 use tickline_analysis::summary::{self, Options};
 
-use super::hooks::{Hooks, Wishes};
+use super::hooks::{self, Hooks, Wishes};
 use super::library::Library;
 use super::salvage;
 use super::signals::Relay;
@@ -32,9 +32,10 @@ pub struct Runner {
 
 impl Runner {
     /// The process must have one thread.
-    pub fn new() -> anyhow::Result<Self> {
-        let mut relay = Relay::new().context("cannot take over signals")?;
+    pub fn new(scripts: &[OsString]) -> anyhow::Result<Self> {
+        let mut relay = Relay::new(scripts).context("cannot take over signals")?;
         relay.reaches_descendants = true;
+        hooks::options::leave_outer_recording();
         let scratch =
             TempDir::with_prefix("tickline-").context("cannot make a temporary folder; set TMPDIR")?;
         let library = Library::unpack()?;
@@ -61,6 +62,7 @@ impl Runner {
             .stdout(output.try_clone()?)
             .stderr(output);
         command.env(variables::OUTPUT, &folder).envs(self.hooks.variables.clone());
+        hooks::options::list_in(&mut command);
 
         let start = Instant::now();
         let mut child = self.relay.spawn(&mut command).context("cannot run bash")?;

@@ -64,6 +64,6 @@ pub fn kill_once_it_has(scratch: &Scratch, mut record: Command, name: &str) -> V
         || scratch.json(&["summary", "run"])["ops"].as_array().unwrap().iter().any(|row| row["name"] == name);
     (0..600).take_while(|_| !has_it()).for_each(|_| std::thread::sleep(Duration::from_millis(100)));
     succeed(Command::new("sh").args(["-c", "kill -s KILL $0", &pid]));
-    assert_eq!(child.wait().unwrap().code(), Some(128 + 9));
+    assert_eq!(super::shell_status(child.wait().unwrap()), 128 + 9);
     scratch.json(&["summary", "run"])
 }

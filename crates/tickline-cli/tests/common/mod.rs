@@ -6,8 +6,9 @@ pub mod devices;
 
 use std::env;
 use std::ffi::OsStr;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Command, ExitStatus, Output};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -51,7 +52,7 @@ impl Scratch {
     /// The exit status and standard error of `tickline`.
     pub fn failure(&self, arguments: &[&str]) -> (i32, String) {
         let output = self.tickline(arguments).output().unwrap();
-        (output.status.code().unwrap(), stderr(&output))
+        (shell_status(output.status), stderr(&output))
     }
 }
 
@@ -76,6 +77,11 @@ pub fn succeed(command: &mut Command) -> Output {
     let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
     assert!(output.status.success(), "{command:?}: {}\n{}", output.status, stderr(&output));
     output
+}
+
+/// What a shell shows in `$?`.
+pub fn shell_status(status: ExitStatus) -> i32 {
+    status.code().unwrap_or_else(|| 128 + status.signal().unwrap())
 }
 
 pub fn stderr(output: &Output) -> String {
