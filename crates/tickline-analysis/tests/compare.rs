@@ -9,14 +9,14 @@ use tickline_analysis::change::{
 };
 use tickline_analysis::input::Inputs;
 use tickline_analysis::model::Role;
-use tickline_analysis::summary::{self, Options, Row, StillOpen, Summary};
+use tickline_analysis::summary::{self, Options, Row, StepRow, StillOpen, Summary};
 
 const GATE: Gate = Gate { fail_above_pct: Some(5.0), min_share_pct: 0.1, totals: true };
 
-/// A real summary of one range, to be filled with other figures.
+/// A real summary of one range, which is a step, to be filled with other figures.
 static TEMPLATE: LazyLock<Summary> = LazyLock::new(|| {
     let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, r#"[{"ph":"X","name":"a","pid":1,"tid":1,"ts":1,"dur":1}]"#).unwrap();
+    std::fs::write(&file, r#"[{"ph":"X","name":"ProfilerStep#0","pid":1,"tid":1,"ts":1,"dur":1}]"#).unwrap();
     let inputs = Inputs::open(&[file.path().into()], tickline::internal::still_maps).unwrap();
     summary::summarize(&inputs, &Options::default()).unwrap()
 });
@@ -37,7 +37,16 @@ fn range(name: impl ToString, self_s: f64) -> Row {
 fn run(ops: Vec<Row>, unmarked_s: f64) -> Run {
     let sum = |role| ops.iter().filter(|row| row.role == role).filter_map(|row| row.figures.self_s).sum();
     let (host_s, device_s) = (sum(Role::Host), sum(Role::Device));
-    Run { wall_s: host_s + unmarked_s, summary: Summary { host_s, device_s, ops, ..TEMPLATE.clone() } }
+    Run {
+        wall_s: host_s + unmarked_s,
+        summary: Summary { host_s, device_s, ops, steps: Vec::new(), ..TEMPLATE.clone() },
+    }
+}
+
+fn with_steps(mut run: Run, durations_s: impl IntoIterator<Item = f64>) -> Run {
+    let step = |(duration_s, step)| StepRow { step, duration_s, ..TEMPLATE.steps[0] };
+    run.summary.steps = durations_s.into_iter().zip(0..).map(step).collect();
+    run
 }
 
 /// `make` gets whether the run is of the new command, the pair's number and a source of 1% noise.
@@ -63,7 +72,7 @@ fn when(is_new: bool, factor: f64) -> f64 {
     if is_new { factor } else { 1.0 }
 }
 
-/// 20 runs a side of 100 ranges, on a machine whose speed wanders and ramps by 10%, and that favours the
+/// 20 runs a side of 100 ranges and 15 steps, on a machine whose speed wanders and ramps by 10%, and that favours the
 /// second run of a pair. Each range has its own `noise` too. Range 0 of the new command is `slowdown` times as long.
 fn simulate(seed: usize, noise: impl Fn(&mut Rng) -> f64, slowdown: f64) -> Changes {
     let mut random = Rng::with_seed(seed as u64);
@@ -75,7 +84,8 @@ fn simulate(seed: usize, noise: impl Fn(&mut Rng) -> f64, slowdown: f64) -> Chan
             let mut time = |index: usize| {
                 sizes[index] * speed * warmth * noise(&mut random) * when(is_new && index == 0, slowdown)
             };
-            run((0..100).map(|index| range(index, time(index))).collect(), 0.0)
+            let run = run((0..100).map(|index| range(index, time(index))).collect(), 0.0);
+            with_steps(run, (0..15).map(|step| time(1) * [20.0, 3.0, 1.25].get(step).unwrap_or(&1.0)))
         });
         pair.rotate_left((!base_is_first).into());
         pair
@@ -176,6 +186,47 @@ fn a_slowdown_outside_all_ranges_fails_by_the_wall_time() {
     assert_eq!(of(&changes, "a").verdict, Verdict::Same);
     assert!(total(&changes, Sum::Wall).is_regression() && fails(&changes));
     assert_eq!(changes.findings, ["The run is slower, and most of the added time lies in no range."]);
+}
+
+/// A long start-up, and 30 steps of which each takes `factor` of its number times as long in the new command.
+fn judge_steps(factor: impl Fn(usize) -> f64) -> Changes {
+    judge(8, |is_new, _, noise| {
+        let run = run(vec![range("a", noise())], 1000.0 * noise());
+        with_steps(run, (0..30).map(|step| 0.1 * when(is_new, factor(step)) * noise()))
+    })
+}
+
+#[test]
+fn slower_steps_fail_however_long_the_start_up_is() {
+    let changes = judge_steps(|_| 1.5);
+    let step = total(&changes, Sum::Step);
+    assert!(fails(&changes) && step.is_regression() && !total(&changes, Sum::Wall).is_regression());
+    assert!((step.base_s - 0.1005).abs() < 1e-3 && (step.change_pct.unwrap() - 50.0).abs() < 1.0);
+    assert!(changes.findings[0].starts_with("The steady step is slower, but no range is"));
+    assert!(fails(&judge_steps(|step| if step % 10 == 5 { 4.0 } else { 1.0 })));
+}
+
+#[test]
+fn start_up_warm_up_and_exit_are_no_part_of_the_steady_step() {
+    let changes = judge_steps(|step| if [0, 1, 3, 29].contains(&step) { 50.0 } else { 1.0 });
+    assert_eq!((total(&changes, Sum::Step).verdict, fails(&changes)), (Verdict::Same, false));
+}
+
+#[test]
+fn commands_with_other_numbers_of_steps_are_judged_with_a_finding() {
+    let with_count = |count: usize| {
+        judge(8, |is_new, _, noise| {
+            with_steps(
+                run(vec![range("a", noise())], 0.0),
+                (0..if is_new { count } else { 9 }).map(|_| noise()),
+            )
+        })
+    };
+    for (count, verdict) in [(20, Verdict::Same), (0, Verdict::Removed)] {
+        let changes = with_count(count);
+        assert_eq!((total(&changes, Sum::Step).verdict, fails(&changes)), (verdict, false));
+        assert!(changes.findings[0].starts_with("The commands differ in their number of steps"));
+    }
 }
 
 #[test]

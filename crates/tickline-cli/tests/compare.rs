@@ -97,6 +97,27 @@ fn a_range_that_the_filter_names_is_judged_however_small() {
 }
 
 #[test]
+fn the_preparation_precedes_every_run_and_is_not_recorded() {
+    let Some(scratch) = with_phases() else { return };
+    let (prepare, script) = ("echo prepare >> order; sh phases 0", "echo run >> order; sh phases 0");
+    let (_, json, errors) = outcome(&scratch, &["--runs=2", "--json", "--prepare", prepare, script, script]);
+    let result: Value = serde_json::from_str(&json).expect(&errors);
+    assert_eq!([&op(&result, "solve")["base_count"], &op(&result, "solve")["new_count"]], [1, 1]);
+    assert_eq!(fs::read_to_string(scratch.path("order")).unwrap(), "prepare\nrun\n".repeat(6));
+}
+
+#[test]
+fn a_preparation_that_fails_or_is_interrupted_stops_the_comparison() {
+    let Some(scratch) = with_phases() else { return };
+    let prepared_by = |script| outcome(&scratch, &["--prepare", script, "touch ran", "touch ran"]);
+    let (status, _, errors) = prepared_by("echo no $((1 + 1)) caches; exit 4");
+    let causes = ["no 2 caches\n", "--prepare `echo", "exit status: 4"];
+    assert!(status == 1 && causes.iter().all(|cause| errors.contains(cause)), "{errors}");
+    assert_eq!(prepared_by("trap '' TERM; kill -s TERM $PPID").0, 128 + 15);
+    assert!(!scratch.path("ran").exists());
+}
+
+#[test]
 fn wrong_usage_runs_nothing() {
     let scratch = Scratch::new();
     for option in

@@ -62,6 +62,27 @@ new      0→1      0  50.0us     +50.0us    added
 }
 
 #[test]
+fn the_steady_step_is_a_total_in_every_form() {
+    let scratch = Scratch::new();
+    let names = [0, 1, 2, 3, 4, 5].map(|step| format!("ProfilerStep#{step}"));
+    for (file, durations) in [("a", [9000, 700, 100, 100, 100, 900]), ("b", [5000, 300, 150, 150, 150, 10])] {
+        let starts = (0..).step_by(10_000);
+        let steps = names.iter().zip(starts).zip(durations).map(|((name, ts), dur)| (name.as_str(), ts, dur));
+        write(&scratch, file, &Vec::from_iter(steps));
+    }
+    let totals = &scratch.json(&["diff", "a", "b"])["totals"];
+    assert_eq!(
+        [&totals[0]["verdict"], &totals[1]["name"], &totals[1]["verdict"]],
+        ["faster", "step", "slower"]
+    );
+    for form in [&["diff", "a", "b"][..], &["diff", "a", "b", "--markdown"]] {
+        let text = scratch.text(form);
+        let row = text.lines().find(|line| line.contains("steady step")).expect(&text);
+        assert!(["100us", "150us", "+50.0%"].iter().all(|cell| row.contains(cell)), "{row}");
+    }
+}
+
+#[test]
 fn a_window_and_a_filter_narrow_both_traces() {
     let diff = with_pair().json(&["diff", "a", "b", "--to", "400us", "--filter", "^so"]);
     assert_eq!(diff["ops"].as_array().unwrap().len(), 1);

@@ -2,7 +2,7 @@
 
 use super::interval::{CONFIDENCE_PCT, Estimator};
 use super::rows::{self, Series, means};
-use super::{Change, Changes, Evidence, LEAST_CHANGE_PCT, Row, Sum, Total, Trial, Verdict};
+use super::{Change, Changes, Evidence, LEAST_CHANGE_PCT, Row, Sum, Total, Trial, Verdict, steady};
 use crate::SCHEMA;
 use crate::health::Health;
 use crate::model::Role;
@@ -70,12 +70,13 @@ fn larger_mean(times: &[[f64; 2]]) -> f64 {
 }
 
 fn times_of(sum: Sum, pairs: &[Pair]) -> Vec<[f64; 2]> {
-    let time = |run: &Run| match sum {
-        Sum::Wall => run.wall_s,
-        Sum::Host => run.summary.host_s,
-        Sum::Device => run.summary.device_s,
+    let times = |pair: [&Run; 2]| match sum {
+        Sum::Wall => pair.map(|run| run.wall_s),
+        Sum::Host => pair.map(|run| run.summary.host_s),
+        Sum::Device => pair.map(|run| run.summary.device_s),
+        Sum::Step => steady::mean_steps(pair.map(|run| &run.summary)),
     };
-    pairs.iter().map(|pair| pair.each_ref().map(time)).collect()
+    pairs.iter().map(|pair| times(pair.each_ref())).collect()
 }
 
 impl Subject {
@@ -136,8 +137,9 @@ impl Subject {
 
 /// Judges each range by two or more `pairs`.
 pub fn compare(pairs: &[Pair], gate: &Gate) -> Changes {
-    let sums = [Sum::Wall, Sum::Host, Sum::Device].map(|sum| (sum, Subject::total(times_of(sum, pairs))));
-    let [wall_s, host_s, device_s] = sums.each_ref().map(|(_, sum)| larger_mean(&sum.times));
+    let sums =
+        [Sum::Wall, Sum::Host, Sum::Device, Sum::Step].map(|sum| (sum, Subject::total(times_of(sum, pairs))));
+    let [wall_s, host_s, device_s, _] = sums.each_ref().map(|(_, sum)| larger_mean(&sum.times));
     let sums: Vec<_> = sums.into_iter().filter(|(_, sum)| gate.totals && sum.runs != [0, 0]).collect();
     let summaries: Vec<_> = pairs.iter().map(|pair| pair.each_ref().map(|run| &run.summary)).collect();
     let ranges: Vec<(Series, Subject)> = (rows::line_up(&summaries).into_iter())
@@ -194,6 +196,11 @@ pub fn compare(pairs: &[Pair], gate: &Gate) -> Changes {
             "Runs that ended with ranges still open, whose time is in no row: {base} of the base, {new} of the new."
         ));
     }
+    let has_other_steps = |[base, new]: &Pair| base.summary.steps.len() != new.summary.steps.len();
+    if total(&totals, Sum::Step).is_some() && pairs.iter().all(has_other_steps) {
+        findings
+            .push("The commands differ in their number of steps, so a step may not be the same work.".into());
+    }
     Changes { schema: SCHEMA, trial: Some(trial), totals, ops, findings, health: health(pairs) }
 }
 
@@ -217,6 +224,11 @@ fn findings(totals: &[Total], ops: &[Row], runs: usize) -> Vec<String> {
         } else if count(&[Verdict::Slower, Verdict::Added]) == 0 {
             findings.push("The run is slower, but no single range is slower with confidence.".into());
         }
+    }
+    let has_slower_step = total(totals, Sum::Step).is_some_and(|step| step.verdict == Verdict::Slower);
+    if has_slower_step && count(&[Verdict::Slower, Verdict::Added]) == 0 {
+        findings
+            .push("The steady step is slower, but no range is; the added time may lie between them.".into());
     }
     if count(&[Verdict::Added, Verdict::Removed]) > 0 && count(&[Verdict::Slower, Verdict::Faster]) > 0 {
         findings

@@ -1,6 +1,6 @@
 //! One trace against another.
 
-use super::{Change, Changes, LEAST_CHANGE_PCT, Row, Sum, Total, Verdict, rows};
+use super::{Change, Changes, LEAST_CHANGE_PCT, Row, Sum, Total, Verdict, rows, steady};
 use crate::SCHEMA;
 use crate::health::Health;
 use crate::summary::Summary;
@@ -26,11 +26,15 @@ pub fn diff(base: &Summary, new: &Summary) -> Changes {
     };
     let mut ops: Vec<Row> = rows::line_up(&[[base, new]]).iter().map(row).collect();
     rows::sort(&mut ops, |_| ());
-    let totals = [(Sum::Host, [base.host_s, new.host_s]), (Sum::Device, [base.device_s, new.device_s])]
-        .into_iter()
-        .filter(|(_, times)| *times != [0.0; 2])
-        .map(|(name, times)| Total { name, change: change(times, times.map(|time| time > 0.0)) })
-        .collect();
+    let totals = [
+        (Sum::Host, [base.host_s, new.host_s]),
+        (Sum::Device, [base.device_s, new.device_s]),
+        (Sum::Step, steady::mean_steps([base, new])),
+    ]
+    .into_iter()
+    .filter(|(_, times)| *times != [0.0; 2])
+    .map(|(name, times)| Total { name, change: change(times, times.map(|time| time > 0.0)) })
+    .collect();
 
     let mut health = Health::default();
     health.note(NO_SIGNIFICANCE);

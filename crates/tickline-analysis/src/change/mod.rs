@@ -4,6 +4,7 @@ mod compare;
 mod diff;
 mod interval;
 mod rows;
+mod steady;
 
 use serde::Serialize;
 
@@ -68,6 +69,8 @@ pub enum Sum {
     Host,
     /// All device work.
     Device,
+    /// The mean step, apart from start-up and warm-up.
+    Step,
 }
 
 /// The ranges of one name.

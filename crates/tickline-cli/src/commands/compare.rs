@@ -1,7 +1,7 @@
 use std::ffi::OsString;
 use std::io::{self, Write};
 
-use anyhow::anyhow;
+use anyhow::{Context, anyhow, ensure};
 use clap::builder::ArgPredicate;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use tickline_analysis::change::{self, Gate, Pair};
@@ -30,7 +30,10 @@ pub struct Arguments {
     /// How often to run each command first, without counting it
     #[arg(long, value_name = "N", default_value_t = 1)]
     warmup: u16,
-    /// Exit with status 3 if a range, or the whole run, is slower by more than this with confidence
+    /// A shell command to run before each run, untimed and unrecorded, as to reset files or caches
+    #[arg(long, value_name = "CMD")]
+    prepare: Option<OsString>,
+    /// Exit with status 3 if a range, the steady step or the whole run is slower by more than this with confidence
     #[arg(long, value_name = "PCT", value_parser = values::percent)]
     fail_above: Option<f64>,
     /// Do not judge a range that has less of the time than this; with --filter, the default is 0
@@ -65,6 +68,11 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<u8> {
     Ok(REGRESSION)
 }
 
+fn check_not_stopped(runner: &mut Runner) -> anyhow::Result<()> {
+    ensure!(runner.relay.stop_request().is_none(), "it was interrupted");
+    Ok(())
+}
+
 fn run_pairs(arguments: &Arguments, runner: &mut Runner) -> anyhow::Result<Vec<Pair>> {
     let options = Options { filter: arguments.output.filter.clone(), ..Options::default() };
     let warmup = usize::from(arguments.warmup);
@@ -84,8 +92,14 @@ fn run_pairs(arguments: &Arguments, runner: &mut Runner) -> anyhow::Result<Vec<P
         cause.context(format!("cannot compare `{}`", scripts[side].display()))
     };
     let mut run = |side: usize| {
+        if let Some(script) = &arguments.prepare {
+            let prepared =
+                runner.prepare(script).with_context(|| format!("--prepare `{}`", script.display()));
+            check_not_stopped(runner)?;
+            prepared.map_err(|cause| refuse(side, &runner.output().unwrap_or_default(), cause))?;
+        }
         let run = runner.run(scripts[side], &options);
-        anyhow::ensure!(runner.relay.stop_request().is_none(), "it was interrupted");
+        check_not_stopped(runner)?;
         bar.inc(1);
         outputs[side] = runner.output().unwrap_or_default();
         run.map_err(|cause| refuse(side, &outputs[side], cause))

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::time::Instant;
 
 use anyhow::{Context, ensure};
@@ -48,32 +48,38 @@ impl Runner {
         self.scratch.path().join("output")
     }
 
+    fn shell(&self, script: &OsStr) -> io::Result<Command> {
+        let output = File::create(self.output_path())?;
+        let mut command = Command::new("bash");
+        // A program that fails in the middle of a pipeline would look fast.
+        command.args(["-o", "pipefail", "-c"]).arg(script);
+        command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
+        Ok(command)
+    }
+
+    fn finish(&mut self, command: &mut Command) -> anyhow::Result<ExitStatus> {
+        let mut child = self.relay.spawn(command).context("cannot run bash")?;
+        self.relay.wait(&mut child).context("cannot wait for it")
+    }
+
+    /// Runs a script that is neither timed nor recorded.
+    pub fn prepare(&mut self, script: &OsStr) -> anyhow::Result<()> {
+        require_success(self.finish(self.shell(script)?.env_remove(variables::OUTPUT))?)
+    }
+
     /// A run that failed, recorded nothing or lost events is an error, since it would look fast.
     pub fn run(&mut self, script: &OsStr, options: &Options) -> anyhow::Result<Run> {
         // The same path for every run, because the size of the environment can change a program's speed.
         let folder = internal::prepare_folder(&self.scratch.path().join("run.tickline"), IfExists::Refuse)?;
-        let output = File::create(self.output_path())?;
-        let mut command = Command::new("bash");
-        // A program that fails in the middle of a pipeline would look fast.
-        command
-            .args(["-o", "pipefail", "-c"])
-            .arg(script)
-            .stdin(Stdio::null())
-            .stdout(output.try_clone()?)
-            .stderr(output);
+        let mut command = self.shell(script)?;
         command.env(variables::OUTPUT, &folder).envs(self.hooks.variables.clone());
         hooks::options::list_in(&mut command);
 
         let start = Instant::now();
-        let mut child = self.relay.spawn(&mut command).context("cannot run bash")?;
-        let status = self.relay.wait(&mut child).context("cannot wait for it")?;
+        let status = self.finish(&mut command)?;
         let wall_s = start.elapsed().as_secs_f64();
         salvage::bring_in_rings(&folder)?;
-        let hint = match status.code() == Some(128 + libc::SIGPIPE) {
-            true => ", as when `head` closes a pipe early; begin it with `set +o pipefail;` to allow that",
-            false => "",
-        };
-        ensure!(status.success(), "it failed with {status}{hint}");
+        require_success(status)?;
 
         let summary =
             summary::summarize(&Inputs::open(std::slice::from_ref(&folder), internal::still_maps)?, options)?;
@@ -97,4 +103,13 @@ impl Runner {
         file.take(SHOWN_OUTPUT_BYTES).read_to_end(&mut bytes)?;
         Ok(if skipped > 0 { "…" } else { "" }.to_owned() + &String::from_utf8_lossy(&bytes))
     }
+}
+
+fn require_success(status: ExitStatus) -> anyhow::Result<()> {
+    let hint = match status.code() == Some(128 + libc::SIGPIPE) {
+        true => ", as when `head` closes a pipe early; begin it with `set +o pipefail;` to allow that",
+        false => "",
+    };
+    ensure!(status.success(), "it failed with {status}{hint}");
+    Ok(())
 }

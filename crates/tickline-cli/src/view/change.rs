@@ -76,6 +76,7 @@ fn total_columns(totals: &[Total]) -> Vec<Column> {
         Sum::Wall => "wall time".into(),
         Sum::Host => "all host ranges".into(),
         Sum::Device => "all device work".into(),
+        Sum::Step => "steady step".into(),
     };
     let changes: Vec<Change> = totals.iter().map(|total| total.change).collect();
     [Column::text("name", totals.iter().map(name))].into_iter().chain(change_columns(&changes)).collect()
