@@ -8,6 +8,9 @@ pub const MARKER: &str = "TICKLINE";
 /// The prefix of the empty files with which the launchers of one job claim their ranks.
 pub const CLAIM_PREFIX: &str = "claim-";
 
+/// The [roster](crate::roster) of the recording's streams.
+pub const ROSTER: &str = "STREAMS";
+
 /// The [ledger](crate::ledger) of a recording that has a size limit.
 pub const LEDGER: &str = "LEDGER";
 
@@ -16,7 +19,7 @@ pub const PENDING_PREFIX: &str = "pending-";
 
 /// Whether a file of this name belongs to the recording that it is in.
 pub fn is_ours(name: &str) -> bool {
-    [MARKER, LEDGER].contains(&name)
+    [MARKER, ROSTER, LEDGER].contains(&name)
         || [CLAIM_PREFIX, PENDING_PREFIX].iter().any(|prefix| name.starts_with(prefix))
         || StreamFile::parse(name).is_some()
 }

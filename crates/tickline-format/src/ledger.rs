@@ -45,6 +45,18 @@ pub struct Ledger {
     /// Processes that found no room to start a stream.
     #[prost(uint64, tag = "9")]
     pub refused: u64,
+    /// Streams that have steps, and have not passed the last one that is wanted.
+    #[prost(uint64, tag = "10")]
+    pub awaiting_steps: u64,
+    /// Some stream has passed it.
+    #[prost(bool, tag = "11")]
+    pub has_passed_steps: bool,
+    /// A process that has no steps has stopped storing since, so as not to push the wanted ones out.
+    #[prost(bool, tag = "12")]
+    pub has_given_way: bool,
+    /// Steps were wanted again after that.
+    #[prost(bool, tag = "13")]
+    pub gave_way_too_soon: bool,
 }
 
 /// Sums over streams that were shed whole.
@@ -126,9 +138,14 @@ impl Ledger {
 
     /// The ledger of the recording in `folder`, if it has a limit. This takes no lock.
     pub fn of(folder: &Path) -> io::Result<Option<Self>> {
+        Self::read_by(folder, |path| std::fs::read(path))
+    }
+
+    /// As [`Self::of`], with another way to read a file.
+    pub fn read_by(folder: &Path, read: impl Fn(&Path) -> io::Result<Vec<u8>>) -> io::Result<Option<Self>> {
         // A read can overlap a write.
         for _ in 0..100 {
-            let bytes = match std::fs::read(folder.join(LEDGER)) {
+            let bytes = match read(&folder.join(LEDGER)) {
                 Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
                 read => read?,
             };

@@ -2,10 +2,9 @@
 //!
 //! This crate is internal: the file format is stable, its Rust interface is not.
 
-#![forbid(unsafe_code)]
-
 pub mod block;
 pub mod color;
+mod compressor;
 pub mod device;
 pub mod entry;
 pub mod layout;
@@ -13,10 +12,11 @@ pub mod ledger;
 pub mod planes;
 pub mod record;
 pub mod ring;
+pub mod roster;
 pub mod segment;
 
 /// The format version that this build writes, and the newest that it reads.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// Ranges nested deeper than this on one thread are dropped and counted.
 pub const MAX_DEPTH: usize = 65_536;

@@ -8,8 +8,14 @@ use std::io;
 
 use wide::bytemuck::{cast, cast_slice, cast_slice_mut};
 use wide::u8x16;
-use zstd::bulk::{Compressor, Decompressor};
-use zstd::zstd_safe::{CParameter, ParamSwitch};
+use zstd::bulk::Decompressor;
+use zstd::zstd_safe::ParamSwitch;
+use zstd::zstd_safe::zstd_sys::ZSTD_cParameter as Parameter;
+
+use crate::compressor::Compressor;
+
+/// `ZSTD_c_literalCompressionMode`, which is a macro.
+const LITERAL_COMPRESSION_MODE: Parameter = Parameter::ZSTD_c_experimentalParam5;
 
 /// The words that are transposed together.
 const GROUP: usize = 16;
@@ -49,15 +55,16 @@ fn is_dense(second_tick_plane: &[u8x16]) -> bool {
 
 /// Compresses words, reusing its buffers.
 pub struct Encoder {
-    zstd: Compressor<'static>,
+    zstd: Compressor,
     planes: Vec<u8x16>,
 }
 
 impl Encoder {
     /// Fails only if zstd cannot allocate.
     pub fn new() -> io::Result<Self> {
-        let mut zstd = Compressor::new(1)?;
-        zstd.set_parameter(CParameter::MinMatch(7))?;
+        let mut zstd = Compressor::new()?;
+        zstd.set(Parameter::ZSTD_c_compressionLevel, 1)?;
+        zstd.set(Parameter::ZSTD_c_minMatch, 7)?;
         Ok(Self { zstd, planes: Vec::new() })
     }
 
@@ -73,18 +80,15 @@ impl Encoder {
 
         let is_dense = is_dense(planes[1]);
         let entropy_coding = if is_dense { ParamSwitch::Disable } else { ParamSwitch::Enable };
-        self.zstd.set_parameter(CParameter::LiteralCompressionMode(entropy_coding))?;
+        self.zstd.set(LITERAL_COMPRESSION_MODE, entropy_coding as i32)?;
         for (index, (plane, bits)) in planes.iter().zip(bits_used).enumerate() {
             let start = out.len() + size_of::<u32>();
             out.resize(start, 0);
             if bits != 0 {
                 // Matches in tick noise cost much time and save little space, so zstd seldom looks for one.
                 let is_noise = index == 0 || (index == 1 && !is_dense);
-                self.zstd.set_parameter(CParameter::TargetLength(if is_noise { 2048 } else { 0 }))?;
-                out.reserve(zstd::zstd_safe::compress_bound(words.len()));
-                let mut frame = io::Cursor::new(&mut *out);
-                frame.set_position(start as u64);
-                let length = self.zstd.compress_to_buffer(&cast_slice(plane)[..words.len()], &mut frame)?;
+                self.zstd.set(Parameter::ZSTD_c_targetLength, if is_noise { 2048 } else { 0 })?;
+                let length = self.zstd.compress(&cast_slice(plane)[..words.len()], out)?;
                 out[start - size_of::<u32>()..start].copy_from_slice(&(length as u32).to_le_bytes());
             }
         }

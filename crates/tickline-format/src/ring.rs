@@ -16,6 +16,8 @@ pub const META_LANE: u64 = 0;
 pub const MAGIC: u64 = u64::from_le_bytes(*b"TICKRING");
 const PACKED_MAGIC: u64 = u64::from_le_bytes(*b"TICKPACK");
 const HEADER_WORDS: usize = header::TALLIES + Tally::COUNT;
+/// A copy can overlap a store, but damage is still there the next time.
+const COPY_ATTEMPTS: usize = 8;
 
 /// Indexes of the header's words.
 pub mod header {
@@ -35,10 +37,9 @@ pub mod header {
 
 /// Indexes of a chunk's words.
 pub mod chunk {
-    /// Zero while free. Otherwise a ticket that no other use of a chunk has, shifted left by two, with the
-    /// flags below.
+    /// [`FREE`], or a ticket that no other use of a chunk has, shifted left by two, with the flags below.
     pub const STATE: usize = 0;
-    /// How many words of records are complete.
+    /// How many words of records are complete, with their checksum above that. One store publishes both.
     pub const USED: usize = 1;
     /// The first of the words of a [`Place`](super::Place).
     pub const PLACE: usize = 2;
@@ -49,6 +50,27 @@ pub mod chunk {
     pub const SEALED: u64 = 1;
     /// Flag: the thread has ended.
     pub const LAST: u64 = 2;
+    /// The state of a free chunk. It is not zero, since that is what a lost page reads as.
+    pub const FREE: u64 = u64::from_le_bytes(*b"TICKFREE");
+
+    const COUNT_MASK: u64 = 0xffff;
+
+    /// The number of words in a value of [`USED`].
+    #[inline(always)]
+    pub const fn count_of(used: u64) -> u64 {
+        used & COUNT_MASK
+    }
+
+    #[inline(always)]
+    pub(super) const fn checksum_of(word: u64) -> u64 {
+        word.wrapping_mul(0x9e37_79b9_7f4a_7c15) & !COUNT_MASK
+    }
+
+    /// What [`USED`] becomes with one more `word`.
+    #[inline(always)]
+    pub const fn used_with(used: u64, word: u64) -> u64 {
+        used.wrapping_add(1).wrapping_add(checksum_of(word))
+    }
 }
 
 /// Where a chunk's words belong.
@@ -73,6 +95,11 @@ impl Place {
         [lane, tid.into(), position, base_tick, anchor.tick, anchor.monotonic_ns]
     }
 
+    /// The value of [`chunk::USED`] for a chunk in this place that has no records yet.
+    pub fn first_used(self) -> u64 {
+        self.to_words().into_iter().chain([MAGIC]).map(chunk::checksum_of).fold(0, u64::wrapping_add)
+    }
+
     /// The inverse of [`Self::to_words`].
     pub fn from_words([lane, tid, position, base_tick, tick, monotonic_ns]: [u64; 6]) -> Self {
         Self { lane, tid: tid as u32, position, base_tick, anchor: Anchor { tick, monotonic_ns } }
@@ -88,23 +115,54 @@ pub struct ChunkCopy {
     pub words: Vec<u64>,
 }
 
+impl ChunkCopy {
+    /// The value of [`chunk::USED`] in this format version. Version 1 has no checksum.
+    fn used(&self, version: u64) -> u64 {
+        match version {
+            1 => self.words.len() as u64,
+            _ => self.words.iter().copied().fold(self.place.first_used(), chunk::used_with),
+        }
+    }
+}
+
+/// What was found in the place of a chunk.
+#[derive(Debug)]
+pub enum Slot {
+    /// It is free or was reused meanwhile. Its words are then in a segment.
+    Free,
+    /// Its state is zero, as before the ring takes it into use.
+    Blank,
+    /// Its checksum is wrong.
+    Damaged,
+    /// It is in use.
+    Used(ChunkCopy),
+}
+
 /// Copies a chunk that another process may be filling or reusing, through `read(first word, words)`.
-///
-/// `None` means that it is free or was reused meanwhile; its words are then in a segment.
 pub fn copy_chunk<E>(
+    version: u64,
     mut read: impl FnMut(usize, &mut [u64]) -> Result<(), E>,
-) -> Result<Option<ChunkCopy>, E> {
+) -> Result<Slot, E> {
     let (mut before, mut used, mut place, mut after) = ([0], [0], [0; 6], [0]);
     read(chunk::STATE, &mut before)?;
-    if before == [0] {
-        return Ok(None);
+    match before {
+        [0] if version > 1 => return Ok(Slot::Blank),
+        [0 | chunk::FREE] => return Ok(Slot::Free),
+        _ => {}
     }
     read(chunk::USED, &mut used)?;
-    let mut words = vec![0; used[0].min((SLOT_WORDS - chunk::RECORDS) as u64) as usize];
+    let mut words = vec![0; (chunk::count_of(used[0]) as usize).min(SLOT_WORDS - chunk::RECORDS)];
     read(chunk::PLACE, &mut place)?;
     read(chunk::RECORDS, &mut words)?;
     read(chunk::STATE, &mut after)?;
-    Ok((before[0] >> 2 == after[0] >> 2).then(|| ChunkCopy { place: Place::from_words(place), words }))
+    let copy = ChunkCopy { place: Place::from_words(place), words };
+    Ok(if before[0] >> 2 != after[0] >> 2 {
+        Slot::Free
+    } else if copy.used(version) == used[0] {
+        Slot::Used(copy)
+    } else {
+        Slot::Damaged
+    })
 }
 
 /// A copy of a ring.
@@ -120,7 +178,9 @@ pub struct Snapshot {
     pub tallies: Tallies,
     /// The chunks in use, in no order.
     pub chunks: Vec<ChunkCopy>,
-    /// Whether the file has every chunk that its header announces.
+    /// How many more chunks were left out as damaged.
+    pub damaged_chunks: u64,
+    /// Whether the file has every chunk that its header announces, and none is damaged.
     pub whole: bool,
 }
 
@@ -134,7 +194,7 @@ pub fn snapshot(file: &mut (impl Read + Seek)) -> io::Result<Snapshot> {
 }
 
 fn copy_into(snapshot: &mut Snapshot, file: &mut (impl Read + Seek)) -> io::Result<()> {
-    let mut bytes = Vec::new();
+    let (mut bytes, file_words) = (Vec::new(), (file.seek(SeekFrom::End(0))? / 8) as usize);
     let mut read = |first: usize, words: &mut [u64]| {
         bytes.resize(words.len(), [0; 8]);
         file.seek(SeekFrom::Start(first as u64 * 8))?;
@@ -153,17 +213,41 @@ fn copy_into(snapshot: &mut Snapshot, file: &mut (impl Read + Seek)) -> io::Resu
     snapshot.failure = words[header::FAILURE] as i32;
     snapshot.tallies.counts = words[header::TALLIES..].to_vec();
     let mut start = if is_packed { HEADER_WORDS } else { SLOT_WORDS };
-    for _ in 0..words[header::CHUNKS] {
-        let copy = copy_chunk(|first, words| read(start + first, words))?;
-        start += match &copy {
-            Some(copy) if is_packed => chunk::RECORDS + copy.words.len(),
-            None if is_packed => return Ok(()),
-            _ => SLOT_WORDS,
-        };
-        snapshot.chunks.extend(copy);
+    // The file's length counts too, in case the header's number is damaged or about to be raised.
+    let has_more = |start| start + if is_packed { chunk::RECORDS } else { SLOT_WORDS } <= file_words;
+    for index in 0.. {
+        let is_announced = index < words[header::CHUNKS];
+        if !is_announced && !has_more(start) {
+            break;
+        }
+        let mut copy = || copy_chunk(snapshot.version, |first, words| read(start + first, words));
+        let mut slot = copy();
+        for _ in 1..COPY_ATTEMPTS {
+            slot = if matches!(slot, Ok(Slot::Damaged)) { copy() } else { slot };
+        }
+        let mut length = SLOT_WORDS;
+        match slot {
+            // Growth that fails is taken back.
+            Err(_) if !is_announced && !is_packed => break,
+            Err(error) => return Err(error),
+            Ok(Slot::Used(copy)) => {
+                length = if is_packed { chunk::RECORDS + copy.words.len() } else { length };
+                snapshot.chunks.push(copy);
+            }
+            Ok(_) if is_packed => {
+                snapshot.damaged_chunks += 1;
+                return Ok(());
+            }
+            Ok(Slot::Free) => {}
+            Ok(Slot::Blank) => snapshot.damaged_chunks += u64::from(is_announced),
+            Ok(Slot::Damaged) => snapshot.damaged_chunks += 1,
+        }
+        start += length;
+        if is_announced {
+            read(start - 1, &mut [0])?;
+        }
     }
-    read(start - 1, &mut [0])?;
-    snapshot.whole = true;
+    snapshot.whole = snapshot.damaged_chunks == 0;
     Ok(())
 }
 
@@ -175,8 +259,8 @@ impl Snapshot {
         (words[header::CHUNKS], words[header::BLOCKS]) = (self.chunks.len() as u64, self.blocks);
         words[header::FAILURE] = self.failure as u64;
         words.extend(&self.tallies.counts);
-        for ChunkCopy { place, words: records } in &self.chunks {
-            words.extend([chunk::SEALED, records.len() as u64]);
+        for copy @ ChunkCopy { place, words: records } in &self.chunks {
+            words.extend([chunk::SEALED, copy.used(self.version)]);
             words.extend(place.to_words().iter().chain(records));
         }
         words.extend(words.len().is_multiple_of(SLOT_WORDS).then_some(0));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use tickline::Domain;
-use tickline::internal::MAX_TEXT_BYTES;
+use tickline::internal::{MAX_TEXT_BYTES, has_room_for};
 
 use crate::registry::locked;
 
@@ -25,7 +25,7 @@ pub fn create(name: &[u8]) -> DomainHandle {
     locked(&DOMAINS, |domains| {
         Some(match domains.get(&*name) {
             Some(known) => *known,
-            None if domains.len() >= MAX_DOMAINS => &PAST_THE_LIMIT,
+            None if domains.len() >= MAX_DOMAINS || !has_room_for(0) => &PAST_THE_LIMIT,
             None => {
                 let new: &Domain = Box::leak(Box::new(Domain::new(name.into_owned().leak())));
                 *domains.entry(new.name()).or_insert(new)

@@ -8,7 +8,11 @@ mod collector;
 mod devices;
 mod domains;
 mod events;
+mod heap;
 mod itt;
 mod nvtx;
 mod pytorch;
 mod registry;
+
+#[global_allocator]
+static HEAP: heap::Heap = heap::Heap;

@@ -60,8 +60,8 @@ pub fn register(handle: DomainHandle, text: &[u8]) -> &'static Registered {
     let registered = with_registry(|registry| {
         let strings = registry.strings.entry(domain(handle).name()).or_default();
         strings.get(text).copied().or_else(|| {
-            registry.string_count =
-                Some(registry.string_count + 1).filter(|&count| count <= MAX_DYNAMIC_NAMES)?;
+            registry.string_count = Some(registry.string_count + 1)
+                .filter(|&count| count <= MAX_DYNAMIC_NAMES && internal::has_room_for(0))?;
             let text: &[u8] = text.to_vec().leak();
             Some(
                 *strings
@@ -87,7 +87,8 @@ fn category_slot(domain: Domain, category: u32) -> Option<&'static CategorySlot>
 /// The first name given to a category stays.
 pub fn name_category(handle: DomainHandle, category: u32, name: &[u8]) {
     with_registry(|Registry { category_count, .. }| {
-        let slot = category_slot(domain(handle), category).filter(|_| *category_count < MAX_CATEGORIES)?;
+        let slot = category_slot(domain(handle), category)
+            .filter(|_| *category_count < MAX_CATEGORIES && internal::has_room_for(0))?;
         Some(slot.get_or_init(|| {
             *category_count += 1;
             (domain(handle), category, within_limit(name).to_vec().leak())

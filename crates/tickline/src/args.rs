@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use arrayvec::ArrayVec;
+use smallvec::SmallVec;
 use tickline_format::entry::Tally;
 use tickline_format::record::{self, head, kind};
 
@@ -12,6 +12,9 @@ use crate::recorder::thread;
 const MAX_KEY_BYTES: usize = 256;
 /// With the event itself, this fits in a chunk.
 const MAX_WORDS: usize = 768;
+/// More than these go to the heap, since a thread's stack may be as small as 16 KiB.
+const STACK_WORDS: usize = 128;
+const STACK_LABEL_BYTES: usize = 512;
 /// A record's first word and the distance to its owner.
 const PREFIX_WORDS: usize = 2;
 
@@ -56,7 +59,7 @@ impl<'a> From<&'a String> for Value<'a> {
 pub type Arg<'a> = (&'a str, Value<'a>);
 
 /// The arguments of one event. What goes past a limit is cut or left out, and counted.
-pub struct Args(ArrayVec<u64, MAX_WORDS>);
+pub struct Args(SmallVec<[u64; STACK_WORDS]>);
 
 /// Hands the encoded arguments to `store`.
 ///
@@ -67,7 +70,7 @@ pub fn encode<R>(
     args: &[Arg<'_>],
     store: impl FnOnce(&mut Args) -> R,
 ) -> R {
-    let mut encoded = Args(ArrayVec::new());
+    let mut encoded = Args(SmallVec::new());
     encoded.0.extend([0; PREFIX_WORDS]);
     if let Some(label) = label {
         encoded.add_label(label);
@@ -84,7 +87,8 @@ impl Args {
             number => number,
         };
         let before = self.0.len();
-        let fits = record::arg_words(kept_key, kept_value).all(|word| self.0.try_push(word).is_ok());
+        self.0.extend(record::arg_words(kept_key, kept_value));
+        let fits = self.0.len() <= MAX_WORDS;
         if !fits {
             self.0.truncate(before);
         }
@@ -96,14 +100,15 @@ impl Args {
 
     fn add_label(&mut self, label: fmt::Arguments<'_>) {
         /// Holds one byte too many, so that the cut is noticed.
-        struct Text(ArrayVec<u8, { MAX_TEXT_BYTES + 1 }>);
+        struct Text(SmallVec<[u8; STACK_LABEL_BYTES]>);
         impl Write for Text {
             fn write_str(&mut self, text: &str) -> fmt::Result {
-                let fitting = &text.as_bytes()[..text.len().min(self.0.remaining_capacity())];
-                self.0.try_extend_from_slice(fitting).map_err(|_| fmt::Error)
+                self.0
+                    .extend_from_slice(&text.as_bytes()[..text.len().min(MAX_TEXT_BYTES + 1 - self.0.len())]);
+                Ok(())
             }
         }
-        let mut text = Text(ArrayVec::new());
+        let mut text = Text(SmallVec::new());
         // A `Display` that fails leaves what it wrote so far.
         let _ = text.write_fmt(label);
         self.add(b"label", record::Value::Text(&text.0));

@@ -19,6 +19,17 @@ pub enum Error {
         /// The folder.
         folder: PathBuf,
     },
+    /// The recording that was to be replaced is still being written.
+    #[error("{} is still being written by process {pid} on {host}; let that end, or choose another folder", folder.display())]
+    #[non_exhaustive]
+    InUse {
+        /// The folder.
+        folder: PathBuf,
+        /// The id of one process that writes to it.
+        pid: u32,
+        /// That process's host.
+        host: String,
+    },
     /// The path holds something else, which is never written to or replaced.
     #[error("{} exists and is not a recording; choose a new or empty folder", folder.display())]
     #[non_exhaustive]

@@ -1,16 +1,17 @@
 //! Makes or joins a recording's folder.
 
-use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{env, thread};
+use std::{env, fs, thread};
 
+use rustix::fs::{FlockOperation, flock};
 use tickline_format::layout::{CLAIM_PREFIX, MARKER, is_ours};
 
-use crate::Error;
+use crate::os::guarded::{self, GuardedFile, OFlags};
 use crate::recorder::limit::{Limit, SMALLEST_MAX_SIZE};
 use crate::recorder::rank;
+use crate::{Error, occupants};
 
 const MARKER_TITLE: &str = "A Tickline recording. Read it with `tickline summary`.\n";
 
@@ -26,7 +27,7 @@ pub enum IfExists {
     Refuse,
     /// Add to it.
     Append,
-    /// Delete it first.
+    /// Delete it first, or fail with [`Error::InUse`] if it is still being written.
     Replace,
 }
 
@@ -70,41 +71,40 @@ fn found(folder: &Path, member: Option<&Member>) -> Result<bool, Error> {
         _ => Error::io(folder)(error),
     })?;
     // Listed before the marker is looked for, because a founder makes the marker before anything else.
-    let is_empty = fs::read_dir(folder).map_err(Error::io(folder))?.next().is_none();
+    let is_empty = guarded::list(folder).map_err(Error::io(folder))?.is_empty();
     if !is_empty {
         return if folder.join(MARKER).is_file() { Ok(false) } else { Err(not_a_recording()) };
     }
-    match File::create_new(folder.join(MARKER)) {
+    match guarded::write(&folder.join(MARKER), OFlags::EXCL, marker_text(member).as_bytes()) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
-        made => made
-            .and_then(|mut file| file.write_all(marker_text(member).as_bytes()))
-            .map(|()| true)
-            .map_err(Error::io(folder)),
+        made => made.map(|()| true).map_err(Error::io(folder)),
     }
 }
 
 /// Takes the member's place in the folder's job. A place that is taken shows an earlier run of the same job.
 fn claim(folder: &Path, member: &Member) -> bool {
     let written = (0..200).find_map(|_| {
-        let text = fs::read_to_string(folder.join(MARKER)).ok().filter(|text| !text.is_empty());
+        let text = guarded::read(&folder.join(MARKER))
+            .ok()
+            .and_then(|bytes| String::from_utf8(bytes).ok())
+            .filter(|text| !text.is_empty());
         text.or_else(|| {
             thread::sleep(Duration::from_millis(10));
             None
         })
     });
     let same_job = written.is_some_and(|text| member.job_names.iter().any(|name| text.contains(name)));
-    same_job && File::create_new(folder.join(&member.claim)).is_ok()
+    same_job && guarded::write(&folder.join(&member.claim), OFlags::EXCL, &[]).is_ok()
 }
 
 /// Deletes the recording's own files, and makes the folder this run's.
 fn replace(folder: &Path, member: Option<&Member>) -> io::Result<()> {
-    for file in fs::read_dir(folder)? {
-        let file = file?;
-        if file.file_name().to_str().is_some_and(|name| is_ours(name) && name != MARKER) {
-            fs::remove_file(file.path())?;
+    for name in guarded::list(folder)? {
+        if name.to_str().is_some_and(|name| is_ours(name) && name != MARKER) {
+            fs::remove_file(folder.join(name))?;
         }
     }
-    fs::write(folder.join(MARKER), marker_text(member))
+    guarded::write(&folder.join(MARKER), OFlags::TRUNC, marker_text(member).as_bytes())
 }
 
 /// Makes `folder` ready for a new run, and gives its absolute path.
@@ -113,13 +113,16 @@ pub fn prepare(folder: &Path, if_exists: IfExists) -> Result<PathBuf, Error> {
     let is_member = || member.as_ref().is_some_and(|member| claim(folder, member));
     let founded = found(folder, member.as_ref())?;
     // Ranks take turns here, or one could delete what another has just begun. Not every file system locks.
-    let turn = File::options().append(true).open(folder.join(MARKER)).map_err(Error::io(folder))?;
-    let _ = turn.lock();
+    let turn = GuardedFile::open(&folder.join(MARKER), OFlags::WRONLY).map_err(Error::io(folder))?;
+    let _ = turn.with(|file| flock(file, FlockOperation::LockExclusive));
     if !(is_member() || founded) {
         match if_exists {
             IfExists::Refuse => return Err(Error::Exists { folder: folder.into() }),
             IfExists::Append => {}
             IfExists::Replace => {
+                if let Some(writer) = occupants::any_writer(folder).map_err(Error::io(folder))? {
+                    return Err(Error::InUse { folder: folder.into(), pid: writer.pid, host: writer.host });
+                }
                 replace(folder, member.as_ref()).map_err(Error::io(folder))?;
                 is_member();
             }

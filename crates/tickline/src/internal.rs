@@ -15,9 +15,12 @@ use crate::clock::{self, Clock};
 pub use crate::events::{count_at, lose, name_thread, note, optimizer_stepped};
 pub use crate::folder::{check_limit, limit as limit_folder, prepare as prepare_folder};
 pub use crate::names::{CallSite, Known, MAX_DYNAMIC_NAMES, MAX_TEXT_BYTES, Site};
+pub use crate::os::apart::is_drain;
 pub use crate::os::mapping::is_safe_in as can_map_in;
-pub use crate::os::shield::warn;
+pub use crate::os::memory::has_room_for;
+pub use crate::os::shield::{SavedErrno, Shield};
 pub use crate::os::thread::{Background, id as thread_id};
+pub use crate::os::warnings::{UNRECORDED, warn};
 pub use crate::recorder::cursor::Token;
 pub use crate::recorder::elsewhere::{ThreadKey, end_from_elsewhere, forget, this_thread};
 pub use crate::recorder::limit::tidy as tidy_limited_folder;
@@ -113,7 +116,7 @@ pub fn still_maps(writer: &Process, name: &str) -> Option<(bool, u64)> {
 
 /// Whether the process has a recording, even a paused one.
 pub fn has_recording() -> bool {
-    thread::enter(|_| control::lock().is_recording()).unwrap_or(false)
+    thread::enter(|_| control::lock().folder().is_some()).unwrap_or(false)
 }
 
 /// A recording that was given no folder takes the first of these that is free, counting from 1.

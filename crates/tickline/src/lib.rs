@@ -40,6 +40,7 @@ pub mod internal;
 mod layer;
 mod macros;
 mod names;
+mod occupants;
 mod operators;
 mod os;
 mod range;

@@ -5,7 +5,7 @@ use tickline_format::entry::Entry;
 
 use crate::clock::{Clock, ScriptedClock};
 use crate::os::library::Hooks;
-use crate::os::shield::{self, Shield};
+use crate::os::warnings;
 use crate::recorder::{Config, control, thread};
 use crate::{ENABLED, Error, IfExists, OnFull, Schedule, folder};
 
@@ -174,32 +174,34 @@ impl RecordingBuilder {
             return Ok(Recording { folder: wanted.into(), owner: None, companion: ManuallyDrop::new(None) });
         }
         inside(|_| {
-            let (mut control, _shield) = (control::lock(), Shield::raise());
-            if let Some(folder) = control.config().map(|config| config.folder.clone()) {
+            let mut control = control::lock();
+            if let Some(folder) = control.folder().map(Path::to_owned) {
                 if !control.outer {
                     return Err(Error::AlreadyRecording { folder });
                 }
                 let note = format!("the program's own recording, {}, joined this one", wanted.display());
-                shield::warn(&format!("{note} ({})", folder.display()));
+                warnings::warn(&format!("{note} ({})", folder.display()));
                 control.store(Entry::Note(note));
                 return Ok(Recording { folder, owner: None, companion: ManuallyDrop::new(None) });
             }
             let mut config = Config::new(wanted.into());
             // Before anything is replaced.
             self.max_bytes.or(config.max_bytes).map(folder::check_limit).transpose()?;
-            config.folder = folder::prepare(wanted, self.if_exists)?;
-            match self.max_bytes {
-                Some(bytes) => folder::limit(&config.folder, bytes)?,
-                None => folder::limit_unless_limited(&config.folder, config.max_bytes)?,
-            }
-            // Forked children find the limit in the folder.
-            config.max_bytes = None;
             config.on_full = self.on_full.unwrap_or(config.on_full);
             config.buffer_bytes = self.buffer_bytes.unwrap_or(config.buffer_bytes);
             config.schedule = self.schedule.or(config.schedule);
             config.clock = self.clock.map(Clock::Scripted);
-            let folder = config.folder.clone();
-            control.start(config)?;
+            let mut folder = PathBuf::new();
+            control.start_if(config, |config| {
+                config.folder = folder::prepare(wanted, self.if_exists)?;
+                folder.clone_from(&config.folder);
+                // Forked children find the limit in the folder.
+                match (self.max_bytes, config.max_bytes.take()) {
+                    (Some(bytes), _) => folder::limit(&folder, bytes)?,
+                    (None, bytes) => folder::limit_unless_limited(&folder, bytes)?,
+                }
+                Ok(true)
+            })?;
             control.outer = false;
             Ok(Recording { folder, owner: Some(std::process::id()), companion: ManuallyDrop::new(None) })
         })

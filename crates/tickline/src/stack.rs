@@ -9,6 +9,7 @@ use tickline_format::record::kind;
 
 use crate::names::Site;
 use crate::os::locals::{self, Slot};
+use crate::os::memory::has_room_for;
 use crate::recorder::cursor::{self, Token};
 use crate::recorder::thread;
 use crate::{Domain, ENABLED};
@@ -84,7 +85,9 @@ pub fn push_with(domain: Domain, begin: impl FnOnce() -> Token) -> Option<usize>
         let depth = stack.depth;
         stack.depth += 1;
         if depth == stack.tokens.len() && depth < MAX_DEPTH {
-            thread::enter(|_| stack.tokens.resize((2 * depth).clamp(16, MAX_DEPTH), Token::NONE));
+            let length = (2 * depth).clamp(16, MAX_DEPTH);
+            let has_room = || depth == 0 || has_room_for(length * size_of::<Token>());
+            thread::enter(|_| has_room().then(|| stack.tokens.resize(length, Token::NONE)));
         }
         match stack.tokens.get_mut(depth) {
             Some(slot) => *slot = begin(),

@@ -127,14 +127,18 @@ fn another_process_finds_a_stored_word_in_its_copy_or_in_the_segment_and_never_a
                 write(&pool, 2, 1);
             }
         });
-        let copy = ring::copy_chunk(|first, words| {
+        let copy = ring::copy_chunk(tickline_format::VERSION.into(), |first, words| {
             let source = &pool::Memory::chunk(pool.memory(), 0)[first..];
             words.iter_mut().zip(source).for_each(|(word, atomic)| *word = atomic.load(Ordering::Relaxed));
             // Each read is a system call of its own.
             atomic::fence(Ordering::Acquire);
             Ok::<(), ()>(())
         });
-        let copy = copy.unwrap();
+        let copy = match copy.unwrap() {
+            ring::Slot::Used(copy) => Some(copy),
+            ring::Slot::Free => None,
+            other => panic!("{other:?}"),
+        };
         if let Some(copy) = &copy {
             let expected: Vec<_> = (0..copy.words.len() as u64).map(|at| word(copy.place.lane, at)).collect();
             assert_eq!(copy.words, expected);

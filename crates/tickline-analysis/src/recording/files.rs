@@ -6,13 +6,14 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use tickline_format::entry::Process;
-use tickline_format::layout::StreamFile;
+use tickline_format::layout::{ROSTER, StreamFile};
 use tickline_format::ring::{self, META_LANE, Snapshot};
-use tickline_format::segment;
+use tickline_format::{roster, segment};
 
 use super::Liveness;
 use super::kept::Kept;
 use crate::Error;
+use crate::health::Health;
 
 /// How often a stream is looked for again, when all of it was shed while it was being opened.
 const ATTEMPTS: usize = 100;
@@ -29,6 +30,17 @@ pub fn list(folder: &Path) -> Result<BTreeMap<u64, Vec<u32>>, Error> {
     }
     streams.values_mut().for_each(|segments| segments.sort_unstable());
     Ok(streams)
+}
+
+/// The streams that have begun in `folder`, as far as its roster says.
+pub fn enrolled(folder: &Path, health: &mut Health) -> BTreeSet<u64> {
+    let roster = fs::read(folder.join(ROSTER)).unwrap_or_else(|error| {
+        if error.kind() != ErrorKind::NotFound {
+            health.lose(format!("streams may be missing, as the file {ROSTER} cannot be read: {error}"));
+        }
+        Vec::new()
+    });
+    roster::streams(&roster).collect()
 }
 
 /// The process that wrote the stream, from the first of `segments` that says.

@@ -24,6 +24,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use tickline_format::entry::Process;
 use tickline_format::layout::{MARKER, StreamFile};
+use tickline_format::ledger::Gone;
 
 pub(crate) use events::Events;
 use files::{Files, Sighting, list};
@@ -65,13 +66,20 @@ pub fn abandoned_rings(folder: &Path, liveness: Liveness) -> Result<Vec<(PathBuf
 
 /// The processes of the recording in `folder`, by rank and then by age. What concerns none goes to `health`.
 pub(crate) fn open(folder: &Path, liveness: Liveness, health: &mut Health) -> Result<Vec<Recorded>, Error> {
+    // Before the listing, since a stream is enrolled after it has a file.
+    let enrolled = files::enrolled(folder, health);
     let (ledger, listed) = (shed::ledger(folder, health), list(folder)?);
+    let missing = enrolled.iter().filter(|id| !listed.contains_key(id)).count() as u64;
     let look = |writer: &Process, ring: &str| Sighting::of(writer, ring, liveness);
     // All are opened before any is read, since a running recording sheds on meanwhile.
     let open = |(id, segments)| Files::open(folder, id, segments, ledger.is_some(), look);
     let mut files = readable(listed.into_par_iter().map(open).collect(), health)?;
     let ledger =
         ledger.map(|ledger| shed::settle(folder, &mut files, ledger)).transpose()?.unwrap_or_default();
+    // Once a size limit has deleted whole streams, it alone counts them.
+    if ledger.gone == Gone::default() {
+        health.lose_counted(missing, "streams whose files are missing from the folder");
+    }
     let mut streams = readable(files.into_par_iter().map(Stream::index).collect(), health)?;
     for stream in streams.extract_if(.., |stream| stream.syncs.is_empty()) {
         health.merge(stream.health);

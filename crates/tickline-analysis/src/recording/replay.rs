@@ -24,7 +24,7 @@ use crate::{Error, cancel};
 /// A range's key is its position, with its lane's index among the thread's lanes above that.
 const POSITION_BITS: u32 = 48;
 
-/// The ring has no checksums, so damage to it shows only as something that a recorder never writes.
+/// In format 1 the ring has no checksums, so damage shows only as something that a recorder never writes.
 const RING_DAMAGE: &str = "the newest events are damaged, and their times may be wrong";
 
 struct Cursor<'a> {

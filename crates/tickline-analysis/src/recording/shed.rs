@@ -66,5 +66,10 @@ pub fn bounds(ledger: &Ledger, streams: &[Timed], health: &mut Health) -> (Ns, O
     process::note_tallies(&gone.tallies, health);
     health.lose_counted(gone.damaged, "processes that --max-size shed were damaged, so its count is too low");
     health.lose_counted(ledger.refused, "processes that found no room within --max-size were not recorded");
+    if ledger.gave_way_too_soon {
+        health.lose(
+            "processes without steps had stopped to save room within --max-size when steps were wanted again",
+        );
+    }
     (origin, until)
 }

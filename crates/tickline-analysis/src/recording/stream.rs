@@ -230,6 +230,9 @@ impl Stream {
                     health.lose(format!("recording stopped because it could not be written: {cause}"));
                 }
             }
+            (None, Some(ring)) if ring.damaged_chunks > 0 => {
+                health.lose_counted(ring.damaged_chunks, "damaged parts of the mapped file were skipped");
+            }
             (None, _) => health.lose(format!("{who} is cut short; only its intact part was read")),
         }
     }

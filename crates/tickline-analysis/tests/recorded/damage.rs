@@ -1,11 +1,12 @@
 //! A damaged recording gives its intact part and says so.
 
 use std::fs;
+use std::io::Cursor;
 
 use tempfile::TempDir;
 use tickline::range;
 use tickline_analysis::Error;
-use tickline_format::block;
+use tickline_format::{block, ring};
 
 use crate::support::*;
 
@@ -23,7 +24,7 @@ fn three_blocks(script: &Script) {
 
 /// A copy of a fixture. A recording made here would carry the names of every other test.
 fn sample(state: &str) -> TempDir {
-    copy_of(crate::fixture::folder(1, state))
+    copy_of(crate::fixture::folder(tickline_format::VERSION, state))
 }
 
 #[test]
@@ -81,27 +82,54 @@ fn a_cut_or_scrambled_ring_never_stops_the_reader() {
 }
 
 #[test]
-fn a_ring_that_contradicts_itself_is_not_complete() {
+fn no_lost_page_or_changed_bit_of_a_ring_changes_a_figure_unnoticed() {
     let mut killed = None;
     scripted(|script| {
         script.pass_and_sync(1);
-        (0..1500).for_each(|_| range!("work").end());
+        for _ in 0..1500 {
+            let _work = range!("work");
+            script.pass_ms(1);
+        }
         killed = Some(copy_of(script.recording.folder()));
     });
-    let folder = killed.unwrap();
-    let path = &files(&folder, "ring")[0];
-    let bytes = fs::read(path).unwrap();
-    let is_middle_chunk =
-        |slot: &usize| (900..1100).contains(&u64::from_le_bytes(bytes[slot + 32..][..8].try_into().unwrap()));
-    let first_record = (8192..bytes.len()).step_by(8192).find(is_middle_chunk).unwrap() + 64;
-    // A time, and what an end refers to.
-    for at in [first_record + 3, first_record + 5] {
-        let mut changed = bytes.clone();
-        changed[at] ^= 0x40;
-        changed[at + 8] ^= 0x40;
-        fs::write(path, changed).unwrap();
-        assert!(!summarize(&folder).health.complete, "{at}");
+    let (folder, mut random) = (killed.unwrap(), fastrand::Rng::with_seed(14));
+    let (path, whole) = (&files(&folder, "ring")[0], row(&summarize(&folder), "work"));
+    let mapped = fs::read(path).unwrap();
+    let packed = ring::snapshot(&mut Cursor::new(&mapped)).unwrap().pack().unwrap();
+    for bytes in [mapped, packed] {
+        let is_noticed_or_harmless = |changed: &[u8]| {
+            fs::write(path, changed).unwrap();
+            let summary = summarize(&folder);
+            !summary.health.complete || row(&summary, "work") == whole
+        };
+        assert!(is_noticed_or_harmless(&bytes) && summarize(&folder).health.complete);
+        for page in (0..bytes.len()).step_by(4096) {
+            let mut changed = bytes.clone();
+            changed[page..bytes.len().min(page + 4096)].fill(0);
+            assert!(is_noticed_or_harmless(&changed), "the page at {page}");
+        }
+        let headers = (0..40).chain(16_384..16_448).flat_map(|at| [(at, 0), (at, 3)]);
+        let anywhere: Vec<_> = (0..200).map(|_| (random.usize(..bytes.len()), random.u8(..8))).collect();
+        for (at, bit) in headers.chain(anywhere) {
+            let mut changed = bytes.clone();
+            changed[at] ^= 1 << bit;
+            assert!(is_noticed_or_harmless(&changed), "bit {bit} of byte {at}");
+        }
     }
+}
+
+#[test]
+fn a_ring_of_format_1_that_contradicts_itself_is_not_complete() {
+    let folder = copy_of(crate::fixture::folder(1, "killed"));
+    let path = &files(&folder, "ring")[0];
+    let mut bytes = fs::read(path).unwrap();
+    let chunks = ring::snapshot(&mut Cursor::new(&bytes)).unwrap().chunks;
+    let words = &chunks.iter().find(|chunk| chunk.place.lane != ring::META_LANE).unwrap().words;
+    let last_end = words.iter().rfind(|&&word| (1..100).contains(&(word >> 32))).unwrap().to_le_bytes();
+    let at = (0..bytes.len()).step_by(8).rfind(|&at| bytes[at..].starts_with(&last_end)).unwrap();
+    bytes[at + 5] ^= 0x40;
+    fs::write(path, bytes).unwrap();
+    assert!(!summarize(&folder).health.complete);
 }
 
 #[test]
@@ -148,15 +176,15 @@ fn blocks_of_unknown_kinds_are_skipped_and_counted() {
 fn a_later_format_is_refused_by_name() {
     let folder = sample("killed");
     let [segment, ring] = ["seg", "ring"].map(|extension| files(&folder, extension).remove(0));
-    let mut later = b"TICKLINE\x02\0\0\0".to_vec();
-    later.extend(b"whatever format 2 has here");
+    let mut later = b"TICKLINE\x63\0\0\0".to_vec();
+    later.extend(b"whatever format 99 has here");
     fs::write(&segment, later).unwrap();
     let error = open(&folder).err().unwrap();
-    assert!(matches!(error, Error::FormatTooNew { found: 2, .. }) && error.to_string().contains("upgrade"));
+    assert!(matches!(error, Error::FormatTooNew { found: 99, .. }) && error.to_string().contains("upgrade"));
 
     fs::remove_file(segment).unwrap();
-    fs::write(ring, [&b"TICKRING\x02"[..], &[0; 8183]].concat()).unwrap();
-    assert!(matches!(open(&folder), Err(Error::FormatTooNew { found: 2, .. })));
+    fs::write(ring, [&b"TICKRING\x63"[..], &[0; 8183]].concat()).unwrap();
+    assert!(matches!(open(&folder), Err(Error::FormatTooNew { found: 99, .. })));
 }
 
 #[test]
@@ -165,7 +193,7 @@ fn a_damaged_version_is_not_taken_for_a_later_format() {
         let folder = sample("killed");
         let path = &files(&folder, extension)[0];
         let mut bytes = fs::read(path).unwrap();
-        bytes[8] = 2;
+        bytes[8] = 99;
         fs::write(path, bytes).unwrap();
         let summary = summarize(&folder);
         assert!(summary.ranges > 0 && !summary.health.intact, "{extension}");

@@ -262,3 +262,29 @@ fn a_folder_is_appended_to_or_replaced_only_when_asked_and_only_if_it_is_a_recor
     }
     assert!(matches!(Recording::start(folder.join("notes.txt/below")), Err(Error::Io { .. })));
 }
+
+#[test]
+fn a_writer_that_cannot_be_seen_from_here_is_not_replaced_while_its_files_change() {
+    use tickline_format::{block, entry, segment};
+    let (_turn, folder, stop) = (turn(), TempDir::new().unwrap(), AtomicBool::new(false));
+    let process =
+        entry::Process { host: "far".into(), boot: "another/1".into(), pid: 7, ..Default::default() };
+    let (mut body, mut bytes) = (Vec::new(), segment::header());
+    entry::encode([entry::Entry::Process(Box::new(process))], &mut body);
+    block::append(&mut bytes, block::kind::ENTRIES, 0, &[], &body);
+    let path = tickline_format::layout::StreamFile::Segment(0).path(folder.path(), 1);
+    std::fs::write(folder.path().join(tickline_format::layout::MARKER), "").unwrap();
+    std::fs::write(&path, bytes).unwrap();
+    let replace = || Recording::builder().if_exists(IfExists::Replace).start(&folder);
+    let refused = thread::scope(|scope| {
+        scope.spawn(|| {
+            while !stop.load(Ordering::Relaxed) {
+                std::fs::File::open(&path).unwrap().set_modified(std::time::SystemTime::now()).unwrap();
+                thread::sleep(std::time::Duration::from_millis(100));
+            }
+        });
+        (replace(), stop.store(true, Ordering::Relaxed)).0
+    });
+    assert!(matches!(refused, Err(Error::InUse { pid: 7, .. })));
+    assert!(replace().is_ok() && !path.exists());
+}

@@ -110,6 +110,7 @@ fn record(arguments: &Arguments) -> anyhow::Result<ExitStatus> {
     pass_window(&mut command, arguments, start.wall_ns);
     hooks::options::list_in(&mut command);
     let mut log = LauncherLog::begin(&folder, &arguments.command, start, notes)?;
+    log.direct_warnings(&mut command);
     let mut child = relay.spawn(&mut command).map_err(|error| {
         log.discard();
         remove_if_unused(&folder);

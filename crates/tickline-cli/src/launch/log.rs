@@ -4,16 +4,20 @@ use std::ffi::OsString;
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::ExitStatus;
+use std::process::{Command, ExitStatus};
 
 use anyhow::Context;
-use tickline::internal::{self, Output};
+use tickline::internal::{self, Output, variables};
 use tickline_format::entry::{ChildExit, End, Entry, Process, SyncPoint};
 use tickline_format::layout::StreamFile;
+
+use super::warnings::Listener;
 
 pub struct LauncherLog {
     folder: PathBuf,
     output: Output,
+    /// Without one, processes write their warnings themselves where that is safe.
+    warnings: Option<Listener>,
 }
 
 impl LauncherLog {
@@ -23,7 +27,8 @@ impl LauncherLog {
         start: SyncPoint,
         notes: Vec<String>,
     ) -> anyhow::Result<Self> {
-        let mut log = Self { folder: folder.into(), output: Output::new(folder)? };
+        let mut log =
+            Self { folder: folder.into(), output: Output::new(folder)?, warnings: Listener::start().ok() };
         let command = command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
         let process =
             Entry::Process(Box::new(Process { launcher: true, command, ..internal::describe_process() }));
@@ -33,15 +38,20 @@ impl LauncherLog {
         Ok(log)
     }
 
+    /// Has the processes of `command` send their warnings here.
+    pub fn direct_warnings(&self, command: &mut Command) {
+        command.envs(self.warnings.iter().map(|listener| (variables::WARNINGS, &listener.address)));
+    }
+
     pub fn end(&mut self, pid: u32, status: ExitStatus) -> anyhow::Result<()> {
         let sync = internal::sync_point();
         let exit =
             ChildExit { pid, code: status.code(), signal: status.signal(), monotonic_ns: sync.monotonic_ns };
-        self.write([
-            Entry::Sync(sync),
-            Entry::ChildExit(exit),
-            Entry::End(End { exited: true, failed: false }),
-        ])
+        let losses = self.warnings.take().into_iter().flat_map(Listener::stop).map(Entry::Loss);
+        let end = Entry::End(End { exited: true, failed: false });
+        // Only now, since the stream of a run that never began is removed.
+        self.write(losses.chain([Entry::Sync(sync), Entry::ChildExit(exit), end]))
+            .map(|()| self.output.enroll())
     }
 
     /// Removes the stream of a run that never began.

@@ -7,3 +7,4 @@ pub mod log;
 pub mod runs;
 pub mod salvage;
 pub mod signals;
+mod warnings;

@@ -50,9 +50,9 @@ impl Failure {
 
 impl From<tickline::Error> for Failure {
     fn from(error: tickline::Error) -> Self {
-        use tickline::Error::{Exists, Io, MaxSizeTooSmall, NotARecording};
+        use tickline::Error::{Exists, InUse, Io, MaxSizeTooSmall, NotARecording};
         let (status, errno) = match &error {
-            Exists { .. } | NotARecording { .. } => (TICKLINE_EXISTS, None),
+            Exists { .. } | InUse { .. } | NotARecording { .. } => (TICKLINE_EXISTS, None),
             MaxSizeTooSmall { .. } => (TICKLINE_INVALID_ARGUMENT, None),
             Io { cause, .. } => (TICKLINE_IO_ERROR, Some(cause.raw_os_error().unwrap_or(libc::EIO))),
             _ => (TICKLINE_WRONG_STATE, None),

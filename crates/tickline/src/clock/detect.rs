@@ -1,7 +1,5 @@
 //! Decides whether the processor's counter can be trusted.
 
-use std::fs;
-
 use tickline_format::entry::SyncPoint;
 
 use super::{Clock, Source, counter};
@@ -36,7 +34,9 @@ impl Machine for ThisMachine {
     }
 
     fn kernel_sources(&self, which: &str) -> Option<String> {
-        fs::read_to_string(format!("/sys/devices/system/clocksource/clocksource0/{which}_clocksource")).ok()
+        let path = format!("/sys/devices/system/clocksource/clocksource0/{which}_clocksource");
+        let read = || os::guarded::read(path.as_ref());
+        String::from_utf8(os::apart::run(read).unwrap_or_else(|_| read()).ok()?).ok()
     }
 
     fn visit_cores(&self) -> Vec<SyncPoint> {
@@ -54,7 +54,7 @@ pub fn choose(machine: &impl Machine) -> (Source, String) {
         Some(other) => {
             let (source, reason) = detect(machine);
             let complaint = format!("TICKLINE_CLOCK={other:?} is ignored: it takes counter or monotonic");
-            os::shield::warn(&complaint);
+            os::warnings::warn(&complaint);
             (source, format!("{reason}; {complaint}"))
         }
     }

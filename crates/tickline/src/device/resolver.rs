@@ -11,7 +11,7 @@ use super::{Api, Error, Stream};
 use crate::clock;
 use crate::device_lanes::{Track, Writer};
 use crate::os::thread::Background;
-use crate::os::{self, shield};
+use crate::os::{self, warnings};
 
 const POLL: Duration = Duration::from_millis(1);
 /// How long an unused stream keeps its events.
@@ -104,7 +104,7 @@ impl State {
 
 fn run() {
     if catch_unwind(resolve).is_err() {
-        shield::warn("device ranges stopped after an internal error");
+        warnings::warn("device ranges stopped after an internal error");
         FINISHING.store(true, Ordering::Release);
     }
 }

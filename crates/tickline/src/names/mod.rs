@@ -2,6 +2,7 @@
 //!
 //! They are process-wide and last as long as the process, so a cached one holds across recordings and forks.
 
+mod blocks;
 mod table;
 
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -10,8 +11,10 @@ use tickline_format::color::stable_hash;
 use tickline_format::entry::{self, Entry, OTHER_SITE, Tally};
 use tickline_format::record::OPERAND_LIMIT;
 
+pub use blocks::NameBlocks;
 pub use table::Item as Known;
 
+use crate::os;
 use crate::recorder::{control, thread};
 
 /// Longer names and argument texts are cut.
@@ -175,19 +178,22 @@ impl CallSite {
 /// Every site so far, as encoded entries, which each new stream begins with.
 #[derive(Default)]
 pub struct Definitions {
-    pub encoded: Vec<u8>,
-    /// Where each one begins.
-    starts: Vec<usize>,
+    pub blocks: NameBlocks,
+    /// The block and the offset at which each one begins.
+    starts: Vec<(u32, u32)>,
+    has_run_short: bool,
 }
 
 impl Definitions {
     pub const fn new() -> Self {
-        Self { encoded: Vec::new(), starts: Vec::new() }
+        Self { blocks: NameBlocks::new(), starts: Vec::new(), has_run_short: false }
     }
 
     pub fn get(&self, site: Site) -> Option<entry::Site> {
-        let (&start, later) = self.starts.get((site.0 as usize).checked_sub(1)?..)?.split_first()?;
-        let bytes = &self.encoded[start..later.first().copied().unwrap_or(self.encoded.len())];
+        let (&(block, start), later) = self.starts.get((site.0 as usize).checked_sub(1)?..)?.split_first()?;
+        let bytes = self.blocks.all()[block as usize].as_slice();
+        let end = later.first().filter(|next| next.0 == block).map_or(bytes.len(), |next| next.1 as usize);
+        let bytes = &bytes[start as usize..end];
         if let Entry::Site(site) = entry::decode(bytes).ok()?.next()?? { Some(site) } else { None }
     }
 }
@@ -209,13 +215,21 @@ fn define(
 /// As [`define`], for a `site` that lacks only its id.
 pub fn define_entry(control: &mut control::Control, site: entry::Site) -> Option<Site> {
     let id = Some(control.definitions.starts.len() as u32 + 1).filter(|&id| u64::from(id) < OPERAND_LIMIT)?;
+    // The table of names takes this much for each as it doubles.
+    if !os::memory::has_room_for(64 * id as usize) {
+        if !std::mem::replace(&mut control.definitions.has_run_short, true) {
+            control.store(Entry::Note(
+                "the process ran out of memory, so new names are listed as (other)".into(),
+            ));
+        }
+        return None;
+    }
     let site = Entry::Site(entry::Site { id, ..site });
     if control.is_recording() && !control.store(site.clone()) {
         return None;
     }
-    let Definitions { encoded, starts } = &mut control.definitions;
-    starts.push(encoded.len());
-    entry::encode([site], encoded);
+    let Definitions { blocks, starts, .. } = &mut control.definitions;
+    starts.push(blocks.push(site));
     Some(Site(id))
 }
 

@@ -2,12 +2,14 @@
 
 #![allow(unsafe_code)]
 
-use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicI32, AtomicU64, Ordering};
 
-use super::guarded::{GuardedFile, Identity, identity_of};
+use rustix::fs::{FlockOperation, flock};
+use rustix::io::Errno;
+
+use super::guarded::{GuardedFile, Identity, OFlags, identity_at};
 
 const FREE: i32 = -1;
 const OPENING: i32 = -2;
@@ -35,16 +37,17 @@ impl Exclusive {
             return Ok(None);
         }
         let place = Place;
-        identity_of(fs::metadata(path)).into_iter().for_each(note_held);
-        let file = GuardedFile::open(OpenOptions::new().read(true).write(true).create(create), path)?;
+        identity_at(path).into_iter().for_each(note_held);
+        let file =
+            GuardedFile::open(path, if create { OFlags::RDWR | OFlags::CREATE } else { OFlags::RDWR })?;
         let opened = Self { file, _place: place };
         note_held(opened.file.identity());
         HELD.store(opened.file.descriptor(), Ordering::SeqCst);
-        let is_locked = opened.file.with(|file| match file.try_lock() {
-            Ok(()) => Ok(true),
-            Err(TryLockError::WouldBlock) => Ok(false),
-            Err(TryLockError::Error(error)) => Err(error),
-        })?;
+        let is_locked =
+            opened.file.with(|file| match flock(file, FlockOperation::NonBlockingLockExclusive) {
+                Err(Errno::WOULDBLOCK) => Ok(false),
+                locked => locked.map(|()| true),
+            })?;
         Ok(is_locked.then_some(opened))
     }
 
@@ -57,7 +60,7 @@ impl Exclusive {
 impl Drop for Exclusive {
     fn drop(&mut self) {
         // Closing is not enough while a child that was just started has a copy of the descriptor.
-        let _ = self.file.with(File::unlock);
+        let _ = self.file.with(|file| flock(file, FlockOperation::Unlock));
         HELD.store(OPENING, Ordering::SeqCst);
     }
 }
@@ -71,6 +74,7 @@ impl Drop for Place {
 }
 
 /// Closes a forked child's copies of the descriptor, which would keep the lock if the parent were killed.
+/// It has any only where our threads share the program's descriptor table.
 pub fn disown() {
     let held = HELD.swap(FREE, Ordering::Relaxed);
     if held == FREE {
@@ -96,8 +100,8 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let (path, other) = (folder.path().join("lock"), tempfile::tempfile().unwrap());
         let lock = Exclusive::try_open(&path, true).unwrap().unwrap();
-        let reader = File::open(&path).unwrap();
-        std::mem::forget((lock.file().with(File::try_clone).unwrap(), lock));
+        let reader = std::fs::File::open(&path).unwrap();
+        std::mem::forget((lock.file().with(|file| rustix::io::dup(file)).unwrap(), lock));
         assert!(reader.try_lock().is_err());
         disown();
         assert!(reader.try_lock().is_ok() && other.metadata().is_ok());

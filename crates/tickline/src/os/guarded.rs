@@ -1,27 +1,33 @@
-//! Files whose descriptors the program may close and reuse behind our back, as daemons do.
+//! The recorder's files.
 //!
-//! A descriptor table of the drain's own would hide them, but libraries that intercept I/O go by number, and
-//! would take its files for the program's.
+//! They are used on [threads with a descriptor table of their own](super::apart), and only through raw system
+//! calls: a library that intercepts I/O goes by number, and would take our files for the program's.
+//!
+//! Where the system refuses such a table, the program may close and reuse our descriptors, as daemons do. So
+//! each is also checked around every use.
 
 #![allow(unsafe_code)]
 
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, File, Metadata, OpenOptions};
 use std::io::{self, Read, Seek, SeekFrom};
-use std::mem::{ManuallyDrop, MaybeUninit};
-use std::os::fd::{AsRawFd, FromRawFd, RawFd};
+use std::mem::MaybeUninit;
+use std::os::fd::{BorrowedFd, IntoRawFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 use std::sync::atomic::{AtomicU8, Ordering};
 
-use rustix::fs::RawDir;
+pub use rustix::fs::OFlags;
+use rustix::fs::{Mode, RawDir, Stat, Timespec, Timestamps};
 
 /// A file's device and inode.
 pub type Identity = [u64; 2];
 
-pub fn identity_of(facts: io::Result<Metadata>) -> Option<Identity> {
-    facts.ok().map(|facts| [facts.dev(), facts.ino()])
+pub fn identity_of(facts: rustix::io::Result<Stat>) -> Option<Identity> {
+    facts.ok().map(|facts| [facts.st_dev, facts.st_ino])
+}
+
+pub fn identity_at(path: &Path) -> Option<Identity> {
+    identity_of(rustix::fs::stat(path))
 }
 
 fn lost() -> io::Error {
@@ -35,7 +41,7 @@ fn number_out_of_the_way() -> RawFd {
     40 + RawFd::from(OPENED.fetch_add(1, Ordering::Relaxed) % 16)
 }
 
-/// Whether the cause is that the program has used up its descriptors or has just closed ours. Both may pass.
+/// Whether the cause is that no descriptor is allowed or that the program has just closed ours. Both may pass.
 pub fn is_for_want_of_descriptor(error: &io::Error) -> bool {
     matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE | libc::EBADF))
 }
@@ -44,55 +50,56 @@ pub fn is_for_want_of_descriptor(error: &io::Error) -> bool {
 ///
 /// It reads and writes at positions of its own, so a use that ends in `EBADF` can be repeated.
 pub struct GuardedFile {
-    /// In a debug build, a `File` aborts the process if it finds itself closed.
-    file: ManuallyDrop<File>,
+    descriptor: RawFd,
     identity: Identity,
     read_position: u64,
 }
 
 impl GuardedFile {
-    pub fn open(options: &OpenOptions, path: &Path) -> io::Result<Self> {
-        let before = identity_of(fs::metadata(path));
-        let file = ManuallyDrop::new(options.open(path)?);
+    pub fn open(path: &Path, flags: OFlags) -> io::Result<Self> {
+        let before = identity_at(path);
+        let opened = rustix::fs::open(path, flags | OFlags::CLOEXEC, Mode::from_raw_mode(0o666))?;
         // The descriptor may be the program's already.
-        let is_at_path = |&found: &_| Some(found) == before || Some(found) == identity_of(fs::metadata(path));
-        let identity = identity_of(file.metadata()).filter(is_at_path).ok_or_else(lost)?;
-        let opened = Self { file, identity, read_position: 0 }.moved_up_to(number_out_of_the_way())?;
-        // The program may have left a standard descriptor closed, and still write to it.
+        let is_at_path = |&found: &_| Some(found) == before || Some(found) == identity_at(path);
+        let descriptor = opened.into_raw_fd();
+        let identity = identity_of(facts_of(descriptor)).filter(is_at_path).ok_or_else(lost)?;
+        let opened = Self { descriptor, identity, read_position: 0 }.moved_up_to(number_out_of_the_way())?;
+        // A standard descriptor that is closed may still be written to, as by a panic.
         let opened = opened.moved_up_to(libc::STDERR_FILENO + 1)?;
         let none_free = io::Error::from_raw_os_error(libc::EMFILE);
-        (opened.descriptor() > libc::STDERR_FILENO).then_some(opened).ok_or(none_free)
+        (opened.descriptor > libc::STDERR_FILENO).then_some(opened).ok_or(none_free)
     }
 
     /// Gives the file a number of at least `lowest`, if one is free.
     fn moved_up_to(self, lowest: RawFd) -> io::Result<Self> {
-        if self.descriptor() >= lowest {
+        if self.descriptor >= lowest {
             return Ok(self);
         }
-        // SAFETY: the call takes no pointer.
-        let copy @ 0.. = (unsafe { libc::fcntl(self.descriptor(), libc::F_DUPFD_CLOEXEC, lowest) }) else {
-            return Ok(self);
-        };
-        // SAFETY: the copy is new, so nothing else owns it.
-        let mut moved = unsafe { Self::inherited(copy, self.identity) };
+        let Ok(copy) = rustix::io::fcntl_dupfd_cloexec(self.borrowed(), lowest) else { return Ok(self) };
+        let descriptor = copy.into_raw_fd();
         // A copy of the program's file has to be closed too.
-        moved.identity = identity_of(moved.file.metadata()).ok_or_else(lost)?;
+        let identity = identity_of(facts_of(descriptor)).ok_or_else(lost)?;
+        let moved = Self { descriptor, identity, read_position: 0 };
         (moved.identity == self.identity).then_some(moved).ok_or_else(lost)
     }
 
     pub fn for_reading(path: &Path) -> io::Result<Self> {
-        Self::open(OpenOptions::new().read(true), path)
+        Self::open(path, OFlags::RDONLY)
     }
 
     /// # Safety
     /// If `descriptor` is open on the file of this `identity`, nothing else may own it.
     pub unsafe fn inherited(descriptor: RawFd, identity: Identity) -> Self {
-        // SAFETY: it is used and closed only while it is open on that file.
-        Self { file: ManuallyDrop::new(unsafe { File::from_raw_fd(descriptor) }), identity, read_position: 0 }
+        Self { descriptor, identity, read_position: 0 }
+    }
+
+    fn borrowed(&self) -> BorrowedFd<'_> {
+        // SAFETY: it is only given to system calls, which refuse a closed one.
+        unsafe { BorrowedFd::borrow_raw(self.descriptor) }
     }
 
     pub fn descriptor(&self) -> RawFd {
-        self.file.as_raw_fd()
+        self.descriptor
     }
 
     pub fn identity(&self) -> Identity {
@@ -101,24 +108,47 @@ impl GuardedFile {
 
     /// Fails unless the descriptor is still ours.
     pub fn check(&self) -> io::Result<()> {
-        (identity_of(self.file.metadata()) == Some(self.identity)).then_some(()).ok_or_else(lost)
+        (identity_of(facts_of(self.descriptor)) == Some(self.identity)).then_some(()).ok_or_else(lost)
     }
 
     /// The outcome of `work`, if the descriptor was ours both before and after it.
-    pub fn with<R>(&self, work: impl FnOnce(&File) -> io::Result<R>) -> io::Result<R> {
+    pub fn with<R>(&self, mut work: impl FnMut(BorrowedFd<'_>) -> rustix::io::Result<R>) -> io::Result<R> {
         self.check()?;
-        let outcome = work(&self.file);
-        self.check().and(outcome)
+        let outcome = rustix::io::retry_on_intr(|| work(self.borrowed()));
+        self.check().and(outcome.map_err(Into::into))
     }
 
-    pub fn write_at(&self, bytes: &[u8], position: u64) -> io::Result<()> {
-        self.with(|file| file.write_all_at(bytes, position))
+    pub fn read_at(&self, buffer: &mut [u8], position: u64) -> io::Result<usize> {
+        self.with(|file| rustix::io::pread(file, &mut *buffer, position))
     }
+
+    pub fn write_at(&self, mut bytes: &[u8], mut position: u64) -> io::Result<()> {
+        while !bytes.is_empty() {
+            let written @ 1.. = self.with(|file| rustix::io::pwrite(file, bytes, position))? else {
+                return Err(io::ErrorKind::WriteZero.into());
+            };
+            (bytes, position) = (&bytes[written..], position + written as u64);
+        }
+        Ok(())
+    }
+
+    pub fn set_modified(&self, unix_ns: u64) -> io::Result<()> {
+        let time =
+            Timespec { tv_sec: (unix_ns / 1_000_000_000) as _, tv_nsec: (unix_ns % 1_000_000_000) as _ };
+        self.with(|file| {
+            rustix::fs::futimens(file, &Timestamps { last_access: time, last_modification: time })
+        })
+    }
+}
+
+fn facts_of(descriptor: RawFd) -> rustix::io::Result<Stat> {
+    // SAFETY: the call refuses a descriptor that is closed.
+    rustix::fs::fstat(unsafe { BorrowedFd::borrow_raw(descriptor) })
 }
 
 impl Read for GuardedFile {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = self.with(|file| file.read_at(buffer, self.read_position))?;
+        let length = self.read_at(buffer, self.read_position)?;
         self.read_position += length as u64;
         Ok(length)
     }
@@ -129,7 +159,7 @@ impl Seek for GuardedFile {
         let (base, offset) = match to {
             SeekFrom::Start(position) => (position, 0),
             SeekFrom::Current(offset) => (self.read_position, offset),
-            SeekFrom::End(offset) => (self.with(File::metadata)?.len(), offset),
+            SeekFrom::End(offset) => (self.with(|file| rustix::fs::fstat(file))?.st_size as u64, offset),
         };
         self.read_position = base.checked_add_signed(offset).ok_or(io::ErrorKind::InvalidInput)?;
         Ok(self.read_position)
@@ -139,10 +169,19 @@ impl Seek for GuardedFile {
 impl Drop for GuardedFile {
     fn drop(&mut self) {
         if self.check().is_ok() {
-            // SAFETY: the descriptor is ours, and `self.file` is neither used nor dropped after this.
-            unsafe { libc::close(self.descriptor()) };
+            // SAFETY: the descriptor is ours, and is not used after this.
+            unsafe { close(self.descriptor) };
         }
     }
+}
+
+/// Closes a descriptor, if it is open.
+///
+/// # Safety
+/// Nothing else owns it.
+pub unsafe fn close(descriptor: RawFd) {
+    // SAFETY: the caller's promise.
+    let _ = unsafe { rustix::io::try_close(descriptor) };
 }
 
 /// As [`std::fs::read`].
@@ -152,10 +191,15 @@ pub fn read(path: &Path) -> io::Result<Vec<u8>> {
     GuardedFile::for_reading(path)?.read_to_end(&mut bytes).map(|_| bytes)
 }
 
-/// The names in `folder`. [`std::fs::read_dir`] panics if its descriptor has been closed.
+/// Writes `bytes` to the file at `path`, which is made if need be.
+pub fn write(path: &Path, flags: OFlags, bytes: &[u8]) -> io::Result<()> {
+    GuardedFile::open(path, flags | OFlags::WRONLY | OFlags::CREATE)?.write_at(bytes, 0)
+}
+
+/// The names in `folder`.
 pub fn list(folder: &Path) -> io::Result<Vec<OsString>> {
     let (folder, mut buffer) = (GuardedFile::for_reading(folder)?, vec![MaybeUninit::uninit(); 16 << 10]);
-    let (mut entries, mut names) = (RawDir::new(&*folder.file, &mut buffer), Vec::new());
+    let (mut entries, mut names) = (RawDir::new(folder.borrowed(), &mut buffer), Vec::new());
     loop {
         if entries.is_buffer_empty() {
             folder.check()?;

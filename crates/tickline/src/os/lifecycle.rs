@@ -1,10 +1,10 @@
-//! Calls the recorder when a thread ends, the process forks, or the process exits.
+//! Calls the recorder when it is loaded, a thread ends, the process forks, or the process exits.
 
 #![allow(unsafe_code)]
 
-use std::ffi::c_void;
+use std::ffi::{c_int, c_void};
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
 use crate::recorder::lifecycle::{
     after_fork_in_child, after_fork_in_parent, before_fork, thread_ended, unloading,
@@ -42,6 +42,32 @@ pub fn watch_this_thread() {
 pub fn at_exit(handler: extern "C" fn()) {
     // SAFETY: the C library runs and forgets the handler if this code is unloaded first.
     unsafe { libc::atexit(handler) };
+}
+
+static STATIC_TLS_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+/// At least the size of the thread-locals that every thread has from its start.
+pub fn static_tls_bytes() -> usize {
+    STATIC_TLS_BYTES.load(Ordering::Relaxed)
+}
+
+/// Runs before `main`, or when a library is opened.
+#[cfg_attr(not(feature = "disable"), used, unsafe(link_section = ".init_array"))]
+#[cfg_attr(feature = "disable", allow(dead_code))]
+static LOAD: extern "C" fn() = load;
+
+extern "C" fn load() {
+    unsafe extern "C" fn add_tls(object: *mut libc::dl_phdr_info, _: usize, _: *mut c_void) -> c_int {
+        // SAFETY: the loader describes an object, which has that many headers.
+        let headers = unsafe { std::slice::from_raw_parts((*object).dlpi_phdr, (*object).dlpi_phnum.into()) };
+        for tls in headers.iter().filter(|header| header.p_type == libc::PT_TLS) {
+            STATIC_TLS_BYTES.fetch_add((tls.p_memsz + tls.p_align) as usize, Ordering::Relaxed);
+        }
+        0
+    }
+    super::warnings::note_standard_error();
+    // SAFETY: the callback keeps nothing. Later, a forked child could find the loader's lock taken.
+    unsafe { libc::dl_iterate_phdr(Some(add_tls), std::ptr::null_mut()) };
 }
 
 /// Runs after the program's `atexit` handlers and static destructors, or when a library is closed.

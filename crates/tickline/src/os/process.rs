@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+use std::ffi::CStr;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -105,17 +106,23 @@ pub fn thread_began_ns(tid: u32) -> Option<u64> {
     (ticks * 1_000_000_000_u64.checked_div(ticks_per_second)?).checked_sub(asleep_ns)
 }
 
-pub fn resident_bytes() -> Option<u64> {
-    let pages: u64 = text_of("/proc/self/statm").split(' ').nth(1)?.parse().ok()?;
-    // SAFETY: the call takes no pointer.
-    Some(pages * unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as u64)
+/// The resident memory now, and the most that there has been.
+pub fn resident_bytes() -> Option<[u64; 2]> {
+    let status = text_of("/proc/thread-self/status");
+    let bytes = |key| {
+        let value = status.lines().find_map(|line| line.strip_prefix(key))?;
+        Some(value.strip_suffix("kB")?.trim().parse::<u64>().ok()? << 10)
+    };
+    let now = bytes("VmRSS:")?;
+    Some([now, bytes("VmHWM:").unwrap_or(now)])
 }
 
-/// Whether every thread that still runs is called `name`.
-pub fn only_threads_named(name: &str) -> bool {
+/// Whether every thread that still runs has one of these names.
+pub fn only_threads_named(names: &[&CStr]) -> bool {
     let Ok(threads) = guarded::list("/proc/self/task".as_ref()) else { return false };
     threads.iter().all(|thread| {
         let stat = text_of(&format!("/proc/self/task/{}/stat", thread.display()));
-        stat_field(&stat, 3) == Some("Z") || stat.contains(&format!("({name})"))
+        let is_called = |name: &&CStr| stat.contains(&format!("({})", name.to_string_lossy()));
+        stat_field(&stat, 3) == Some("Z") || names.iter().any(is_called)
     })
 }

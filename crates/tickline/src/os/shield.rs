@@ -13,7 +13,9 @@ const PTHREAD_CANCEL_DISABLE: c_int = 1;
 /// Puts `errno` back when dropped.
 pub struct SavedErrno(c_int);
 
+#[allow(clippy::new_without_default, reason = "making one is an action")]
 impl SavedErrno {
+    /// Saves it.
     #[inline]
     pub fn new() -> Self {
         // SAFETY: the location is this thread's own.
@@ -38,6 +40,7 @@ pub struct Shield {
 }
 
 impl Shield {
+    /// Raises it for the calling thread.
     pub fn raise() -> Self {
         // SAFETY: signal sets are plain integers, and each pointer is to a live local.
         unsafe {
@@ -66,12 +69,4 @@ impl Drop for Shield {
             pthread_setcancelstate(self.cancel_state, &mut self.cancel_state);
         }
     }
-}
-
-/// Writes a line to standard error, without the lock that a forked child may find taken.
-pub fn warn(message: &str) {
-    let line = format!("tickline: {message}\n");
-    let _shield = Shield::raise();
-    // SAFETY: the pointer and length are those of `line`.
-    unsafe { libc::write(libc::STDERR_FILENO, line.as_ptr().cast(), line.len()) };
 }

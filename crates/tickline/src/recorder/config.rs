@@ -16,6 +16,8 @@ pub mod variables {
     pub const OUTPUT: &str = "TICKLINE_OUTPUT";
     /// The `libtickline.so` that the hooks load, so that the Python package can share its recorder.
     pub const LIBRARY: &str = "TICKLINE_LIBRARY";
+    /// Where `tickline record` takes warnings, to print them itself.
+    pub const WARNINGS: &str = crate::os::warnings::VARIABLE;
     /// `off` leaves CUPTI and OpenCL alone.
     pub const GPU: &str = "TICKLINE_GPU";
     /// `wait` or `drop`.
@@ -69,7 +71,7 @@ fn path_in(name: &str) -> Option<PathBuf> {
 fn parsed<T>(name: &str, expected: &str, parse: impl FnOnce(&str) -> Option<T>) -> Option<T> {
     let text = env::var(name).ok().filter(|text| !text.is_empty())?;
     parse(&text).or_else(|| {
-        os::shield::warn(&format!("{name}={text:?} is ignored: it takes {expected}"));
+        os::warnings::warn(&format!("{name}={text:?} is ignored: it takes {expected}"));
         None
     })
 }
@@ -100,6 +102,11 @@ impl Config {
             schedule: parsed(variables::SCHEDULE, "SKIP,RECORD or SKIP,RECORD,REPEAT", Schedule::parse),
             clock: None,
         }
+    }
+
+    /// Whether the time to record is over.
+    pub fn is_late(&self) -> bool {
+        self.window.end < u64::MAX && os::clocks::monotonic_ns() >= self.window.end
     }
 
     /// The recording that the environment asks for, if any.

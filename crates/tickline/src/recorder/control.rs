@@ -3,27 +3,25 @@
 
 use std::io;
 use std::mem::ManuallyDrop;
-use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use tickline_format::entry::{self, Anchor, ClockSource, End, Entry, Pause, Process, Tally};
+use tickline_format::entry::{self, Anchor, End, Entry, Pause, Tally};
 use tickline_format::record::{self, head, kind};
 use tickline_format::ring::header;
 
-use super::drain::{Drain, EXITED};
+use super::drain::EXITED;
 use super::lane::{Lane, Priority};
-use super::output::Output;
-use super::preamble::Preamble;
 use super::steps::Steps;
 use super::stream::Stream;
-use super::{Config, cursor, describe_process, gate, tap};
-use crate::clock::{self, Clock};
+use super::{Config, gate, start, tap};
 use crate::names::Definitions;
 use crate::os::clocks::monotonic_ns;
-use crate::os::shield::{self, Shield};
+use crate::os::shield::Shield;
 use crate::os::thread::Background;
+use crate::os::{apart, warnings};
 use crate::{Error, folder};
 
 /// How long a flush or a finish waits for a drain that makes no progress.
@@ -33,6 +31,8 @@ pub struct Control {
     phase: Phase,
     pub definitions: Definitions,
     paused: bool,
+    /// Whether the stream's entries say that it is paused.
+    is_pause_stored: bool,
     pub(super) steps: Steps,
     /// Whether the recording is the one that the environment asked for, rather than the program's own.
     pub outer: bool,
@@ -46,6 +46,8 @@ enum Phase {
     /// A forked child, which starts a stream of its own at its first event.
     Inherited(ManuallyDrop<Active>),
     Recording(Active),
+    /// Nothing that the process does is wanted, and a stream would take room from what is.
+    Dormant(Config),
     Idle,
 }
 
@@ -60,6 +62,7 @@ static CONTROL: Mutex<Control> = Mutex::new(Control {
     phase: Phase::Undecided,
     definitions: Definitions::new(),
     paused: false,
+    is_pause_stored: false,
     steps: Steps::NONE,
     outer: false,
     last_epoch: 0,
@@ -77,36 +80,56 @@ impl Control {
             Phase::Undecided => {
                 let requested = Config::requested();
                 self.outer = requested.is_some();
-                self.start_unasked(requested);
+                self.start_unasked(requested, true);
             }
             Phase::Inherited(parent) => {
                 let (config, parent) = (parent.config.clone(), parent.metadata.stream().clone());
-                self.start_unasked(Some(config));
+                self.start_unasked(Some(config), true);
                 // As after a change of user. The parent's tallies are then the only place to say so.
                 if matches!(self.phase, Phase::Idle) {
                     parent.add(Tally::UnrecordedChildren, 1);
                 }
             }
-            Phase::Recording(_) | Phase::Idle => {}
+            Phase::Recording(_) | Phase::Dormant(_) | Phase::Idle => {}
         }
         if let Phase::Recording(active) = &mut self.phase { Some(active) } else { None }
     }
 
-    /// Nobody is there to take an error, so it goes to standard error.
-    fn start_unasked(&mut self, config: Option<Config>) {
+    /// Nobody is there to take an error, so it becomes a warning.
+    fn start_unasked(&mut self, config: Option<Config>, may_lie_dormant: bool) {
         self.phase = Phase::Idle;
-        let _shield = config.is_some().then(Shield::raise);
-        let start = |config: Config| {
+        let Some(config) = config else { return gate::set(gate::OFF) };
+        let is_past_steps = self.steps.is_past(&config);
+        let is_wanted = |config: &mut Config| {
             folder::join(&config.folder)?;
             folder::limit_unless_limited(&config.folder, config.max_bytes)?;
-            self.start(config)
+            let is_unwanted = may_lie_dormant.then(|| start::would_only_take_room(config, is_past_steps));
+            Ok(!is_unwanted.unwrap_or(Ok(false)).map_err(Error::io(&config.folder))?)
         };
-        match config.map(start) {
-            Some(Ok(())) => return,
-            Some(Err(error)) => shield::warn(&format!("not recording: {error}")),
-            None => {}
+        if let Err(error) = self.start_if(config, is_wanted) {
+            warnings::warn_unrecorded(&format!("not recording: {error}"));
+            gate::set(gate::OFF);
         }
-        gate::set(gate::OFF);
+    }
+
+    /// Starts a dormant recording if the process, which has steps after all, may want step `number`.
+    pub(super) fn wake_for(&mut self, number: u64) {
+        self.active();
+        if let Phase::Dormant(config) = &self.phase
+            && !config.is_late()
+            && config.schedule.is_some_and(|schedule| !schedule.is_over_at(number))
+        {
+            self.start_unasked(Some(config.clone()), false);
+        }
+    }
+
+    /// The folder of the process's recording, even a dormant one.
+    pub fn folder(&mut self) -> Option<&Path> {
+        self.active();
+        match &self.phase {
+            Phase::Recording(Active { config, .. }) | Phase::Dormant(config) => Some(&config.folder),
+            _ => None,
+        }
     }
 
     pub fn is_recording(&mut self) -> bool {
@@ -125,20 +148,34 @@ impl Control {
         self.active().map(|active| active.began)
     }
 
-    /// Starts a stream in a folder that is ready. No recording is in progress.
-    pub fn start(&mut self, config: Config) -> Result<(), Error> {
+    /// Starts a stream if `prepare`, which runs apart, says so. No recording is in progress.
+    pub fn start_if(
+        &mut self,
+        mut config: Config,
+        prepare: impl FnOnce(&mut Config) -> Result<bool, Error> + Send,
+    ) -> Result<(), Error> {
         let (started_ns, _shield) = (monotonic_ns(), Shield::raise());
         self.last_epoch = (self.last_epoch + gate::EPOCH_STEP) % gate::TAPPED;
-        let active =
-            Active::start(&config, self.last_epoch, &self.definitions).map_err(Error::io(&config.folder))?;
-        active.metadata.stream().charge(Tally::SlowPathNs, started_ns);
-        self.phase = Phase::Recording(active);
+        let (epoch, names) = (self.last_epoch, &self.definitions.blocks);
+        let begin = || {
+            let begun = prepare(&mut config)?.then(|| start::begin(&config, epoch, names));
+            begun.transpose().map_err(Error::io(&config.folder))
+        };
+        let Some(begun) = apart::run(begin).map_err(Error::io(&config.folder))?? else {
+            self.phase = Phase::Dormant(config);
+            gate::set(gate::UNDECIDED | gate::OUTSIDE_STEPS);
+            return Ok(());
+        };
+        let start::Begun { stream, began, drain } = begun;
         let outside = if config.window.contains(&monotonic_ns()) { 0 } else { gate::OUTSIDE_WINDOW };
-        gate::set(self.last_epoch | outside | if self.paused { gate::PAUSED } else { 0 });
+        let drain = apart::start_drain(move || drain.run()).inspect_err(|_| stream.ring.remove());
+        let drain = drain.map_err(Error::io(&config.folder))?;
+        stream.charge(Tally::SlowPathNs, started_ns);
+        gate::set(epoch | outside | if self.paused { gate::PAUSED } else { 0 });
         // A child that is forked after the last step that is wanted.
-        let over =
-            config.schedule.zip(self.steps.current()).is_some_and(|(plan, step)| plan.is_over_at(step));
-        gate::set_flag(self.last_epoch, gate::OUTSIDE_STEPS, over);
+        gate::set_flag(epoch, gate::OUTSIDE_STEPS, self.steps.is_past(&config));
+        self.phase = Phase::Recording(Active { config, began, metadata: Lane::new(stream, 0), drain });
+        (self.steps.is_skip_stored, self.is_pause_stored) = (false, false);
         if self.paused {
             self.set_paused(true);
         }
@@ -157,8 +194,7 @@ impl Control {
 
     /// Stores an entry where it survives a kill, and says whether it could.
     pub fn store(&mut self, item: Entry) -> bool {
-        let name_bytes =
-            if matches!(item, Entry::Site(_)) { self.definitions.encoded.len() as u64 } else { 0 };
+        let name_bytes = if matches!(item, Entry::Site(_)) { self.definitions.blocks.bytes() } else { 0 };
         let Some(Active { metadata: lane, .. }) = self.active() else { return false };
         if name_bytes >= lane.stream().most_name_bytes {
             return false;
@@ -183,10 +219,21 @@ impl Control {
     }
 
     pub fn set_paused(&mut self, paused: bool) {
-        let Some(epoch) = self.stream().map(|stream| stream.epoch) else { return };
-        self.paused = paused;
-        self.store_timed(|at| Entry::Pause(Pause { at, paused }));
+        self.paused = paused && self.folder().is_some();
+        let Some(Active { config, metadata, .. }) = self.active() else { return };
+        let epoch = metadata.stream().epoch;
+        if !gate::is_outside_steps() && !config.is_late() {
+            self.store_pause();
+        }
         gate::set_flag(epoch, gate::PAUSED, paused);
+    }
+
+    /// Stores whether the process is paused, if that has changed. At times that are not wanted it can wait.
+    pub(super) fn store_pause(&mut self) {
+        let paused = self.paused;
+        if std::mem::replace(&mut self.is_pause_stored, paused) != paused {
+            self.store_timed(|at| Entry::Pause(Pause { at, paused }));
+        }
     }
 
     /// Leaves the parent's stream untouched, in a child that has just been forked.
@@ -202,48 +249,6 @@ impl Control {
 }
 
 impl Active {
-    fn start(config: &Config, epoch: u32, definitions: &Definitions) -> io::Result<Self> {
-        let clock = config.clock.clone().unwrap_or_else(|| clock::source().into());
-        let first_sync = clock.sync_point();
-        let mut output = Output::new(&config.folder)?;
-        let mut process = Process {
-            range_cost_ns: cursor::measure_range_cost_ns(&clock),
-            scheduled: config.schedule.is_some(),
-            from_monotonic_ns: Some(config.window.start).filter(|&start| start > 0),
-            until_monotonic_ns: Some(config.window.end).filter(|&end| end < u64::MAX),
-            ..describe_process()
-        };
-        if let Clock::Scripted(_) = clock {
-            process.boot = format!("scripted/{:x}", output.stream());
-            (process.clock, process.clock_reason) =
-                (ClockSource::Scripted.into(), "the program gave it".into());
-        }
-        let stream = Stream::create(config, &mut output, epoch, clock).inspect_err(|error| {
-            // The turn that the note would need is what timed out.
-            if error.kind() == io::ErrorKind::TimedOut {
-                return;
-            }
-            let note = Entry::Note(format!("recording could not start: {error}"));
-            let end = Entry::End(End { exited: false, failed: true });
-            output.add_entries([
-                Entry::Process(Box::new(process.clone())),
-                Entry::Sync(first_sync),
-                note,
-                end,
-            ]);
-            let _ = output.commit();
-        })?;
-        let stream = Arc::new(stream);
-        if stream.ring.path.parent() != Some(&config.folder) {
-            process.ring_path = stream.ring.path.as_os_str().as_bytes().to_vec();
-        }
-        let preamble =
-            Preamble::new(process, definitions.encoded.clone(), [first_sync, stream.clock.sync_point()]);
-        let drain = Drain::start(stream.clone(), config.clone(), output, preamble)
-            .inspect_err(|_| stream.ring.remove())?;
-        Ok(Self { config: config.clone(), began: first_sync.anchor(), metadata: Lane::new(stream, 0), drain })
-    }
-
     pub fn finish(self) -> Result<(), Error> {
         let stream = self.metadata.stream();
         let stopped = stream.handshake.end(End::default(), PATIENCE);

@@ -83,7 +83,8 @@ impl Cursor {
         let header = self.chunk.get();
         // SAFETY: by the invariant, a header is there.
         let published = unsafe { &*header.add(chunk::USED) };
-        let used = published.load(Ordering::Relaxed);
+        let before = published.load(Ordering::Relaxed);
+        let used = chunk::count_of(before);
         if used >= self.room.get() {
             return None;
         }
@@ -101,7 +102,7 @@ impl Cursor {
             // SAFETY: `used + offset` is at most `room`, which the invariant covers.
             unsafe { &*header.add(chunk::RECORDS + used as usize + offset) }.store(word, Ordering::Relaxed);
         }
-        published.store(used + N as u64, Ordering::Release);
+        published.store(words.into_iter().fold(before, chunk::used_with), Ordering::Release);
         Some(token)
     }
 

@@ -4,11 +4,11 @@
 
 use std::cell::LazyCell;
 use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use foldhash::HashMap;
 use tickline_format::block::{self, MAX_WORDS};
 use tickline_format::entry::{self, End, Entry, ThreadLife};
 use tickline_format::planes::Encoder;
@@ -20,18 +20,19 @@ use super::output::Output;
 use super::pool::Claimed;
 use super::preamble::Preamble;
 use super::resident::Sampler;
+use super::rest::Rest;
 use super::stream::Stream;
-use super::{Config, gate, thread};
+use super::{Config, HashMap, gate};
 use crate::clock::Clock;
 use crate::os;
 use crate::os::clocks::monotonic_ns;
-use crate::os::thread::Background;
 
-const THREAD_NAME: &std::ffi::CStr = c"tickline-drain";
 const MILLISECOND: u64 = 1_000_000;
 const SECOND: u64 = 1000 * MILLISECOND;
 /// Chunks are freed in batches of this many, so that waiting threads see steady progress.
 const CHUNKS_PER_COMMIT: usize = 64;
+/// A segment is at least this many times as large as the names that it repeats.
+const SEGMENT_PER_NAMES: u64 = 8;
 const TOO_MANY_OPEN: &str = "so many ranges were open that --max-size may have shed some of them uncounted";
 
 pub struct Drain {
@@ -47,17 +48,19 @@ pub struct Drain {
     encoder: Encoder,
     words: Vec<u64>,
     body: Vec<u8>,
+    memory: Sampler,
 }
 
 impl Drain {
-    /// Writes the start of the stream and leaves the rest to a new thread.
-    pub fn start(
+    /// Writes the start of the stream. The rest is for [`Self::run`].
+    pub fn begin(
         stream: Arc<Stream>,
         config: Config,
         output: Output,
         preamble: Preamble,
-    ) -> io::Result<Background> {
-        let mut drain = Self {
+    ) -> io::Result<Box<Self>> {
+        let mut drain = Box::new(Self {
+            memory: Sampler::new(&config),
             stream,
             config,
             output,
@@ -69,15 +72,17 @@ impl Drain {
             encoder: Encoder::new()?,
             words: Vec::new(),
             body: Vec::new(),
-        };
+        });
         drain.begin_segment(None)?;
         drain.stream.ring.note_announced()?;
+        drain.output.enroll();
         drain.output.hand_to_drain();
-        Background::spawn(THREAD_NAME, move || drain.run())
+        Ok(drain)
     }
 
-    fn run(mut self) {
-        let result = thread::enter(|_| self.work()).unwrap_or(Err(io::ErrorKind::Other.into()));
+    pub fn run(mut self: Box<Self>) {
+        let result =
+            catch_unwind(AssertUnwindSafe(|| self.work())).unwrap_or(Err(io::ErrorKind::Other.into()));
         let stream = &self.stream;
         match result {
             Ok(()) => stream.ring.remove(),
@@ -88,7 +93,7 @@ impl Drain {
                     error.raw_os_error().unwrap_or(if is_over_limit { libc::EDQUOT } else { libc::EIO });
                 stream.header(header::FAILURE).store(code as u64, Ordering::Relaxed);
                 let folder = self.config.folder.display();
-                os::shield::warn(&format!("recording stopped: cannot write to {folder}: {error}"));
+                os::warnings::warn(&format!("recording stopped: cannot write to {folder}: {error}"));
             }
         }
         // Before anything is freed, which can block; see `Active::finish_at_exit`.
@@ -98,12 +103,12 @@ impl Drain {
     fn work(&mut self) -> io::Result<()> {
         let started = monotonic_ns();
         let (mut next_sync, mut flushed) = (started + MILLISECOND, 0);
-        let mut memory = Sampler::default();
+        let mut rest = Rest::new();
         loop {
             let (now, window) = (monotonic_ns(), &self.config.window);
             gate::set_flag(self.stream.epoch, gate::OUTSIDE_WINDOW, !window.contains(&now));
             let edges = [window.start, window.end].into_iter().filter(|&edge| edge > now);
-            let wake_at = edges.fold(next_sync.min(memory.due_ns()), u64::min);
+            let wake_at = edges.fold(next_sync.min(self.memory.due_ns()), u64::min);
             let orders =
                 self.stream.handshake.await_orders(Duration::from_nanos(wake_at.saturating_sub(now)));
 
@@ -120,14 +125,19 @@ impl Drain {
             if everything || orders.called {
                 self.write_chunks(everything)?;
             }
-            if let Some(sample) = memory.sample(started + age, end.is_some()) {
-                self.output.add_entries([sample]);
+            let samples = self.memory.sample(started + age, end.is_some());
+            if !samples.is_empty() {
+                self.output.add_entries(samples);
             }
+            rest.follow_steps(&self.stream, &self.config, &self.output, end.is_some())?;
             if sync_due || everything {
                 let sync = self.stream.clock.sync_point();
                 self.preamble.note_sync(sync);
-                let entries = [Entry::Sync(sync), Entry::Tallies(self.stream.tallies())];
-                self.output.add_entries(entries.into_iter().chain(end.map(Entry::End)));
+                let is_asked_for = orders.flushes > flushed || end.is_some();
+                if let Some(syncs) = rest.syncs_to_write(sync, is_asked_for, &self.config, &self.output) {
+                    let tallies = Entry::Tallies(self.stream.tallies());
+                    self.output.add_entries(syncs.chain([tallies]).chain(end.map(Entry::End)));
+                }
             }
             self.commit()?;
             if orders.flushes > flushed {
@@ -143,7 +153,7 @@ impl Drain {
 
     /// A process whose main thread called `pthread_exit` lives until its last thread ends. That must not be us.
     fn outlives_program(&self) -> bool {
-        !self.stream.has_live_threads() && os::process::only_threads_named(&THREAD_NAME.to_string_lossy())
+        !self.stream.has_live_threads() && os::apart::only_drains_are_left()
     }
 
     /// `now_ns` is for a segment that follows others.
@@ -153,16 +163,28 @@ impl Drain {
         let carried = now_ns.map(|now| self.carried.entries(now, &mut started)).unwrap_or_default();
         let note = (scoped.was_exceeded || started.was_exceeded).then(|| Entry::Note(TOO_MANY_OPEN.into()));
         self.preamble.write_to(&mut self.output, carried.into_iter().chain(note));
+        for index in 0..self.preamble.sites.all().len() {
+            // Under a size limit, a segment has to appear whole.
+            if index > 0 && self.output.limit().is_none() {
+                self.commit()?;
+                self.stream.handshake.report_freed_chunks();
+            }
+            self.output.add_block(block::kind::ENTRIES, &[], &self.preamble.sites.all()[index]);
+        }
         for checkpoint in checkpoints {
             self.output.add_block(block::kind::EVENTS, &checkpoint.to_bytes(), &[]);
         }
-        self.commit()
+        self.commit().map(|()| self.output.end_preamble())
+    }
+
+    fn is_segment_full(&self) -> bool {
+        self.output.is_full(self.config.segment_bytes.max(SEGMENT_PER_NAMES * self.preamble.sites.bytes()))
     }
 
     /// Commits, and begins the next segment if this one is full.
     fn commit_and_turn_over(&mut self) -> io::Result<()> {
         self.commit()?;
-        if !self.output.is_full(self.config.segment_bytes) {
+        if !self.is_segment_full() {
             return Ok(());
         }
         let now = self.stream.clock.sync_point();
@@ -210,7 +232,7 @@ impl Drain {
 
     fn write_lane(&mut self, mut chunks: &[Claimed]) -> io::Result<()> {
         while let Some(&Claimed { place, .. }) = chunks.first() {
-            if self.spent.len() >= CHUNKS_PER_COMMIT || self.output.is_full(self.config.segment_bytes) {
+            if self.spent.len() >= CHUNKS_PER_COMMIT || self.is_segment_full() {
                 self.commit_and_turn_over()?;
             }
             let position = self.lanes.get(&place.lane).map_or(0, |lane| lane.next.position);

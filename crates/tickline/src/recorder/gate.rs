@@ -47,6 +47,10 @@ pub fn is_tapped() -> bool {
     open() == Some(TAPPED)
 }
 
+pub fn is_outside_steps() -> bool {
+    unless(OUTSIDE_STEPS, 32).is_none()
+}
+
 /// The epoch, if there is or may be a stream, even a paused one.
 #[inline(always)]
 pub fn epoch() -> Option<u32> {

@@ -5,7 +5,7 @@ use crate::stack;
 
 pub fn thread_ended() {
     stack::release();
-    thread::enter(thread::State::release);
+    thread::release();
 }
 
 pub extern "C" fn before_fork() {

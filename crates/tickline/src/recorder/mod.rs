@@ -7,6 +7,7 @@ pub mod cursor;
 mod drain;
 pub mod elsewhere;
 pub mod gate;
+mod growth;
 mod handshake;
 pub mod lane;
 pub mod lifecycle;
@@ -16,12 +17,18 @@ pub mod output;
 mod pool;
 mod preamble;
 pub mod resident;
+mod rest;
 mod ring_file;
+mod start;
 mod steps;
 mod stream;
 pub mod tap;
 pub mod thread;
 
 use std::sync::atomic;
+
+/// Maps with a random seed would use a thread-local, which [the drain must not](crate::os::apart).
+type HashMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::FixedState>;
+type HashSet<T> = std::collections::HashSet<T, foldhash::fast::FixedState>;
 
 pub use config::{Config, OnFull, describe_process, gpu_is_off, rank, variables};

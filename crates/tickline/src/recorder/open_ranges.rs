@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::{HashMap, HashSet};
 use tickline_format::MAX_DEPTH;
 use tickline_format::block::{EventsHead, OpenRange};
 use tickline_format::device::{self, Remark};
 use tickline_format::entry::{Anchor, Earlier, EndedElsewhere, Entry, Started};
 use tickline_format::record::{self, Record, kind};
 use tickline_format::ring::Place;
+
+use super::{HashMap, HashSet};
 
 /// How many of its open ranges an ordinary block repeats. They matter only after damage.
 const REPEATED_RANGES: usize = 32;

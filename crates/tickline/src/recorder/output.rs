@@ -1,17 +1,17 @@
 //! Appends blocks to a stream's segments, within the folder's size limit if it has one.
 
-use std::fs::OpenOptions;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use tickline_format::entry::{self, Entry};
-use tickline_format::layout::StreamFile;
-use tickline_format::{block, segment};
+use tickline_format::layout::{ROSTER, StreamFile};
+use tickline_format::{block, roster, segment};
 
 use super::limit::{self, Limit, Turn, Use, on_disk};
-use crate::os::guarded::{GuardedFile, is_for_want_of_descriptor};
-use crate::os::shield;
+use crate::os::clocks::wall_ns;
+use crate::os::guarded::{self, GuardedFile, OFlags, is_for_want_of_descriptor};
+use crate::os::warnings;
 
 /// How long a stream waits for others to close segments that can be shed. Each looks once a second.
 const LONGEST_WAIT_FOR_ROOM: Duration = Duration::from_secs(30);
@@ -43,7 +43,11 @@ pub struct Output {
 impl Output {
     /// Names a new stream in `folder`. No file is made yet.
     pub fn new(folder: &Path) -> io::Result<Self> {
-        let stream = getrandom::u64().map_err(|error| io::Error::other(error.to_string()))?;
+        let mut random = [0; 8];
+        rustix::io::retry_on_intr(|| {
+            rustix::rand::getrandom(&mut random, rustix::rand::GetRandomFlags::empty())
+        })?;
+        let stream = u64::from_ne_bytes(random);
         Ok(Self {
             folder: folder.into(),
             stream,
@@ -72,8 +76,43 @@ impl Output {
         Ok(Some((limit, self.turn.insert(limit.turn(limit::PATIENCE)?))))
     }
 
+    /// Adds the stream, which has a file by now, to the folder's roster. If that fails, only the check is lost.
+    pub fn enroll(&self) {
+        // Readers then go by the ledger, and the roster would outgrow the limit.
+        if self.limit.as_ref().is_none_or(|limit| limit.has_shed_streams().is_ok_and(|has| !has)) {
+            let _ = guarded::write(
+                &self.folder.join(ROSTER),
+                OFlags::APPEND,
+                roster::line(self.stream).as_bytes(),
+            );
+        }
+    }
+
+    /// Closes the file, since the drain has descriptors of its own.
     pub(super) fn hand_to_drain(&mut self) {
-        self.is_drains = true;
+        (self.file, self.is_drains) = (None, true);
+    }
+
+    pub(super) fn limit(&self) -> Option<&Limit> {
+        self.limit.as_ref()
+    }
+
+    pub(super) fn has_pending(&self) -> bool {
+        !self.pending.is_empty()
+    }
+
+    /// Shows that the writer still runs, without adding a byte.
+    pub(super) fn touch(&self) {
+        let file = GuardedFile::open(
+            &StreamFile::Segment(self.segment).path(&self.folder, self.stream),
+            OFlags::WRONLY,
+        );
+        let _ = file.and_then(|file| file.set_modified(wall_ns()));
+    }
+
+    /// Marks what has been committed so far as what the segment began with.
+    pub(super) fn end_preamble(&mut self) {
+        self.preamble_bytes = self.segment_bytes;
     }
 
     /// How many open ranges of each kind the start of a segment may repeat.
@@ -104,7 +143,7 @@ impl Output {
             attempts += 1;
             if attempts == QUIET_ATTEMPTS && !std::mem::replace(&mut self.has_warned_of_waiting, true) {
                 let folder = self.folder.display();
-                shield::warn(&format!("recording waits until it can write to {folder} again: {error}"));
+                warnings::warn(&format!("recording waits until it can write to {folder} again: {error}"));
             }
             std::thread::sleep(RETRY_PAUSE);
         }
@@ -116,7 +155,9 @@ impl Output {
         }
         let (turn, is_new) = (self.make_room()?, self.segment_bytes == 0);
         let path = StreamFile::Segment(self.segment).path(&self.folder, self.stream);
-        let open = || GuardedFile::open(OpenOptions::new().write(true).create(is_new), &path);
+        let open = || {
+            GuardedFile::open(&path, if is_new { OFlags::WRONLY | OFlags::CREATE } else { OFlags::WRONLY })
+        };
         match turn {
             // The segment before it can be shed as soon as it has its name.
             Some(turn) if is_new => turn.put(&path, &self.pending)?,
@@ -129,9 +170,6 @@ impl Output {
             }
         }
         self.segment_bytes += self.pending.len() as u64;
-        if is_new {
-            self.preamble_bytes = self.segment_bytes;
-        }
         self.pending.clear();
         Ok(self.blocks)
     }

@@ -52,11 +52,7 @@ impl<M: Memory> Pool<M> {
     /// Takes the memory's next `count` chunks, which are zeroed, into use.
     pub fn add(&self, count: usize) {
         let first = self.chunks.fetch_add(count as u64, AcqRel) as usize;
-        (first..first + count).for_each(|index| self.mark_free(index));
-    }
-
-    fn mark_free(&self, index: usize) {
-        self.free[index / 64].fetch_or(1 << (index % 64), Release);
+        (first..first + count).for_each(|index| self.free(index));
     }
 
     /// Claims the lowest free chunk, which is the likeliest to be in a cache.
@@ -70,7 +66,7 @@ impl<M: Memory> Pool<M> {
         let words = self.memory.chunk(index);
         // A reader that sees any store from here on must also see that the chunk's old use is over.
         fence(Release);
-        words[chunk::USED].store(0, Relaxed);
+        words[chunk::USED].store(place.first_used(), Relaxed);
         words[chunk::PLACE..]
             .iter()
             .zip(place.to_words())
@@ -81,18 +77,18 @@ impl<M: Memory> Pool<M> {
 
     /// How many words the chunk's thread has stored. Only that thread may ask.
     pub fn used(&self, index: usize) -> usize {
-        self.memory.chunk(index)[chunk::USED].load(Relaxed) as usize
+        chunk::count_of(self.memory.chunk(index)[chunk::USED].load(Relaxed)) as usize
     }
 
     /// Appends whole records, which readers see all at once. The caller has checked that they fit.
     pub fn append(&self, index: usize, records: &[&[u64]]) {
         let words = self.memory.chunk(index);
-        let mut used = self.used(index);
+        let mut used = words[chunk::USED].load(Relaxed);
         for &value in records.iter().copied().flatten() {
-            words[chunk::RECORDS + used].store(value, Relaxed);
-            used += 1;
+            words[chunk::RECORDS + chunk::count_of(used) as usize].store(value, Relaxed);
+            used = chunk::used_with(used, value);
         }
-        words[chunk::USED].store(used as u64, Release);
+        words[chunk::USED].store(used, Release);
     }
 
     /// Gives the chunk up. `last` says that its lane ends with it.
@@ -101,15 +97,16 @@ impl<M: Memory> Pool<M> {
         state.store(state.load(Relaxed) | chunk::SEALED | if last { chunk::LAST } else { 0 }, Release);
     }
 
-    /// The claimed chunks, by lane and position. Only the drain may call this, `read` and `free`.
+    /// The claimed chunks, by lane and position. Only the drain may call this and `read`.
     ///
     /// A lane whose thread moves on meanwhile can show a gap or end early, and the next survey has the rest.
     pub fn survey(&self) -> Vec<Claimed> {
         let claimed = |index: usize| {
             let words = self.memory.chunk(index);
-            let state = Some(words[chunk::STATE].load(Acquire)).filter(|&state| state != 0)?;
+            let state =
+                Some(words[chunk::STATE].load(Acquire)).filter(|state| ![0, chunk::FREE].contains(state))?;
             let place = Place::from_words(std::array::from_fn(|at| words[chunk::PLACE + at].load(Relaxed)));
-            let end = place.position + words[chunk::USED].load(Acquire);
+            let end = place.position + chunk::count_of(words[chunk::USED].load(Acquire));
             Some(Claimed {
                 index,
                 place,
@@ -133,9 +130,9 @@ impl<M: Memory> Pool<M> {
         out.extend(words.iter().map(|word| word.load(Relaxed)));
     }
 
-    /// Frees a sealed chunk whose words are in a segment.
+    /// Frees a new chunk, or a sealed one whose words are in a segment.
     pub fn free(&self, index: usize) {
-        self.memory.chunk(index)[chunk::STATE].store(0, Release);
-        self.mark_free(index);
+        self.memory.chunk(index)[chunk::STATE].store(chunk::FREE, Release);
+        self.free[index / 64].fetch_or(1 << (index % 64), Release);
     }
 }

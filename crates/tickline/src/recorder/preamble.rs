@@ -2,19 +2,18 @@
 
 use std::io;
 
-use foldhash::HashMap;
-use tickline_format::block;
 use tickline_format::entry::{self, Entry, Pause, Process, Step, SyncPoint, ThreadName};
 
+use super::HashMap;
 use super::open_ranges::Carried;
 use super::output::Output;
+use crate::names::NameBlocks;
 
 const MOST_NOTES: usize = 16;
 
 pub struct Preamble {
     process: Process,
-    /// Encoded entries.
-    sites: Vec<u8>,
+    pub sites: NameBlocks,
     threads: HashMap<u32, ThreadName>,
     /// The stream's first, and the latest two, which give a rate.
     syncs: [SyncPoint; 3],
@@ -24,7 +23,7 @@ pub struct Preamble {
 }
 
 impl Preamble {
-    pub fn new(process: Process, sites: Vec<u8>, [first, second]: [SyncPoint; 2]) -> Self {
+    pub fn new(process: Process, sites: NameBlocks, [first, second]: [SyncPoint; 2]) -> Self {
         let (threads, syncs) = (HashMap::default(), [first, first, second]);
         Self { process, sites, threads, syncs, notes: Vec::new(), step: None, pause: None }
     }
@@ -38,7 +37,7 @@ impl Preamble {
         let mut new_threads = Vec::new();
         for item in entry::decode(encoded)?.flatten() {
             match item {
-                Entry::Site(_) => entry::encode([item], &mut self.sites),
+                Entry::Site(_) => _ = self.sites.push(item),
                 Entry::ThreadName(named) if named.chosen || !self.has_chosen_name(named.tid) => {
                     let tid = named.tid;
                     new_threads.extend(self.threads.insert(tid, named).is_none().then_some(tid));
@@ -65,6 +64,7 @@ impl Preamble {
         self.threads.remove(&tid);
     }
 
+    /// Adds all but the sites.
     pub fn write_to(&self, output: &mut Output, rest: impl Iterator<Item = Entry>) {
         output.add_entries([Entry::Process(Box::new(self.process.clone()))]);
         let syncs = &self.syncs[usize::from(self.syncs[0] == self.syncs[1])..];
@@ -75,8 +75,5 @@ impl Preamble {
             .chain(self.notes.iter().cloned())
             .chain(rest);
         output.add_entries(state);
-        if !self.sites.is_empty() {
-            output.add_block(block::kind::ENTRIES, &[], &self.sites);
-        }
     }
 }

@@ -10,6 +10,7 @@ use tickline_format::ring::SLOT_BYTES;
 
 use super::Config;
 use super::limit::{Limit, Turn, Use};
+use crate::os::guarded::{self, OFlags};
 use crate::os::mapping;
 
 pub struct RingFile {
@@ -46,32 +47,31 @@ impl RingFile {
         let ring = at(&if wanted == config.folder { local() } else { wanted });
         let stand_in = StreamFile::Away.path(&config.folder, stream);
         // A kill before the first segment would otherwise leave a ring that nobody can find.
-        fs::write(&stand_in, ring.path.as_os_str().as_bytes())?;
+        guarded::write(&stand_in, OFlags::TRUNC, ring.path.as_os_str().as_bytes())?;
         Ok(Self { stand_in: Some(stand_in), ..ring })
     }
 
     /// Empties the stand-in, once a segment says where the ring is.
     pub fn note_announced(&self) -> io::Result<()> {
-        self.stand_in.as_ref().map_or(Ok(()), |path| fs::write(path, []))
+        self.stand_in.as_ref().map_or(Ok(()), |path| guarded::write(path, OFlags::TRUNC, &[]))
     }
 
     pub fn is_limited(&self) -> bool {
         self.limit.is_some()
     }
 
-    /// Runs `grow` if the limit has room for `slots` more. Only with `may_shed` does it wait or shed for that.
+    /// Runs `grow` if the limit has room for `slots` more. It may wait and shed for that.
     pub fn grow<R>(
         &self,
         slots: usize,
         purpose: Use,
-        may_shed: bool,
         grow: impl FnOnce() -> io::Result<R>,
     ) -> io::Result<Option<R>> {
         let Some(limit) = &self.limit else { return grow().map(Some) };
-        let mut turn = limit.turn(if may_shed { Duration::MAX } else { Duration::ZERO })?;
+        let mut turn = limit.turn(Duration::MAX)?;
         let bytes = (slots * SLOT_BYTES) as u64;
         // A larger buffer is not worth a survey.
-        let sheds = may_shed && purpose != Use::Buffer;
+        let sheds = purpose != Use::Buffer;
         let taken = if sheds { turn.take(bytes, purpose) } else { turn.take_free(bytes, purpose) };
         taken?.then(grow).transpose()
     }

@@ -6,24 +6,29 @@
 use tickline_format::entry::{Entry, Step};
 
 use super::control::Control;
-use super::gate;
+use super::limit::Stepping;
+use super::{Config, gate};
 
 pub struct Steps {
     current: Option<u64>,
     /// The program marks steps itself, so an optimizer's count for nothing.
     by_program: bool,
+    /// The last step that was stored is a skipped one. Further ones would only take room.
+    pub(super) is_skip_stored: bool,
 }
 
 impl Steps {
-    pub const NONE: Self = Self { current: None, by_program: false };
+    pub const NONE: Self = Self { current: None, by_program: false, is_skip_stored: false };
 
-    pub fn current(&self) -> Option<u64> {
-        self.current
+    /// Whether the last step that `config` wants is over.
+    pub fn is_past(&self, config: &Config) -> bool {
+        config.schedule.zip(self.current).is_some_and(|(schedule, step)| schedule.is_over_at(step))
     }
 }
 
 impl Control {
     pub fn begin_step(&mut self, number: u64) {
+        self.wake_for(number);
         self.steps.by_program = true;
         self.enter_step(number, false);
     }
@@ -36,6 +41,7 @@ impl Control {
         if self.steps.by_program != by_program || repeats_optimizer {
             return;
         }
+        self.wake_for(self.steps.current.unwrap_or(0));
         if let (None, Some(at)) = (self.steps.current, self.began()) {
             let skipped = self.skips(0);
             self.store(Entry::Step(Step { at, number: 0, skipped, presumed: false }));
@@ -48,10 +54,25 @@ impl Control {
     }
 
     fn enter_step(&mut self, number: u64, presumed: bool) {
-        let Some(epoch) = self.stream().map(|stream| stream.epoch) else { return };
-        let skipped = self.skips(number);
-        self.steps.current = Some(number);
-        self.store_timed(|at| Entry::Step(Step { at, number, skipped, presumed }));
-        gate::set_flag(epoch, gate::OUTSIDE_STEPS, skipped);
+        let Some(config) = self.config() else { return };
+        let (schedule, is_late) = (config.schedule, config.is_late());
+        let skipped = is_late || self.skips(number);
+        // The reader counts epochs by numbers that start again.
+        let starts_again = self.steps.current.replace(number) >= Some(number) && !is_late;
+        if !skipped {
+            self.store_pause();
+        }
+        if !(std::mem::replace(&mut self.steps.is_skip_stored, skipped) && skipped) || starts_again {
+            self.store_timed(|at| Entry::Step(Step { at, number, skipped, presumed }));
+        }
+        let Some(stream) = self.stream() else { return };
+        if let Some(schedule) = schedule {
+            stream.set_stepping(if schedule.is_over_at(number) {
+                Stepping::Past
+            } else {
+                Stepping::Awaiting
+            });
+        }
+        gate::set_flag(stream.epoch, gate::OUTSIDE_STEPS, skipped);
     }
 }

@@ -33,7 +33,6 @@ pub struct State {
     owed: VecDeque<(u64, Closing)>,
     pub chosen_name: Option<Vec<u8>>,
     pub(super) tap: tap::Local,
-    watched: bool,
     /// The process that this thread is in the middle of forking.
     pub forking: Option<u32>,
     /// Held meanwhile, outside `enter`, so that the child gets a consistent state.
@@ -46,39 +45,52 @@ enum Closing {
     Finish { id: u64 },
 }
 
+/// What a thread has in its TLS. If all of a library's fits in 512 bytes, glibc needs no `malloc` for it.
+struct Seat {
+    state: Option<Box<State>>,
+    /// The last tokens of a state that was released. Guards from before must not match a later range.
+    last_tokens: [u64; 2],
+}
+
 thread_local! {
-    // No destructor, so that events from other destructors still find it. `State::release` cleans up.
-    static STATE: ManuallyDrop<RefCell<State>> = const {
-        let state = State {
+    // No destructor, so that events from other destructors still find it. `release` cleans up.
+    static SEAT: ManuallyDrop<RefCell<Seat>> =
+        const { ManuallyDrop::new(RefCell::new(Seat { state: None, last_tokens: [0; 2] })) };
+}
+
+impl Seat {
+    #[cold]
+    fn take(&mut self) -> Option<&mut State> {
+        if os::apart::is_apart() {
+            return None;
+        }
+        os::lifecycle::watch_this_thread();
+        tap::look_for_tools();
+        let [token_base, last_tapped] = self.last_tokens;
+        Some(self.state.insert(Box::new(State {
             lane: None,
             device_lane: None,
-            token_base: 0,
+            token_base,
             owed: VecDeque::new(),
             chosen_name: None,
-            tap: tap::Local::new(),
-            watched: false,
+            tap: tap::Local::after(last_tapped),
             forking: None,
             fork_lock: None,
-        };
-        ManuallyDrop::new(RefCell::new(state))
-    };
+        })))
+    }
 }
 
 /// Runs `work` inside the recorder, where the hot path is shut and neither a panic nor `errno` gets out.
 ///
-/// `None` means that the thread is inside already. An event from there, as from an allocator that the
-/// recorder called, is not the program's and is ignored.
+/// `None` means that the thread is inside already, or is the recorder's own. An event from there, as from an
+/// allocator that the recorder called, is not the program's and is ignored.
 pub fn enter<R>(work: impl FnOnce(&mut State) -> R) -> Option<R> {
-    STATE.with(|state| {
-        let state = &mut *state.try_borrow_mut().ok()?;
+    SEAT.with(|seat| {
+        let seat = &mut *seat.try_borrow_mut().ok()?;
         let _errno = os::shield::SavedErrno::new();
+        let state = if seat.state.is_some() { seat.state.as_deref_mut() } else { seat.take() }?;
         if let (Some(tick), Some(lane)) = (cursor::park(), &mut state.lane) {
             lane.last_tick = tick;
-        }
-        if !state.watched {
-            os::lifecycle::watch_this_thread();
-            tap::look_for_tools();
-            state.watched = true;
         }
         // The program's own fork handlers may have events, on either side of the fork.
         state.fork_lock = None;
@@ -87,9 +99,10 @@ pub fn enter<R>(work: impl FnOnce(&mut State) -> R) -> Option<R> {
         }
         let Ok(result) = catch_unwind(AssertUnwindSafe(|| work(state))) else {
             gate::shut();
-            os::shield::warn("recording stopped after an internal error");
+            os::warnings::warn("recording stopped after an internal error");
             return None;
         };
+        os::warnings::pass_on();
         if state.forking.is_some() {
             state.fork_lock = Some(control::lock());
         } else if let Some(lane) =
@@ -100,6 +113,18 @@ pub fn enter<R>(work: impl FnOnce(&mut State) -> R) -> Option<R> {
         }
         Some(result)
     })
+}
+
+/// Frees what this thread holds, as it ends.
+pub fn release() {
+    enter(State::end_life);
+    SEAT.with(|seat| {
+        if let Ok(mut seat) = seat.try_borrow_mut()
+            && let Some(state) = seat.state.take()
+        {
+            seat.last_tokens = [state.token_base, state.tap.last_token()];
+        }
+    });
 }
 
 impl State {
@@ -149,8 +174,7 @@ impl State {
         (self.lane, self.device_lane) = (None, None);
     }
 
-    /// Frees what the thread holds, as it ends.
-    pub fn release(&mut self) {
+    fn end_life(&mut self) {
         let key = self.key();
         self.leave();
         if let Some(ThreadKey { epoch, .. }) = key.filter(|key| Some(key.epoch) == gate::recording()) {
@@ -166,8 +190,6 @@ impl State {
                 });
             }
         }
-        self.tap.clear();
-        (self.owed, self.chosen_name, self.watched) = (VecDeque::new(), None, false);
     }
 
     /// Forgets the lane and the stream without touching them, because they are the parent process's.
@@ -234,7 +256,10 @@ impl State {
         let lane = self.lane.as_mut()?;
         if !(settled && store_closing(lane, tick, closing, Priority::Closing)) {
             lane.stream().add(Tally::Dropped, 1);
-            self.owed.push_back((tick, closing));
+            // Otherwise it stays dropped, and its range open.
+            if self.owed.len() < self.owed.capacity() || os::memory::has_room_for(64 * self.owed.len()) {
+                self.owed.push_back((tick, closing));
+            }
         }
         Some(tick)
     }

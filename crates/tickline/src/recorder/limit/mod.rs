@@ -6,20 +6,23 @@
 
 mod remains;
 mod survey;
+mod wanted;
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
 use tickline_format::layout::{LEDGER, PENDING_PREFIX};
-use tickline_format::ledger::{self, Ledger};
+use tickline_format::ledger::{self, Gone, Ledger};
+
+pub use remains::Remains;
+pub use wanted::Stepping;
 
 use crate::os::clocks::wall_ns;
 use crate::os::exclusive::Exclusive;
-use crate::os::guarded::{GuardedFile, is_for_want_of_descriptor};
+use crate::os::guarded::{self, GuardedFile, OFlags, is_for_want_of_descriptor};
 
 /// The smallest limit. Below it, a few processes' rings leave too little for events.
 pub const SMALLEST_MAX_SIZE: u64 = 1_000_000;
@@ -34,6 +37,15 @@ const LEAST_HELD_BYTES: u64 = 2 * BLOCK_BYTES;
 /// What a file of this length takes on disk.
 pub fn on_disk(bytes: u64) -> u64 {
     bytes.next_multiple_of(BLOCK_BYTES)
+}
+
+fn ledger_of(folder: &Path) -> io::Result<Option<Ledger>> {
+    Ledger::read_by(folder, guarded::read)
+}
+
+/// What the files may take. The rest is for the file system's own blocks, and for what `du` counts twice.
+fn room_in(ledger: &Ledger) -> u64 {
+    ledger.max_bytes - ledger.max_bytes / 16
 }
 
 /// What bytes are wanted for. Whatever a running process holds on to gets only a share of the limit, so
@@ -89,11 +101,16 @@ impl Limit {
 
     /// The limit of the recording in `folder`, if it has one.
     pub fn of(folder: &Path, stream: Option<u64>) -> io::Result<Option<Self>> {
-        Ok(Ledger::of(folder)?.map(|ledger| Self {
+        Ok(ledger_of(folder)?.map(|ledger| Self {
             folder: folder.into(),
             stream,
             max_bytes: ledger.max_bytes,
         }))
+    }
+
+    /// Whether a stream has been shed whole.
+    pub fn has_shed_streams(&self) -> io::Result<bool> {
+        Ok(ledger_of(&self.folder)?.is_some_and(|ledger| ledger.gone != Gone::default()))
     }
 
     /// The most that one ring's buffer may take, which also bounds a single write.
@@ -134,7 +151,7 @@ impl Limit {
             }
             // Patience runs only while no other writer gets on either.
             if seen_since.elapsed() >= patience / 4 && !patience.is_zero() {
-                let stamp = Ledger::of(&self.folder)?.map(|ledger| ledger.stamp_ns);
+                let stamp = ledger_of(&self.folder)?.map(|ledger| ledger.stamp_ns);
                 if std::mem::replace(&mut seen, stamp) != stamp {
                     seen_since = Instant::now();
                 }
@@ -148,7 +165,7 @@ impl Limit {
             );
         };
         let mut page = [0; BLOCK_BYTES as usize];
-        let ledger = match lock.file().with(|file| file.read_at(&mut page, 0))? {
+        let ledger = match lock.file().read_at(&mut page, 0)? {
             0 if create => Ledger::default(),
             length => Ledger::from_bytes(&page[..length]).ok_or_else(ledger::damaged)?,
         };
@@ -164,9 +181,8 @@ pub struct Turn {
 }
 
 impl Turn {
-    /// What the files may take. The rest is for the file system's own blocks, and for what `du` counts twice.
     fn room(&self) -> u64 {
-        self.ledger.max_bytes - self.ledger.max_bytes / 16
+        room_in(&self.ledger)
     }
 
     /// The room is surveyed, shed and kept free in parts of this size.
@@ -237,9 +253,8 @@ impl Turn {
     /// Writes bytes that have been taken, and marks `file` as the newest. Files are shed in the order of these marks.
     pub fn write(&self, file: &GuardedFile, bytes: &[u8], position: u64) -> io::Result<()> {
         file.write_at(bytes, position)?;
-        let stamp = SystemTime::UNIX_EPOCH + Duration::from_nanos(self.ledger.stamp_ns);
         // Where this is not allowed, the file system's own time is nearly as good.
-        let _ = file.with(|file| file.set_modified(stamp));
+        let _ = file.set_modified(self.ledger.stamp_ns);
         Ok(())
     }
 
@@ -247,7 +262,7 @@ impl Turn {
     pub fn put(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
         // No two writers share this name, even if one has lost its turn.
         let pending = self.limit.folder.join(format!("{PENDING_PREFIX}{}", self.ledger.stamp_ns));
-        let file = GuardedFile::open(File::options().write(true).create(true).truncate(true), &pending)?;
+        let file = GuardedFile::open(&pending, OFlags::WRONLY | OFlags::CREATE | OFlags::TRUNC)?;
         self.write(&file, bytes, 0)?;
         self.check()?;
         fs::rename(pending, path).or_else(|error| self.check().and(Err(error)))

@@ -3,7 +3,6 @@
 use std::io;
 use std::path::Path;
 
-use foldhash::HashMap;
 use tickline_format::block::{self, EventsHead};
 use tickline_format::entry::{self, End, Entry, Process, SyncPoint};
 use tickline_format::layout::StreamFile;
@@ -14,6 +13,7 @@ use tickline_format::segment::{self, Found};
 
 use crate::os::guarded::{GuardedFile, is_for_want_of_descriptor};
 use crate::os::process;
+use crate::recorder::HashMap;
 
 #[derive(Default)]
 pub struct Remains {
@@ -116,6 +116,10 @@ impl Remains {
     fn count(&mut self, ranges: u64, tick: u64) {
         self.gone.ranges = self.gone.ranges.saturating_add(ranges);
         self.last_tick = self.last_tick.max(Some(tick));
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.end.is_some()
     }
 
     /// What the ledger is to count, unless the stream may yet go on.

@@ -11,7 +11,7 @@ use tickline_format::color;
 use tickline_format::record::{self, Record, Value};
 
 use crate::names::Site;
-use crate::os::shield;
+use crate::os::warnings;
 use crate::recorder::control;
 
 pub type Domains = BTreeMap<String, &'static Domain>;
@@ -20,8 +20,9 @@ pub fn tools() -> &'static [Box<dyn Tool>] {
     // Threads race to fill this instead of waiting, because one of them may hold the loader's lock.
     static TOOLS: OnceBox<Vec<Box<dyn Tool>>> = OnceBox::new();
     TOOLS.get_or_init(|| {
-        let usable =
-            |tool: Result<_, markers::Unusable>| tool.map_err(|error| shield::warn(&error.to_string())).ok();
+        let usable = |tool: Result<_, markers::Unusable>| {
+            tool.map_err(|error| warnings::warn(&error.to_string())).ok()
+        };
         Box::new(markers::attach().filter_map(usable).collect())
     })
 }

@@ -73,23 +73,23 @@ pub struct Local {
 }
 
 impl Local {
-    pub const fn new() -> Self {
+    /// Its tokens will follow `last_token`.
+    pub const fn after(last_token: u64) -> Self {
         Self {
-            last_token: TAPPED,
+            last_token: TAPPED | last_token,
             open: Vec::new(),
             forwarded: forward::Stack::new(),
             seat: session::Seat::new(),
         }
     }
 
-    /// Forgets what is open. Its guards then do nothing.
-    pub fn clear(&mut self) {
-        *self = Self { last_token: self.last_token, ..Self::new() };
+    pub fn last_token(&self) -> u64 {
+        self.last_token
     }
 
     /// Leaves the parent's ranges and benchmarks, in a child that has just been forked.
     pub fn disown(&mut self) {
-        self.clear();
+        *self = Self::after(self.last_token);
         let shared = &mut control::lock().tap;
         // Threads that are gone now may have been changing them.
         std::mem::forget((std::mem::take(&mut shared.sessions), std::mem::take(&mut shared.spans)));
