@@ -1,6 +1,7 @@
 """Runs commands for their time, memory and output, and prints Markdown tables."""
 
 import json
+import os
 import subprocess
 import tempfile
 import time
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
-TICKLINE = ROOT / "target/release/tickline"
+TICKLINE = Path(os.environ.get("BENCH_TICKLINE") or ROOT / "target/release/tickline").resolve()
 BENCH = ROOT / "bench/target/release/tickline-bench"
 
 Argument = str | Path | int
