@@ -1,5 +1,9 @@
+use std::collections::TryReserveError;
 use std::io;
 use std::path::{Path, PathBuf};
+
+const OUT_OF_MEMORY: &str =
+    "out of memory: a trace needs more than this process may have; raise the limit, or read a smaller one";
 
 /// Why an input gave no result at all. Damage that leaves a part is no error; it shows in the health.
 #[derive(Debug, thiserror::Error)]
@@ -20,6 +24,9 @@ pub enum Error {
     NotJson { path: PathBuf, why: String },
     #[error("{} is not a trace: it is empty", path.display())]
     Empty { path: PathBuf },
+    /// A trace in a folder that is in no form or place that is read.
+    #[error("{} {why}", path.display())]
+    Skipped { path: PathBuf, why: String },
     #[error("cannot read {} at byte {offset}: {why}", path.display())]
     Unreadable { path: PathBuf, offset: u64, why: String },
     #[error(
@@ -28,6 +35,8 @@ pub enum Error {
         .0
     )]
     Spool(io::Error),
+    #[error("{OUT_OF_MEMORY}")]
+    OutOfMemory(#[from] TryReserveError),
     #[error("cancelled")]
     Cancelled,
     #[error(
@@ -55,7 +64,8 @@ impl Error {
     /// Whether it is no fault of one trace, so that the others would fare no better.
     pub(crate) fn ends_all(&self) -> bool {
         match self {
-            Self::Spool(_) | Self::Cancelled | Self::OtherBuild { .. } | Self::Garbled(_) => true,
+            Self::Spool(_) | Self::OutOfMemory(_) | Self::Cancelled => true,
+            Self::OtherBuild { .. } | Self::Garbled(_) => true,
             Self::Retold { ends_all, .. } => *ends_all,
             _ => false,
         }

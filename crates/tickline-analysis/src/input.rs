@@ -2,14 +2,23 @@
 //!
 //! A JSON file is read only when its turn comes and is let go afterwards, so that memory holds just the
 //! files in flight. A lone file is kept for the next pass.
+//!
+//! Whether a trace repeats another shows only once both have been read. So the first pass takes them all for
+//! different, and is done again without the repeats if there were any.
 
 mod folder;
+mod foreign;
+mod identity;
+mod repeats;
 mod spread;
+mod tally;
 
 use std::collections::HashSet;
 use std::io::ErrorKind;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use rayon::prelude::*;
 
@@ -20,6 +29,11 @@ use crate::recording::{self, Liveness, Recorded};
 use crate::remote::Workers;
 use crate::{Error, Trace};
 use folder::Entry;
+pub(crate) use identity::Identity;
+use repeats::Repeats;
+pub(crate) use repeats::Selection;
+pub(crate) use tally::Reduced;
+use tally::Tally;
 
 /// Hears how far the reading of JSON files has come, in each pass over them.
 pub trait Progress: Send + Sync {
@@ -38,12 +52,18 @@ enum Input {
     Json(Source),
 }
 
+/// The traces of the only JSON file, and what it was read for.
+type Kept = (Needs, Vec<Arc<Trace>>);
+
 /// The traces to analyse.
 pub struct Inputs {
     inputs: Vec<Input>,
     health: Health,
-    /// The trace of the only JSON file, and what it was read for.
-    kept: Mutex<Option<(Needs, Arc<Trace>)>>,
+    /// The inputs of each recording, and what concerns none of them.
+    recordings: Vec<(Range<usize>, Health)>,
+    repeats: OnceLock<Repeats>,
+    count: AtomicUsize,
+    kept: Mutex<Option<Kept>>,
     progress: Option<Box<dyn Progress>>,
     workers: Option<Box<dyn Workers>>,
     chunk_bytes: usize,
@@ -64,16 +84,27 @@ impl Inputs {
         let mut health = Health::default();
         let entries = paths.iter().map(|path| entries(path, &mut health)).collect();
         let mut entries: Vec<Entry> = those_read(entries, &mut health)?.into_iter().flatten().collect();
-        drop_repeats(&mut entries, &mut health);
+        drop_repeated_paths(&mut entries, &mut health);
+        let repeats = if entries.len() == 1 { Repeats::default().into() } else { OnceLock::new() };
         let open = |entry| match entry {
-            Entry::Json(source) => Ok(vec![Input::Json(source)]),
-            Entry::Recording(folder) => recording::open(&folder, liveness, &mut health)
-                .map(|processes| processes.into_iter().map(Input::Recorded).collect()),
+            Entry::Json(source) => Ok((vec![Input::Json(source)], None)),
+            Entry::Recording(folder) => {
+                let mut health = Health::default();
+                let processes = recording::open(&folder, liveness, &mut health)?;
+                Ok((processes.into_iter().map(Input::Recorded).collect(), Some(health)))
+            }
         };
-        let opened = entries.into_iter().map(open).collect();
+        let (mut inputs, mut recordings) = (Vec::new(), Vec::new());
+        for (more, health) in those_read(entries.into_iter().map(open).collect(), &mut health)? {
+            recordings.extend(health.map(|health| (inputs.len()..inputs.len() + more.len(), health)));
+            inputs.extend(more);
+        }
         Ok(Self {
-            inputs: those_read(opened, &mut health)?.into_iter().flatten().collect(),
+            count: inputs.len().into(),
+            inputs,
             health,
+            recordings,
+            repeats,
             kept: Mutex::default(),
             progress: None,
             workers: None,
@@ -91,9 +122,14 @@ impl Inputs {
         Self { chunk_bytes: bytes.max(1), ..self }
     }
 
-    /// How many traces there are.
+    /// How many traces there are. Merged files and repeats show in it only as they are read.
     pub fn count(&self) -> usize {
-        self.inputs.len()
+        self.count.load(Ordering::Relaxed)
+    }
+
+    /// The JSON files, repeats included.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.sources().map(Source::path)
     }
 
     /// Visits the traces one after another, in order, and gives their merged health.
@@ -102,14 +138,23 @@ impl Inputs {
         needs: Needs,
         mut visit: impl FnMut(&Trace) -> Result<Health, E>,
     ) -> Result<Health, E> {
+        // A visit cannot be taken back, so the repeats are found ahead.
+        if self.repeats.get().is_none() {
+            let needs = if self.sources().nth(1).is_none() { needs } else { Needs::default() };
+            let tally = self.reduce_once(needs, |_| Ok(((), Health::default())), |(), ()| {})?;
+            self.repeats.get_or_init(|| Repeats::among(tally.candidates));
+        }
         let _pass = self.begin_pass(needs);
         let mut tally = Tally::<()>::default();
-        for input in &self.inputs {
-            let health = match self.load(input, needs) {
-                Ok(trace) => Ok(visit(&trace)?),
+        for (index, selection) in self.selections() {
+            let outcome = match self.load(index, needs) {
+                Ok(traces) => {
+                    let results = selection.of(&traces).into_iter().map(|trace| Ok(((), visit(trace)?)));
+                    Ok(Reduced { results: results.collect::<Result<_, E>>()?, candidates: Vec::new() })
+                }
                 Err(error) => Err(error),
             };
-            tally.add(Tally::of(health.map(|health| ((), health)))?, |(), ()| {});
+            tally.add(Tally::of(index, outcome, |(), ()| {})?, |(), ()| {});
         }
         Ok(self.finish(tally)?.1)
     }
@@ -121,12 +166,46 @@ impl Inputs {
         analyse: impl Fn(&Trace) -> Result<(R, Health), Error> + Sync + Send,
         merge: impl Fn(&mut R, R) + Sync + Send,
     ) -> Result<(R, Health), Error> {
+        self.without_repeats(|| self.reduce_once(needs, &analyse, &merge))
+    }
+
+    fn reduce_once<R: Default + Send>(
+        &self,
+        needs: Needs,
+        analyse: impl Fn(&Trace) -> Result<(R, Health), Error> + Sync + Send,
+        merge: impl Fn(&mut R, R) + Sync + Send,
+    ) -> Result<Tally<R>, Error> {
         let _pass = self.begin_pass(needs);
-        let analyse = |input| Tally::of(self.load(input, needs).and_then(|trace| analyse(&trace)));
-        self.finish(self.inputs.par_iter().map(analyse).try_reduce(Tally::default, |mut all, more| {
+        let tally = |(index, selection)| {
+            let reduced =
+                self.load(index, needs).and_then(|traces| Reduced::of(&traces, &selection, &analyse));
+            Tally::of(index, reduced, &merge)
+        };
+        self.selections().into_par_iter().map(tally).try_reduce(Tally::default, |mut all, more| {
             all.add(more, &merge);
             Ok(all)
-        })?)
+        })
+    }
+
+    /// The result of `pass`, which is made again if it was the first and has found repeats.
+    fn without_repeats<R>(&self, pass: impl Fn() -> Result<Tally<R>, Error>) -> Result<(R, Health), Error> {
+        let (is_first, mut tally) = (self.repeats.get().is_none(), pass()?);
+        let repeats = self.repeats.get_or_init(|| Repeats::among(std::mem::take(&mut tally.candidates)));
+        if is_first && !repeats.is_empty() {
+            self.count.store(self.selections().len(), Ordering::Relaxed);
+            drop(tally);
+            tally = pass()?;
+        }
+        self.finish(tally)
+    }
+
+    /// The inputs that are to be read, by number.
+    fn selections(&self) -> Vec<(usize, Selection)> {
+        let selection = |index| match self.repeats.get() {
+            Some(repeats) => repeats.selection(index),
+            None => Some(Selection { identify: true, left_out: Vec::new() }),
+        };
+        (0..self.inputs.len()).filter_map(|index| Some((index, selection(index)?))).collect()
     }
 
     fn sources(&self) -> impl Iterator<Item = &Source> {
@@ -136,7 +215,7 @@ impl Inputs {
     }
 
     /// The kept trace, which is let go first if it lacks what `needs` asks for.
-    fn kept_for(&self, needs: Needs) -> MutexGuard<'_, Option<(Needs, Arc<Trace>)>> {
+    fn kept_for(&self, needs: Needs) -> MutexGuard<'_, Option<Kept>> {
         let mut kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner);
         kept.take_if(|(has, _)| (needs.args && !has.args) || (needs.shapes && !has.shapes));
         kept
@@ -149,51 +228,37 @@ impl Inputs {
         Some(Pass(progress))
     }
 
-    fn load(&self, input: &Input, needs: Needs) -> Result<Arc<Trace>, Error> {
-        let source = match input {
-            Input::Recorded(process) => return process.trace(),
+    fn load(&self, index: usize, needs: Needs) -> Result<Vec<Arc<Trace>>, Error> {
+        let source = match &self.inputs[index] {
+            Input::Recorded(process) => return Ok(vec![process.trace()?]),
             Input::Json(source) => source,
         };
-        if let Some((_, trace)) = &*self.kept_for(needs) {
-            return Ok(trace.clone());
+        if let Some((_, traces)) = &*self.kept_for(needs) {
+            return Ok(traces.clone());
         }
         let advance = |bytes| self.progress.iter().for_each(|progress| progress.advance(bytes));
-        let trace = Arc::new(chrome::load(source, needs, self.chunk_bytes, &advance)?);
+        let traces = chrome::load(source, needs, self.chunk_bytes, &advance)?;
+        self.count.fetch_max(traces.len(), Ordering::Relaxed);
         if self.sources().nth(1).is_none() {
-            *self.kept_for(needs) = Some((needs, trace.clone()));
+            *self.kept_for(needs) = Some((needs, traces.clone()));
         }
-        Ok(trace)
+        Ok(traces)
     }
 
     fn finish<R>(&self, tally: Tally<R>) -> Result<(R, Health), Error> {
         let mut health = self.health.clone();
-        health.merge(tally.health);
-        report_failures(tally.failures, self.inputs.len(), &mut health)?;
-        Ok((tally.result, health))
-    }
-}
-
-/// What came of some traces.
-#[derive(Default)]
-struct Tally<R> {
-    result: R,
-    health: Health,
-    failures: Vec<Error>,
-}
-
-impl<R: Default> Tally<R> {
-    fn of(outcome: Result<(R, Health), Error>) -> Result<Self, Error> {
-        match outcome {
-            Ok((result, health)) => Ok(Self { result, health, failures: Vec::new() }),
-            Err(error) if error.ends_all() => Err(error),
-            Err(error) => Ok(Self { failures: vec![error], ..Self::default() }),
+        let repeats = self.repeats.get().expect("a pass has been made");
+        for (inputs, of_recording) in &self.recordings {
+            if inputs.is_empty() || inputs.clone().any(|index| repeats.selection(index).is_some()) {
+                health.merge(of_recording.clone());
+            }
         }
-    }
-
-    fn add(&mut self, more: Self, merge: impl Fn(&mut R, R)) {
-        merge(&mut self.result, more.result);
-        self.health.merge(more.health);
-        self.failures.extend(more.failures);
+        health.merge(repeats.health.clone());
+        health.merge(tally.health);
+        let tried = tally.traces + tally.failures.len();
+        self.count.store(tried, Ordering::Relaxed);
+        report_failures(tally.failures, tried, &mut health)?;
+        Ok((tally.result, health))
     }
 }
 
@@ -218,15 +283,9 @@ fn entries(path: &Path, health: &mut Health) -> Result<Vec<Entry>, Error> {
 }
 
 /// A pattern, a link or a folder may lead to a trace that is there already.
-fn drop_repeats(entries: &mut Vec<Entry>, health: &mut Health) {
+fn drop_repeated_paths(entries: &mut Vec<Entry>, health: &mut Health) {
     let (before, mut seen) = (entries.len(), HashSet::new());
-    entries.retain(|entry| {
-        let path = match entry {
-            Entry::Recording(folder) => Some(folder.as_path()),
-            Entry::Json(source) => source.length().map(|_| source.path()),
-        };
-        path.and_then(|path| path.canonicalize().ok()).is_none_or(|path| seen.insert(path))
-    });
+    entries.retain(|entry| entry.real_path().is_none_or(|path| seen.insert(path)));
     health.note_counted((before - entries.len()) as u64, "traces that were given again were read only once");
 }
 

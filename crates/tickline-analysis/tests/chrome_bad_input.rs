@@ -6,7 +6,7 @@ use std::fs;
 use std::io::Write;
 use std::os::fd::AsRawFd;
 
-use chrome_support::{File, Log, figures, gzip, has_note, open, range, with};
+use chrome_support::{File, Log, figures, folder_of, gzip, has_note, open, range, summary_of, with, zstd};
 use serde_json::{Value, json};
 use tickline_analysis::model::Window;
 use tickline_analysis::summary::{Options, Summary, summarize};
@@ -33,6 +33,9 @@ fn the_way_a_file_is_saved_changes_nothing() {
         format!("\u{feff}\n {line}\n\n").into_bytes(),
         gzip(format!("\u{feff}{pretty}").as_bytes()),
         [gzip(start), gzip(rest)].concat(),
+        zstd(line.as_bytes()),
+        // `pzstd` puts a frame to be skipped before each of its own.
+        [b"\x50\x2a\x4d\x18\x01\0\0\0x".to_vec(), zstd(start), zstd(rest)].concat(),
         line.replace("}]", "},]").into_bytes(),
     ] {
         let log = File::of(bytes).log();
@@ -46,6 +49,14 @@ fn truncated_gzip_gives_its_intact_part() {
     let summary = File::of(&bytes[..bytes.len() / 2]).summary();
     assert!((9_000..11_000).contains(&summary.ranges), "{}", summary.ranges);
     assert!(!summary.health.complete && has_note(&summary.health, "gzip data is cut off"));
+}
+
+#[test]
+fn truncated_zstd_gives_its_intact_part() {
+    let bytes = zstd(trace(20_000).to_string().as_bytes());
+    let summary = File::of(&bytes[..bytes.len() / 2]).summary();
+    assert!((5_000..15_000).contains(&summary.ranges), "{}", summary.ranges);
+    assert!(!summary.health.complete && has_note(&summary.health, "zstd data is cut off"));
 }
 
 #[test]
@@ -121,11 +132,10 @@ fn events_that_cannot_be_placed_are_counted() {
 #[test]
 fn the_most_extreme_times_overflow_nothing() {
     let kernel = r#"{"ph":"X","cat":"kernel","ts":-4.6e15,"dur":4.6e15,"args":{"correlation":1}}"#;
+    let weeks = [kernel.replace(r#""dur":4.6e15"#, r#""dur":6e11"#).as_str(); 16_000].join(",");
     let call = r#"{"ph":"X","cat":"cuda_runtime","tid":1,"ts":0,"dur":1,"args":{"correlation":1}}"#;
     let edges = r#"{"ph":"B","name":"all","tid":1,"ts":-4.6e15},{"ph":"E","tid":1,"ts":4.6e15}"#;
-    let text = format!(
-        r#"{{"baseTimeNanoseconds":4e18,"traceEvents":[{kernel},{kernel},{kernel},{call},{edges}]}}"#
-    );
+    let text = format!(r#"{{"baseTimeNanoseconds":4e18,"traceEvents":[{kernel},{weeks},{call},{edges}]}}"#);
     let summary = File::of(text).summary();
     assert_eq!(figures(&summary, "all").total_s, 9.2e9);
     assert!(has_note(&summary.health, "not attributed") && has_note(&summary.health, "base time"));
@@ -166,33 +176,9 @@ fn what_is_no_trace_gets_an_error_with_file_place_and_cause() {
 }
 
 #[test]
-fn a_folder_gives_its_traces_in_natural_order_and_names_the_rest() {
-    let folder = tempfile::tempdir().unwrap();
-    let write = |name: &str, text: &str| fs::write(folder.path().join(name), text).unwrap();
-    write("notes.txt", "ran on Tuesday");
-    write("config.json", r#"{"batch": 8}"#);
-    assert!(open(folder.path()).err().unwrap().to_string().contains("no Chrome JSON trace"));
-
-    ["rank10.json", "rank2.json", "a.json"].iter().for_each(|name| write(name, &trace(3).to_string()));
-    let mut labels = Vec::new();
-    let health = open(folder.path()).unwrap().visit(Default::default(), |trace| {
-        labels.push(trace.label.clone());
-        Ok::<_, tickline_analysis::Error>(Default::default())
-    });
-    assert_eq!(labels, ["a.json", "rank 2", "rank 10"]);
-    assert!(health.is_ok_and(|health| health.complete && has_note(&health, "config.json, notes.txt")));
-
-    write("rank3.json", "");
-    write("rank4.json", &format!(r#"{{"traceEvents":[{},{{"a":{}"#, trace(999), "[".repeat(300)));
-    let summary = summarize(&open(folder.path()).unwrap(), &Options::default()).unwrap();
-    assert_eq!((summary.ranges, summary.health.complete), (9, false));
-    assert!(has_note(&summary.health, "rank3.json") && has_note(&summary.health, "rank4.json"));
-}
-
-#[test]
 fn a_pipe_can_be_read_in_several_passes() {
     let (reader, mut writer) = std::io::pipe().unwrap();
-    let feeder = std::thread::spawn(move || writer.write_all(trace(5_000).to_string().as_bytes()));
+    let feeder = std::thread::spawn(move || writer.write_all(&zstd(trace(5_000).to_string().as_bytes())));
     let inputs = open(format!("/dev/fd/{}", reader.as_raw_fd()).as_ref()).unwrap();
     assert_eq!(summarize(&inputs, &Options::default()).unwrap().ranges, 5_000);
     assert_eq!(Log::of(&inputs, Window::default()).ranges.len(), 5_000);
@@ -252,64 +238,138 @@ fn what_an_export_of_ours_lacks_is_a_loss() {
     }
 }
 
-fn folder_of(files: &[(&str, &[u8])]) -> tempfile::TempDir {
-    let folder = tempfile::tempdir().unwrap();
-    for (name, bytes) in files {
-        let path = folder.path().join(name);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, bytes).unwrap();
-    }
-    folder
-}
-
-fn summary_of(folder: &tempfile::TempDir) -> Summary {
-    summarize(&open(folder.path()).unwrap(), &Options::default()).unwrap()
-}
-
-#[test]
-fn in_a_folder_a_json_file_that_is_no_json_is_a_loss_and_other_json_is_not() {
-    let good = trace(3).to_string();
-    let cases: [(&str, &[u8], bool); 10] = [
-        ("b.json", &[0; 4096], false),
-        ("b.json.gz", &[0; 4096], false),
-        ("b.json.gz", &gzip(b"Killed"), false),
-        ("b.json", b"{\"schemaVersion\": 1,\0\0\0\0", false),
-        ("b.json", b"[\0\0\0\0", false),
-        ("b.json", br#"["a", "b"]"#, true),
-        ("b.json", br#"[1, [2], {"a": 3}]"#, true),
-        ("b.json", b"null\n", true),
-        ("b.bin", &[0; 4096], true),
-        ("._a.json", b"\0\x05\x16\x07", true),
-    ];
-    for (name, bytes, complete) in cases {
-        let summary = summary_of(&folder_of(&[("a.json", good.as_bytes()), (name, bytes)]));
-        assert_eq!((summary.ranges, summary.health.complete), (3, complete), "{}", bytes.escape_ascii());
-        assert!(has_note(&summary.health, name));
+/// The text with `<` and `>` as the decimal and the group sign reads like the one in JSON's spelling.
+fn assert_reads_like_clean(template: &str, decimal: &str, group: &str) {
+    let clean = File::of(template.replace('<', ".").replace('>', "")).log();
+    let file = File::of(template.replace('<', decimal).replace('>', group));
+    for chunk_bytes in [1, 7, 50, 1 << 20] {
+        let log = Log::of(&file.inputs().with_chunk_bytes(chunk_bytes), Window::default());
+        assert_eq!(
+            (&log.ranges, log.health.complete),
+            (&clean.ranges, true),
+            "{decimal:?} {group:?} {chunk_bytes}"
+        );
+        assert_eq!(log.catalog.threads.len(), 1);
+        assert_eq!(log.catalog.threads[0].pid, clean.catalog.threads[0].pid);
     }
 }
 
 #[test]
-fn a_trace_beside_its_gzip_copy_counts_once() {
-    let text = trace(3).to_string().into_bytes();
-    let packed = gzip(&text);
-    let summary =
-        summary_of(&folder_of(&[("t.json", &text), ("t.json.gz", &packed), ("u.json.gz", &packed)]));
-    assert_eq!((summary.ranges, summary.health.complete), (6, true));
-    assert!(has_note(&summary.health, "as a copy") && has_note(&summary.health, ": t.json.gz"));
+fn decimal_commas_give_the_clean_result() {
+    let trace = r#"{"scale": 1<5, "device": {"clock": 1<41}, "traceEvents": [
+        {"ph": "X", "name": "a,1", "ts": 45<805, "dur": 318<03199999999998, "args": {"grid": [4,1,1], "f": [0<5, 1<25]}},
+        {"ph": "X", "ts": "500<25", "dur": "1<5"},
+        {"ph": "X", "ts": 1020<5, "dur": 1<5e2, "args": {"blocks per SM": 0<250000, "b": -1<500000}}], "last": 2<5}"#;
+    assert_reads_like_clean(trace, ",", "");
 }
 
 #[test]
-fn subfolders_are_searched_only_without_a_trace_above_them_and_not_through_links() {
-    let text = trace(3).to_string().into_bytes();
-    let folder = folder_of(&[
-        ("run/plugins/profile/date/t.json", &text),
-        ("other/t.json", &text),
-        ("other/old/t.json", &text),
-        ("1/2/3/4/5/6/t.json", &text),
-    ]);
-    std::os::unix::fs::symlink(folder.path().join("run"), folder.path().join("latest")).unwrap();
-    let summary = summary_of(&folder);
-    assert_eq!((summary.ranges, summary.health.complete), (6, true));
-    assert!(has_note(&summary.health, ": other, run/plugins/profile/date"));
-    assert!(has_note(&summary.health, ": 1/2/3/4/5/6, latest, other/old"));
+fn grouped_digits_give_the_clean_result() {
+    let stream =
+        r#"[{"ph":"X","pid":7,"ts":1>500,"dur":2>000},{"ph":"X","pid":7,"ts":1>234>567<5,"dur":999}]"#;
+    // Only the writer's habits show that these are no fractions.
+    let onnx_runtime = "[\n{\"cat\" : \"Session\",\"pid\" :7,\"dur\" :12>345,\"ts\" :5,\"ph\" : \"X\",\"name\" :\"run\"}\n]\n";
+    for (decimal, group) in [(".", ","), (",", "."), (",", "\u{202f}"), (",", " "), (".", "'")] {
+        assert_reads_like_clean(stream, decimal, group);
+        assert_reads_like_clean(onnx_runtime, decimal, group);
+    }
+    assert_reads_like_clean(r#"[{"ph":"X","pid":21>915,"ts":1>500,"dur":2>000}]"#, ".", ",");
+}
+
+#[test]
+fn a_comma_that_could_be_either_is_said_to_be_taken_for_a_decimal_sign() {
+    let log = File::of(r#"[{"ph":"X","ts":1,500,"dur":2}]"#).log();
+    assert!(log.ranges[0].start == 1500 && has_note(&log.health, "taken for decimal signs"));
+}
+
+#[test]
+fn a_whole_file_whose_last_event_is_damaged_is_not_called_cut_off() {
+    let first = range("first", "", 0, 1);
+    for last in [r#"{"ph":"X","ts":1 ? [2], "a": [{}]}"#, r#"{"ph":"X","args":{"a":1}"#, "{\"name\":\"a}\n"] {
+        let object = format!(r#"{{"traceEvents":[{first},{last}], "distributedInfo": {{"rank": 3}}}}"#);
+        for (text, rank) in [(object, Some(3)), (format!("[{first},{last}\n]\n"), None)] {
+            let Summary { ranges, health, .. } = File::of(&text).summary();
+            assert_eq!((ranges, health.dropped, health.processes[0].rank), (1, 1, rank), "{text}");
+            assert!(!health.complete && !has_note(&health, "cut off"), "{text}");
+        }
+    }
+}
+
+#[test]
+fn long_values_take_bounded_memory_and_cost_no_event() {
+    let long = format!("\"{}\"", "a".repeat(3 << 20));
+    let events = trace(2)["traceEvents"].to_string();
+    let text = format!(
+        r#"{{"a":{long},"b":{long},"c":{long},"traceEvents":{events},"distributedInfo":{{"rank":3}}}}"#
+    );
+    let Summary { ranges, health, .. } = File::of(text).summary();
+    assert_eq!((ranges, health.complete, health.processes[0].rank), (2, true, Some(3)));
+    assert!(has_note(&health, "left out past 8 MiB: 1"));
+
+    let args = format!(r#"{{"k":[{}0]}}"#, "0,".repeat(1_000_000));
+    let log = around(format!(r#""args":{args}"#).as_bytes()).log();
+    assert!(log.ranges[1].args == json!({"json": args}) && has_note(&log.health, "as one text"));
+}
+
+/// Whether a file with `events` and with `members` beside them is complete, and if not gives `cause`.
+fn is_complete(events: &[Value], members: Value, cause: &str) -> bool {
+    let health = File::of(with(json!({"traceEvents": events}), members).to_string()).summary().health;
+    assert_eq!(has_note(&health, cause), !health.complete, "{:?}", health.notes);
+    health.complete
+}
+
+#[test]
+fn a_loss_that_the_writer_declares_is_honoured() {
+    let one = [range("op", "", 0, 1)];
+    for count in [0, 1] {
+        let buffer = json!({"chunks_written": 9, "chunks_overwritten": count});
+        for (members, cause) in [
+            (
+                json!({"INFO": [format!("Record counts: Out-of-range = 4, CUPTI stopped early? = {count}")]}),
+                "Kineto",
+            ),
+            (json!({"viztracer_metadata": {"overflow": count > 0}}), "VizTracer"),
+            (
+                json!({"metadata": {"trace_processor_stats": {"traced_buf": [{}, buffer]}}}),
+                "chunks_overwritten",
+            ),
+            (json!({"metadata": {"trace_processor_stats": {"traced_chunks_discarded": count}}}), "Perfetto"),
+            (
+                json!({"metadata": {"trace_processor_stats": {"ftrace_cpu_overrun_delta": [0, count]}}}),
+                "Perfetto",
+            ),
+        ] {
+            assert_eq!(is_complete(&one, members, cause), count == 0);
+        }
+    }
+    for warning in
+        ["Exceeded max GPU buffer count (33 >= 33) - terminating tracing", "Dropped 7 activity records"]
+    {
+        assert!(!is_complete(&one, json!({"WARNING": ["Something harmless", warning]}), &warning[..20]));
+    }
+    for (event, cause) in [
+        (json!({"ph": "M", "name": "trace_buffer_overflowed", "args": {"overflowed_at_ts": 5}}), "Chromium"),
+        (range("Trace Buffers Dropped", "", 5, 9), "TPU"),
+        (range("profile_truncated", "Session", 5, 0), "ONNX Runtime"),
+    ] {
+        assert!(!is_complete(&[one[0].clone(), event], json!({}), cause));
+    }
+}
+
+#[test]
+fn exactly_as_many_ranges_as_a_writers_cap_are_a_loss() {
+    let ranges = r#"{"ph":"X","ts":1,"dur":0,"cat":"Node"},"#.repeat(1_000_000);
+    let host = r#"{"ph":"M","name":"process_name","args":{"name":"/host:CPU"}}"#;
+    let health = File::of(format!("[{ranges}{host}]")).summary().health;
+    assert!(!health.complete && has_note(&health, "XLA's cap") && has_note(&health, "ONNX Runtime's cap"));
+}
+
+#[test]
+fn a_timeline_that_ends_at_mindspores_size_limit_is_a_loss() {
+    let padding = "x".repeat(20 << 20);
+    let text = json!([with(range("op", "", 0, 1), json!({"args": {"a": padding}}))]).to_string();
+    for (name, complete) in [("ascend_timeline_display_0.json", false), ("other.json", true)] {
+        let health = summary_of(&folder_of(&[(name, text.as_bytes())])).health;
+        assert_eq!((health.complete, has_note(&health, "MindSpore's size limit")), (complete, !complete));
+    }
 }

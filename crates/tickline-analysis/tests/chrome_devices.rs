@@ -4,6 +4,7 @@ mod chrome_support;
 
 use chrome_support::{File, Log, figures, has_note, range, us, with};
 use serde_json::{Value, json};
+use tickline_analysis::gpu::{self, Class};
 use tickline_analysis::model::{DeviceStream, Window};
 use tickline_analysis::summary::{Options, Summary};
 
@@ -215,4 +216,80 @@ fn ascend_work_belongs_to_the_operator_that_its_flow_starts_at() {
     let names = ["aten::add", "aclnnAdd", "Node@launch"];
     assert_eq!(names.map(|name| device(&summary, name)), [(7, 4), (3, 3), (0, 0)]);
     assert!(us(summary.device_s) == 15 && has_note(&summary.health, "belong to no host range: 1"));
+}
+
+/// Ten launches in `aten::mm`, whose kernels take 100 us every 200 us.
+fn steady() -> Vec<Value> {
+    let step = |id| {
+        [range("aten::mm", "cpu_op", id * 200, 10), launch(id, id * 200), kernel(id, id * 200 + 20, 100)]
+    };
+    (1..=10).flat_map(step).collect()
+}
+
+#[test]
+fn a_kernel_that_outlasts_what_waited_for_it_is_in_no_figure() {
+    let wait = |id, ts| correlated(range("cudaDeviceSynchronize", "cuda_runtime", ts, 30), id);
+    // Later launches of its stream, one of them, a wait for the device, or nothing but its length shows it.
+    for (start, length, more) in
+        [(330, 900, None), (1930, 5000, None), (2130, 2_000_000, Some(wait(12, 2140))), (2130, 1 << 40, None)]
+    {
+        let mut events = steady();
+        events.extend([range("aten::add", "cpu_op", start - 10, 8), launch(11, start - 9)]);
+        events.push(with(kernel(11, start, length), json!({"name": "add"})));
+        events.push(on_device(range("forward", "gpu_user_annotation", 220, start + length - 220)));
+        events.extend(more);
+        let file = File::of_events(&events);
+        let (summary, gpu) = (file.summary(), gpu::analyse(&file.inputs(), Window::default()).unwrap());
+        assert_eq!((us(summary.device_s), device(&summary, "aten::add")), (1000, (0, 0)), "{length}");
+        assert_eq!((us(gpu.time.span_s), gpu.kernels.len(), gpu.device_ranges.len()), (1900, 1, 0));
+        assert!(!gpu.health.complete && gpu.health.dropped == 2 && has_note(&gpu.health, "such as `add`"));
+    }
+}
+
+#[test]
+fn work_that_may_overlap_or_outlast_the_trace_is_believed() {
+    let other_stream = with(kernel(11, 0, 2_000_000), json!({"tid": 8}));
+    let graph =
+        vec![kernel(11, 3000, 50_000), kernel(11, 3010, 10), kernel(11, 3030, 10), kernel(11, 3050, 10)];
+    let early_start = vec![kernel(11, 3000, 500), kernel(12, 3400, 50), kernel(13, 3460, 100)];
+    let out_of_order = vec![kernel(11, 210, 5000), range("clEnqueueNDRangeKernel", "opencl_runtime", 0, 1)];
+    for more in [vec![other_stream], graph, early_start, out_of_order, vec![kernel(11, 3000, 2_000_000)]] {
+        let events = [steady(), more].concat();
+        let summary = File::of_events(&events).summary();
+        assert_eq!((summary.ranges, summary.health.complete), (events.len() as u64, true));
+    }
+}
+
+fn classes(events: &[Value]) -> Vec<Class> {
+    let gpu = gpu::analyse(&File::of_events(events).inputs(), Window::default()).unwrap();
+    gpu.kernels.iter().map(|kernel| kernel.class).collect()
+}
+
+#[test]
+fn work_is_classed_by_what_the_trace_says_before_its_name() {
+    use Class::{Communication, Compute, Memory, Other};
+    // The longest is listed first.
+    let work = |index: u64, name, category| on_device(range(name, category, 100 * index, 50 - index));
+    let by_category = [
+        work(0, "dmatmul", "kernel"),
+        work(1, "MemcpyLikeSyncBatchNorm", "kernel"),
+        work(2, "ncclDevKernel_AllReduce", "kernel"),
+        work(3, "CopyHostToDevice", "gpu_memcpy"),
+        work(4, "dmatmul", "gpu_memset"),
+    ];
+    assert_eq!(classes(&by_category), [Compute, Compute, Communication, Memory, Memory]);
+
+    let label = |kind, name| on_device(json!({"ph": "M", "name": kind, "args": {"name": name}}));
+    let described = |index, name, args| with(work(index, name, ""), json!({"args": args}));
+    let by_arguments = [
+        label("process_name", "/device:GPU:0"),
+        label("thread_name", "Stream #7"),
+        described(0, "SyncBatchNorm", json!({"kernel_details": "grid:1,1,1"})),
+        described(1, "upload", json!({"memcpy_details": "size:8"})),
+        described(2, "MemsetV2", json!({"Task Type": "AI_CORE"})),
+        described(3, "wait", json!({"Task Type": "EVENT_WAIT"})),
+        described(4, "dmatmul", json!({"Task Type": "Other"})),
+        described(5, "dma_in", json!({})),
+    ];
+    assert_eq!(classes(&by_arguments), [Compute, Memory, Compute, Other, Compute, Memory]);
 }

@@ -52,7 +52,7 @@ fn open(paths: &[PathBuf]) -> Inputs {
 }
 
 fn fixtures() -> [PathBuf; 2] {
-    ["v1-finished.tickline", "v1-killed.tickline"].map(|name| Path::new("tests/fixtures").join(name))
+    ["v1-finished.tickline", "v1-devices-killed.tickline"].map(|name| Path::new("tests/fixtures").join(name))
 }
 
 fn write_job(folder: &Path, ranks: u32) -> Vec<PathBuf> {
@@ -98,6 +98,22 @@ fn same_on_workers(paths: &[PathBuf]) -> Vec<Value> {
     assert_eq!(every_result(&open(paths).with_workers(queue)), local);
     assert!(done.load(Ordering::Relaxed) >= local.len() * inputs.count());
     local
+}
+
+#[test]
+fn workers_count_the_same_events_once() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut paths = write_job(folder.path(), 3);
+    let merged = folder.path().join("merged.json");
+    let mut output = Output::create(&merged).unwrap();
+    let options = export::Options { format: Format::Chrome, window: Window::default(), max_size: None };
+    export::export(&open(&paths), &options, &mut output).unwrap();
+    output.commit().unwrap();
+    // The first rank is there three times, and the last only in the merged file.
+    fs::copy(&paths[0], &paths[2]).unwrap();
+    paths.push(merged);
+    let results = every_result(&open(&paths).with_workers(Queue::new(|reply| reply)));
+    assert_eq!((&results[0]["ranges"], &results), (&json!(600), &every_result(&open(&paths))));
 }
 
 #[test]

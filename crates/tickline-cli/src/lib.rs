@@ -6,6 +6,7 @@
 pub mod commands;
 mod html;
 mod launch;
+mod memory;
 mod progress;
 #[allow(missing_docs, reason = "only the Python package uses it, for the same tables")]
 pub mod view;
@@ -94,6 +95,7 @@ fn dispatch(command: Command, this: &[OsString]) -> anyhow::Result<u8> {
 /// its program. `this` is a command line that runs it again.
 pub fn run(this: &[OsString], arguments: impl IntoIterator<Item = OsString>) -> u8 {
     launch::signals::reserve_closed_descriptors();
+    memory::exit_when_out();
     let words = std::iter::once("tickline".into()).chain(arguments);
     dispatch(Cli::parse_from(words).command, this).unwrap_or_else(|error| {
         if let Some(usage) = error.downcast_ref::<clap::Error>() {

@@ -84,7 +84,11 @@ fn overlapping_work_counts_once_and_compute_hides_communication() {
 
 #[test]
 fn amd_and_ascend_work_has_the_same_class_in_gpu_and_in_ranks() {
+    let label = |kind, name| json!({"ph": "M", "name": kind, "pid": 0, "tid": 7, "args": {"name": name}});
+    let kernel = |name, id, start, end| with(kernel(name, id, start, end), json!({"cat": ""}));
     let scratch = scratch_with(&[
+        label("process_name", "Ascend Hardware"),
+        label("thread_name", "Stream 7"),
         kernel("MatMul", 1, 0, 1),
         kernel("rccl_main_kernel(ncclDevComm*)", 2, 10, 12),
         kernel("hcom_allReduce__1", 3, 20, 24),

@@ -1,79 +1,146 @@
-//! Makes a trace of what was stored, once the file has ended and all its names and keys are known.
+//! Makes traces of what was stored, once the file has ended and all its names and keys are known.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use rayon::prelude::*;
+use serde_json::{Value, json};
 
 use super::dialect::{self, Row};
+use super::digest::Lineage;
 use super::flows::Flows;
+use super::merged::{self, Member};
 use super::pairing::Pairing;
-use super::replay::Events;
+use super::provenance::Provenance;
+use super::replay::{Details, Events};
 use super::store::{Damage, Lane, Span, Store};
-use super::{npu, steps, time, value};
+use super::{declared, implausible, npu, steps, time, value};
 use crate::health::{Health, ProcessHealth};
-use crate::model::{Args, Catalog, Name, Ns, Role, Thread, ThreadId};
+use crate::model::{Args, Catalog, Name, Needs, Ns, Role, Thread, ThreadId};
 use crate::timeline::{Call, Launches, Work};
 use crate::trace::{Body, Trace};
+use crate::wording::quoted;
 
-pub fn trace(path: &Path, mut store: Store) -> Trace {
-    let metadata = metadata(&mut store);
-    let (mut catalog, mut lanes) = catalog(&mut store);
-    let mut pairing = Pairing { ends: store.needs.args.then(Default::default), ..Pairing::default() };
-    lanes.iter_mut().for_each(|lane| pairing.scoped(lane));
-    let rows = dialect::classify(&mut catalog, &lanes, &metadata);
-    let mut lanes: Vec<Vec<Span>> = lanes.into_iter().map(|lane| lane.spans).collect();
-    drop_untimed_work(&mut lanes, &rows, &catalog, &mut store.health);
-    let (origin, end) = place_on_axis(&mut lanes, &mut store, dialect::base_time(&metadata));
-    lanes
-        .par_iter_mut()
-        .for_each(|spans| spans.sort_by_key(|span| (span.start, Reverse(span.end), span.event)));
-    store.marks.sort_by_key(|(at, _)| at.time);
-    store.counters.sort_by_key(|(at, _)| at.time);
+/// What holds for all traces of a file.
+struct File<'a> {
+    path: &'a Path,
+    needs: Needs,
+    ends_early: bool,
+    is_merged: bool,
+    metadata: Args,
+    step_numbers: BTreeMap<u32, u32>,
+    details: Arc<Details>,
+}
 
-    let mut health = store.health;
-    let async_spans = pairing.asynchronous(store.async_edges, &catalog);
-    let mut flows = Flows::join(store.flow_edges, &lanes);
-    let (launches, step_spans) = rayon::join(
-        || launches(&lanes, &rows, &flows, &catalog, &mut health),
-        || steps::find(&catalog, &lanes, &store.step_numbers),
-    );
-    if store.needs.args {
-        flows.add_launches(&launches, &mut catalog);
-    }
-    let rank = dialect::rank(&metadata, path);
-    health.unmatched_ends += pairing.unmatched_ends;
-    health.processes.push(process(path, rank, &catalog, &lanes, &metadata));
-    report_damage(path, &store.damage, &mut health);
-    for caveat in dialect::export_caveats(&metadata) {
-        health.lose(format!("{} was exported with a loss: {caveat}", path.display()));
-    }
-    if store.events == 0 {
-        health.note(format!("{} holds no events", path.display()));
-    }
-    let file_name = || path.file_name().unwrap_or(path.as_os_str()).display().to_string();
-    Trace {
-        label: rank.map_or_else(file_name, |rank| format!("rank {rank}")),
-        rank,
-        origin,
-        catalog,
-        steps: steps::merged(&step_spans),
+/// The file's trace, or those that it was merged from.
+pub fn traces(path: &Path, mut store: Store) -> Vec<Trace> {
+    let mut metadata = metadata(&mut store);
+    report(path, &mut store, &metadata);
+    let mut exported = Provenance::take(&mut metadata);
+    let (shapes, shape_of) = (std::mem::take(&mut store.shapes), std::mem::take(&mut store.shape_of));
+    let mut file = File {
+        path,
+        needs: store.needs,
+        ends_early: store.ends_early,
+        is_merged: false,
         metadata,
-        health,
-        body: Body::Imported(Box::new(Events {
-            lanes,
-            async_spans,
-            marks: store.marks,
-            counters: store.counters,
-            flows,
-            launches,
-            step_spans,
-            end,
-            shapes: store.shapes,
-            shape_of: store.shape_of,
-            spool: store.spool,
-            ends: pairing.ends.unwrap_or_default(),
-        })),
+        step_numbers: std::mem::take(&mut store.step_numbers),
+        details: Arc::new(Details { shapes, shape_of, spool: store.spool.take() }),
+    };
+    let Some(mut parts) = merged::take_apart(&mut store, &mut exported) else {
+        let metadata = std::mem::take(&mut file.metadata);
+        let label = path.file_name().unwrap_or(path.as_os_str()).display().to_string();
+        let (rank, provenance) =
+            (dialect::rank(&metadata, path), exported.pop().filter(|_| exported.is_empty()));
+        return vec![file.trace(store, metadata, Member { label, rank, provenance })];
+    };
+    file.is_merged = true;
+    if let Some(Value::Array(devices)) = file.metadata.get_mut("deviceProperties") {
+        // SGLang joins these lists too, and every trace gets a copy.
+        let mut ids = foldhash::HashSet::default();
+        devices.retain(|device| ids.insert(device["id"].to_string()));
+    }
+    // Any of them may be left out as a repeat, so each has to show a loss.
+    if !store.health.complete && parts.len() > 1 {
+        let text = format!("any of the traces in {} may lack events", path.display());
+        parts.iter_mut().for_each(|(_, part)| part.health.lose(&text));
+    }
+    parts[0].1.health.merge(store.health);
+    let trace = |(member, part): (Member, Store)| file.trace(part, file.metadata_for(&member), member);
+    let mut traces: Vec<Trace> = parts.into_par_iter().map(trace).collect();
+    let with_events = traces.iter().filter(|trace| !trace.catalog.threads.is_empty());
+    let origin = with_events.map(|trace| trace.origin).min().unwrap_or(0);
+    traces.iter_mut().for_each(|trace| trace.origin = origin);
+    traces
+}
+
+impl File<'_> {
+    /// A merged file has the `distributedInfo` of its first member.
+    fn metadata_for(&self, member: &Member) -> Args {
+        let mut metadata = self.metadata.clone();
+        if let Some(Value::Object(job)) = metadata.get_mut("distributedInfo") {
+            job.insert("rank".into(), json!(member.rank));
+        }
+        metadata
+    }
+
+    fn trace(&self, mut store: Store, metadata: Args, Member { label, rank, provenance }: Member) -> Trace {
+        let classes = store.names.values().copied().collect();
+        let (mut catalog, mut lanes) = catalog(&mut store);
+        let mut pairing = Pairing { ends: self.needs.args.then(Default::default), ..Pairing::default() };
+        lanes.iter_mut().for_each(|lane| pairing.scoped(lane));
+        let rows = dialect::classify(&mut catalog, &lanes, &metadata);
+        let mut lanes: Vec<Vec<Span>> = lanes.into_iter().map(|lane| lane.spans).collect();
+        lanes
+            .par_iter_mut()
+            .for_each(|spans| spans.sort_by_key(|span| (span.start, Reverse(span.end), span.event)));
+        implausible::leave_out(&mut lanes, &rows, &catalog, &mut store.health);
+        let (base, origin, end) = place_on_axis(&mut lanes, &mut store, dialect::base_time(&metadata));
+        store.marks.sort_by_key(|(at, _)| at.time);
+        store.counters.sort_by_key(|(at, ..)| at.time);
+
+        let mut health = store.health;
+        let async_spans = pairing.asynchronous(store.async_edges, &catalog);
+        let mut flows = Flows::join(store.flow_edges, &lanes);
+        let (launches, step_spans) = rayon::join(
+            || launches(&lanes, &rows, &flows, &catalog, &mut health),
+            || steps::find(&catalog, &lanes, &self.step_numbers),
+        );
+        if self.needs.args {
+            flows.add_launches(&launches, &mut catalog);
+        }
+        health.unmatched_ends += pairing.unmatched_ends;
+        health.processes.push(process(self.path, rank, &catalog, &lanes, &metadata));
+        Trace {
+            label: rank.map_or(label, |rank| format!("rank {rank}")),
+            rank,
+            origin,
+            catalog,
+            steps: steps::merged(&step_spans),
+            metadata,
+            health,
+            body: Body::Imported(Box::new(Events {
+                lanes,
+                async_spans,
+                marks: store.marks,
+                counters: store.counters,
+                flows,
+                launches,
+                step_spans,
+                end,
+                details: self.details.clone(),
+                classes,
+                lineage: Lineage {
+                    base,
+                    is_from_merge: self.is_merged,
+                    ends_early: self.ends_early,
+                    provenance,
+                },
+                ends: pairing.ends.unwrap_or_default(),
+            })),
+        }
     }
 }
 
@@ -82,7 +149,9 @@ fn metadata(store: &mut Store) -> Args {
     for (key, json) in std::mem::take(&mut store.members) {
         match value::decode(&json) {
             Some(value) => drop(metadata.insert(key, value)),
-            None => store.health.note(format!("`{key}` is no valid JSON, so it was left out")),
+            None => store
+                .health
+                .note(format!("{} is no valid JSON or too large, so it was left out", quoted(&key))),
         }
     }
     metadata
@@ -104,37 +173,22 @@ fn catalog(store: &mut Store) -> (Catalog, Vec<Lane>) {
     (Catalog { names, threads }, lanes)
 }
 
-fn role(span: &Span, row: Row, catalog: &Catalog) -> Role {
-    row.role(catalog[span.name].role, span.correlation().is_some())
-}
-
-/// CUPTI gives zero for both times of work that it could not time.
-fn drop_untimed_work(lanes: &mut [Vec<Span>], rows: &[Row], catalog: &Catalog, health: &mut Health) {
-    for ((spans, &row), _) in
-        lanes.iter_mut().zip(rows).zip(&catalog.threads).filter(|(_, thread)| thread.stream.is_some())
-    {
-        let before = spans.len();
-        spans.retain(|span| (span.start, span.end) != (0, 0) || role(span, row, catalog) != Role::Device);
-        let text = "device records with no time (start and duration both zero) were left out";
-        health.note_counted((before - spans.len()) as u64, text);
-    }
-}
-
-/// Adds `base` to all times, and gives the first and the last.
-fn place_on_axis(lanes: &mut [Vec<Span>], store: &mut Store, base: Option<Ns>) -> (Ns, Ns) {
+/// Adds `base` to all times if it fits them. Gives what was added, and the first time and the last.
+fn place_on_axis(lanes: &mut [Vec<Span>], store: &mut Store, base: Option<Ns>) -> (Ns, Ns, Ns) {
     // Flows are not always stored, so they must not move the start that windows count from.
     let (first, last) = map_times(lanes, store, |time| time);
     if first > last {
-        return (0, 0);
+        return (0, 0, 0);
     }
-    let Some(base) = base.filter(|&base| base > 0) else { return (first, last) };
+    let Some(base) = base.filter(|&base| base > 0) else { return (0, first, last) };
     let latest = store.flow_edges.iter().map(|edge| edge.at.time).fold(last, Ns::max);
     if first >= base || latest.max(0).saturating_add(base) >= time::LIMIT {
         store.health.note("a file's base time was not added, since it does not fit its times");
-        return (first, last);
+        return (0, first, last);
     }
     store.flow_edges.iter_mut().for_each(|edge| edge.at.time += base);
-    map_times(lanes, store, |time| time + base)
+    let (first, last) = map_times(lanes, store, |time| time + base);
+    (base, first, last)
 }
 
 /// Replaces each time, and gives the first and the last of the new ones.
@@ -155,7 +209,7 @@ fn map_times(lanes: &mut [Vec<Span>], store: &mut Store, map: impl Fn(Ns) -> Ns 
         .reduce(|| NO_TIMES, join);
     (store.async_edges.iter_mut().map(|edge| &mut edge.at.time))
         .chain(store.marks.iter_mut().map(|(at, _)| &mut at.time))
-        .chain(store.counters.iter_mut().map(|(at, _)| &mut at.time))
+        .chain(store.counters.iter_mut().map(|(at, ..)| &mut at.time))
         .fold(of_spans, add)
 }
 
@@ -170,7 +224,7 @@ fn launches(
     for ((thread, spans), &row) in (0..).map(ThreadId).zip(lanes).zip(rows) {
         for (key, span) in (0..).zip(spans).filter(|(_, span)| span.end != Span::OPEN) {
             let (name, start, end) = (span.name, span.start, span.end);
-            match (role(span, row, catalog), span.correlation()) {
+            match (row.role_of(span, catalog), span.correlation()) {
                 (Role::Device, correlation) => {
                     work.push(Work { correlation, name, thread, start, end });
                     continue;
@@ -206,13 +260,22 @@ fn process(
     }
 }
 
-fn report_damage(path: &Path, &Damage { places, bytes, first_at }: &Damage, health: &mut Health) {
-    if let Some(first_at) = first_at {
+/// Tells what the file as a whole lacks.
+fn report(path: &Path, store: &mut Store, metadata: &Args) {
+    let (losses, path) = (declared::losses(path, store, metadata), path.display());
+    let health = &mut store.health;
+    if let Damage { places, bytes, first_at: Some(first_at) } = store.damage {
         health.dropped += places;
         let text = format!(
-            "{} has {bytes} bytes that are no JSON, the first at byte {first_at}; places skipped",
-            path.display()
+            "{path} has {bytes} bytes that are no JSON, the first at byte {first_at}; places skipped"
         );
         health.lose_counted(places, &text);
+    }
+    losses.iter().for_each(|loss| health.lose(format!("{path} {loss}")));
+    if store.locale.is_in_doubt() {
+        health.note(format!("the commas in numbers such as 1,234 in {path} were taken for decimal signs"));
+    }
+    if store.events == 0 {
+        health.note(format!("{path} holds no events"));
     }
 }

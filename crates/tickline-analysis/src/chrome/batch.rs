@@ -7,10 +7,12 @@ use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType};
 
 use super::cursor::{Cursor, Raw};
 use super::event::{Fields, Reader};
-use super::repair::{Failure, repair};
+use super::locale::{Evidence, Grouping};
+use super::repair::{Failure, Repaired, repair};
 use super::spellings::Spellings;
 use super::time::Exact;
-use super::{MAX_EVENT_BYTES, chunks, digits, inputs, npu, value};
+use super::{MAX_EVENT_BYTES, chunks, declared, digits, inputs, npu, value};
+use crate::gpu::Class;
 use crate::model::{Needs, Ns, Numbered};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -45,6 +47,7 @@ pub struct Item {
     pub id: Option<u64>,
     pub device: Option<i32>,
     pub step: Option<u32>,
+    pub class: Option<Class>,
     /// Where its arguments are in [`Batch::args`].
     pub args: Range<u32>,
 }
@@ -65,6 +68,7 @@ pub enum Remark {
     NoDuration,
     NoCounterValue,
     OtherPhase(u8),
+    BufferOverflowed,
 }
 
 /// Why a batch ends where it does.
@@ -81,6 +85,8 @@ pub enum Stop {
 #[derive(Default)]
 pub struct Batch {
     needs: Needs,
+    grouping: Grouping,
+    pub evidence: Evidence,
     reader: Reader,
     pub items: Vec<Item>,
     pub args: Vec<u8>,
@@ -121,8 +127,8 @@ fn or_zero(id: Raw<'_>) -> Raw<'_> {
 }
 
 impl Batch {
-    pub fn new(needs: Needs) -> Self {
-        Self { needs, ..Self::default() }
+    pub fn new(needs: Needs, grouping: Grouping) -> Self {
+        Self { needs, grouping, ..Self::default() }
     }
 
     /// Parses `text`, which starts between two events, and says how far that went and why no further.
@@ -135,6 +141,8 @@ impl Batch {
             let length = match rest.first() {
                 None => Err(Stop::NeedsMore),
                 Some(b']') => Err(Stop::Closed),
+                // A point between groups makes valid JSON of another value.
+                Some(_) if self.grouping == Grouping::Point => self.recover(rest, at, is_last),
                 Some(_) => self.add_value(rest).map_or_else(|| self.recover(rest, at, is_last), Ok),
             };
             match length {
@@ -151,7 +159,7 @@ impl Batch {
         self.labels.clear();
         self.remarks.clear();
         self.damage.clear();
-        self.has_event = false;
+        (self.has_event, self.evidence) = Default::default();
         self.reader.trim();
         [&mut self.names, &mut self.threads, &mut self.shapes].into_iter().for_each(Spellings::trim);
     }
@@ -180,16 +188,20 @@ impl Batch {
         }
         // A repair would take a valid string for a member's, and look past its end for a key.
         let is_stray = error.is_none() && text[0] != b'{';
-        match if is_stray { Ok((Vec::new(), jiter.current_index())) } else { repair(text, is_last) } {
+        let stray =
+            || Repaired { json: Vec::new(), length: jiter.current_index(), evidence: Evidence::default() };
+        match if is_stray { Ok(stray()) } else { repair(text, is_last, self.grouping) } {
             Err(Failure::Incomplete) if !is_last || is_cut_off => return Err(Stop::NeedsMore),
-            Ok((json, length)) if text[0] == b'{' => {
-                match self.add_value(&json) {
-                    Some(_) => self.remark(Remark::Repaired),
-                    None => self.damage.push(at..at + length),
+            Ok(Repaired { json, length, evidence }) if text[0] == b'{' => {
+                if self.add_value(&json).is_some() {
+                    self.evidence.add(evidence);
+                    self.remark(Remark::Repaired);
+                } else {
+                    self.damage.push(at..at + length);
                 }
                 return Ok(length);
             }
-            Ok((_, length)) => match text[length..].trim_ascii_start().first() {
+            Ok(Repaired { length, .. }) => match text[length..].trim_ascii_start().first() {
                 None if !is_last => return Err(Stop::NeedsMore),
                 Some(b',' | b']') => {
                     self.remark(Remark::NoEvent);
@@ -199,7 +211,8 @@ impl Batch {
             },
             Err(_) => {}
         }
-        let length = chunks::next_likely_event(text).ok_or(Stop::NeedsMore)?;
+        let last = || is_last.then(|| chunks::end_of_events(text)).flatten();
+        let length = chunks::next_likely_event(text).or_else(last).ok_or(Stop::NeedsMore)?;
         self.damage.push(at..at + length);
         Ok(length)
     }
@@ -243,6 +256,7 @@ impl Batch {
                 (Kind::Flow(part), Some(pairing_id(event, event.id)))
             }
             b'C' => return self.add_counter(event, time()?),
+            b'M' if event.name == declared::CHROMIUM_OVERFLOW => return Err(Remark::BufferOverflowed),
             b'M' => {
                 self.add_label(event);
                 return Ok(());
@@ -270,6 +284,7 @@ impl Batch {
             id,
             device: value::number(event.device),
             step: value::number(event.step),
+            class: event.class,
             args: args_start..self.args.len() as u32,
         });
     }
@@ -300,7 +315,7 @@ impl Batch {
     fn add_counter(&mut self, event: &Fields<'_>, time: Exact) -> Result<(), Remark> {
         let series = value::members(event.args);
         for (key, sample) in &series {
-            let number = sample.as_f64().or_else(|| sample.as_str()?.parse().ok());
+            let number = sample.as_f64().or_else(|| sample.as_str()?.replace(',', ".").parse().ok());
             let Some(value) = number.filter(|number| number.is_finite()) else {
                 self.remark(Remark::NoCounterValue);
                 continue;

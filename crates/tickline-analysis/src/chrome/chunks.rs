@@ -8,11 +8,13 @@ use std::io::{self, Read};
 use std::sync::Mutex;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
+use jiter::Jiter;
 use rayon::prelude::*;
 
 use super::batch::Batch;
 use super::document::Document;
 use super::event::is_event_key;
+use super::locale::Grouping;
 use super::source::Source;
 use super::store::Store;
 use crate::model::Needs;
@@ -23,6 +25,9 @@ const START_BYTES: usize = 16 << 10;
 
 /// Beyond this many cores, they only wait for each other to read and to store.
 const MAX_CORES: usize = 16;
+
+/// How many lists of a damaged event are tried as the end of all events. It keeps the search linear.
+const MAX_LISTS_IN_EVENT: usize = 256;
 
 /// Whether the brace at `at` is followed by a key that events have.
 pub fn opens_like_event(text: &[u8], at: usize) -> bool {
@@ -35,6 +40,19 @@ pub fn opens_like_event(text: &[u8], at: usize) -> bool {
 pub fn next_likely_event(text: &[u8]) -> Option<usize> {
     let is_argument = |at: usize| matches!(text[..at].trim_ascii_end().last(), Some(b':' | b'['));
     memchr::memchr_iter(b'{', text).find(|&at| at > 0 && opens_like_event(text, at) && !is_argument(at))
+}
+
+/// Where the events end, if `text` starts with a damaged last event and goes on to the end of a whole file.
+pub fn end_of_events(text: &[u8]) -> Option<usize> {
+    let ends_file = |&at: &usize| match text[at + 1..].trim_ascii() {
+        [] => text[..at].trim_ascii_end().ends_with(b"}"),
+        rest => {
+            let object = [br#"{"":0"#, rest].concat();
+            let mut jiter = Jiter::new(&object);
+            rest.ends_with(b"}") && jiter.next_skip().and_then(|()| jiter.finish()).is_ok()
+        }
+    };
+    memchr::memchr_iter(b']', text).take(MAX_LISTS_IN_EVENT).find(ends_file)
 }
 
 fn last_likely_event(text: &[u8]) -> Option<usize> {
@@ -126,6 +144,7 @@ struct Relay<'a> {
 pub fn read_all(
     source: &Source,
     needs: Needs,
+    grouping: Grouping,
     chunk_bytes: usize,
     advance: &(dyn Fn(u64) + Sync),
 ) -> Result<Store, Error> {
@@ -133,7 +152,7 @@ pub fn read_all(
     hand_on(&first, Ok(Box::new(Document::new(source.path(), needs)?)));
     let relay = Mutex::new(Relay { cutter: Cutter::new(source.text(advance)?, chunk_bytes), latest });
     let cores = rayon::current_num_threads().min(MAX_CORES);
-    (0..cores).into_par_iter().for_each(|_| take_turns(&relay, needs));
+    (0..cores).into_par_iter().for_each(|_| take_turns(&relay, Batch::new(needs, grouping)));
     let relay = relay.into_inner().expect("a core's panic has been passed on");
     Ok(relay.latest.recv().expect("the last core has handed the document on")?.into_store())
 }
@@ -144,8 +163,8 @@ fn hand_on<'a>(to: &SyncSender<Baton<'a>>, baton: Baton<'a>) {
 }
 
 /// A core only ever waits for one that is already at work on an earlier chunk, so none waits for good.
-fn take_turns(relay: &Mutex<Relay<'_>>, needs: Needs) {
-    let (mut buffer, mut batch) = (Vec::new(), Batch::new(needs));
+fn take_turns(relay: &Mutex<Relay<'_>>, mut batch: Batch) {
+    let mut buffer = Vec::new();
     loop {
         let Some(mut shared) = relay.lock().ok().filter(|shared| !shared.cutter.has_ended) else { return };
         let (chunk, next) = shared.cutter.cut(&mut buffer);

@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::store::Lane;
+use super::store::{Lane, Span};
+use crate::gpu::Class;
 use crate::model::{Args, Catalog, DeviceStream, Name, Ns, Role, Thread};
 
 /// What a row's name says of the ranges on it. XLA and Ascend traces have no categories to say it.
@@ -22,8 +23,12 @@ pub enum Row {
 }
 
 impl Row {
+    pub fn role_of(self, span: &Span, catalog: &Catalog) -> Role {
+        self.role(catalog[span.name].role, span.correlation().is_some())
+    }
+
     /// The role of one range on the row. `of_name` is that of its name, or of its category.
-    pub fn role(self, of_name: Role, is_correlated: bool) -> Role {
+    fn role(self, of_name: Role, is_correlated: bool) -> Role {
         match self {
             Self::Plain => of_name,
             Self::XlaHost if is_correlated => Role::Runtime,
@@ -63,10 +68,11 @@ fn rows(catalog: &Catalog) -> Vec<Row> {
     catalog.threads.iter().map(row).collect()
 }
 
-fn role_by_category(name: &Name, is_kineto: bool, is_clang: bool) -> Role {
-    match name.category.as_str() {
-        "kernel" | "gpu_memcpy" | "gpu_memset" | "Kernel" | "Memcpy" | "Memset" => Role::Device,
-        "cuda_sync" | "gpu_user_annotation" => Role::DeviceRange,
+/// The role that a category gives, whatever the tool.
+pub fn role_of_category(category: &str) -> Option<Role> {
+    match category {
+        "kernel" | "gpu_memcpy" | "gpu_memset" | "Kernel" | "Memcpy" | "Memset" => Some(Role::Device),
+        "cuda_sync" | "gpu_user_annotation" => Some(Role::DeviceRange),
         "cuda_runtime"
         | "cuda_driver"
         | "Runtime"
@@ -75,10 +81,16 @@ fn role_by_category(name: &Name, is_kineto: bool, is_clang: bool) -> Role {
         | "xpu_driver"
         | "mtia_runtime"
         | "privateuse1_runtime"
-        | "privateuse1_driver" => Role::Runtime,
+        | "privateuse1_driver" => Some(Role::Runtime),
+        _ => None,
+    }
+}
+
+fn role_of_name(name: &Name, is_kineto: bool, is_clang: bool) -> Role {
+    match name.category.as_str() {
         "Trace" if is_kineto || name.name.starts_with("PyTorch Profiler") => Role::Wrapper,
         "" if is_clang && name.name.starts_with("Total ") => Role::Wrapper,
-        _ => Role::Host,
+        category => role_of_category(category).unwrap_or(Role::Host),
     }
 }
 
@@ -87,7 +99,7 @@ pub fn classify(catalog: &mut Catalog, lanes: &[Lane], metadata: &Args) -> Vec<R
     let is_clang = metadata.contains_key("beginningOfTime")
         || catalog.threads.iter().any(|thread| thread.process_name.starts_with("clang"));
     let is_kineto = catalog.threads.iter().any(|thread| matches!(thread.pid.as_str(), "Spans" | "Traces"));
-    catalog.names.iter_mut().for_each(|name| name.role = role_by_category(name, is_kineto, is_clang));
+    catalog.names.iter_mut().for_each(|name| name.role = role_of_name(name, is_kineto, is_clang));
     let rows = rows(catalog);
     // A name has one role. Where its ranges differ, work counts for most, and an annotation for least.
     let weight =
@@ -158,9 +170,19 @@ pub fn rank(metadata: &Args, path: &Path) -> Option<u32> {
     stated.or_else(|| IN_NAME.captures(path.file_name()?.to_str()?)?[1].parse().ok())
 }
 
-/// What an export of ours says that it lacks.
-pub fn export_caveats(metadata: &Args) -> impl Iterator<Item = &str> {
-    ["left_out", "incomplete"].into_iter().filter_map(|key| metadata.get("tickline")?.get(key)?.as_str())
+/// The class of one of Ascend's `Task Type`s. It calls most work `Other`, which tells nothing.
+#[cold]
+pub fn ascend_class(task: &[u8]) -> Option<Class> {
+    let task = task.strip_prefix(b"KERNEL_").unwrap_or(task);
+    let starts_with_any =
+        |prefixes: &[&str]| prefixes.iter().any(|prefix| task.starts_with(prefix.as_bytes()));
+    match () {
+        () if starts_with_any(&["AI_", "AICORE", "AICPU", "AIVEC", "MIX_AI"]) => Some(Class::Compute),
+        () if starts_with_any(&["HCCL", "COMMUNICATION"]) => Some(Class::Communication),
+        () if starts_with_any(&["MEMCPY", "MEMSET", "SDMA"]) => Some(Class::Memory),
+        () if starts_with_any(&["EVENT_", "NOTIFY_"]) => Some(Class::Other),
+        () => None,
+    }
 }
 
 /// The note that counts the traces without shapes, with the remedy where one is known.

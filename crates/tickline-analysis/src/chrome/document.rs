@@ -6,7 +6,8 @@ use std::path::Path;
 use jiter::Jiter;
 
 use super::batch::{Batch, Stop, gap, is_cut_off, is_too_deep};
-use super::repair::{Failure, repair};
+use super::locale::Grouping;
+use super::repair::{Failure, Repaired, repair};
 use super::store::Store;
 use super::{MAX_EVENT_BYTES, MAX_NESTING, value};
 use crate::Error;
@@ -169,17 +170,19 @@ impl<'a> Document<'a> {
         }
         let mut jiter = Jiter::new(json);
         let parsed = jiter.next_skip().map(|()| jiter.current_index());
-        match parsed.map(|length| (length, json[length..].trim_ascii_start().first())) {
-            // A number may go on.
-            Ok((length, None)) if !is_last || json[length - 1].is_ascii_digit() => Ok(0),
-            Ok((length, None | Some(b',' | b'}'))) => {
+        let is_number = matches!(json.first(), Some(b'-' | b'0'..=b'9'));
+        match parsed.map(|length| (length, json[length..].trim_ascii_start())) {
+            // A number may go on, also after a comma.
+            Ok((_, [])) if !is_last || is_number => Ok(0),
+            Ok((_, [b','])) if !is_last && is_number => Ok(0),
+            Ok((length, after @ ([] | [b',' | b'}', ..]))) if !matches!(after, [b',', b'0'..=b'9', ..]) => {
                 self.store.add_member(key, &json[..length]);
                 Ok(start + length)
             }
             Err(error) if is_too_deep(&error) => Err(self.too_deep(0)),
             Err(error) if is_cut_off(&error) => Ok(0),
-            _ => match repair(json, is_last) {
-                Ok((json, length)) => {
+            _ => match repair(json, is_last, Grouping::None) {
+                Ok(Repaired { json, length, .. }) => {
                     self.store
                         .health
                         .note_counted(1, "values beside the events that were no valid JSON were repaired");
@@ -242,10 +245,14 @@ impl<'a> Document<'a> {
         let damage = match failure {
             // The system's errors have a code, and those of the decompressor have none.
             Some(cause) if cause.raw_os_error().is_some() => return Err(Error::read(self.path)(cause)),
-            other => other.map(|cause| format!("its gzip data is cut off or damaged ({cause})")),
+            other => other.map(|cause| cause.to_string()),
         };
         self.take_pending(true, batch)?;
         let (path, offset) = (self.path.display(), self.offset);
+        // The format allows this, so that a program can write events until it exits.
+        let may_end = self.place == Place::Events && self.is_bare_array && self.pending.is_empty();
+        self.store.text_bytes = length;
+        self.store.ends_early = self.place != Place::End && !(may_end && damage.is_none());
         match (self.place, damage) {
             (_, Some(why)) if !self.is_trace => return Err(self.unreadable(length, why)),
             (Place::Start, _) => return Err(Error::Empty { path: self.path.into() }),
@@ -259,8 +266,7 @@ impl<'a> Document<'a> {
                 self.store.health.lose(format!("{path} was read up to byte {offset} of its text: {why}"))
             }
             (Place::End | Place::Lost, None) => {}
-            // The format allows this, so that a program can write events until it exits.
-            (Place::Events, None) if self.is_bare_array && self.pending.is_empty() => {
+            (_, None) if may_end => {
                 self.store.health.note(format!("{path} has no closing bracket, so it may have been cut off"));
             }
             (_, None) => {

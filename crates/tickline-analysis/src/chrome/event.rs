@@ -1,7 +1,9 @@
 //! Finds the fields of one event in its text, and decodes none of them.
 
 use super::cursor::{Cursor, Raw};
+use super::dialect;
 use super::joints::Joints;
+use crate::gpu::Class;
 
 #[derive(Default)]
 pub struct Fields<'a> {
@@ -29,6 +31,8 @@ pub struct Fields<'a> {
     /// The arguments have a record of each input, with its shape inside.
     pub describes_inputs: bool,
     pub step: Raw<'a>,
+    /// What kind of device work the arguments say that it is.
+    pub class: Option<Class>,
 }
 
 /// Whether an event is likely to have `key` as its first.
@@ -88,6 +92,9 @@ enum Argument {
     Shape,
     Inputs,
     Step,
+    KernelDetails,
+    CopyDetails,
+    TaskType,
     Other,
 }
 
@@ -99,6 +106,9 @@ impl From<Raw<'_>> for Argument {
             b"Input Dims" | b"Input dims" | b"shape" => Self::Shape,
             b"input_0" | b"input_type_shape" => Self::Inputs,
             b"step_num" => Self::Step,
+            b"kernel_details" => Self::KernelDetails,
+            b"memcpy_details" | b"Memset_details" => Self::CopyDetails,
+            b"Task Type" => Self::TaskType,
             _ => Self::Other,
         }
     }
@@ -162,6 +172,12 @@ impl Reader {
             shape: argument(Argument::Shape),
             describes_inputs: !argument(Argument::Inputs).is_empty(),
             step: whole(argument(Argument::Step)),
+            class: match [Argument::KernelDetails, Argument::CopyDetails, Argument::TaskType].map(argument) {
+                [[], [], []] => None,
+                [_, [], []] => Some(Class::Compute),
+                [_, _, []] => Some(Class::Memory),
+                [_, _, task] => dialect::ascend_class(task),
+            },
         }))
     }
 

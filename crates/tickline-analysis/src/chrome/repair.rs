@@ -1,9 +1,11 @@
-//! Rewrites as JSON a value whose writer did not escape its strings, wrote `NaN` or `inf`, or gave a key no value.
+//! Rewrites as JSON a value whose writer did not escape its strings, wrote `NaN` or `inf`, gave a key no value
+//! or spelled numbers for its locale.
 //!
 //! Only text that the parser has refused comes here. A quote ends a string only if what follows it fits.
 
 use super::MAX_NESTING;
 use super::chunks::opens_like_event;
+use super::locale::{self, Evidence, Grouping};
 
 /// Past this length, what follows a quote is taken for no key. It keeps the repair linear.
 const MAX_KEY_BYTES: usize = 256;
@@ -22,6 +24,17 @@ struct Repair<'a> {
     is_last: bool,
     at: usize,
     json: Vec<u8>,
+    grouping: Grouping,
+    evidence: Evidence,
+    /// The list at hand has a space after each comma between its elements.
+    is_spaced_list: bool,
+}
+
+pub struct Repaired {
+    pub json: Vec<u8>,
+    /// How many bytes of the text the value takes.
+    pub length: usize,
+    pub evidence: Evidence,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,11 +44,22 @@ enum Place {
     Element,
 }
 
-/// The JSON for the value that `text` starts with, and how many bytes of `text` that value takes.
-pub fn repair(text: &[u8], is_last: bool) -> Result<(Vec<u8>, usize), Failure> {
-    let mut repair = Repair { text, is_last, at: 0, json: Vec::new() };
+/// Repairs the value that `text` starts with.
+pub fn repair(text: &[u8], is_last: bool, grouping: Grouping) -> Result<Repaired, Failure> {
+    let (json, evidence) = Default::default();
+    let mut repair = Repair { text, is_last, at: 0, json, grouping, evidence, is_spaced_list: false };
     repair.value(Place::Member, 0)?;
-    Ok((repair.json, repair.at))
+    Ok(Repaired { json: repair.json, length: repair.at, evidence: repair.evidence })
+}
+
+/// Whether the list of numbers that `text` is the inside of has a comma with a space after it.
+fn is_spaced(text: &[u8]) -> bool {
+    let numbers = text.iter().take_while(|byte| !b"[]{}\"".contains(byte)).count();
+    text[..numbers].windows(2).any(|pair| pair == b", ")
+}
+
+fn is_in_word(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"+-.".contains(byte)
 }
 
 impl Repair<'_> {
@@ -71,13 +95,51 @@ impl Repair<'_> {
                 repair.expect(b':')?;
                 repair.value(Place::Member, depth + 1)
             }),
-            b'[' => self.list(b']', |repair| repair.value(Place::Element, depth + 1)),
+            b'[' => {
+                self.is_spaced_list = is_spaced(&self.text[self.at + 1..]);
+                self.list(b']', |repair| repair.value(Place::Element, depth + 1))
+            }
             // Some PyTorch builds write nothing for an empty description of a process group.
             b',' | b'}' if place == Place::Member => {
                 self.json.extend_from_slice(b"null");
                 Ok(())
             }
+            b'-' if self.text.get(self.at + 1).is_some_and(u8::is_ascii_digit) => {
+                self.copy(1);
+                self.number(place, depth)
+            }
+            b'0'..=b'9' => self.number(place, depth),
             _ => self.word(),
+        }
+    }
+
+    /// After a member's comma comes a key, so digits there go on with the number. In a list, they do only if
+    /// they cannot be an element.
+    fn number(&mut self, place: Place, depth: usize) -> Result<(), Failure> {
+        let rest = &self.text[self.at..];
+        let after_digits = &rest[rest.iter().take_while(|byte| byte.is_ascii_digit()).count()..];
+        let goes_on = matches!(after_digits, [b',', b'0', b'0'..=b'9', ..]);
+        if place == Place::Element && !self.is_spaced_list && !goes_on {
+            return self.word();
+        }
+        // Other code, with other habits, may have written the arguments. Their lists are of sizes.
+        let is_field = depth == 1;
+        let grouping = if is_field { self.grouping } else { Grouping::None };
+        let is_id = [br#""pid":"#, br#""tid":"#].iter().any(|key| self.json.ends_with(*key));
+        let number = locale::read(rest, grouping, is_id || place == Place::Element);
+        // The longest sign has three bytes.
+        if !self.is_last && rest.len() <= number.length + 3 {
+            return Err(Failure::Incomplete);
+        }
+        if is_field {
+            self.evidence.add(number.evidence);
+        }
+        self.json.extend_from_slice(&number.json);
+        self.at += number.length;
+        match self.text.get(self.at) {
+            None => Err(Failure::Incomplete),
+            Some(next) if is_in_word(next) => self.word(),
+            Some(_) => Ok(()),
         }
     }
 
@@ -95,7 +157,7 @@ impl Repair<'_> {
 
     fn word(&mut self) -> Result<(), Failure> {
         let rest = &self.text[self.at..];
-        let length = rest.iter().position(|byte| !byte.is_ascii_alphanumeric() && !b"+-.".contains(byte));
+        let length = rest.iter().position(|byte| !is_in_word(byte));
         let word = &rest[..length.ok_or(Failure::Incomplete)?];
         let letters = word.strip_prefix(b"-").unwrap_or(word).to_ascii_lowercase();
         if matches!(&letters[..], b"nan" | b"inf" | b"infinity") {

@@ -1,12 +1,16 @@
 //! Plays an imported trace to a timeline, a thread at a time.
 
+use std::sync::Arc;
+
 use super::dialect;
+use super::digest::Lineage;
 use super::flows::Flows;
 use super::pairing::AsyncSpan;
 use super::spool::{Reader, Spool};
 use super::steps::StepSpan;
 use super::store::Span;
-use crate::model::{Args, Catalog, Ns, Numbered, ThreadId};
+use crate::gpu::Class;
+use crate::model::{Args, Catalog, NameId, Ns, Numbered, ThreadId};
 use crate::sink::{AsyncRange, Point, Sink};
 use crate::timeline::{Attribution, Launches, Stack, Timeline};
 use crate::{Error, cancel};
@@ -16,17 +20,25 @@ pub struct Events {
     pub(super) lanes: Vec<Vec<Span>>,
     pub(super) async_spans: Vec<AsyncSpan>,
     pub(super) marks: Vec<(Point, u32)>,
-    pub(super) counters: Vec<(Point, f64)>,
+    pub(super) counters: Vec<(Point, f64, u32)>,
     pub(super) flows: Flows,
     pub launches: Launches,
     pub(super) step_spans: Vec<StepSpan>,
     /// The last time in the trace.
     pub(super) end: Ns,
-    pub(super) shapes: Numbered<String>,
-    pub(super) shape_of: Vec<Option<u32>>,
-    pub(super) spool: Option<Spool>,
+    pub(super) details: Arc<Details>,
+    /// By name, the class that arguments give its work.
+    pub(super) classes: Vec<Option<Class>>,
+    pub(super) lineage: Lineage,
     /// For each event that began a range, the one that ended it.
     pub(super) ends: Numbered<u32, u32>,
+}
+
+/// What the traces of one file share. It is found by the number of an event.
+pub struct Details {
+    pub shapes: Numbered<String>,
+    pub shape_of: Vec<Option<u32>>,
+    pub spool: Option<Spool>,
 }
 
 struct Player<'a, 'sink, S> {
@@ -38,13 +50,17 @@ struct Player<'a, 'sink, S> {
 }
 
 impl Events {
+    pub fn stated_class(&self, name: NameId) -> Option<Class> {
+        *self.classes.get(name.0 as usize)?
+    }
+
     pub fn replay<S: Sink>(&self, catalog: &Catalog, timeline: &mut Timeline<'_, S>) -> Result<(), Error> {
         let needs = timeline.sink.needs();
         if needs.args {
             self.flows.arrows.iter().for_each(|&flow| timeline.flow(flow));
             timeline.health.note_counted(self.flows.loose, "arrows with only one end in the file, as Kineto writes for calls that launch nothing, were left out");
         }
-        if needs.shapes && self.shapes.keys().all(|shape| shape == "[]") {
+        if needs.shapes && self.details.shapes.keys().all(|shape| shape == "[]") {
             timeline.health.note_counted(1, dialect::no_shapes_note(catalog));
         }
         let mut player = Player {
@@ -52,13 +68,15 @@ impl Events {
             attribution: Attribution::new(&self.launches, catalog, timeline.window.clone()),
             timeline,
             wants_shapes: needs.shapes,
-            spool: self.spool.as_ref().filter(|_| needs.args).map(Spool::reader),
+            spool: self.details.spool.as_ref().filter(|_| needs.args).map(Spool::reader),
         };
         for (thread, spans) in (0..).map(ThreadId).zip(&self.lanes) {
             player.play_lane(thread, spans)?;
         }
         player.play_points()?;
         player.attribution.report(player.timeline.sink);
+        let text = "events with over a million values as arguments have them as one text, `json`";
+        player.timeline.health.note_counted(player.spool.map_or(0, |spool| spool.kept_as_text), text);
         Ok(())
     }
 }
@@ -126,7 +144,7 @@ impl<'a, S: Sink> Player<'a, '_, S> {
             let args = self.args(event)?;
             self.timeline.mark(at, args);
         }
-        events.counters.iter().for_each(|&(at, value)| self.timeline.counter(at, value));
+        events.counters.iter().for_each(|&(at, value, _)| self.timeline.counter(at, value));
         Ok(())
     }
 
@@ -141,7 +159,8 @@ impl<'a, S: Sink> Player<'a, '_, S> {
     }
 
     fn shape(&self, span: &Span) -> Option<&'a str> {
-        let shape = (*self.events.shape_of.get(span.event as usize).filter(|_| self.wants_shapes)?)?;
-        self.events.shapes.get_index(shape as usize).map(|(shape, ())| shape.as_str())
+        let shape =
+            (*self.events.details.shape_of.get(span.event as usize).filter(|_| self.wants_shapes)?)?;
+        self.events.details.shapes.get_index(shape as usize).map(|(shape, ())| shape.as_str())
     }
 }

@@ -1,18 +1,15 @@
-//! The bytes behind a path, as text that can be read more than once, be they a file, a pipe or gzip.
+//! The bytes behind a path, as text that can be read more than once, be they a file or a pipe, plain or compressed.
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, BufReader, Read, Seek, Write};
+use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
-use super::gzip::Members;
+use super::compression;
 use crate::Error;
-
-const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
-const GZIP_BUFFER_BYTES: usize = 64 << 10;
 
 pub struct Source {
     path: PathBuf,
@@ -86,17 +83,7 @@ impl Source {
             Bytes::File(file) => Box::new(File::open(&file.absolute).map_err(Error::read(&self.path))?),
             Bytes::Pipe(pipe) => Box::new(PipeReader { pipe, position: 0 }),
         };
-        let (mut bytes, mut start) = (Counted { bytes, advance }, Vec::new());
-        (&mut bytes)
-            .take(GZIP_MAGIC.len() as u64)
-            .read_to_end(&mut start)
-            .map_err(Error::read(&self.path))?;
-        let is_gzip = start == GZIP_MAGIC;
-        let bytes = io::Cursor::new(start).chain(bytes);
-        if is_gzip {
-            return Ok(Box::new(Members::new(BufReader::with_capacity(GZIP_BUFFER_BYTES, bytes))));
-        }
-        Ok(Box::new(bytes))
+        compression::unpacked(Counted { bytes, advance }).map_err(Error::read(&self.path))
     }
 }
 

@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::sync::{Mutex, PoisonError};
 
+use serde_json::Value;
+
 use super::value;
 use crate::Error;
 use crate::model::Args;
@@ -23,14 +25,15 @@ impl Spool {
     }
 
     /// Adds the arguments of the next events, which end at `ends` in `text`.
-    pub fn append(&mut self, text: &[u8], ends: impl Iterator<Item = u32>) -> Result<(), Error> {
+    pub fn append(&mut self, text: &[u8], ends: impl ExactSizeIterator<Item = u32>) -> Result<(), Error> {
+        self.bounds.try_reserve(ends.len())?;
         let start = self.bounds[self.bounds.len() - 1];
         self.bounds.extend(ends.map(|end| start + u64::from(end)));
         self.file.get_mut().unwrap_or_else(PoisonError::into_inner).write_all(text).map_err(Error::Spool)
     }
 
     pub fn reader(&self) -> Reader<'_> {
-        Reader { spool: self, pages: vec![None; PAGES_HELD], text: Vec::new() }
+        Reader { spool: self, pages: vec![None; PAGES_HELD], text: Vec::new(), kept_as_text: 0 }
     }
 
     fn read_page(&self, number: u64) -> io::Result<Vec<u8>> {
@@ -47,6 +50,8 @@ pub struct Reader<'a> {
     spool: &'a Spool,
     pages: Vec<Option<(u64, Vec<u8>)>>,
     text: Vec<u8>,
+    /// How often arguments were too many to decode.
+    pub kept_as_text: u64,
 }
 
 impl Reader<'_> {
@@ -68,6 +73,10 @@ impl Reader<'_> {
             self.text.extend_from_slice(part);
             at += part.len() as u64;
         }
-        Ok(value::members(&self.text))
+        if let Some(Value::Object(args)) = value::decode(&self.text) {
+            return Ok(args);
+        }
+        self.kept_as_text += 1;
+        Ok(Args::from_iter([("json".into(), String::from_utf8_lossy(&self.text).into())]))
     }
 }

@@ -1,18 +1,24 @@
 //! What is kept of a file as it is read: a small record for each event, by kind, in the file's order.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, TryReserveError};
 
 use super::batch::{Batch, FlowPart, Item, Kind, Remark};
+use super::locale::Evidence;
 use super::spellings::Spelling;
 use super::spool::Spool;
 use super::value;
 use crate::Error;
+use crate::gpu::Class;
 use crate::health::Health;
 use crate::model::{NameId, Needs, Ns, Numbered, ThreadId, number_of};
 use crate::sink::Point;
+use crate::wording::quoted;
 
 /// A value beside the events that is longer than this, such as an embedded system trace, is not kept.
 const MAX_MEMBER_BYTES: usize = 4 << 20;
+/// Once those values add up to this, only short ones are kept, such as a base time.
+const MAX_MEMBERS_BYTES: usize = 8 << 20;
+const SHORT_MEMBER_BYTES: usize = 1 << 10;
 
 /// A scoped range.
 #[derive(Clone, Copy)]
@@ -63,6 +69,7 @@ pub struct AsyncEdge {
 pub struct FlowEdge {
     pub at: Point,
     pub id: u64,
+    pub event: u32,
     pub part: FlowPart,
 }
 
@@ -70,8 +77,8 @@ pub struct FlowEdge {
 pub struct Store {
     pub needs: Needs,
     pub health: Health,
-    /// By name and category.
-    pub names: Numbered<(String, String)>,
+    /// By name and category, with the class that arguments give its work.
+    pub names: Numbered<(String, String), Option<Class>>,
     /// By pid and tid.
     pub lanes: Numbered<(String, String), Lane>,
     /// The names of processes and threads, by pid and tid.
@@ -80,7 +87,7 @@ pub struct Store {
     pub flow_edges: Vec<FlowEdge>,
     /// With the numbers of their events.
     pub marks: Vec<(Point, u32)>,
-    pub counters: Vec<(Point, f64)>,
+    pub counters: Vec<(Point, f64, u32)>,
     /// The step numbers that events have as arguments, by event.
     pub step_numbers: BTreeMap<u32, u32>,
     pub shapes: Numbered<String>,
@@ -88,9 +95,16 @@ pub struct Store {
     pub shape_of: Vec<Option<u32>>,
     pub spool: Option<Spool>,
     /// What is beside the events, as JSON. It is decoded once the file has proved to be a trace.
-    pub members: Vec<(String, Vec<u8>)>,
+    pub members: Numbered<String, Vec<u8>>,
+    pub member_bytes: usize,
     pub damage: Damage,
+    pub locale: Evidence,
+    /// It has Chromium's sign of a full buffer.
+    pub has_overflowed: bool,
+    /// What could be read of the text ends before the JSON does.
+    pub ends_early: bool,
     pub events: u32,
+    pub text_bytes: u64,
 }
 
 /// The text among the events that was no JSON.
@@ -99,6 +113,16 @@ pub struct Damage {
     pub places: u64,
     pub bytes: u64,
     pub first_at: Option<u64>,
+}
+
+/// The events are most of what a file needs, so a lack of memory mostly shows here.
+#[inline(always)]
+fn push<T>(list: &mut Vec<T>, item: T) -> Result<(), TryReserveError> {
+    if list.len() == list.capacity() {
+        list.try_reserve(1)?;
+    }
+    list.push(item);
+    Ok(())
 }
 
 impl Store {
@@ -116,11 +140,17 @@ impl Store {
     }
 
     pub fn add_member(&mut self, key: String, json: &[u8]) {
-        if json.len() <= MAX_MEMBER_BYTES {
-            self.members.push((key, json.into()));
+        let length = key.len() + json.len();
+        if json.len() > MAX_MEMBER_BYTES {
+            let (key, limit) = (quoted(&key), MAX_MEMBER_BYTES >> 20);
+            self.health.note(format!("{key} is no event and longer than {limit} MiB, so it was left out"));
+        } else if length > SHORT_MEMBER_BYTES && self.member_bytes + length > MAX_MEMBERS_BYTES {
+            let limit = MAX_MEMBERS_BYTES >> 20;
+            self.health
+                .note_counted(1, &format!("long values beside the events were left out past {limit} MiB"));
         } else {
-            let limit = MAX_MEMBER_BYTES >> 20;
-            self.health.note(format!("`{key}` is no event and longer than {limit} MiB, so it was left out"));
+            self.member_bytes += length;
+            self.members.insert(key, json.into());
         }
     }
 
@@ -136,10 +166,12 @@ impl Store {
             });
             if self.needs.shapes {
                 let add = |shape: &Spelling| number_of(&mut self.shapes, value::shape(&shape.0), || ());
-                self.shape_of.push(item.shape.map(|shape| batch.shapes.stored(shape, add)));
+                let shape = item.shape.map(|shape| batch.shapes.stored(shape, add));
+                push(&mut self.shape_of, shape)?;
             }
-            self.add_item(item, Point { name: NameId(name), thread: ThreadId(thread), time: item.time });
+            self.add_item(item, Point { name: NameId(name), thread: ThreadId(thread), time: item.time })?;
         }
+        self.locale.add(batch.evidence);
         self.labels.extend(batch.labels.drain(..).map(|label| ((label.pid, label.tid), label.name)));
         batch.remarks.iter().for_each(|(&remark, &count)| self.add_remark(remark, count));
         for damage in &batch.damage {
@@ -154,42 +186,47 @@ impl Store {
         if str::from_utf8(name).and(str::from_utf8(category)).is_err() {
             self.health.note("bytes in names that are no UTF-8 were replaced with U+FFFD");
         }
-        number_of(&mut self.names, (value::text(name), value::text(category)), || ())
+        number_of(&mut self.names, (value::text(name), value::text(category)), || None)
     }
 
     #[inline]
-    fn add_item(&mut self, item: &Item, at: Point) {
+    fn add_item(&mut self, item: &Item, at: Point) -> Result<(), TryReserveError> {
         let (event, id) = (self.events, item.id.unwrap_or(Span::NO_CORRELATION));
         self.events += 1;
         if let Some(step) = item.step {
             self.step_numbers.insert(event, step);
         }
+        if let Some(class) = item.class {
+            self.names[at.name.0 as usize].get_or_insert(class);
+        }
         let span = |end| Span { start: at.time, end, correlation: id, name: at.name, event };
         let lane = &mut self.lanes[at.thread.0 as usize];
         lane.device = lane.device.or(item.device);
         match item.kind {
-            Kind::Complete { end } => lane.spans.push(span(end)),
-            Kind::Begin => lane.edges.push(span(Span::OPEN)),
-            Kind::End => lane.edges.push(span(at.time)),
-            Kind::AsyncBegin | Kind::AsyncEnd => {
-                self.async_edges.push(AsyncEdge { at, id, event, is_begin: item.kind == Kind::AsyncBegin });
-            }
-            Kind::Instant => self.marks.push((at, event)),
-            Kind::Counter { value } => self.counters.push((at, value)),
-            Kind::Flow(part) => self.flow_edges.push(FlowEdge { at, id, part }),
+            Kind::Complete { end } => push(&mut lane.spans, span(end)),
+            Kind::Begin => push(&mut lane.edges, span(Span::OPEN)),
+            Kind::End => push(&mut lane.edges, span(at.time)),
+            Kind::AsyncBegin | Kind::AsyncEnd => push(
+                &mut self.async_edges,
+                AsyncEdge { at, id, event, is_begin: item.kind == Kind::AsyncBegin },
+            ),
+            Kind::Instant => push(&mut self.marks, (at, event)),
+            Kind::Counter { value } => push(&mut self.counters, (at, value, event)),
+            Kind::Flow(part) => push(&mut self.flow_edges, FlowEdge { at, id, event, part }),
         }
     }
 
     fn add_remark(&mut self, remark: Remark, count: u64) {
         let dropped = match remark {
             Remark::Repaired => {
-                let text = "events that were no valid JSON (an unescaped string, NaN, a missing value) were repaired";
+                let text = "events that were no valid JSON (an unescaped string, a locale's number, NaN, a missing value) were repaired";
                 return self.health.note_counted(count, text);
             }
             Remark::OtherPhase(phase) => {
                 let text = format!("events of phase `{}` are not read", char::from(phase));
                 return self.health.note_counted(count, &text);
             }
+            Remark::BufferOverflowed => return self.has_overflowed = true,
             Remark::NoCounterValue => {
                 return self
                     .health

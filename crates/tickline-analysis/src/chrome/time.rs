@@ -44,7 +44,7 @@ impl Exact {
         let text = str::from_utf8(text).ok()?.trim();
         let (negative, text) = text.strip_prefix('-').map_or((false, text), |rest| (true, rest));
         let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
-        let (whole, decimals) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+        let (whole, decimals) = mantissa.split_once(['.', ',']).unwrap_or((mantissa, ""));
         if whole.is_empty() && decimals.is_empty() {
             return None;
         }

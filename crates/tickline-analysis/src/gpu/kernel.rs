@@ -1,13 +1,16 @@
-//! What a kernel's name tells: its class, and a shorter name.
+//! What kind of work a kernel is, and a shorter name for it.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+
+use crate::model::NameId;
+use crate::trace::{Body, Trace};
 
 /// What device work does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Class {
     /// Any kernel of no other class.
@@ -16,17 +19,35 @@ pub enum Class {
     Communication,
     /// A copy or fill.
     Memory,
-    /// A wait, or a kernel that has `Memcpy` inside its name.
+    /// A wait, or a device range that stands in for unknown work.
     Other,
 }
 
 impl Class {
-    /// HolisticTraceAnalysis's rule, so that the figures can be compared with its own, plus AMD's and Ascend's names.
+    /// The class of the work with this name: what `trace` says it is, or else what the name suggests.
+    pub fn in_trace(trace: &Trace, id: NameId) -> Self {
+        let name = &trace.catalog[id];
+        let stated = match (name.category.as_str(), &trace.body) {
+            ("kernel" | "Kernel", _) => Some(Self::Compute),
+            ("gpu_memcpy" | "gpu_memset" | "Memcpy" | "Memset", _) => Some(Self::Memory),
+            _ if name.brackets_work() => Some(Self::Other),
+            (_, Body::Imported(events)) => events.stated_class(id),
+            _ => None,
+        };
+        match (stated, Self::of(&name.name)) {
+            // To the driver, a collective is a kernel like any other.
+            (Some(Self::Compute), Self::Communication) => Self::Communication,
+            (stated, by_name) => stated.unwrap_or(by_name),
+        }
+    }
+
+    /// What the name alone suggests: HolisticTraceAnalysis's rule, with AMD's and Ascend's names.
     pub fn of(name: &str) -> Self {
         let starts_with_any = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
+        let is_dma = name.strip_prefix("dma").is_some_and(|rest| !rest.starts_with(char::is_lowercase));
         if is_collective(name) || name.starts_with("hcom_") {
             Self::Communication
-        } else if starts_with_any(&["Memcpy", "Memset", "dma", "MEMCPY_ASYNC", "MEMSET_ASYNC"]) {
+        } else if is_dma || starts_with_any(&["Memcpy", "Memset", "MEMCPY_ASYNC", "MEMSET_ASYNC"]) {
             Self::Memory
         } else if name.contains("Memcpy")
             || name.contains("Sync")
@@ -49,7 +70,7 @@ pub fn is_collective(name: &str) -> bool {
     LIBRARY.is_match(name)
 }
 
-/// Whether a kernel that [`Class::of`] takes for compute probably moves data between devices.
+/// Whether a kernel of the class compute probably moves data between devices.
 pub fn may_communicate(name: &str) -> bool {
     static WORDS: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?i-u)all_?reduce|all_?gather|reduce_?scatter|all_?to_?all|cross_device"));

@@ -8,6 +8,7 @@ pub(crate) mod coverage;
 mod findings;
 pub(crate) mod kernel;
 mod launches;
+pub(crate) mod overlong;
 mod partial;
 mod report;
 pub(crate) mod usage;

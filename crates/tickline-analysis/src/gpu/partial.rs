@@ -65,7 +65,7 @@ pub struct Partial {
     idle: Idle,
     devices: Vec<Device>,
     /// By kernel and operator. Runs whose launch is not in the trace have no operator.
-    kernels: BTreeMap<String, BTreeMap<Option<String>, Runs>>,
+    kernels: BTreeMap<(String, Class), BTreeMap<Option<String>, Runs>>,
     ranges: BTreeMap<String, Runs>,
     calls: BTreeMap<String, Calls>,
     lost: BTreeMap<String, Lost>,
@@ -100,7 +100,7 @@ impl Partial {
         let layout = Layout::of(&work, catalog);
         let delays = partial.add_launches(&work, &axis, &layout, catalog);
         work.retain_mut(|work| cut(work, &axis).map(|inside| *work = inside).is_some());
-        partial.add_kernels(&work, catalog);
+        partial.add_kernels(&work, trace);
         partial.add_ranges(ranges.iter().filter_map(|range| cut(range, &axis)), catalog);
         let waits = partial.add_devices(&work, &layout, &delays, trace);
 
@@ -143,7 +143,8 @@ impl Partial {
         by_stream
     }
 
-    fn add_kernels(&mut self, work: &[DeviceWork], catalog: &Catalog) {
+    fn add_kernels(&mut self, work: &[DeviceWork], trace: &Trace) {
+        let catalog = &trace.catalog;
         let mut by_id = Numbered::<(NameId, Option<NameId>), Runs>::default();
         for work in work.iter().filter(|work| !catalog[work.name].brackets_work()) {
             let operator = work.launch.map(|launch| launch.operator.unwrap_or(launch.name));
@@ -151,7 +152,8 @@ impl Partial {
         }
         let text = |name: NameId| catalog[name].name.clone();
         for ((kernel, operator), runs) in by_id {
-            *self.kernels.entry(text(kernel)).or_default().entry(operator.map(text)).or_default() += runs;
+            let kernel = (text(kernel), Class::in_trace(trace, kernel));
+            *self.kernels.entry(kernel).or_default().entry(operator.map(text)).or_default() += runs;
         }
     }
 
@@ -175,11 +177,8 @@ impl Partial {
         let mut classes = vec![None; trace.catalog.names.len()];
         let mut waits = vec![Vec::new(); trace.catalog.threads.len()];
         for work in work {
-            let name = &trace.catalog[work.name];
-            // Nothing says what ran inside a device range.
-            let class = *classes[work.name.0 as usize].get_or_insert_with(|| {
-                if name.brackets_work() { Class::Other } else { Class::of(&name.name) }
-            });
+            let class =
+                *classes[work.name.0 as usize].get_or_insert_with(|| Class::in_trace(trace, work.name));
             let (device, stream) = layout.place(work);
             whole.add(work, class);
             streams[stream].add(work, class);
@@ -287,7 +286,7 @@ impl Partial {
     }
 }
 
-fn kernel_row((name, by_operator): (String, BTreeMap<Option<String>, Runs>)) -> Kernel {
+fn kernel_row(((name, class), by_operator): ((String, Class), BTreeMap<Option<String>, Runs>)) -> Kernel {
     let mut all = Runs::default();
     by_operator.values().for_each(|&runs| all += runs);
     let without_launch_count = by_operator.get(&None).map_or(0, |runs| runs.count);
@@ -298,7 +297,7 @@ fn kernel_row((name, by_operator): (String, BTreeMap<Option<String>, Runs>)) -> 
     operators.sort_by(|a, b| b.total_s.total_cmp(&a.total_s));
     Kernel {
         short_name: kernel::short_name(&name),
-        class: Class::of(&name),
+        class,
         name,
         durations: all.durations(),
         without_launch_count,

@@ -3,10 +3,12 @@
 use std::cmp::Ordering;
 use std::collections::HashSet;
 use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
+use super::foreign;
 use crate::chrome::{self, Source};
 use crate::health::Health;
 use crate::{Error, cancel, recording};
@@ -17,9 +19,30 @@ const NAMED: usize = 3;
 /// TensorBoard's traces are four folders down, in `RUN/plugins/profile/DATE`.
 const MAX_DEPTH: usize = 5;
 
+/// An event's phase and time alone take this much.
+const SHORTEST_TRACE_BYTES: u64 = 16;
+
 pub enum Entry {
     Recording(PathBuf),
     Json(Source),
+}
+
+impl Entry {
+    /// Where it really is, unless it is a pipe.
+    pub fn real_path(&self) -> Option<PathBuf> {
+        match self {
+            Self::Recording(folder) => folder.canonicalize().ok(),
+            Self::Json(source) => source.length().and_then(|_| source.path().canonicalize().ok()),
+        }
+    }
+}
+
+enum Examined {
+    Trace(Entry),
+    /// A trace that cannot be read.
+    Failed(Error),
+    Folder,
+    Other,
 }
 
 /// What a search has met so far.
@@ -29,7 +52,9 @@ struct Found {
     /// The folders that hold the entries.
     folders: Vec<PathBuf>,
     skipped: Vec<PathBuf>,
-    /// Gzip files beside a trace of the same name.
+    /// The subfolders that were not searched.
+    passed: Vec<PathBuf>,
+    /// Files in another format that have the events of a trace beside them.
     twins: Vec<PathBuf>,
     failures: Vec<Error>,
 }
@@ -48,11 +73,12 @@ pub fn entries(folder: &Path, health: &mut Health) -> Result<Vec<Entry>, Error> 
             .next()
             .unwrap_or(Error::NotATrace { path: folder.into(), why }));
     }
+    found.look_into_passed()?;
     found.failures.iter().for_each(|error| super::report_unread(error, health));
     found.folders.retain(|holder| holder != folder);
     for (what, paths) in [
         ("read the traces in these subfolders of", &found.folders),
-        ("skipped as a copy of the trace without `.gz` in", &found.twins),
+        ("skipped as another form of a trace that was read in", &found.twins),
         ("skipped what is no trace in", &found.skipped),
     ] {
         if !paths.is_empty() {
@@ -65,44 +91,75 @@ pub fn entries(folder: &Path, health: &mut Health) -> Result<Vec<Entry>, Error> 
 impl Found {
     /// Goes up to `depth` folders further down, as long as it finds no trace.
     fn search(&mut self, folder: &Path, depth: usize) -> Result<(), Error> {
-        let listing =
-            fs::read_dir(folder).and_then(|listing| listing.map(|entry| Ok(entry?.path())).collect());
-        let mut paths: Vec<PathBuf> = listing.map_err(Error::read(folder))?;
+        let mut paths = list(folder).map_err(Error::read(folder))?;
         paths.sort_by(|a, b| natural_order(a, b));
         let examined: Vec<_> = paths.par_iter().map(|path| examine(path)).collect();
         cancel::check()?;
-        let has_trace = examined.iter().any(|examined| matches!(examined, Ok(Some(_))));
-        self.folders.extend(has_trace.then(|| folder.into()));
-        // A name comes before the same name with `.gz`.
-        let mut traces = HashSet::new();
+        let is_trace = |(_, examined): &(_, &Examined)| matches!(examined, Examined::Trace(_));
+        let traces: HashSet<_> =
+            paths.iter().zip(&examined).filter(is_trace).map(|(path, _)| path.clone()).collect();
+        self.folders.extend((!traces.is_empty()).then(|| folder.into()));
         for (path, examined) in paths.into_iter().zip(examined) {
-            let is_twin =
-                path.extension() == Some("gz".as_ref()) && traces.contains(&path.with_extension(""));
             match examined {
-                Ok(Some(_)) if is_twin => self.twins.push(path),
-                Ok(Some(entry)) => {
-                    self.entries.push(entry);
-                    traces.insert(path);
+                Examined::Trace(entry) => self.entries.push(entry),
+                Examined::Failed(_) if foreign::readable_twins(&path).any(|twin| traces.contains(&twin)) => {
+                    self.twins.push(path);
                 }
+                Examined::Failed(error) => self.failures.push(error),
                 // A link may lead in a circle, or to traces that are found anyway.
-                Ok(None) if !has_trace && depth > 0 && path.is_dir() && !path.is_symlink() => {
+                Examined::Folder if traces.is_empty() && depth > 0 && !path.is_symlink() => {
                     let failure = self.search(&path, depth - 1).err();
                     self.failures.extend(failure);
                 }
-                Ok(None) | Err(Error::NotATrace { .. }) => self.skipped.push(path),
-                // A rank that crashed before its first event leaves nothing but its name to tell by.
-                Err(error) if is_named_as_trace(&path) => self.failures.push(error),
-                Err(_) => self.skipped.push(path),
+                Examined::Folder => self.passed.push(path),
+                Examined::Other => self.skipped.push(path),
+            }
+        }
+        Ok(())
+    }
+
+    /// A subfolder that was not searched is a loss if it has a trace that was not found in another way.
+    fn look_into_passed(&mut self) -> Result<(), Error> {
+        let mut seen: HashSet<PathBuf> = (self.entries.iter().filter_map(Entry::real_path))
+            .chain(self.folders.iter().filter_map(|folder| folder.canonicalize().ok()))
+            .collect();
+        for folder in std::mem::take(&mut self.passed) {
+            match first_trace(&folder, MAX_DEPTH, &mut seen)? {
+                Some(path) => self.failures.push(Error::Skipped {
+                    path,
+                    why: format!("is in a subfolder that was not searched; give {} too", folder.display()),
+                }),
+                None => self.skipped.push(folder),
             }
         }
         Ok(())
     }
 }
 
-fn is_named_as_trace(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    // macOS keeps the attributes of `NAME` in `._NAME`.
-    (name.ends_with(".json") || name.ends_with(".json.gz")) && !name.starts_with("._")
+fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect()
+}
+
+/// A trace at or below `path` that has not been `seen`. Only likely names are opened, since there may be many.
+fn first_trace(path: &Path, depth: usize, seen: &mut HashSet<PathBuf>) -> Result<Option<PathBuf>, Error> {
+    cancel::check()?;
+    let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    let is_candidate = !is_hidden && (foreign::is_named_as_trace(path) || path.is_dir());
+    if !is_candidate || !path.canonicalize().is_ok_and(|real| seen.insert(real)) {
+        return Ok(None);
+    }
+    match examine(path) {
+        // Any project has an empty list, or JSON with comments, somewhere.
+        Examined::Trace(Entry::Json(source)) if source.length() < Some(SHORTEST_TRACE_BYTES) => Ok(None),
+        Examined::Failed(_) if foreign::describe(path).is_none() => Ok(None),
+        Examined::Trace(_) | Examined::Failed(_) => Ok(Some(path.into())),
+        Examined::Folder if depth > 0 => {
+            let mut inside = list(path).unwrap_or_default();
+            inside.sort();
+            inside.iter().find_map(|path| first_trace(path, depth - 1, seen).transpose()).transpose()
+        }
+        Examined::Folder | Examined::Other => Ok(None),
+    }
 }
 
 fn listed(paths: &[PathBuf], folder: &Path) -> String {
@@ -112,14 +169,26 @@ fn listed(paths: &[PathBuf], folder: &Path) -> String {
     if paths.len() > NAMED { format!("{names} and {} more", paths.len() - NAMED) } else { names }
 }
 
-fn examine(path: &Path) -> Result<Option<Entry>, Error> {
-    let metadata = path.metadata().map_err(Error::read(path))?;
-    if !metadata.is_file() {
-        return Ok(recording::is_recording(path).then(|| Entry::Recording(path.into())));
+fn examine(path: &Path) -> Examined {
+    let opened = match path.metadata() {
+        Ok(metadata) if metadata.is_file() => {
+            Source::open(path).and_then(|source| chrome::check(&source).map(|()| source))
+        }
+        Ok(_) if recording::is_recording(path) => return Examined::Trace(Entry::Recording(path.into())),
+        Ok(metadata) => return if metadata.is_dir() { Examined::Folder } else { Examined::Other },
+        Err(cause) => Err(Error::read(path)(cause)),
+    };
+    match opened {
+        Ok(source) => Examined::Trace(Entry::Json(source)),
+        Err(error @ Error::Read { .. }) if foreign::is_named_as_trace(path) => Examined::Failed(error),
+        // A rank that crashed before its first event leaves nothing but its name to tell by.
+        Err(error) if foreign::is_named_as_json(path) && !matches!(error, Error::NotATrace { .. }) => {
+            Examined::Failed(error)
+        }
+        Err(Error::Read { .. }) => Examined::Other,
+        Err(_) => foreign::describe(path)
+            .map_or(Examined::Other, |why| Examined::Failed(Error::Skipped { path: path.into(), why })),
     }
-    let source = Source::open(path)?;
-    chrome::check(&source)?;
-    Ok(Some(Entry::Json(source)))
 }
 
 /// The order in which `rank2` comes before `rank10`.

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use serde::de::DeserializeOwned;
 
-use super::{Input, Inputs, Tally};
+use super::{Input, Inputs, Reduced, Tally};
 use crate::health::Health;
 use crate::model::Needs;
 use crate::remote::{self, Job, Share, Task, Workers, wire};
@@ -35,22 +35,33 @@ impl Inputs {
         merge: impl Fn(&mut R, R) + Sync + Send,
     ) -> Result<(R, Health), Error> {
         let Some(workers) = &self.workers else { return self.reduce(needs, analyse, merge) };
-        let (mut waiting, mut tally) = (self.inputs.iter(), Tally::default());
-        // Those that no worker has are reduced here in their turn.
-        let mut in_flight = VecDeque::<Option<&Input>>::new();
-        loop {
-            for input in waiting.by_ref().take(workers.most_in_flight().max(1) - in_flight.len()) {
-                let task = input.share().map(|share| wire::encode(&Task { job, needs, share }));
-                in_flight.push_back(task.is_none().then_some(input));
-                task.map_or(Some(()), |task| workers.submit(task)).ok_or(Error::Cancelled)?;
+        self.without_repeats(|| {
+            let (mut waiting, mut tally) = (self.selections().into_iter(), Tally::default());
+            // Those that no worker has keep their selection, and are reduced here in their turn.
+            let mut in_flight = VecDeque::new();
+            loop {
+                for (index, selection) in
+                    waiting.by_ref().take(workers.most_in_flight().max(1) - in_flight.len())
+                {
+                    let Some(share) = self.inputs[index].share() else {
+                        in_flight.push_back((index, Some(selection)));
+                        continue;
+                    };
+                    in_flight.push_back((index, None));
+                    workers
+                        .submit(wire::encode(&Task { job, needs, share, selection }))
+                        .ok_or(Error::Cancelled)?;
+                }
+                cancel::check()?;
+                let Some((index, selection)) = in_flight.pop_front() else { return Ok(tally) };
+                let reduced = match selection {
+                    Some(selection) => {
+                        self.load(index, needs).and_then(|traces| Reduced::of(&traces, &selection, &analyse))
+                    }
+                    None => remote::read_reply(&workers.take_reply().ok_or(Error::Cancelled)?),
+                };
+                tally.add(Tally::of(index, reduced, &merge)?, &merge);
             }
-            cancel::check()?;
-            let result = match in_flight.pop_front() {
-                Some(Some(input)) => self.load(input, needs).and_then(|trace| analyse(&trace)),
-                Some(None) => remote::read_reply(&workers.take_reply().ok_or(Error::Cancelled)?),
-                None => return self.finish(tally),
-            };
-            tally.add(Tally::of(result)?, &merge);
-        }
+        })
     }
 }

@@ -1,6 +1,6 @@
 //! Reduces traces in other processes, such as a cluster's workers.
 //!
-//! A task names one trace and what to keep of it, and [`run`] turns it into a reply. Both are bytes, so
+//! A task names one file or recorded process and what to keep of it, and [`run`] turns it into a reply. Both are bytes, so
 //! anything that can call a function somewhere can be the [`Workers`]. They must see the same files.
 
 pub(crate) mod wire;
@@ -9,10 +9,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::chrome::{self, FileShare};
-use crate::health::Health;
+use crate::input::{Reduced, Selection};
 use crate::model::{Needs, Window};
 use crate::recording::ProcessShare;
-use crate::{Error, Trace, gpu, ranks, summary};
+use crate::{Error, gpu, ranks, summary};
 
 /// A queue of tasks whose replies are taken in the same order.
 pub trait Workers: Send + Sync {
@@ -46,6 +46,7 @@ pub(crate) struct Task {
     pub job: Job,
     pub needs: Needs,
     pub share: Share,
+    pub selection: Selection,
 }
 
 /// An [`Error`] on its way back.
@@ -59,24 +60,28 @@ struct Failure {
 /// Does a task, and gives the reply, which may be that it failed.
 pub fn run(task: &[u8]) -> Vec<u8> {
     let reduce = || {
-        let Task { job, needs, share } = wire::decode(task)?;
-        let trace: Trace = match share {
+        let Task { job, needs, share, selection } = wire::decode(task)?;
+        let traces = match share {
             Share::File(file) => chrome::load(&file.into(), needs, chrome::CHUNK_BYTES, &|_| {})?,
-            Share::Process(process) => process.open()?,
+            Share::Process(process) => vec![process.open()?.into()],
         };
         Ok(match job {
-            Job::Summary { by, tree, window } => reply(summary::Gathered::of(
-                &trace,
-                &summary::Options { by, tree, window, ..Default::default() },
-            )),
-            Job::Gpu { window } => reply(gpu::Partial::of(&trace, window)),
-            Job::Ranks { window } => reply(ranks::Partial::of(&trace, window, needs)),
+            Job::Summary { by, tree, window } => {
+                let options = summary::Options { by, tree, window, ..Default::default() };
+                reply(Reduced::of(&traces, &selection, |trace| summary::Gathered::of(trace, &options)))
+            }
+            Job::Gpu { window } => {
+                reply(Reduced::of(&traces, &selection, |trace| gpu::Partial::of(trace, window)))
+            }
+            Job::Ranks { window } => {
+                reply(Reduced::of(&traces, &selection, |trace| ranks::Partial::of(trace, window, needs)))
+            }
         })
     };
     reduce().unwrap_or_else(|error| reply::<()>(Err(error)))
 }
 
-fn reply<R: Serialize>(result: Result<(R, Health), Error>) -> Vec<u8> {
+fn reply<R: Serialize>(result: Result<Reduced<R>, Error>) -> Vec<u8> {
     wire::encode(&result.map_err(|error| Failure {
         message: error.to_string(),
         os_code: error.os_code(),
@@ -84,7 +89,7 @@ fn reply<R: Serialize>(result: Result<(R, Health), Error>) -> Vec<u8> {
     }))
 }
 
-pub(crate) fn read_reply<R: DeserializeOwned>(reply: &[u8]) -> Result<(R, Health), Error> {
+pub(crate) fn read_reply<R: DeserializeOwned>(reply: &[u8]) -> Result<Reduced<R>, Error> {
     wire::decode::<Result<_, Failure>>(reply)?
         .map_err(|Failure { message, os_code, ends_all }| Error::Retold { message, os_code, ends_all })
 }

@@ -1,14 +1,13 @@
 //! Matches device work with the calls that launched it, by correlation id, whatever the source.
 
+mod matching;
+
 use std::cmp::Reverse;
 
 use rayon::prelude::*;
 
 use crate::health::Health;
 use crate::model::{Catalog, Name, NameId, Ns, ThreadId};
-
-/// How many calls with its id, back in time, a piece of work looks through for one of its own process.
-const MAX_SEARCH: usize = 64;
 
 /// Kineto's name and category for the flow from a launch to its work.
 const LAUNCH_FLOW: &str = "ac2g";
@@ -57,21 +56,9 @@ impl Launches {
         calls.dedup_by(|inner, outer| {
             (inner.correlation, inner.thread) == (outer.correlation, outer.thread) && inner.end <= outer.end
         });
-        let (mut shared, mut near) = (0, 0);
-        let mut find = |work: &Work| {
-            let id = work.correlation?;
-            near = first_with(&calls, id, near);
-            let count = run_length(&calls[near..], |call| call.correlation == id);
-            shared += u64::from(count > 1);
-            (count > 0).then(|| (near + pick(&calls[near..near + count], work, catalog)) as u32)
-        };
-        let mut launch_of: Vec<Option<u32>> = work.iter().map(&mut find).collect();
+        let mut launch_of = matching::launch_of(&calls, &work, catalog, health);
         let unmatched = launch_of.iter().filter(|launch| launch.is_none()).count();
         health.note_counted(unmatched as u64, NO_LAUNCH);
-        health.note_counted(
-            shared,
-            "device records whose correlation id several calls have were matched by time",
-        );
 
         let mut ids = vec![None; calls.len()];
         let mut used: Vec<u32> = (launch_of.iter().flatten().copied())
@@ -113,31 +100,4 @@ pub fn launch_flow_name(catalog: &mut Catalog) -> NameId {
         });
         catalog.names.len() - 1
     }) as u32)
-}
-
-/// How many of `calls` pass `test` before the first that fails. It is quickest when they are few.
-fn run_length(calls: &[Call], test: impl Fn(&Call) -> bool) -> usize {
-    let mut bound = 1;
-    while calls.get(bound).is_some_and(&test) {
-        bound *= 2;
-    }
-    calls[..bound.min(calls.len())].partition_point(test)
-}
-
-/// Where the calls with `id` start. A stream's work comes in the order of its ids, so that is mostly `near`.
-fn first_with(calls: &[Call], id: u64, near: usize) -> usize {
-    if calls.get(near).is_some_and(|call| call.correlation < id) {
-        return near + run_length(&calls[near..], |call| call.correlation < id);
-    }
-    calls.partition_point(|call| call.correlation < id)
-}
-
-/// Which of `calls`, all with its id and in order, launched `work`: the latest that was made before it ran.
-fn pick(calls: &[Call], work: &Work, catalog: &Catalog) -> usize {
-    if calls.len() == 1 {
-        return 0;
-    }
-    let made = calls.partition_point(|call| call.start <= work.start);
-    let is_of_process = |&index: &usize| catalog[calls[index].thread].pid == catalog[work.thread].pid;
-    (0..made).rev().take(MAX_SEARCH).find(is_of_process).unwrap_or(made.saturating_sub(1))
 }

@@ -61,6 +61,24 @@ pub fn gzip(bytes: &[u8]) -> Vec<u8> {
     encoder.finish().unwrap()
 }
 
+pub fn zstd(bytes: &[u8]) -> Vec<u8> {
+    zstd::encode_all(bytes, 1).unwrap()
+}
+
+pub fn folder_of(files: &[(&str, &[u8])]) -> TempDir {
+    let folder = TempDir::new().unwrap();
+    for (name, bytes) in files {
+        let path = folder.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, bytes).unwrap();
+    }
+    folder
+}
+
+pub fn summary_of(folder: &TempDir) -> Summary {
+    summarize(&open(folder.path()).unwrap(), &Options::default()).unwrap()
+}
+
 /// A complete event on thread 1 of process 100, in microseconds.
 pub fn range(name: &str, category: &str, ts: u64, dur: u64) -> Value {
     json!({"ph": "X", "cat": category, "name": name, "pid": 100, "tid": 1, "ts": ts, "dur": dur})

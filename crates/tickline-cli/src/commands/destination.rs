@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
 use tickline_analysis::export::Output;
-use tickline_analysis::health::Health;
+use tickline_analysis::input::Inputs;
 use tickline_analysis::recording::is_recording;
 use tickline_format::layout::is_ours;
 
@@ -25,7 +25,9 @@ impl<'a> Destination<'a> {
         Ok(Self(path))
     }
 
-    pub fn create(&self) -> anyhow::Result<Output> {
+    pub fn create(&self, inputs: &Inputs) -> anyhow::Result<Output> {
+        // A trace in a folder can have any name, so only opening it has shown that it is one.
+        refuse_overwriting(self.0, inputs.files().map(Path::to_path_buf))?;
         Output::create(self.0).map_err(|cause| self.cannot_write(cause))
     }
 
@@ -33,14 +35,11 @@ impl<'a> Destination<'a> {
         anyhow::Error::new(cause).context(format!("cannot write {}", self.name()))
     }
 
-    /// `health` is that of the traces that were read for the file.
-    pub fn commit(&self, output: Output, bytes: u64, health: &Health) -> anyhow::Result<()> {
-        self.commit_quietly(output, health).inspect(|()| view::warn(&self.wrote(bytes)))
+    pub fn commit(&self, output: Output, bytes: u64) -> anyhow::Result<()> {
+        self.commit_quietly(output).inspect(|()| view::warn(&self.wrote(bytes)))
     }
 
-    pub fn commit_quietly(&self, output: Output, health: &Health) -> anyhow::Result<()> {
-        // A trace in a folder can have any name, so only reading it has shown that it is one.
-        refuse_overwriting(self.0, health.processes.iter().map(|process| process.path.clone().into()))?;
+    pub fn commit_quietly(&self, output: Output) -> anyhow::Result<()> {
         output.commit().map_err(|cause| self.cannot_write(cause))
     }
 
@@ -78,7 +77,8 @@ fn files_behind(input: &Path) -> Vec<PathBuf> {
         let is_read = if has_streams {
             is_ours(&name)
         } else {
-            name.ends_with(".json") || name.ends_with(".json.gz") || is_recording(&path)
+            [".json", ".json.gz", ".json.zst"].iter().any(|ending| name.ends_with(ending))
+                || is_recording(&path)
         };
         if is_read { files_behind(&path) } else { Vec::new() }
     });

@@ -101,10 +101,11 @@ impl Export<'_> {
                 return export::mindspore::write(&open(paths)?, window, path).map_err(explain);
             }
         };
-        let (inputs, mut output) = (open(paths)?, destination.create()?);
+        let inputs = open(paths)?;
+        let mut output = destination.create(&inputs)?;
         let report =
             export::export(&inputs, &Options { format, window, max_size }, &mut output).map_err(explain)?;
-        destination.commit_quietly(output, &report.health)?;
+        destination.commit_quietly(output)?;
         Ok(report)
     }
 }

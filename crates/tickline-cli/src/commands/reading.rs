@@ -11,7 +11,7 @@ use super::{values, wrong_usage};
 
 #[derive(clap::Args)]
 pub struct Reading {
-    /// Recordings, Chrome JSON traces (plain or gzip), folders of them, or - for standard input
+    /// Recordings, Chrome JSON traces (plain, gzip or zstd), folders of them, or - for standard input
     #[arg(required = true, value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     #[command(flatten)]

@@ -22,11 +22,11 @@ pub struct Arguments {
 pub fn run(Arguments { reading, output }: &Arguments) -> anyhow::Result<()> {
     let destination = Destination::check(output, &reading.paths, "a report")?;
     let (inputs, window) = reading.open()?;
-    let mut output = destination.create()?;
+    let mut output = destination.create(&inputs)?;
     let analysis = report::analyse(&inputs, window)?;
     let (page, coarsened) = html::render(&analysis, &subject(&reading.paths));
     let bytes = output.write_whole(page.as_bytes()).map_err(|cause| destination.cannot_write(cause))?;
-    destination.commit(output, bytes, analysis.health())?;
+    destination.commit(output, bytes)?;
 
     coarsened.iter().for_each(|note| view::warn(note));
     let health = view::health::render(analysis.health(), view::width(io::stderr()));

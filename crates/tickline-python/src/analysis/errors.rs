@@ -2,7 +2,7 @@
 
 use std::io;
 
-use pyo3::exceptions::{PyOSError, PyRuntimeError, PyValueError};
+use pyo3::exceptions::{PyMemoryError, PyOSError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use tickline_analysis::Error;
 
@@ -17,6 +17,7 @@ pub fn exception(py: Python<'_>, error: &anyhow::Error) -> PyErr {
             PyOSError::new_err((code, reason.unwrap_or(message), path.as_os_str().to_owned()))
         }
         (_, Some(code)) => PyOSError::new_err((code, message)),
+        (Some(Error::OutOfMemory(_)), _) => PyMemoryError::new_err(message),
         (Some(Error::OtherBuild { .. } | Error::Garbled(_)), _) => PyRuntimeError::new_err(message),
         _ => PyValueError::new_err(message),
     }

@@ -6,8 +6,10 @@ use serde_json::{Value, json};
 use super::tracks::{Lane, Process, Track, TrackInfo};
 use super::{Encoder, Event, Slice, Survey};
 use crate::Trace;
+use crate::chrome::{Checksum, Provenance};
 use crate::health::Health;
-use crate::model::{Args, Ns, Step};
+use crate::input::Identity;
+use crate::model::{Args, Ns, Step, Window};
 
 const SECOND: Ns = 1_000_000_000;
 /// Viewers read times as `f64`, which has every nanosecond up to here. Later ones count from a base.
@@ -30,6 +32,7 @@ pub struct Chrome<'a> {
     has_events: bool,
     last_async_id: u64,
     unwritable_samples: u64,
+    traces: Vec<Provenance>,
 }
 
 /// An event as it is written.
@@ -79,7 +82,11 @@ impl<'a> Chrome<'a> {
     pub fn new(survey: &'a Survey) -> Self {
         let is_plain = (0..LATEST_PLAIN_TIME).contains(&survey.origin);
         let base = if is_plain { 0 } else { survey.origin - survey.origin.rem_euclid(SECOND) };
-        Self { survey, base, has_events: false, last_async_id: 0, unwritable_samples: 0 }
+        Self { survey, base, has_events: false, last_async_id: 0, unwritable_samples: 0, traces: Vec::new() }
+    }
+
+    fn trace(&mut self) -> &mut Provenance {
+        self.traces.last_mut().expect("a trace is entered before its events")
     }
 
     /// The first event declares a process, so it is never one that is put off.
@@ -125,9 +132,18 @@ impl Encoder for Chrome<'_> {
         out.extend_from_slice(b",\n  \"traceEvents\": [");
     }
 
-    fn enter(&mut self, _: &Trace) {}
+    fn enter(&mut self, trace: &Trace, window: Window) {
+        self.traces.push(Provenance {
+            label: trace.label.clone(),
+            rank: trace.rank,
+            pids: Vec::new(),
+            checksum: Checksum::default(),
+            source: Identity::of(trace).map(|source| source.exported(window.on_axis(trace.origin))),
+        });
+    }
 
     fn process(&mut self, process: &Process, out: &mut Vec<u8>) {
+        self.trace().pids.push(process.pid);
         // Perfetto counts an empty name as an error.
         let name = if process.name.is_empty() { &format!("pid {}", process.pid) } else { &process.name };
         self.label("process_name", (process.pid, 0), &json!({ "name": name }), out);
@@ -156,6 +172,7 @@ impl Encoder for Chrome<'_> {
                 self.event(b'e', Event { time, ..begin }, at_start).member("id", &id).close();
             }
         } else if let Some(end) = end {
+            self.trace().checksum.add(begin.time, end);
             self.event(b'X', begin, at_start).time("dur", end - begin.time).close_with(begin.args);
         } else {
             self.event(b'B', begin, at_start).close_with(begin.args);
@@ -201,9 +218,12 @@ impl Encoder for Chrome<'_> {
 
     fn footer(&mut self, caveats: Vec<(&str, String)>, out: &mut Vec<u8>) {
         out.extend_from_slice(b"\n  ]");
-        if !caveats.is_empty() {
+        let mut ours = Args::from_iter(caveats.into_iter().map(|(key, text)| (key.into(), text.into())));
+        self.traces.retain(|trace| !trace.pids.is_empty());
+        ours.extend((!self.traces.is_empty()).then(|| (Provenance::KEY.into(), json!(self.traces))));
+        if !ours.is_empty() {
             out.extend_from_slice(b",\n  \"tickline\": ");
-            put(out, &Args::from_iter(caveats.into_iter().map(|(key, text)| (key.into(), text.into()))));
+            put(out, &ours);
         }
         out.extend_from_slice(b"\n}\n");
     }

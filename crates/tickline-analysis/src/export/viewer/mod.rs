@@ -51,8 +51,8 @@ pub trait Encoder {
 
     fn header(&mut self, out: &mut Vec<u8>);
 
-    /// Name ids refer to `trace` from here on.
-    fn enter(&mut self, trace: &Trace);
+    /// Name ids refer to `trace` from here on, of which the part in `window` follows.
+    fn enter(&mut self, trace: &Trace, window: Window);
 
     /// Comes before the process's tracks.
     fn process(&mut self, process: &Process, out: &mut Vec<u8>);
@@ -89,7 +89,7 @@ pub fn write<E: Encoder>(
     encoder.header(&mut bytes);
     out.write_all(&bytes)?;
     let mut health = inputs.visit(EVERYTHING, |trace| {
-        encoder.enter(trace);
+        encoder.enter(trace, window);
         layout::write(trace, window, &mut encoder, &mut ids, sieve, out)
     })?;
     encoder.report(&mut health);

@@ -7,7 +7,8 @@ use tickline_format::device::SpanKind;
 
 use super::spans::{self, Found};
 use super::{Batch, Devices, Members};
-use crate::model::{Args, Catalog, NameId, Ns, ThreadId};
+use crate::gpu::overlong::{self, LeftOut, Run};
+use crate::model::{Args, Catalog, NameId, Ns, Numbered, ThreadId};
 use crate::recording::events::Events;
 use crate::recording::lane::Loader;
 use crate::sink::{DeviceWork, Flow, Launch, Point, Sink};
@@ -71,6 +72,7 @@ pub struct Feed<'a> {
     next_key: u64,
     launches: u64,
     without_launch: u64,
+    overlong: LeftOut,
     /// Spans that end before the window that a size limit has left.
     pub shed_spans: u64,
     /// How much work seemed to start before its call, and by how much at most.
@@ -91,6 +93,7 @@ impl<'a> Feed<'a> {
             next_key: FIRST_KEY,
             launches: 0,
             without_launch: 0,
+            overlong: LeftOut::default(),
             shed_spans: 0,
             early: (0, 0),
         }
@@ -109,6 +112,7 @@ impl<'a> Feed<'a> {
 
     fn take_up(&mut self, batch: &Batch) -> Result<(), Error> {
         let mut items = self.read(batch)?;
+        self.leave_out_overlong(&mut items);
         // A driver call has the id of the runtime call that it is made in, and that one gets the work.
         items.sort_by_key(|item| (item.correlation, item.kind, item.start, Reverse(item.end)));
         let mut items = items.into_iter().peekable();
@@ -129,6 +133,31 @@ impl<'a> Feed<'a> {
             }
         }
         Ok(())
+    }
+
+    fn leave_out_overlong(&mut self, items: &mut Vec<Item>) {
+        let mut streams = Numbered::<ThreadId, Vec<usize>>::default();
+        for (index, item) in items.iter().enumerate().filter(|(_, item)| item.kind == SpanKind::Work) {
+            streams.entry(item.thread).or_default().push(index);
+        }
+        let mut found = Vec::new();
+        // An OpenCL queue may be out of order.
+        for (_, mut work) in
+            streams.into_iter().filter(|(row, _)| !self.catalog[*row].pid.starts_with("OpenCL"))
+        {
+            work.sort_by_key(|&index| items[index].start);
+            let run = |&index: &usize| {
+                let Item { start, end, correlation, .. } = items[index];
+                Run { start, end, launch: (correlation != 0).then_some(correlation) }
+            };
+            let runs: Vec<Run> = work.iter().map(run).collect();
+            found.extend(overlong::on_stream(&runs).into_iter().map(|place| work[place]));
+        }
+        found.sort_unstable();
+        for index in found.into_iter().rev() {
+            let Item { name, start, end, .. } = items.swap_remove(index);
+            self.overlong.add(&self.catalog[name].name, end - start);
+        }
     }
 
     fn read(&mut self, batch: &Batch) -> Result<Vec<Item>, Error> {
@@ -231,6 +260,7 @@ impl<'a> Feed<'a> {
     /// Adds to the health that the replay of the threads has filled in.
     pub fn finish<S>(self, timeline: &mut Timeline<'_, S>) {
         let health = &mut timeline.health;
+        self.overlong.report(health);
         health.note_counted(self.without_launch, NO_LAUNCH);
         health.note_counted(
             self.early.0,

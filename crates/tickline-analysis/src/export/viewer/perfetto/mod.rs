@@ -12,7 +12,7 @@ use super::tracks::{Lane, Process, Track, TrackInfo};
 use super::{Encoder, Event, Slice, Survey};
 use crate::Trace;
 use crate::health::Health;
-use crate::model::{Ns, Numbered, Step};
+use crate::model::{Ns, Numbered, Step, Window};
 
 /// Sequence 1 is that of Perfetto's tracing service.
 const SEQUENCE: u32 = 2;
@@ -150,7 +150,7 @@ impl Encoder for Perfetto {
         );
     }
 
-    fn enter(&mut self, trace: &Trace) {
+    fn enter(&mut self, trace: &Trace, _: Window) {
         self.iids = vec![None; trace.catalog.names.len()];
     }
 

@@ -1,0 +1,94 @@
+//! Decides which traces are left out because others hold their events.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use foldhash::{HashMap, HashSet};
+use serde::{Deserialize, Serialize};
+
+use super::identity::Identity;
+use crate::health::Health;
+
+/// One trace of an input. A merged file has several.
+#[derive(Serialize, Deserialize)]
+pub struct Candidate {
+    /// Its place in its input, and how many that has.
+    pub part: (usize, usize),
+    /// What a note calls it.
+    pub name: String,
+    pub identity: Identity,
+}
+
+/// What to do with the traces of one input.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Selection {
+    /// Their identities are wanted.
+    pub identify: bool,
+    /// The places of those that are repeats, in order.
+    pub left_out: Vec<usize>,
+}
+
+#[derive(Default)]
+pub struct Repeats {
+    /// By input, the places of its repeats and the number of its traces.
+    left_out: HashMap<usize, (Vec<usize>, usize)>,
+    pub health: Health,
+}
+
+/// Of traces with the same events, the least in this order is read.
+fn preference(of: &Identity) -> impl Ord + use<> {
+    let width = of.span.end.abs_diff(of.span.start);
+    (of.is_thinned, Reverse(width), Reverse(of.size), of.is_damaged, of.rank.is_none(), of.is_derived)
+}
+
+impl Repeats {
+    /// Each candidate comes with the number of its input, in order.
+    pub fn among(mut candidates: Vec<(usize, Candidate)>) -> Self {
+        candidates.sort_by_key(|(_, candidate)| preference(&candidate.identity));
+        let mut repeats = Self::default();
+        // The indices of the candidates that are read, by key and rank.
+        let mut read = BTreeMap::<(u64, Option<u32>), Vec<usize>>::new();
+        // A trace stands for at most one trace of each other input.
+        let mut matched = HashSet::default();
+        for (index, (input, Candidate { part, name, identity })) in candidates.iter().enumerate() {
+            let &Identity { key, rank, .. } = identity;
+            let ranks = (key, Some(rank.unwrap_or(0)))..=(key, Some(rank.unwrap_or(u32::MAX)));
+            let with_key = read.range(ranks).map(|(_, list)| list).chain(read.get(&(key, None)));
+            let mut alike = with_key.flatten().map(|&other| (other, &candidates[other])).filter(
+                |(_, (other_input, other))| other_input != input && other.identity.agrees_with(identity),
+            );
+            let stands_for_it = |&(other, (_, candidate)): &(usize, &(usize, Candidate))| {
+                candidate.identity.covers(identity) && matched.insert((other, *input))
+            };
+            if let Some((_, (_, original))) = alike.clone().find(stands_for_it) {
+                repeats
+                    .health
+                    .note(format!("{name} is a duplicate of {}, so those events count once", original.name));
+                repeats.left_out.entry(*input).or_insert((Vec::new(), part.1)).0.push(part.0);
+                continue;
+            }
+            let in_part = |other: &Identity| other.overlaps(identity) && !other.covers(identity);
+            if let Some((_, (_, other))) = alike.find(|(_, (_, other))| in_part(&other.identity)) {
+                repeats.health.lose(format!(
+                    "{name} and {} are overlapping parts of one run, so some events may count twice",
+                    other.name
+                ));
+            }
+            for &key in identity.pieces.iter().chain([&key]) {
+                read.entry((key, rank)).or_default().push(index);
+            }
+        }
+        repeats.left_out.values_mut().for_each(|(places, _)| places.sort_unstable());
+        repeats
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.left_out.is_empty()
+    }
+
+    /// None if the input holds nothing but repeats.
+    pub fn selection(&self, input: usize) -> Option<Selection> {
+        let Some((places, count)) = self.left_out.get(&input) else { return Some(Selection::default()) };
+        (places.len() < *count).then(|| Selection { identify: false, left_out: places.clone() })
+    }
+}
