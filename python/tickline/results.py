@@ -34,6 +34,7 @@ __all__ = [
     "StillOpen",
     "Stream",
     "Summary",
+    "Thread",
     "TreeRow",
 ]
 
@@ -113,8 +114,10 @@ class Op(_Figures, _Ranges):
     pid: str | None = None
     thread: str | None = None
     step: int | None = None
+    epoch: int | None = None
     work_s: float | None = None
     host_s: float | None = None
+    primitives_s: float | None = None
     location: str | None = None
 
 
@@ -124,6 +127,27 @@ class TreeRow(_Figures, _Named):
     depth: int
     open_ranges: int
     so_far_s: float
+
+
+class Thread(Record):
+    """A host thread, and its time in no range."""
+
+    name: str
+    process: str
+    pid: str
+    tid: str
+    main: bool
+    wall_s: float
+    outside_s: float
+    open_s: float
+    in_shares: bool
+    running_s: float | None
+    runnable_s: float | None
+    sleep_s: float | None
+    io_s: float | None
+    lock_s: float | None
+    gil_s: float | None
+    other_wait_s: float | None
 
 
 class StillOpen(_Ranges):
@@ -154,6 +178,7 @@ class Step(Record):
     """A step, with the longest that any process took over it."""
 
     step: int
+    epoch: int
     duration_s: float
 
 
@@ -163,10 +188,14 @@ class Summary(Tables):
     _main = "ops"
     schema: int
     ranges: int
+    wall_s: float | None
     host_s: float
+    outside_s: float
+    open_s: float
     device_s: float
     ops: Rows[Op]
     tree: Rows[TreeRow] | None = None
+    threads: Rows[Thread]
     open: Rows[StillOpen]
     marks: Rows[Mark]
     counters: Rows[Counter]

@@ -3,7 +3,7 @@
 use serde::ser::SerializeSeq;
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::model::Numbered;
+use crate::model::{Ns, Numbered};
 
 /// Everything that was dropped, repaired or guessed on the way to a result.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -28,6 +28,9 @@ pub struct Health {
     pub processes: Vec<ProcessHealth>,
     /// The rest, in words.
     pub notes: Notes,
+    /// How long a command ran that left no trace to tell it.
+    #[serde(skip)]
+    pub eventless_ns: Option<Ns>,
 }
 
 impl Default for Health {
@@ -43,6 +46,7 @@ impl Default for Health {
             overhead_s: None,
             processes: Vec::new(),
             notes: Notes::default(),
+            eventless_ns: None,
         }
     }
 }
@@ -194,6 +198,7 @@ impl Health {
         // Whole nanoseconds give the same sum however the traces are grouped.
         self.overhead_s =
             either(self.overhead_s, other.overhead_s, |a, b| ((a * 1e9).round() + (b * 1e9).round()) / 1e9);
+        self.eventless_ns = self.eventless_ns.max(other.eventless_ns);
         self.processes.extend(other.processes);
         other.notes.0.into_iter().for_each(|(text, count)| self.notes.add(text, count));
     }

@@ -7,6 +7,7 @@
 
 #![forbid(unsafe_code)]
 
+mod call_stacks;
 pub mod cancel;
 pub mod change;
 mod chrome;
@@ -15,6 +16,7 @@ pub mod export;
 pub mod gpu;
 pub mod health;
 pub mod input;
+mod life;
 pub mod model;
 pub mod ranks;
 pub mod recording;
@@ -22,9 +24,12 @@ pub mod remote;
 pub mod report;
 mod roles;
 pub mod sink;
+mod spans;
+mod stack;
 pub mod summary;
 mod timeline;
 mod trace;
+mod unions;
 pub mod wording;
 
 pub use error::Error;

@@ -2,6 +2,9 @@
 //!
 //! Each thread's scoped ranges come in time order, a parent's begin before its children's. Threads take
 //! turns in no fixed order. All times have been cut to the window.
+//!
+//! A sink sees its thread's open ranges as slices, outermost first. Any number may be open, so it must not walk
+//! them for each event. Where ranges overlap in part, ended ones linger in a slice, but never at either end.
 
 use crate::model::{Args, NameId, Needs, Ns, ThreadId};
 
@@ -16,6 +19,12 @@ pub struct Begin<'a> {
     pub start: Ns,
     /// Its input shapes, if it has any and the sink needs them.
     pub shape: Option<&'a str>,
+    /// It grows with each range that begins on the thread.
+    pub serial: u64,
+    /// How many ranges are open on the thread.
+    pub depth: usize,
+    /// The device time that the thread has launched so far.
+    pub launched_ns: Ns,
 }
 
 /// A scoped range that has begun, with what it has gathered so far.
@@ -27,7 +36,7 @@ pub struct Open<Frame> {
     pub start: Ns,
     /// The time during which it was its thread's latest-begun open range.
     pub self_ns: Ns,
-    /// The device time launched inside it, at any depth.
+    /// The device time launched inside it, at any depth. It is known once the range is over.
     pub device_ns: Ns,
     /// The device time that it launched itself, through runtime calls.
     pub self_device_ns: Ns,
@@ -35,10 +44,40 @@ pub struct Open<Frame> {
     pub args: Option<Box<Args>>,
     /// What the sink made of its begin.
     pub frame: Frame,
+    /// That of its begin.
+    pub serial: u64,
     /// The source's name for it.
     pub(crate) key: u64,
     /// It began before the window.
     pub(crate) early: bool,
+    /// A launch has been made inside it.
+    pub(crate) saw_launch: bool,
+    /// What the thread had launched before that, if launches count for this range, and otherwise the maximum.
+    pub(crate) launched_before: Ns,
+    /// Zero while it is open. At either end of a run of ended ranges, the length of that run.
+    pub(crate) ended_run: u32,
+}
+
+impl<Frame> Open<Frame> {
+    /// Whether it has yet to end.
+    pub fn is_open(&self) -> bool {
+        self.ended_run == 0
+    }
+
+    /// The device time launched inside it, when its thread has launched `launched_ns` in all.
+    #[inline(always)]
+    pub fn launched_inside(&self, launched_ns: Ns) -> Ns {
+        launched_ns.saturating_sub(self.launched_before).max(0)
+    }
+}
+
+/// Those of `outer` that have yet to end, innermost first.
+pub fn outwards<Frame>(mut outer: &[Open<Frame>]) -> impl Iterator<Item = &Open<Frame>> {
+    std::iter::from_fn(move || {
+        let (innermost, rest) = outer.split_last()?;
+        outer = &rest[..rest.len() - rest.last().map_or(0, |range| range.ended_run as usize)];
+        Some(innermost)
+    })
 }
 
 /// The ranges that are open on a thread as another one ends.
@@ -47,6 +86,8 @@ pub struct Around<'a, Frame> {
     pub outer: &'a mut [Open<Frame>],
     /// Those that began inside it and outlast it. This is empty unless ranges overlap in part.
     pub crossing: &'a mut [Open<Frame>],
+    /// The device time that the thread has launched so far.
+    pub launched_ns: Ns,
 }
 
 /// A start/end range. It is nobody's parent.
@@ -122,18 +163,21 @@ pub struct Flow {
 #[allow(unused_variables, reason = "the defaults ignore their events")]
 pub trait Sink {
     /// What the sink keeps with each open range.
-    type Frame;
+    type Frame: Copy;
 
     /// What the sink wants beyond names and times.
     fn needs(&self) -> Needs {
         Needs::default()
     }
 
-    /// A scoped range begins inside `outer`. If it proves to lie before the window, no end follows.
+    /// A scoped range begins inside `outer`.
     fn begin(&mut self, begin: Begin<'_>, outer: &[Open<Self::Frame>]) -> Self::Frame;
 
     /// A scoped range ends.
     fn end(&mut self, thread: ThreadId, range: Open<Self::Frame>, end: Ns, around: Around<'_, Self::Frame>);
+
+    /// A scoped range that has begun proves to lie before the window.
+    fn forget(&mut self, thread: ThreadId, range: Open<Self::Frame>, around: Around<'_, Self::Frame>) {}
 
     /// Deals with a range that has nothing inside it in one go, or says no and gets its begin and end.
     fn try_leaf(&mut self, begin: Begin<'_>, end: Ns, outer: &[Open<Self::Frame>]) -> bool {

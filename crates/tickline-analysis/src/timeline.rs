@@ -11,71 +11,52 @@ pub use attribution::{Attribution, Claims, cut};
 pub use launches::{Call, Launches, NO_LAUNCH, Work, launch_flow_name};
 
 use crate::health::Health;
+use crate::life::{Activities, Activity};
 use crate::model::{Args, NameId, Ns, ThreadId};
 use crate::sink::{Around, AsyncRange, Begin, Flow, Open, Point, Sink};
-
-/// One thread's open ranges.
-pub struct Stack<Frame> {
-    thread: ThreadId,
-    open: Vec<Open<Frame>>,
-    now: Ns,
-    /// Begins that were passed over, whose ends are therefore no surprise.
-    skipped: u64,
-}
-
-impl<Frame> Stack<Frame> {
-    pub fn new(thread: ThreadId) -> Self {
-        Self { thread, open: Vec::new(), now: Ns::MIN, skipped: 0 }
-    }
-
-    pub fn thread(&self) -> ThreadId {
-        self.thread
-    }
-
-    pub fn skip(&mut self) {
-        self.skipped += 1;
-    }
-
-    pub fn find(&mut self, key: u64) -> Option<&mut Open<Frame>> {
-        self.open.iter_mut().rev().find(|range| range.key == key)
-    }
-
-    /// The innermost range, if it has this key.
-    pub fn innermost(&mut self, key: u64) -> Option<&mut Open<Frame>> {
-        self.open.last_mut().filter(|range| range.key == key)
-    }
-
-    /// Forgets the ranges that `is_lost` picks by key, and gives their number.
-    pub fn abandon(&mut self, is_lost: impl Fn(u64) -> bool) -> usize {
-        self.open.extract_if(.., |range| is_lost(range.key)).count()
-    }
-
-    #[inline(always)]
-    fn clamp(&self, time: Ns, window: &Range<Ns>) -> Ns {
-        time.max(window.start).min(window.end).max(self.now)
-    }
-
-    #[inline(always)]
-    fn advance(&mut self, time: Ns, window: &Range<Ns>) -> Ns {
-        let now = self.clamp(time, window);
-        if let Some(innermost) = self.open.last_mut() {
-            innermost.self_ns += now - self.now;
-        }
-        self.now = now;
-        now
-    }
-}
+use crate::spans::Spans;
+pub use crate::stack::Stack;
 
 pub struct Timeline<'a, S> {
     pub sink: &'a mut S,
     pub window: Range<Ns>,
     pub health: Health,
+    /// When the source was recording.
+    watched: &'a Spans,
+    /// By thread.
+    activities: Vec<Activity>,
+    /// From the first event to the last, in the window or not.
+    extent: Range<Ns>,
     too_deep: u64,
 }
 
+#[inline(always)]
+fn begin_on<'a, Frame>(stack: &Stack<Frame>, name: NameId, start: Ns, shape: Option<&'a str>) -> Begin<'a> {
+    let (thread, serial, depth, launched_ns) =
+        (stack.thread(), stack.begun, stack.depth(), stack.launched_ns);
+    Begin { name, thread, start, shape, serial, depth, launched_ns }
+}
+
+#[inline(always)]
+fn with_device_time<Frame>(mut range: Open<Frame>, launched_ns: Ns) -> Open<Frame> {
+    if range.saw_launch {
+        // A step has been given the launches of all threads.
+        range.device_ns = range.device_ns.max(range.launched_inside(launched_ns));
+    }
+    range
+}
+
 impl<'a, S: Sink> Timeline<'a, S> {
-    pub fn new(sink: &'a mut S, window: Range<Ns>, health: Health) -> Self {
-        Self { sink, window, health, too_deep: 0 }
+    pub fn new(sink: &'a mut S, window: Range<Ns>, health: Health, watched: &'a Spans) -> Self {
+        Self {
+            sink,
+            window,
+            health,
+            watched,
+            activities: Vec::new(),
+            extent: Range { start: Ns::MAX, end: Ns::MIN },
+            too_deep: 0,
+        }
     }
 
     /// `key` is how the source will name the range at its end.
@@ -88,14 +69,18 @@ impl<'a, S: Sink> Timeline<'a, S> {
         time: Ns,
         shape: Option<&str>,
     ) {
-        if time >= self.window.end || stack.open.len() >= MAX_DEPTH {
+        if time >= self.window.end || stack.depth() >= MAX_DEPTH {
             self.too_deep += u64::from(time < self.window.end);
             return stack.skip();
         }
-        let start = stack.advance(time, &self.window);
-        let frame = self.sink.begin(Begin { name, thread: stack.thread, start, shape }, &stack.open);
-        let early = time < self.window.start;
-        stack.open.push(Open {
+        let start = stack.clamp(time, &self.window);
+        stack.advance(start, self.watched);
+        stack.begun += 1;
+        if stack.begun == 1 {
+            stack.activity.first_begin = Some(time);
+        }
+        let frame = self.sink.begin(begin_on(stack, name, start, shape), &stack.ranges);
+        stack.ranges.push(Open {
             name,
             start,
             self_ns: 0,
@@ -103,20 +88,39 @@ impl<'a, S: Sink> Timeline<'a, S> {
             self_device_ns: 0,
             args: None,
             frame,
+            serial: stack.begun,
             key,
-            early,
+            early: time < self.window.start,
+            saw_launch: false,
+            launched_before: Ns::MAX,
+            ended_run: 0,
         });
     }
 
     #[inline(always)]
     pub fn end(&mut self, stack: &mut Stack<S::Frame>, key: u64, time: Ns) {
-        let Some(mut range) = stack.open.pop_if(|innermost| innermost.key == key) else {
+        let Some(mut range) = stack.pop(key) else {
             return self.end_out_of_order(stack, key, time);
         };
-        let end = stack.clamp(time, &self.window);
+        let (thread, end) = (stack.thread(), stack.clamp(time, &self.window));
         range.self_ns += end - std::mem::replace(&mut stack.now, end);
-        if !(range.early && time <= self.window.start) {
-            self.sink.end(stack.thread, range, end, Around { outer: &mut stack.open, crossing: &mut [] });
+        let around = Around { outer: &mut stack.ranges, crossing: &mut [], launched_ns: stack.launched_ns };
+        self.report(thread, range, [time, end], around);
+    }
+
+    /// `time` is when the range ended, and `end` is that in the window.
+    #[inline(always)]
+    fn report(
+        &mut self,
+        thread: ThreadId,
+        range: Open<S::Frame>,
+        [time, end]: [Ns; 2],
+        around: Around<'_, S::Frame>,
+    ) {
+        if range.early && time <= self.window.start {
+            self.sink.forget(thread, range, around);
+        } else {
+            self.sink.end(thread, with_device_time(range, around.launched_ns), end, around);
         }
     }
 
@@ -124,12 +128,11 @@ impl<'a, S: Sink> Timeline<'a, S> {
     #[inline(always)]
     pub fn leaf(&mut self, stack: &mut Stack<S::Frame>, name: NameId, start: Ns, end: Ns) -> bool {
         let in_order = stack.now.max(self.window.start) <= start && start <= end && end < self.window.end;
-        let begin = Begin { name, thread: stack.thread, start, shape: None };
-        let done = in_order && stack.open.len() < MAX_DEPTH && self.sink.try_leaf(begin, end, &stack.open);
+        let done = in_order
+            && stack.ranges.len() < MAX_DEPTH
+            && self.sink.try_leaf(begin_on(stack, name, start, None), end, &stack.ranges);
         if done {
-            if let Some(parent) = stack.open.last_mut() {
-                parent.self_ns += start - stack.now;
-            }
+            stack.advance(start, self.watched);
             stack.now = end;
         }
         done
@@ -137,35 +140,52 @@ impl<'a, S: Sink> Timeline<'a, S> {
 
     #[cold]
     fn end_out_of_order(&mut self, stack: &mut Stack<S::Frame>, key: u64, time: Ns) {
-        stack.advance(time, &self.window);
-        // Past the depth limit, searching a full stack for each skipped range would take quadratic time.
-        let was_too_deep =
-            stack.open.len() >= MAX_DEPTH && stack.open.last().is_some_and(|last| key > last.key);
-        let found = (!was_too_deep).then(|| stack.open.iter().rposition(|range| range.key == key));
-        match found.flatten() {
-            Some(index) => {
-                let range = stack.open.remove(index);
-                if !(range.early && time <= self.window.start) {
-                    let (outer, crossing) = stack.open.split_at_mut(index);
-                    self.sink.end(stack.thread, range, stack.now, Around { outer, crossing });
-                }
+        let (thread, end) = (stack.thread(), stack.clamp(time, &self.window));
+        stack.advance(end, self.watched);
+        match stack.place_of(key) {
+            Some(place) => {
+                let (range, around) = stack.take(place);
+                self.report(thread, range, [time, end], around);
             }
             None if stack.skipped > 0 => stack.skipped -= 1,
             None => self.health.unmatched_ends += 1,
         }
     }
 
-    /// Reports the ranges that `is_over` picks by key as still open at `time`.
+    /// The thread lives on past the window, where its next range is called `next`.
+    pub fn skip_to_end(&mut self, stack: &mut Stack<S::Frame>, next: NameId) {
+        stack.advance(stack.clamp(self.window.end, &self.window), self.watched);
+        stack.activity.next = Some(next);
+    }
+
+    /// Reports the ranges that `is_over` picks by key as still open at `time`. Each thread ends with this.
     pub fn leave_open(&mut self, stack: &mut Stack<S::Frame>, time: Ns, is_over: impl Fn(u64) -> bool) {
-        let end = stack.advance(time, &self.window);
-        while let Some(index) = stack.open.iter().rposition(|range| is_over(range.key)) {
-            let range = stack.open.remove(index);
-            self.health.open_ranges += 1;
-            self.sink.unfinished(stack.thread, range, end, &stack.open[..index]);
+        stack.compact();
+        if !stack.ranges.is_empty() {
+            stack.advance(stack.clamp(time, &self.window), self.watched);
         }
+        for place in (0..stack.ranges.len()).rev() {
+            if is_over(stack.ranges[place].key) {
+                let range = with_device_time(stack.ranges.remove(place), stack.launched_ns);
+                self.health.open_ranges += 1;
+                stack.activity.open_ns += range.self_ns;
+                self.sink.unfinished(stack.thread(), range, stack.now, &stack.ranges[..place]);
+            }
+        }
+        let thread = stack.thread().0 as usize;
+        stack.activity.span = stack.activity.span.take().map(|span| span.start..stack.now);
+        self.activities.resize(self.activities.len().max(thread + 1), Activity::default());
+        self.activities[thread] = stack.activity.clone();
+        self.extent.end = self.extent.end.max(time);
+        self.reach_back(stack.activity.first_begin.unwrap_or(Ns::MAX));
+    }
+
+    fn reach_back(&mut self, time: Ns) {
+        self.extent.start = self.extent.start.min(time);
     }
 
     pub fn async_range(&mut self, mut range: AsyncRange) {
+        self.reach_back(range.start);
         range.end = range.end.max(range.start);
         if range.start < self.window.end
             && (range.end > self.window.start || range.start >= self.window.start)
@@ -183,21 +203,23 @@ impl<'a, S: Sink> Timeline<'a, S> {
     }
 
     pub fn mark(&mut self, at: Point, args: Option<Box<Args>>) {
+        self.reach_back(at.time);
         if self.window.contains(&at.time) {
             self.sink.mark(at, args);
         }
     }
 
     pub fn counter(&mut self, at: Point, value: f64) {
+        self.reach_back(at.time);
         if self.window.contains(&at.time) {
             self.sink.counter(at, value);
         }
     }
 
-    pub fn finish(mut self) -> Health {
+    pub fn finish(mut self) -> (Health, Activities) {
         self.health.dropped += self.too_deep;
         self.health
             .lose_counted(self.too_deep, &format!("ranges nested deeper than {MAX_DEPTH} were dropped"));
-        self.health
+        (self.health, Activities { threads: self.activities, window: self.window, extent: self.extent })
     }
 }

@@ -1,7 +1,9 @@
 use crate::health::Health;
+use crate::life::{Activities, Life};
 use crate::model::{Args, Catalog, Ns, Step, Window};
 use crate::recording::Events;
 use crate::sink::Sink;
+use crate::spans::Spans;
 use crate::timeline::Timeline;
 use crate::{Error, chrome};
 
@@ -31,7 +33,26 @@ pub(crate) enum Body {
 impl Trace {
     /// Tells `sink` of every event in `window`.
     pub fn replay(&self, window: Window, sink: &mut impl Sink) -> Result<Health, Error> {
-        let mut timeline = Timeline::new(sink, window.on_axis(self.origin), self.health.clone());
+        Ok(self.replay_threads(window, sink)?.0)
+    }
+
+    /// What it says of its process's life, if it is recorded.
+    pub(crate) fn life(&self) -> Option<&Life> {
+        match &self.body {
+            Body::Recorded(events) => Some(&events.life),
+            Body::Imported(_) => None,
+        }
+    }
+
+    /// As [`Self::replay`], and also gives what each thread's ranges cover.
+    pub(crate) fn replay_threads(
+        &self,
+        window: Window,
+        sink: &mut impl Sink,
+    ) -> Result<(Health, Activities), Error> {
+        let always = Spans::of(Ns::MIN..Ns::MAX);
+        let watched = self.life().map_or(&always, |life| &life.watched);
+        let mut timeline = Timeline::new(sink, window.on_axis(self.origin), self.health.clone(), watched);
         match &self.body {
             Body::Recorded(events) => events.replay(&self.catalog, &mut timeline)?,
             Body::Imported(events) => events.replay(&self.catalog, &mut timeline)?,

@@ -23,7 +23,7 @@ fn a_matrix_products_shapes_fit_in_eighty_columns() {
         call("list", "cpu_op", 20, json!([[[1], [2]]])),
     ]);
     let text = text_of(events, &["--by", "shape"]);
-    for shown in ["\naten::addmm  3072, 1x768, 768x3072  ", " -, 4 ", " [[[1], [2]]] "] {
+    for shown in ["  3072, 1x768, 768x3072  ", " -, 4 ", " [[[1], [2]]] "] {
         assert!(text.contains(shown), "{text}");
     }
 }
@@ -77,9 +77,9 @@ fn a_counter_of_bytes_shows_as_a_size() {
 fn a_trace_that_is_reached_twice_counts_once() {
     let scratch = Scratch::new();
     fs::create_dir(scratch.path("traces")).unwrap();
-    let trace = json!([{"ph": "X", "name": "load", "ts": 0, "dur": 5}]).to_string();
-    for name in ["traces/a.json", "traces/b.json"] {
-        fs::write(scratch.path(name), &trace).unwrap();
+    for (name, dur) in [("traces/a.json", 5), ("traces/b.json", 6)] {
+        let trace = json!([{"ph": "X", "name": "load", "ts": 0, "dur": dur}]);
+        fs::write(scratch.path(name), trace.to_string()).unwrap();
     }
     symlink("traces/a.json", scratch.path("latest")).unwrap();
     let summary = scratch.json(&["summary", "traces/a.json", "./traces/a.json", "traces", "latest"]);
@@ -112,10 +112,82 @@ fn a_tree_keeps_apart_the_roles_that_xla_gives_to_one_name() {
     let shares: Vec<_> =
         (rows.filter(|row| row.get(1) == Some(&"1"))).map(|row| [row[0], row[2], row[4]]).collect();
     let expected = [
-        ["conv", "10.0us", "100.0"],
+        ["conv", "10.0us", "1.4"],
         ["fusion", "30.0us", "100.0"],
         ["conv", "700us", "-"],
         ["fusion", "40.0us", "-"],
     ];
     assert_eq!(shares, expected, "{text}");
+}
+
+/// The first cells of the rows of the table whose title starts with `title`.
+fn names_in<'a>(text: &'a str, title: &str) -> Vec<&'a str> {
+    let table = text.split("\n\n").find(|table| table.starts_with(title)).unwrap_or_else(|| panic!("{text}"));
+    table.lines().skip(2).map(|line| line.trim_start().split("  ").next().unwrap()).collect()
+}
+
+#[test]
+fn every_key_orders_every_section() {
+    // Three calls of `a` take 9 us, and the one of `b` takes 20. Each call launches as long a kernel.
+    let mut events = Vec::new();
+    for (id, (name, ts, dur)) in (1..).zip([("a", 0, 2), ("a", 2, 3), ("a", 5, 4), ("b", 9, 20)]) {
+        let event = |category: &str, pid: u32, tid: u32| json!({"ph": "X", "name": name, "cat": category, "pid": pid, "tid": tid, "ts": ts, "dur": dur, "args": {"correlation": id}});
+        events.extend([
+            event("cuda_runtime", 1, 1),
+            event("kernel", 0, 1),
+            event("gpu_user_annotation", 0, 2),
+        ]);
+        let edge = |phase, ts| json!({"ph": phase, "name": name, "cat": "request", "id": id, "pid": 1, "tid": 1, "ts": ts});
+        events.extend([edge("b", ts), edge("e", ts + dur)]);
+    }
+    let by_time = ["self", "total", "device", "self-device", "mean", "min", "p50", "p90", "p99", "max"];
+    let orders = by_time
+        .map(|key| (key, ["b", "a"]))
+        .into_iter()
+        .chain(["count", "name"].map(|key| (key, ["a", "b"])));
+    for (key, expected) in orders {
+        let text = text_of(json!(events), &["--sort", key]);
+        for title in ["Host ranges", "Device work", "Device ranges", "Start/end ranges"] {
+            assert_eq!(names_in(&text, title), expected, "{title} by {key}");
+        }
+        let tree = text_of(json!(events), &["--sort", key, "--tree"]);
+        assert_eq!(names_in(&tree, "Host ranges"), expected, "the tree by {key}");
+    }
+}
+
+/// An operator around two primitives, one of which a thread of oneDNN's pool repeats.
+fn onednn_trace(caller_category: &str) -> Value {
+    let event = |name, category: &str, tid, ts, dur| json!({"ph": "X", "name": name, "cat": category, "pid": 1, "tid": tid, "ts": ts, "dur": dur});
+    json!([
+        event("aten::convolution_backward", caller_category, 1, 0, 23),
+        event("convolution", "dnnl::primitive::create", 1, 1, 1),
+        event("convolution", "dnnl::primitive::execute", 1, 2, 18),
+        event("convolution", "dnnl::primitive::execute", 2, 2, 17),
+        event("aten::relu", caller_category, 1, 23, 10),
+        event("matmul", "dnnl::primitive::execute", 1, 33, 7),
+    ])
+}
+
+#[test]
+fn pytorchs_operators_keep_the_time_of_their_primitives_in_the_table() {
+    let scratch = Scratch::new();
+    fs::write(scratch.path("trace.json"), onednn_trace("cpu_op").to_string()).unwrap();
+    let text = scratch.text(&["summary", "trace.json"]);
+    let names: Vec<_> = names_in(&text, "Host").iter().map(|name| name.split(' ').next().unwrap()).collect();
+    assert_eq!(names, ["aten::convolution_backward", "aten::relu", "matmul"]);
+    assert!(text.contains("23.0us  23.0us  57.5"), "{text}");
+    assert!(scratch.text(&["summary", "trace.json", "--tree"]).contains("\n  convolution ["));
+    assert!(scratch.text(&["report", "trace.json", "-o", "-"]).contains(r#""share_pct":57.5"#));
+
+    let summary = scratch.json(&["summary", "trace.json"]);
+    let operator = common::op(&summary, "aten::convolution_backward");
+    let times =
+        [&operator["self_s"], &operator["primitives_s"], &common::op(&summary, "convolution")["self_s"]];
+    assert_eq!(times, [4e-6, 19e-6, 35e-6]);
+}
+
+#[test]
+fn primitives_keep_their_rows_without_pytorch() {
+    let text = text_of(onednn_trace("solver"), &[]);
+    assert!(names_in(&text, "Host")[0].starts_with("convolution") && text.contains(" 35.0us "), "{text}");
 }

@@ -1,5 +1,7 @@
 //! Plays an imported trace to a timeline, a thread at a time.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::sync::Arc;
 
 use super::dialect;
@@ -39,6 +41,43 @@ pub struct Details {
     pub shapes: Numbered<String>,
     pub shape_of: Vec<Option<u32>>,
     pub spool: Option<Spool>,
+}
+
+/// The end of a range. They are ordered as they are played: of those at one time, the innermost first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct End {
+    time: Ns,
+    key: Reverse<u64>,
+    /// The device time that the range has as a step.
+    of_step: Option<Ns>,
+}
+
+/// The ends to come on one thread.
+#[derive(Default)]
+struct Ends {
+    /// The next one last. Nearly all ranges nest, and need no heap.
+    nested: Vec<End>,
+    crossing: BinaryHeap<Reverse<End>>,
+}
+
+impl Ends {
+    #[inline(always)]
+    fn push(&mut self, end: End) {
+        match self.nested.last() {
+            Some(next) if next.time < end.time => self.crossing.push(Reverse(end)),
+            _ => self.nested.push(end),
+        }
+    }
+
+    #[inline(always)]
+    fn pop_until(&mut self, time: Ns) -> Option<End> {
+        match self.crossing.peek() {
+            Some(Reverse(end)) if end.time <= time && self.nested.last().is_none_or(|next| end < next) => {
+                self.crossing.pop().map(|Reverse(end)| end)
+            }
+            _ => self.nested.pop_if(|end| end.time <= time),
+        }
+    }
 }
 
 struct Player<'a, 'sink, S> {
@@ -89,12 +128,11 @@ impl<'a, S: Sink> Player<'a, '_, S> {
         let first_step = events.step_spans.partition_point(|step| step.thread < thread);
         let steps = events.step_spans[first_step..].iter().take_while(|step| step.thread == thread);
         let mut steps = steps.peekable();
-        // The ends to come, the next one last, each with its key and the device time that it has as a step.
-        let mut ends = Vec::<(Ns, u64, Option<Ns>)>::new();
+        let mut ends = Ends::default();
         let in_time = spans.partition_point(|span| span.start < self.timeline.window.end);
         for (key, span) in (0..).zip(&spans[..in_time]) {
             cancel::check_at(key)?;
-            while let Some(end) = ends.pop_if(|(end, ..)| *end <= span.start) {
+            while let Some(end) = ends.pop_until(span.start) {
                 self.end(&mut stack, end);
             }
             self.timeline.begin(&mut stack, key, span.name, span.start, self.shape(span));
@@ -108,23 +146,21 @@ impl<'a, S: Sink> Player<'a, '_, S> {
                 self.attribution.launch(&mut stack, launch);
             }
             let step = steps.next_if(|step| step.index as u64 == key);
-            let end =
-                (span.end, key, step.map(|_| self.attribution.launched_in(thread, span.start..span.end)));
-            if ends.last().is_none_or(|(next, ..)| *next >= span.end) {
-                ends.push(end);
-            } else {
-                ends.insert(ends.partition_point(|(later, ..)| *later >= span.end), end);
-            }
+            let of_step = step.map(|_| self.attribution.launched_in(thread, span.start..span.end));
+            ends.push(End { time: span.end, key: Reverse(key), of_step });
         }
-        while let Some(end) = ends.pop_if(|(end, ..)| *end != Span::OPEN) {
+        while let Some(end) = ends.pop_until(Span::OPEN - 1) {
             self.end(&mut stack, end);
+        }
+        if let Some(next) = spans.get(in_time) {
+            self.timeline.skip_to_end(&mut stack, next.name);
         }
         self.timeline.leave_open(&mut stack, events.end, |_| true);
         Ok(())
     }
 
     #[inline(always)]
-    fn end(&mut self, stack: &mut Stack<S::Frame>, (time, key, of_step): (Ns, u64, Option<Ns>)) {
+    fn end(&mut self, stack: &mut Stack<S::Frame>, End { time, key: Reverse(key), of_step }: End) {
         if let Some(device_ns) = of_step
             && let Some(step) = stack.find(key)
         {

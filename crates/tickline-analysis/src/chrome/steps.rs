@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::store::Span;
-use crate::model::{Catalog, Role, Step, ThreadId};
+use crate::model::{Catalog, Role, Step, ThreadId, number_epochs};
 
 /// A step's range.
 pub struct StepSpan {
@@ -15,11 +15,24 @@ pub struct StepSpan {
 
 /// In order of thread and place. `numbers` are the `step_num` arguments of JAX and TensorFlow, by event.
 pub fn find(catalog: &Catalog, lanes: &[Vec<Span>], numbers: &BTreeMap<u32, u32>) -> Vec<StepSpan> {
+    let mut spans = numbered_spans(catalog, lanes, numbers);
+    let mut processes = BTreeMap::<&str, Vec<(ThreadId, &mut Step)>>::new();
+    for span in &mut spans {
+        processes.entry(&catalog[span.thread].pid).or_default().push((span.thread, &mut span.step));
+    }
+    for mut steps in processes.into_values() {
+        steps.sort_by_key(|(_, step)| (step.start, step.number));
+        number_epochs(steps);
+    }
+    spans
+}
+
+fn numbered_spans(catalog: &Catalog, lanes: &[Vec<Span>], numbers: &BTreeMap<u32, u32>) -> Vec<StepSpan> {
     let numbered = |number_of: &dyn Fn(ThreadId, &Span) -> Option<u64>| {
         let mut found = Vec::new();
         for (thread, spans) in (0..).map(ThreadId).zip(lanes) {
             for (index, span) in spans.iter().enumerate().filter(|(_, span)| span.end != Span::OPEN) {
-                let step = |number| Step { number, start: span.start, end: span.end };
+                let step = |number| Step { epoch: 0, number, start: span.start, end: span.end };
                 found.extend(number_of(thread, span).map(|number| StepSpan {
                     thread,
                     index,
@@ -48,9 +61,9 @@ pub fn find(catalog: &Catalog, lanes: &[Vec<Span>], numbers: &BTreeMap<u32, u32>
 /// The steps in order. Ranges of one number that overlap, on several threads or devices, are one step.
 pub fn merged(spans: &[StepSpan]) -> Vec<Step> {
     let mut steps: Vec<Step> = spans.iter().map(|span| span.step).collect();
-    steps.sort_by_key(|step| (step.number, step.start));
+    steps.sort_by_key(|step| (step.id(), step.start));
     steps.dedup_by(|next, step| {
-        let is_same = next.number == step.number && next.start <= step.end;
+        let is_same = next.id() == step.id() && next.start <= step.end;
         if is_same {
             step.end = step.end.max(next.end);
         }

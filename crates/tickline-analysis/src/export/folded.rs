@@ -2,15 +2,18 @@
 
 use super::sieve::{Item, Sieve};
 use super::{ExportError, Out, role_name};
+use crate::call_stacks::{CallStacks, SIDE_BY_SIDE};
 use crate::health::Health;
 use crate::input::Inputs;
-use crate::model::{Catalog, Needs, Ns, Numbered, Role, ThreadId, Window, number_of};
+use crate::model::{Catalog, NameId, Needs, Ns, Numbered, Role, ThreadId, Window, number_of};
 use crate::roles::Roles;
 use crate::sink::{Around, AsyncRange, Begin, Open, Sink};
 
 /// The frame that stands for the stacks that did not fit, so that every parent keeps its width.
 const LEFT_OUT: &str = "(left out)";
 const ROOT: u32 = 0;
+/// Each line spells out its whole stack, so without a limit the file would grow with the square of the depth.
+const MOST_CALLERS: u32 = 512;
 
 pub struct Stacks {
     frames: Numbered<String>,
@@ -19,13 +22,29 @@ pub struct Stacks {
     health: Health,
 }
 
-struct Collector<'a> {
+#[derive(Clone, Copy, PartialEq)]
+struct Path {
+    node: u32,
+    role: Role,
+    /// The node that the ranges inside it go under.
+    caller: u32,
+    depth: u32,
+}
+
+/// One trace's way into the stacks.
+struct Paths<'a> {
     stacks: &'a mut Stacks,
     catalog: &'a Catalog,
     roles: Roles,
     /// By name.
     frames: Vec<u32>,
+}
+
+struct Collector<'a> {
+    paths: Paths<'a>,
+    open: CallStacks<Path>,
     async_ranges: u64,
+    too_deep: u64,
 }
 
 impl Stacks {
@@ -38,10 +57,14 @@ impl Stacks {
             let frames =
                 trace.catalog.names.iter().map(|name| stacks.frame(frame_text(&name.name))).collect();
             let roles = Roles::ahead(trace);
-            let mut collector =
-                Collector { stacks: &mut stacks, catalog: &trace.catalog, roles, frames, async_ranges: 0 };
+            let paths = Paths { stacks: &mut stacks, catalog: &trace.catalog, roles, frames };
+            let open = CallStacks::new(trace.catalog.threads.len());
+            let mut collector = Collector { paths, open, async_ranges: 0, too_deep: 0 };
             let mut health = trace.replay(window, &mut collector)?;
             health.note_counted(collector.async_ranges, "start/end ranges are in no stack and were left out");
+            health.note_counted(collector.open.side_by_side, SIDE_BY_SIDE);
+            let too_deep = format!("ranges of whose callers only the outermost {MOST_CALLERS} are listed");
+            health.note_counted(collector.too_deep, &too_deep);
             Ok::<_, crate::Error>(health)
         })?;
         Ok(stacks)
@@ -130,25 +153,38 @@ fn frame_text(name: &str) -> String {
     }
 }
 
-impl Sink for Collector<'_> {
-    /// The range's node and role.
-    type Frame = (u32, Role);
-
-    fn begin(&mut self, begin: Begin<'_>, outer: &[Open<Self::Frame>]) -> Self::Frame {
-        let role = self.roles.of(self.catalog, begin.name, Some(begin.thread));
+impl Paths<'_> {
+    fn child(&mut self, thread: ThreadId, parent: Option<Path>, name: NameId) -> Path {
+        let role = self.roles.of(self.catalog, name, Some(thread));
         // Device work never nests, and a wrapper is no caller.
-        let parent = match outer.last().map(|parent| parent.frame) {
-            Some((node, its_role)) if role != Role::Device && its_role.section() == role.section() => node,
-            _ => self.stacks.section(role),
-        };
-        (self.stacks.node(parent, self.frames[begin.name.0 as usize]), role)
+        let parent = parent.filter(|parent| role != Role::Device && parent.role.section() == role.section());
+        let (caller, depth) =
+            parent.map_or_else(|| (self.stacks.section(role), 0), |parent| (parent.caller, parent.depth + 1));
+        let node = self.stacks.node(caller, self.frames[name.0 as usize]);
+        Path { node, role, caller: if depth < MOST_CALLERS { node } else { caller }, depth }
+    }
+}
+
+impl Sink for Collector<'_> {
+    type Frame = ();
+
+    fn begin(&mut self, begin: Begin<'_>, outer: &[Open<()>]) {
+        self.open.begin(begin, outer, |parent, name| self.paths.child(begin.thread, parent, name));
     }
 
-    fn end(&mut self, _: ThreadId, range: Open<Self::Frame>, end: Ns, _: Around<'_, Self::Frame>) {
-        let (node, role) = range.frame;
-        let own = if role == Role::Device { end - range.start } else { range.self_ns };
-        let sum = &mut self.stacks.nodes[node as usize];
-        *sum = sum.saturating_add(own);
+    fn end(&mut self, thread: ThreadId, range: Open<()>, end: Ns, around: Around<'_, ()>) {
+        let child = |parent, name| self.paths.child(thread, parent, name);
+        for part in self.open.end(thread, &range, end, &around, child) {
+            let own = if part.node.role == Role::Device { part.duration } else { part.self_ns };
+            let sum = &mut self.paths.stacks.nodes[part.node.node as usize];
+            *sum = sum.saturating_add(own);
+            self.too_deep += u64::from(part.is_call && part.node.depth > MOST_CALLERS);
+        }
+    }
+
+    fn forget(&mut self, thread: ThreadId, range: Open<()>, around: Around<'_, ()>) {
+        let child = |parent, name| self.paths.child(thread, parent, name);
+        self.open.forget(thread, &range, &around, child);
     }
 
     fn async_range(&mut self, _: AsyncRange) {

@@ -40,6 +40,7 @@ const SCHEMA: &str = "message range {
     required boolean async;
     required boolean finished;
     optional binary args (JSON);
+    optional int64 epoch;
 }";
 
 /// A row group ends at either limit, which bounds memory.
@@ -154,8 +155,8 @@ impl Table<'_, '_> {
         }
     }
 
-    fn add_scoped(&mut self, thread: ThreadId, range: Open<()>, end: Ns, depth: usize, finished: bool) {
-        let Open { name, start, self_ns, device_ns, self_device_ns, args, .. } = range;
+    fn add_scoped(&mut self, thread: ThreadId, range: Open<usize>, end: Ns, finished: bool) {
+        let Open { name, start, self_ns, device_ns, self_device_ns, args, frame: depth, .. } = range;
         let duration = end - start;
         let role = self.roles.of(&self.trace.catalog, name, Some(thread));
         // Device work never nests, even where it overlaps.
@@ -206,6 +207,7 @@ impl Table<'_, '_> {
             Column::Flag(&|row| row.nesting.is_none()),
             Column::Flag(&|row| row.finished),
             Column::Text(&|row| row.args.clone()),
+            Column::Number(&|row| step_at(steps, row.start).map(|index| steps[index].epoch.into())),
         ];
         let mut group = self.file.next_row_group()?;
         for column in columns {
@@ -234,20 +236,23 @@ impl Table<'_, '_> {
 }
 
 impl Sink for Table<'_, '_> {
-    type Frame = ();
+    /// The depth at which the range began.
+    type Frame = usize;
 
     fn needs(&self) -> Needs {
         EVERYTHING
     }
 
-    fn begin(&mut self, _: Begin<'_>, _: &[Open<()>]) {}
-
-    fn end(&mut self, thread: ThreadId, range: Open<()>, end: Ns, around: Around<'_, ()>) {
-        self.add_scoped(thread, range, end, around.outer.len(), true);
+    fn begin(&mut self, begin: Begin<'_>, _: &[Open<usize>]) -> usize {
+        begin.depth
     }
 
-    fn unfinished(&mut self, thread: ThreadId, range: Open<()>, end: Ns, outer: &[Open<()>]) {
-        self.add_scoped(thread, range, end, outer.len(), false);
+    fn end(&mut self, thread: ThreadId, range: Open<usize>, end: Ns, _: Around<'_, usize>) {
+        self.add_scoped(thread, range, end, true);
+    }
+
+    fn unfinished(&mut self, thread: ThreadId, range: Open<usize>, end: Ns, _: &[Open<usize>]) {
+        self.add_scoped(thread, range, end, false);
     }
 
     fn async_range(&mut self, AsyncRange { name, thread, start, end, finished, args }: AsyncRange) {

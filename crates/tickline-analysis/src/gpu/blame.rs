@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::coverage::Coverage;
 use crate::model::{Catalog, NameId, Ns, Role, ThreadId, Total};
 use crate::sink::{Around, Begin, Open, Sink};
+use crate::unions::Unions;
 
 /// Device time lost during the ranges of one name.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -31,6 +32,8 @@ struct Launcher {
 pub struct Blame<'a> {
     catalog: &'a Catalog,
     threads: Vec<Launcher>,
+    /// By name, so that a wait under several ranges of one name counts once.
+    unions: Unions<Total>,
     /// By name.
     pub lost: Vec<Lost>,
 }
@@ -39,7 +42,7 @@ impl<'a> Blame<'a> {
     /// `waits` are by thread.
     pub fn new(catalog: &'a Catalog, waits: &[Vec<Range<Ns>>]) -> Self {
         let threads = waits.iter().map(|waits| Launcher { waits: Coverage::of(waits), settled: 0 }).collect();
-        Self { catalog, threads, lost: vec![Lost::default(); catalog.names.len()] }
+        Self { catalog, threads, unions: Unions::default(), lost: vec![Lost::default(); catalog.names.len()] }
     }
 
     fn is_time_of_its_own(&self, name: NameId) -> bool {
@@ -60,31 +63,32 @@ impl<'a> Blame<'a> {
         waited
     }
 
-    fn close(&mut self, range: &Open<Total>, waited: Total, outer: &[Open<Total>]) {
-        let is_outermost_of_its_name = || outer.iter().all(|outer| outer.name != range.name);
-        if waited > range.frame && self.is_time_of_its_own(range.name) && is_outermost_of_its_name() {
-            self.lost[range.name.0 as usize].total += waited - range.frame;
+    fn close(&mut self, thread: ThreadId, range: &Open<()>, end: Ns, innermost: NameId) {
+        let waited = self.settle(thread, end, Some(innermost));
+        let waited = self.unions.end(thread, range.name.0, range.serial, waited);
+        if self.is_time_of_its_own(range.name) {
+            self.lost[range.name.0 as usize].total += waited;
         }
     }
 }
 
 impl Sink for Blame<'_> {
-    /// The thread's waits before the range began.
-    type Frame = Total;
+    type Frame = ();
 
-    fn begin(&mut self, begin: Begin<'_>, outer: &[Open<Total>]) -> Total {
-        self.settle(begin.thread, begin.start, outer.last().map(|parent| parent.name))
+    fn begin(&mut self, begin: Begin<'_>, outer: &[Open<()>]) {
+        let waited = self.settle(begin.thread, begin.start, outer.last().map(|parent| parent.name));
+        self.unions.begin(begin.thread, begin.name.0, begin.serial, waited);
     }
 
-    fn end(&mut self, thread: ThreadId, range: Open<Total>, end: Ns, around: Around<'_, Total>) {
-        let waited = self.settle(thread, end, Some(around.crossing.last().unwrap_or(&range).name));
-        // From the start of a range of its name that outlasts it, that one will report the time.
-        let successor = around.crossing.iter().find(|later| later.name == range.name);
-        self.close(&range, successor.map_or(waited, |later| later.frame), around.outer);
+    fn end(&mut self, thread: ThreadId, range: Open<()>, end: Ns, around: Around<'_, ()>) {
+        self.close(thread, &range, end, around.crossing.last().unwrap_or(&range).name);
     }
 
-    fn unfinished(&mut self, thread: ThreadId, range: Open<Total>, end: Ns, outer: &[Open<Total>]) {
-        let waited = self.settle(thread, end, Some(range.name));
-        self.close(&range, waited, outer);
+    fn forget(&mut self, thread: ThreadId, range: Open<()>, _: Around<'_, ()>) {
+        self.unions.forget(thread, range.name.0, range.serial);
+    }
+
+    fn unfinished(&mut self, thread: ThreadId, range: Open<()>, end: Ns, _: &[Open<()>]) {
+        self.close(thread, &range, end, range.name);
     }
 }

@@ -6,6 +6,7 @@ use super::device::Devices;
 use super::steps::Spans;
 use super::stream::Stream;
 use super::timebase::Timebase;
+use crate::life::Life;
 use crate::model::{NameId, Ns};
 
 pub struct TimedStream {
@@ -28,6 +29,7 @@ pub struct Events {
     /// For each thread, the streams and lanes that recorded it.
     pub lanes: Vec<Vec<(usize, u64)>>,
     pub devices: Devices,
+    pub life: Life,
     /// What begins at these times is left out.
     pub unwanted: Spans,
     /// The counter of resident memory, if that was sampled.

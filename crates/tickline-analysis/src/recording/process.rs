@@ -1,11 +1,15 @@
 //! Groups streams into processes, and works out each one's names, threads and ending.
 
+mod life;
+
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use tickline_format::entry::{ChildExit, ClockSource, OTHER_SITE, Process, Tallies, Tally};
 use tickline_format::record::OPERAND_LIMIT;
+
+pub use life::Launched;
 
 use super::device::{self, Devices};
 use super::events::{Events, TimedStream};
@@ -42,6 +46,10 @@ pub fn start_of((stream, timebase): &Timed) -> Ns {
     timebase.of_monotonic(stream.syncs[0].monotonic_ns)
 }
 
+pub fn last_seen((stream, timebase): &Timed) -> Ns {
+    timebase.of_monotonic(stream.syncs[stream.syncs.len() - 1].monotonic_ns)
+}
+
 /// `streams` are in order of age.
 pub fn group(
     folder: &Path,
@@ -53,6 +61,7 @@ pub fn group(
     // A launcher knows its child only by pid and by when it ran.
     let mut exits = Vec::new();
     let launchers: Vec<_> = streams.extract_if(.., |(stream, _)| stream.process.launcher).collect();
+    let runs: Vec<_> = launchers.iter().map(|(launcher, _)| life::Run::of(launcher)).collect();
     for (launcher, _) in launchers {
         for exit in &launcher.child_exits {
             let life = launcher.syncs[0].monotonic_ns..=exit.monotonic_ns;
@@ -71,22 +80,35 @@ pub fn group(
         }
         health.merge(launcher.health);
     }
+    if streams.is_empty() {
+        health.eventless_ns = health.eventless_ns.max(life::length(&runs));
+    }
     let mut images = Numbered::<(Identity, u64), Vec<Timed>>::default();
     for timed in streams {
         images.entry((Identity::of(&timed.0), timed.0.process.image)).or_default().push(timed);
     }
     let wanted = steps::wanted_by_any(images.values().map(Vec::as_slice), health);
+    let first_epochs = steps::first_epochs(images.values().map(Vec::as_slice), shed_until);
+    let first_images: BTreeMap<Identity, u64> = images.keys().rev().cloned().collect();
     // Going from the newest, the last image seen of a process is the one that replaced the next.
     let mut successors = BTreeMap::new();
     let mut processes = Vec::new();
-    for ((identity, _), streams) in images.into_iter().rev() {
+    for (((identity, image), streams), first_epoch) in images.into_iter().zip(first_epochs).rev() {
         let started = streams[0].0.syncs[0].monotonic_ns;
         let exit = exits.iter().find(|(child, life, _)| {
             *child == Identity { start_time: child.start_time, ..identity.clone() } && life.contains(&started)
         });
+        let launched = life::launched(&runs, &streams[0], first_images[&identity] == image);
         let replaced_at = successors.insert(identity, start_of(&streams[0]));
         let exit = exit.map(|&(_, _, exit)| exit).filter(|_| replaced_at.is_none());
-        let fate = Fate { replaced_at, exit: Vec::from_iter(exit), wanted: wanted.clone(), shed_until };
+        let fate = Fate {
+            replaced_at,
+            exit: Vec::from_iter(exit),
+            wanted: wanted.clone(),
+            shed_until,
+            first_epoch,
+            launched,
+        };
         processes.push(Parts { folder: folder.into(), origin, streams, fate });
     }
     processes.reverse();
@@ -133,27 +155,27 @@ pub fn trace(folder: &Path, origin: Ns, mut streams: Vec<Timed>, fate: Fate) -> 
         health.merge(std::mem::take(&mut stream.health));
         note_tallies(&stream.tallies, &mut health);
     }
-    let last_sync =
-        |(stream, timebase): &Timed| timebase.of_monotonic(stream.syncs[stream.syncs.len() - 1].monotonic_ns);
     let unended = streams.iter().any(|(stream, _)| stream.end.is_none());
     let gone_at =
         replaced_at.or(exit.map(|exit| streams[0].1.of_monotonic(exit.monotonic_ns))).filter(|_| unended);
     let seen_at = |(stream, timebase): &Timed| Some(timebase.of_monotonic(stream.files.seen.alive_at_ns?));
     let seen_at = streams.iter().filter_map(seen_at).filter(|_| ended == Ending::Running);
-    let end = streams.iter().map(last_sync).chain(gone_at).chain(seen_at).max().unwrap_or(origin);
+    let end = streams.iter().map(last_seen).chain(gone_at).chain(seen_at).max().unwrap_or(origin);
 
     let failed = exit.is_some_and(|exit| exit.code != Some(0));
-    let mut steps =
-        steps::recorded(&streams, end, !failed && !matches!(ended, Ending::Running | Ending::Unknown));
+    let ended_well = !failed && !matches!(ended, Ending::Running | Ending::Unknown);
+    let mut steps = steps::recorded(&streams, end, ended_well, fate.first_epoch);
     steps.retain(|step| fate.shed_until.is_none_or(|until| step.start > until));
     // A lone recorder has obeyed its own pauses, but it stores what devices did regardless.
     let unwanted = steps::unwanted(&streams, wanted, streams.len() > 1);
     let on_devices = steps::unwanted_on_devices(&streams, wanted);
+    let exited_at = exit.map_or(end, |exit| streams[0].1.of_monotonic(exit.monotonic_ns));
+    let life = life::of(&streams, fate.launched, end.max(exited_at), &on_devices);
     let (threads, lanes) = threads(&streams, &process);
     let mut names = Numbered::default();
     let streams: Vec<_> = (streams.into_iter())
         .map(|timed| {
-            let (last_sync, (mut stream, timebase)) = (last_sync(&timed), timed);
+            let (last_sync, (mut stream, timebase)) = (last_seen(&timed), timed);
             let names = name_sites(&mut stream, &mut names, &mut health);
             TimedStream { stream, timebase, names, last_sync }
         })
@@ -167,6 +189,7 @@ pub fn trace(folder: &Path, origin: Ns, mut streams: Vec<Timed>, fate: Fate) -> 
         streams,
         lanes,
         devices: Devices::default(),
+        life,
         unwanted,
         resident,
         end,

@@ -11,7 +11,7 @@ use tickline_format::entry::ChildExit;
 use tickline_format::layout::StreamFile;
 
 use super::files::{Files, Sighting};
-use super::process::Timed;
+use super::process::{Launched, Timed};
 use super::recorded::Parts;
 use super::steps::Spans;
 use super::stream::Stream;
@@ -40,6 +40,8 @@ pub struct Fate {
     pub wanted: Option<Spans>,
     /// Up to when a size limit has shed the recording.
     pub shed_until: Option<Ns>,
+    pub first_epoch: u32,
+    pub launched: Option<Launched>,
 }
 
 #[derive(Serialize, Deserialize)]

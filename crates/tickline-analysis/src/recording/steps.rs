@@ -3,69 +3,55 @@
 //! A recorder obeys its own pauses and steps. Those of another recorder in the process, and a schedule in a
 //! process or at a time that has no steps, are applied here.
 
+mod epochs;
+
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
 use tickline_format::entry;
+
+pub use epochs::first_epochs;
 
 use super::process::Timed;
 use crate::health::Health;
-use crate::model::{Ns, Step};
-
-/// Times in order and apart.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Spans(Vec<Range<Ns>>);
-
-impl Spans {
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    #[inline(always)]
-    pub fn contains(&self, time: Ns) -> bool {
-        self.0.get(self.0.partition_point(|span| span.end <= time)).is_some_and(|span| span.start <= time)
-    }
-
-    fn gaps(&self) -> impl Iterator<Item = Range<Ns>> {
-        let starts = [Ns::MIN].into_iter().chain(self.0.iter().map(|span| span.end));
-        starts.zip(self.0.iter().map(|span| span.start).chain([Ns::MAX])).map(|(start, end)| start..end)
-    }
-}
-
-impl FromIterator<Range<Ns>> for Spans {
-    fn from_iter<I: IntoIterator<Item = Range<Ns>>>(spans: I) -> Self {
-        let mut spans: Vec<_> = spans.into_iter().filter(|span| !span.is_empty()).collect();
-        spans.sort_by_key(|span| span.start);
-        spans.dedup_by(|next, joined| {
-            let touches = next.start <= joined.end;
-            joined.end = if touches { joined.end.max(next.end) } else { joined.end };
-            touches
-        });
-        Self(spans)
-    }
-}
+use crate::model::{Ns, Step, ThreadId, number_epochs};
+pub use crate::spans::Spans;
 
 /// Each step with its time. The last one has no end.
 fn marked(streams: &[Timed]) -> Vec<(entry::Step, Range<Ns>)> {
-    let mut starts: Vec<_> = (streams.iter())
-        .flat_map(|(stream, timebase)| stream.steps.iter().map(|&step| (timebase.of_anchor(step.at), step)))
-        .collect();
-    starts.sort_by_key(|&(start, step)| (start, step.number));
+    let mut starts = Vec::new();
+    for (index, (stream, timebase)) in streams.iter().enumerate() {
+        starts.extend(stream.steps.iter().map(|&step| (timebase.of_anchor(step.at), step, index)));
+    }
+    // Each segment repeats the step that it begins in.
+    starts.sort_by_key(|&(start, step, _)| (start, step.number));
     starts.dedup();
-    let ends = starts.iter().skip(1).map(|&(start, _)| start).chain([Ns::MAX]);
-    starts.iter().zip(ends).map(|(&(start, step), end)| (step, start..end)).collect()
+    // A step that the program confirms, or that a second recorder is told of too, is one step.
+    starts.dedup_by(|(_, next, next_stream), (_, step, stream)| {
+        let is_same = next.number == step.number && (step.presumed || next_stream != stream);
+        step.presumed &= !is_same || next.presumed;
+        is_same
+    });
+    let ends = starts.iter().skip(1).map(|&(start, ..)| start).chain([Ns::MAX]);
+    starts.iter().zip(ends).map(|(&(start, step, _), end)| (step, start..end)).collect()
 }
 
-/// The steps that were recorded, of a process that was last seen at `end`.
-pub fn recorded(streams: &[Timed], end: Ns, ended_well: bool) -> Vec<Step> {
-    let mut steps = marked(streams);
-    steps.pop_if(|(step, _)| step.presumed && ended_well);
-    let step = |(step, time): (entry::Step, Range<Ns>)| Step {
-        number: step.number,
-        start: time.start,
-        end: if time.end == Ns::MAX { end.max(time.start) } else { time.end },
+/// All steps of a process that was last seen at `end`, each with its entry. Epochs count from 0.
+fn numbered(streams: &[Timed], end: Ns) -> Vec<(Step, entry::Step)> {
+    let step = |(entry, time): (entry::Step, Range<Ns>)| {
+        let end = if time.end == Ns::MAX { end.max(time.start) } else { time.end };
+        (Step { epoch: 0, number: entry.number, start: time.start, end }, entry)
     };
-    steps.into_iter().filter(|(step, _)| !step.skipped).map(step).collect()
+    let mut steps: Vec<_> = marked(streams).into_iter().map(step).collect();
+    number_epochs(steps.iter_mut().map(|(step, _)| (ThreadId(0), step)));
+    steps
+}
+
+/// Those of them that were recorded.
+pub fn recorded(streams: &[Timed], end: Ns, ended_well: bool, first_epoch: u32) -> Vec<Step> {
+    let mut steps = numbered(streams, end);
+    steps.pop_if(|(_, entry)| entry.presumed && ended_well);
+    let kept = steps.into_iter().filter(|(_, entry)| !entry.skipped);
+    kept.map(|(step, _)| Step { epoch: step.epoch.saturating_add(first_epoch), ..step }).collect()
 }
 
 /// When the process was in a step that the schedule wants, if it has both steps and a schedule.
@@ -113,7 +99,7 @@ pub fn unwanted_on_devices(streams: &[Timed], wanted_by_any: Option<&Spans>) -> 
             .into_iter()
             .chain(stream.process.until_monotonic_ns.map(|until| timebase.of_monotonic(until)..Ns::MAX))
     });
-    unwanted(streams, wanted_by_any, true).0.into_iter().chain(outside_window).collect()
+    unwanted(streams, wanted_by_any, true).iter().chain(outside_window).collect()
 }
 
 fn paused(streams: &[Timed]) -> Vec<Range<Ns>> {

@@ -1,5 +1,7 @@
 //! The report's sink: hands each event to the flame graph, the timeline, the slowest calls and the counters.
 
+use std::collections::BTreeMap;
+
 use super::counters::Samples;
 use super::flame::{Flame, Place};
 use super::leaves::Leaves;
@@ -7,8 +9,9 @@ use super::operators::Contest;
 use super::painter::Painter;
 use super::partial::{Names, Partial};
 use crate::Trace;
+use crate::call_stacks::CallStacks;
 use crate::model::{Name, NameId, Ns, Role, ThreadId, number_of};
-use crate::sink::{Around, AsyncRange, Begin, Open, Point, Sink};
+use crate::sink::{Around, AsyncRange, Begin, Open, Point, Sink, outwards};
 
 /// How many levels of outer ranges the timeline draws above a thread.
 const OUTER_LEVELS: usize = 3;
@@ -24,9 +27,30 @@ struct Known {
     last_path: Option<(Place, Place)>,
 }
 
-#[inline(always)]
-fn innermost_place(open: &[Open<Place>]) -> Place {
-    open.last().map_or(Place::ROOT, |range| range.frame)
+impl Known {
+    /// Whether a lane is busy during its ranges.
+    #[inline(always)]
+    fn is_work(&self) -> bool {
+        !matches!(self.role, Role::Wrapper | Role::DeviceRange)
+    }
+
+    #[inline(always)]
+    fn place_under(&mut self, parent: Option<Place>, flame: &mut Flame) -> Place {
+        let parent = parent.unwrap_or(Place::ROOT);
+        match self.last_path {
+            Some((last_parent, place)) if last_parent == parent => place,
+            _ if self.role.section() != Role::Host => parent,
+            _ => self.last_path.insert((parent, flame.child(parent, self.frame))).1,
+        }
+    }
+}
+
+#[derive(Clone)]
+struct Lane {
+    /// The time up to which it is painted.
+    painted: Ns,
+    /// By serial, the open ranges that are work. Until the thread has some other range, its stack will do.
+    work: Option<BTreeMap<u64, NameId>>,
 }
 
 pub struct Collector<'a> {
@@ -35,8 +59,9 @@ pub struct Collector<'a> {
     names: Names,
     /// By name.
     known: Vec<Known>,
-    /// By thread, the time up to which its lane is painted.
-    painted: Vec<Ns>,
+    /// By thread.
+    lanes: Vec<Lane>,
+    stacks: CallStacks<Place>,
     flame: Flame,
     leaves: Leaves,
     painter: Painter,
@@ -62,7 +87,8 @@ impl<'a> Collector<'a> {
             known: (0..).zip(&catalog.names).map(known).collect(),
             leaves: Leaves::new(names.len()),
             names,
-            painted: vec![Ns::MIN; catalog.threads.len()],
+            lanes: vec![Lane { painted: Ns::MIN, work: None }; catalog.threads.len()],
+            stacks: CallStacks::new(catalog.threads.len()),
             flame: Flame::default(),
             painter: Painter::new(trace),
             contest: Contest::new(catalog.names.len()),
@@ -72,6 +98,7 @@ impl<'a> Collector<'a> {
 
     pub fn finish(mut self) -> Partial {
         self.leaves.finish(&mut self.flame);
+        self.flame.side_by_side = self.stacks.side_by_side;
         Partial {
             traces: 1,
             names: self.names,
@@ -82,53 +109,42 @@ impl<'a> Collector<'a> {
         }
     }
 
-    /// Whether a lane is busy during a range of this name.
+    /// Gives the thread's time up to `now` to its innermost work. `innermost` is its innermost range.
     #[inline(always)]
-    fn is_work(&self, name: NameId) -> bool {
-        !matches!(self.known[name.0 as usize].role, Role::Wrapper | Role::DeviceRange)
-    }
-
-    #[inline(always)]
-    fn innermost_work(&self, open: &[Open<Place>]) -> Option<NameId> {
-        open.iter().rev().map(|range| range.name).find(|&name| self.is_work(name))
-    }
-
-    /// Gives the thread's time up to `now` to `running`.
-    #[inline(always)]
-    fn paint(&mut self, thread: ThreadId, running: Option<NameId>, now: Ns) {
-        let since = std::mem::replace(&mut self.painted[thread.0 as usize], now);
+    fn paint(&mut self, thread: ThreadId, innermost: Option<&Open<()>>, now: Ns) {
+        let lane = &mut self.lanes[thread.0 as usize];
+        let since = std::mem::replace(&mut lane.painted, now);
+        let running = match (&lane.work, innermost) {
+            (Some(work), Some(range)) => work.range(..=range.serial).next_back().map(|(_, &name)| name),
+            _ => innermost.map(|range| range.name),
+        };
         if let Some(name) = running {
             self.painter.paint(thread, name, since..now);
         }
     }
 
     #[inline(always)]
-    fn close(&mut self, thread: ThreadId, range: &Open<Place>, end: Ns, around: [&[Open<Place>]; 2]) {
-        let [outer, crossing] = around;
-        let running = (self.innermost_work(crossing))
-            .or(self.is_work(range.name).then_some(range.name))
-            .or_else(|| self.innermost_work(outer));
-        self.paint(thread, running, end);
-        if outer.len() < OUTER_LEVELS && self.painter.is_visible(end - range.start) {
+    fn leave_lane(&mut self, thread: ThreadId, range: &Open<()>) {
+        if let Some(work) = &mut self.lanes[thread.0 as usize].work {
+            work.remove(&range.serial);
+        }
+    }
+
+    #[inline(always)]
+    fn close(&mut self, thread: ThreadId, range: &Open<()>, end: Ns, [outer, crossing]: [&[Open<()>]; 2]) {
+        self.paint(thread, crossing.last().or(Some(range)), end);
+        self.leave_lane(thread, range);
+        if self.painter.is_visible(end - range.start)
+            && let level @ ..OUTER_LEVELS = outwards(outer).take(OUTER_LEVELS).count()
+        {
             let is_outer = match self.known[range.name.0 as usize].role {
                 Role::Host | Role::Runtime => range.self_ns < end - range.start,
                 Role::DeviceRange => true,
                 Role::Device | Role::Wrapper => false,
             };
             if is_outer {
-                self.painter.outline(thread, range.name, outer.len(), range.start..end);
+                self.painter.outline(thread, range.name, level, range.start..end);
             }
-        }
-    }
-
-    #[inline(always)]
-    fn place(&mut self, name: NameId, outer: &[Open<Place>]) -> Place {
-        let parent = innermost_place(outer);
-        let known = &mut self.known[name.0 as usize];
-        match known.last_path {
-            Some((last_parent, place)) if last_parent == parent => place,
-            _ if known.role.section() != Role::Host => parent,
-            _ => known.last_path.insert((parent, self.flame.child(parent, known.frame))).1,
         }
     }
 
@@ -141,41 +157,59 @@ impl<'a> Collector<'a> {
 }
 
 impl Sink for Collector<'_> {
-    type Frame = Place;
+    type Frame = ();
 
     #[inline(always)]
-    fn begin(&mut self, begin: Begin<'_>, outer: &[Open<Place>]) -> Place {
-        self.paint(begin.thread, self.innermost_work(outer), begin.start);
-        self.place(begin.name, outer)
+    fn begin(&mut self, begin: Begin<'_>, outer: &[Open<()>]) {
+        self.paint(begin.thread, outer.last(), begin.start);
+        match (&mut self.lanes[begin.thread.0 as usize].work, self.known[begin.name.0 as usize].is_work()) {
+            (Some(work), true) => drop(work.insert(begin.serial, begin.name)),
+            (work @ None, false) => {
+                *work = Some(outwards(outer).map(|range| (range.serial, range.name)).collect())
+            }
+            _ => {}
+        }
+        let child = |parent, name: NameId| self.known[name.0 as usize].place_under(parent, &mut self.flame);
+        self.stacks.begin(begin, outer, child);
     }
 
     #[inline(always)]
-    fn end(&mut self, thread: ThreadId, range: Open<Place>, end: Ns, around: Around<'_, Place>) {
+    fn end(&mut self, thread: ThreadId, range: Open<()>, end: Ns, around: Around<'_, ()>) {
         self.close(thread, &range, end, [around.outer, around.crossing]);
+        let child = |parent, name: NameId| self.known[name.0 as usize].place_under(parent, &mut self.flame);
+        let parts = self.stacks.end(thread, &range, end, &around, child);
         if self.is_on_host(range.name, thread) {
-            self.flame.add(range.frame, range.self_ns, range.self_device_ns);
+            parts.for_each(|part| self.flame.add(part));
         }
         self.contest.enter(range.name, false, thread, range.start..end);
     }
 
+    fn forget(&mut self, thread: ThreadId, range: Open<()>, around: Around<'_, ()>) {
+        self.leave_lane(thread, &range);
+        let child = |parent, name: NameId| self.known[name.0 as usize].place_under(parent, &mut self.flame);
+        self.stacks.forget(thread, &range, &around, child);
+    }
+
     #[inline(always)]
-    fn try_leaf(&mut self, begin: Begin<'_>, end: Ns, outer: &[Open<Place>]) -> bool {
+    fn try_leaf(&mut self, begin: Begin<'_>, end: Ns, outer: &[Open<()>]) -> bool {
         let Begin { name, thread, start, .. } = begin;
-        let is_work = self.is_work(name);
+        let is_work = self.known[name.0 as usize].is_work();
         if is_work {
-            self.paint(thread, self.innermost_work(outer), start);
-            self.paint(thread, Some(name), end);
+            self.paint(thread, outer.last(), start);
+            self.lanes[thread.0 as usize].painted = end;
+            self.painter.paint(thread, name, start..end);
             if self.is_on_host(name, thread) {
-                let frame = self.known[name.0 as usize].frame;
-                self.leaves.add(&mut self.flame, innermost_place(outer), frame, end - start);
+                let parent = self.stacks.innermost(thread, outer).unwrap_or(Place::ROOT);
+                self.leaves.add(&mut self.flame, parent, self.known[name.0 as usize].frame, end - start);
             }
             self.contest.enter(name, false, thread, start..end);
         }
         is_work
     }
 
-    fn unfinished(&mut self, thread: ThreadId, range: Open<Place>, end: Ns, outer: &[Open<Place>]) {
+    fn unfinished(&mut self, thread: ThreadId, range: Open<()>, end: Ns, outer: &[Open<()>]) {
         self.close(thread, &range, end, [outer, &[]]);
+        self.stacks.unfinished(thread, &range, end);
     }
 
     fn async_range(&mut self, range: AsyncRange) {

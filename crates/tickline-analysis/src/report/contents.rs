@@ -23,7 +23,10 @@ pub struct Report {
     pub(super) to_s: Option<f64>,
     pub(super) traces: u64,
     pub(super) ranges: u64,
+    pub(super) wall_s: Option<f64>,
     pub(super) host_s: f64,
+    /// The rows that no range has, each a name, its seconds and its share.
+    pub(super) unranged: Vec<(&'static str, f64, f64)>,
     pub(super) device_s: f64,
     pub(super) findings: Vec<Finding>,
     pub(super) open: Vec<StillOpen>,

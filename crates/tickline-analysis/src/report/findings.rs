@@ -21,7 +21,8 @@ pub struct Finding {
     text: String,
 }
 
-pub fn of(Analysis { summary, own, gpu, ranks, .. }: &Analysis) -> Vec<Finding> {
+/// `table` is the summary as the operators' table shows it.
+pub fn of(Analysis { summary, own, gpu, ranks, .. }: &Analysis, table: &Summary) -> Vec<Finding> {
     let not_finite = own.counters.not_finite().take(3).map(|(name, count, first)| {
         let (name, first) = (quoted(name), duration(seconds(first)));
         format!("{name} is first NaN or infinite {first} into the trace; the chart leaves out {count} such.")
@@ -31,7 +32,7 @@ pub fn of(Analysis { summary, own, gpu, ranks, .. }: &Analysis) -> Vec<Finding> 
         ("health", [still_open(summary), overhead(summary)].into_iter().flatten().collect()),
         ("ranks", ranks.iter().flat_map(|ranks| ranks.findings.clone()).collect()),
         ("gpu", gpu.iter().flat_map(|gpu| gpu.findings.clone()).collect()),
-        ("operators", [heaviest(summary), outlier(summary)].into_iter().flatten().collect()),
+        ("operators", [heaviest(table), outside(table), outlier(table)].into_iter().flatten().collect()),
         ("steps", steps(summary).into_iter().collect()),
     ];
     let findings =
@@ -51,14 +52,21 @@ fn host_rows(summary: &Summary) -> impl Iterator<Item = (&Row, f64)> {
 fn heaviest(summary: &Summary) -> Option<String> {
     let (_, most_s) = host_rows(summary).next()?;
     let leaders: Vec<String> = (host_rows(summary).take(3).filter(|&(_, self_s)| self_s >= NOTABLE * most_s))
-        .map(|(row, self_s)| format!("{} ({})", quoted(&row.name), percent(self_s, summary.host_s)))
+        .map(|(row, self_s)| format!("{} ({})", quoted(&row.name), percent(self_s, summary.host_base_s())))
         .collect();
-    let all = duration(summary.host_s);
+    let all = duration(summary.host_base_s());
     Some(match most_s >= NOTABLE / 10.0 * summary.host_s {
-        true => format!("The host's {all} of self time, over all threads, is led by {}.", list(&leaders)),
+        true => format!("Of the host's {all}, the most self time is in {}.", list(&leaders)),
         false => {
-            format!("The host's {all} of self time, over all threads, is spread thin: no name has 1% of it.")
+            format!("The host's self time is spread thin: no name has 1% of it.")
         }
+    })
+}
+
+fn outside(summary: &Summary) -> Option<String> {
+    (summary.host_s > 0.0 && summary.outside_s >= NOTABLE * summary.host_base_s()).then(|| {
+        let (time, share) = (duration(summary.outside_s), percent(summary.outside_s, summary.host_base_s()));
+        format!("{time} ({share}) is outside any range.")
     })
 }
 
@@ -88,7 +96,7 @@ fn steps(summary: &Summary) -> Option<String> {
         StepSpread::of(if is_start_up { later } else { &summary.steps })?;
     let (median, longest) = (duration(p50_s), duration(slowest.duration_s));
     let spread = match slowest.duration_s > OUTLYING_STEP * p50_s {
-        true => format!("took {median}, but step {} took {longest}", slowest.step),
+        true => format!("took {median}, but step {} took {longest}", slowest.id()),
         false => format!("took {median}, and none took more than {longest}"),
     };
     Some(match is_start_up {

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::contents::Editor;
+use crate::call_stacks::{Part, SIDE_BY_SIDE};
 use crate::model::{Ns, Numbered, Total};
 use crate::seconds;
 
@@ -38,11 +39,16 @@ pub struct Flame {
     /// By parent and name. The root is first, and a parent comes before its children.
     nodes: Numbered<(u32, u32), Node>,
     is_full: bool,
+    pub side_by_side: u64,
 }
 
 impl Default for Flame {
     fn default() -> Self {
-        Self { nodes: [((0, u32::MAX), Node::default())].into_iter().collect(), is_full: false }
+        Self {
+            nodes: [((0, u32::MAX), Node::default())].into_iter().collect(),
+            is_full: false,
+            side_by_side: 0,
+        }
     }
 }
 
@@ -67,8 +73,16 @@ impl Flame {
     }
 
     #[inline(always)]
-    pub fn add(&mut self, place: Place, own: Ns, own_device: Ns) {
-        self.add_node(place, Node { count: 1, own: own.into(), own_device: own_device.into() });
+    pub fn add(&mut self, Part { node, self_ns, self_device_ns, is_call, .. }: Part<Place>) {
+        self.add_node(
+            node,
+            Node { count: is_call.into(), own: self_ns.into(), own_device: self_device_ns.into() },
+        );
+    }
+
+    /// Counts a range that has no room for a path as its caller's self time.
+    pub fn add_to_caller(&mut self, place: Place, time: Ns) {
+        self.nodes[place.node as usize].own += Total::from(time);
     }
 
     pub fn add_leaves(&mut self, parent: u32, name: u32, count: u64, time: Ns) {
@@ -86,6 +100,7 @@ impl Flame {
 
     pub fn merge(&mut self, other: Self, renumbered: &[u32]) {
         self.is_full |= other.is_full;
+        self.side_by_side += other.side_by_side;
         let mut places = Vec::new();
         for ((parent, name), node) in other.nodes {
             let child = |&parent| self.child(parent, renumbered[name as usize]);
@@ -117,6 +132,9 @@ impl Flame {
             editor.coarsened.push(format!(
                 "The flame graph tells {MOST_PATHS} paths apart, and counts later ones as their callers' self time."
             ));
+        }
+        if self.side_by_side > 0 {
+            editor.coarsened.push(format!("In the flame graph, {} {SIDE_BY_SIDE}.", self.side_by_side));
         }
         let shown: Numbered<usize> = [0].into_iter().chain(paths).map(|index| (index, ())).collect();
         let frame = |&index: &usize| {

@@ -34,7 +34,7 @@ impl Leaves {
 
     #[inline(always)]
     pub fn add(&mut self, flame: &mut Flame, parent: Place, name: u32, time: Ns) {
-        let Some(parent) = parent.own_node() else { return flame.add(parent, time, 0) };
+        let Some(parent) = parent.own_node() else { return flame.add_to_caller(parent, time) };
         let row = match self.rows.get(parent as usize) {
             Some(&row) if row != NO_ROW => row,
             _ => self.give_row(parent),

@@ -102,17 +102,20 @@ impl Analysis {
     /// The report, with each of its limits halved this many times.
     pub fn report(&self, halvings: u32) -> Report {
         let (summary, mut editor) = (&self.summary, Editor::new(&self.own.names, Limits(halvings)));
+        let table = summary.by_operator(summary::Sort::Own);
         Report {
             from_s: self.window.from.map(crate::seconds),
             to_s: self.window.to.map(crate::seconds),
             traces: self.own.traces,
             ranges: summary.ranges,
+            wall_s: summary.wall_s,
             host_s: summary.host_s,
+            unranged: operators::unranged(&table),
             device_s: summary.device_s,
-            findings: findings::of(self),
+            findings: findings::of(self, &table),
             open: editor.first(&summary.open, 64, "open ranges", "first"),
             processes: sections::processes(&summary.health, &mut editor),
-            ops: operators::rows(summary, &self.own.slowest, &mut editor),
+            ops: operators::rows(&table, &self.own.slowest, &mut editor),
             flame: self.own.flame.frames(&mut editor),
             timeline: self.own.grid.timeline(&mut editor),
             steps: sections::steps(summary, &mut editor),

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::contents::Editor;
 use super::grid::title_of;
 use crate::model::{NameId, Ns, Numbered, Role, ThreadId};
-use crate::summary::{Figures, Histogram, Row, Summary};
+use crate::summary::{Figures, Histogram, OUTSIDE, Row, STILL_OPEN, Summary};
 use crate::{Trace, seconds};
 
 const MOST_ROWS: usize = 2000;
@@ -95,7 +95,7 @@ pub struct Operator {
     is_async: bool,
     #[serde(flatten)]
     figures: Figures,
-    /// Its part of the host's self time or of the device work, if it is either.
+    /// Its part of the host's time or of the device work, if it is either.
     share_pct: Option<f64>,
     location: Option<String>,
     histogram: Histogram,
@@ -105,11 +105,22 @@ pub struct Operator {
 
 pub fn share_pct(row: &Row, summary: &Summary) -> Option<f64> {
     let (part, whole) = match row.role.section() {
-        Role::Host => (row.host_s.or(row.figures.self_s)?, summary.host_s),
+        Role::Host => (row.host_s.or(row.figures.self_s)?, summary.host_base_s()),
         Role::Device if !row.is_async => (row.work_s.unwrap_or(row.figures.total_s), summary.device_s),
         _ => return None,
     };
-    (whole > 0.0).then(|| (1e5 * part / whole).round() / 1e3)
+    (whole > 0.0).then(|| rounded_pct(part, whole))
+}
+
+fn rounded_pct(part: f64, whole: f64) -> f64 {
+    (1e5 * part / whole).round() / 1e3
+}
+
+/// The rows of the host's time that is in no range's figures.
+pub fn unranged(summary: &Summary) -> Vec<(&'static str, f64, f64)> {
+    let rows = [(OUTSIDE, summary.outside_s), (STILL_OPEN, summary.open_s)].into_iter();
+    let shown = rows.filter(|&(_, time)| time > 0.0 && summary.host_s > 0.0);
+    shown.map(|(name, time)| (name, time, rounded_pct(time, summary.host_base_s()))).collect()
 }
 
 pub fn rows(summary: &Summary, slowest: &Slowest, editor: &mut Editor) -> Vec<Operator> {

@@ -36,7 +36,9 @@ pub fn marks(summary: &Summary, editor: &mut Editor) -> Vec<MarkRow> {
 pub struct Steps {
     #[serde(flatten)]
     spread: StepSpread,
-    /// Seconds by step number.
+    /// Whether the numbers start again.
+    has_epochs: bool,
+    /// Seconds by step number or, if there are epochs, by the count of steps before.
     line: Line,
 }
 
@@ -61,13 +63,16 @@ impl StepSpread {
 
 pub fn steps(summary: &Summary, editor: &mut Editor) -> Option<Steps> {
     let (spread, mut series) = (StepSpread::of(&summary.steps)?, Series::default());
-    summary.steps.iter().for_each(|step| series.add(step.step, step.duration_s));
+    let has_epochs = summary.steps.iter().any(|step| step.epoch != summary.steps[0].epoch);
+    for (before, step) in (0..).zip(&summary.steps) {
+        series.add(if has_epochs { before } else { step.step }, step.duration_s);
+    }
     let line = series.line(editor.limits, 1.0);
     if line.band.is_some() {
         let note = "Neighbouring steps are drawn as their mean, in a band from the fastest to the slowest.";
         editor.coarsened.push(note.into());
     }
-    Some(Steps { spread, line })
+    Some(Steps { spread, has_epochs, line })
 }
 
 #[derive(Serialize)]

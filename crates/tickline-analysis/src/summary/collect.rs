@@ -1,17 +1,22 @@
 //! The sink behind a summary: gathers one trace's statistics by row.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
+use std::ops::{Add, Sub};
 
 use super::partial::{CounterStats, Group, Partial, RowKey, RowStats};
 use super::paths::Paths;
+use super::primitives::Primitives;
 use super::stats::Stats;
+use super::threads::Threads;
 use super::{By, Gathered, Options, StillOpen};
+use crate::health::Health;
+use crate::life::Activities;
 use crate::model::{
     Args, NameId, Needs, Ns, Numbered, Role, Step, ThreadId, number_of, split_operator, step_at,
 };
 use crate::recording::SHED_KEY;
 use crate::sink::{Around, AsyncRange, Begin, DeviceWork, Open, Point, Sink};
+use crate::unions::Unions;
 use crate::{Trace, seconds};
 
 const NONE: u32 = u32::MAX;
@@ -19,14 +24,31 @@ const NONE: u32 = u32::MAX;
 /// By row, the time of some of its ranges, since ranges of several roles may have one name.
 pub type Parts = Numbered<RowKey, i128>;
 
+#[derive(Clone, Copy)]
 pub struct Frame {
-    row: u32,
-    node: u32,
-    /// A bit for the row of this range and of each around it, so that most need not look for their own.
+    pub(super) row: u32,
+    /// A bit for the row of this range and of each around it, so that most leaves need not look for their own.
     rows_open: u64,
-    /// The time and device time of the ranges of its row that have ended inside it.
-    covered: Ns,
-    covered_device: Ns,
+}
+
+/// Time, and the device time that a thread has launched.
+#[derive(Clone, Copy, Default)]
+struct Clocks(Ns, Ns);
+
+impl Add for Clocks {
+    type Output = Self;
+
+    fn add(self, more: Self) -> Self {
+        Self(self.0 + more.0, self.1 + more.1)
+    }
+}
+
+impl Sub for Clocks {
+    type Output = Self;
+
+    fn sub(self, less: Self) -> Self {
+        Self(self.0 - less.0, self.1 - less.1)
+    }
 }
 
 /// Whether one of `outer` may be of the same row. It errs only towards yes.
@@ -47,13 +69,19 @@ pub struct Collector<'a> {
     /// By title and group, unless the title alone is the row.
     grouped_rows: Numbered<(u32, u32)>,
     stats: Vec<Stats>,
+    unions: Unions<Clocks>,
     async_stats: Numbered<(u32, u32), Stats>,
     shapes: Numbered<String>,
     /// By title and group.
     work: Numbered<(u32, u32), i128>,
-    /// By row, the self time of the device annotations that have a host's name, if the trace has any.
-    annotations: Option<Numbered<u32, i128>>,
-    paths: Paths,
+    /// Some names need [`Self::set_apart`].
+    has_exceptions: bool,
+    /// By row, the self time of the device annotations that have a host's name.
+    annotations: Numbered<u32, i128>,
+    /// By thread, the self time of the ranges that are not the host's, if it has any.
+    not_of_host: Vec<Option<Ns>>,
+    primitives: Option<Primitives>,
+    paths: Option<Paths<'a>>,
     marks: BTreeMap<NameId, u64>,
     counters: BTreeMap<NameId, CounterStats>,
     open: Vec<StillOpen>,
@@ -70,20 +98,26 @@ impl<'a> Collector<'a> {
         let title_of = (0..).zip(&trace.catalog.names).map(title).collect();
         let rows = if matches!(options.by, By::Name | By::Type) { titles.len() } else { 0 };
         let shares_names = trace.catalog.names.iter().any(|name| name.also_annotates);
+        let primitives = Primitives::new(&trace.catalog);
+        let is_all_host = trace.catalog.names.iter().all(|name| name.role.section() == Role::Host);
         Self {
             trace,
             options,
             steps: trace.steps_in(options.window),
             titles,
             title_of,
-            only_titles: rows > 0 && !options.tree && !shares_names,
+            only_titles: rows > 0 && !options.tree && !shares_names && primitives.is_none(),
             grouped_rows: Numbered::default(),
             stats: vec![Stats::default(); rows],
+            unions: Unions::default(),
             async_stats: Numbered::default(),
             shapes: Numbered::default(),
             work: Numbered::default(),
-            annotations: shares_names.then(Numbered::default),
-            paths: Paths::default(),
+            has_exceptions: shares_names || primitives.is_some() || !is_all_host,
+            annotations: Numbered::default(),
+            not_of_host: vec![None; trace.catalog.threads.len()],
+            primitives,
+            paths: options.tree.then(|| Paths::new(&trace.catalog)),
             marks: BTreeMap::new(),
             counters: BTreeMap::new(),
             open: Vec::new(),
@@ -108,30 +142,19 @@ impl<'a> Collector<'a> {
         number_of(&mut self.grouped_rows, (title, group), || self.stats.push(Stats::default()))
     }
 
+    /// Notes the self time of a range if it is not simply the host's, in its own row.
     #[inline(never)]
-    fn node(&mut self, outer: &[Open<Frame>], begin: Begin<'_>) -> u32 {
-        let parent = outer.iter().rfind(|range| self.trace.catalog[range.name].role != Role::Device);
-        self.paths.enter(&self.trace.catalog, parent.map(|parent| parent.frame.node), begin)
-    }
-
-    /// Takes the time that other ranges of the row also cover out of the row's inclusive time.
-    #[inline(never)]
-    fn count_once(&mut self, frame: Frame, span: Range<Ns>, device_ns: Ns, around: Around<'_, Frame>) {
-        let row = frame.row;
-        let stats = &mut self.stats[row as usize];
-        stats.repeated += i128::from(frame.covered);
-        stats.device -= i128::from(frame.covered_device);
-        // From the start of a range of its row that outlasts it, that one will report the time.
-        let (mut until, mut device) = (span.end, 0);
-        for later in around.crossing.iter_mut().rev().filter(|later| later.frame.row == row) {
-            stats.repeated += i128::from(std::mem::replace(&mut later.frame.covered, until - later.start));
-            stats.device -=
-                i128::from(std::mem::replace(&mut later.frame.covered_device, later.device_ns - device));
-            (until, device) = (later.start, later.device_ns);
+    fn set_apart(&mut self, thread: ThreadId, range: &Open<Frame>, outer: &[Open<Frame>]) {
+        let catalog = &self.trace.catalog;
+        let is_annotation = catalog.is_annotation(range.name, thread);
+        if is_annotation {
+            *self.annotations.entry(range.frame.row).or_default() += i128::from(range.self_ns);
         }
-        if let Some(outer) = around.outer.iter_mut().rev().find(|outer| outer.frame.row == row) {
-            outer.frame.covered += until - span.start;
-            outer.frame.covered_device += device_ns - device;
+        if is_annotation || catalog[range.name].role.section() != Role::Host {
+            *self.not_of_host[thread.0 as usize].get_or_insert(0) += range.self_ns;
+        }
+        if let Some(primitives) = &mut self.primitives {
+            primitives.end(thread, range, outer);
         }
     }
 
@@ -157,6 +180,7 @@ impl<'a> Collector<'a> {
     fn row(&self, (title, group): (u32, u32), is_async: bool, mut stats: Stats) -> (RowKey, RowStats) {
         let (&(name, category), &example) =
             self.titles.get_index(title as usize).expect("titles are never removed");
+        let step = self.steps.get(group as usize).filter(|_| self.options.by == By::Step);
         let group = match self.options.by {
             By::Name | By::Type => Group::None,
             By::Thread => {
@@ -167,7 +191,7 @@ impl<'a> Collector<'a> {
                     thread: thread.label(),
                 }
             }
-            By::Step => Group::Step { step: self.steps.get(group as usize).map(|step| step.number) },
+            By::Step => Group::Step { step: step.map(|step| step.number) },
             By::Shape => {
                 Group::Shape { shape: self.shapes.get_index(group as usize).map(|(shape, _)| shape.clone()) }
             }
@@ -177,7 +201,8 @@ impl<'a> Collector<'a> {
             // Device work never nests, even where it overlaps.
             (stats.own, stats.repeated) = (stats.total, 0);
         }
-        let key = RowKey { name: name.into(), category: category.into(), is_async, group };
+        let epoch = step.map(|step| step.epoch);
+        let key = RowKey { name: name.into(), category: category.into(), is_async, group, epoch };
         (key, RowStats { role: example.role, location: example.location.clone(), stats })
     }
 
@@ -193,8 +218,19 @@ impl<'a> Collector<'a> {
         parts
     }
 
-    pub fn finish(mut self) -> Gathered {
+    fn parts_by_row(&self, times: &Numbered<u32, i128>) -> Parts {
+        self.parts(times.iter().map(|(&row, &time)| (self.title_and_group(row), time)))
+    }
+
+    pub fn finish(mut self, activities: &Activities, health: &mut Health) -> Gathered {
         let mut partial = Partial::default();
+        let threads = Threads::of(self.trace, activities, &self.not_of_host);
+        let moves = self
+            .primitives
+            .take()
+            .map(|primitives| primitives.finish(|row| self.stats[row as usize].count > 0));
+        let [to_operators, from_primitives] =
+            moves.unwrap_or_default().map(|times| self.parts_by_row(&times));
         for (row, stats) in
             std::mem::take(&mut self.stats).into_iter().enumerate().filter(|(_, stats)| stats.count > 0)
         {
@@ -204,16 +240,15 @@ impl<'a> Collector<'a> {
             partial.add_row(self.row(key, true, stats));
         }
         let work = self.parts(self.work.iter().map(|(&key, &time)| (key, time)));
-        let annotations = self.annotations.iter().flatten();
-        let annotations = self.parts(annotations.map(|(&row, &time)| (self.title_and_group(row), time)));
+        let annotations = self.parts_by_row(&self.annotations);
         let catalog = &self.trace.catalog;
         let named = |name: NameId| (catalog[name].name.clone(), catalog[name].category.clone());
-        partial.nodes = self.paths.finish(catalog);
+        partial.nodes = self.paths.map(|paths| paths.finish(health)).unwrap_or_default();
         partial.marks = self.marks.into_iter().map(|(name, count)| (named(name), count)).collect();
         partial.counters = self.counters.into_iter().map(|(name, stats)| (named(name), stats)).collect();
-        self.steps.iter().for_each(|step| partial.add_step(step.number, step.end - step.start));
+        self.steps.iter().for_each(|step| partial.add_step(step.id(), step.end - step.start));
         partial.open = self.open;
-        Gathered { partial, work, annotations }
+        Gathered { partial, work, annotations, to_operators, from_primitives, threads }
     }
 }
 
@@ -230,31 +265,43 @@ impl Sink for Collector<'_> {
         let by_title = matches!(self.options.by, By::Name | By::Type);
         let row = if by_title { title } else { self.grouped_row(title, begin) };
         let rows_open = outer.last().map_or(0, |parent| parent.frame.rows_open);
-        let node = if self.options.tree { self.node(outer, begin) } else { NONE };
-        Frame { row, node, rows_open: rows_open | 1 << (row % 64), covered: 0, covered_device: 0 }
+        self.unions.begin(begin.thread, row, begin.serial, Clocks(begin.start, begin.launched_ns));
+        if let Some(paths) = &mut self.paths {
+            paths.begin(begin, outer);
+        }
+        Frame { row, rows_open: rows_open | 1 << (row % 64) }
     }
 
     #[inline(always)]
     fn end(&mut self, thread: ThreadId, range: Open<Frame>, end: Ns, around: Around<'_, Frame>) {
-        let add = |stats: &mut Stats| {
-            stats.add(end - range.start, range.self_ns);
-            if range.device_ns != 0 {
-                stats.device += i128::from(range.device_ns);
-                stats.own_device += i128::from(range.self_device_ns);
-            }
-        };
-        add(&mut self.stats[range.frame.row as usize]);
-        if let Some(annotations) = &mut self.annotations
-            && self.trace.catalog.is_annotation(range.name, thread)
-        {
-            *annotations.entry(range.frame.row).or_default() += i128::from(range.self_ns);
+        let (row, duration) = (range.frame.row, end - range.start);
+        let Clocks(time, launched) =
+            self.unions.end(thread, row, range.serial, Clocks(end, around.launched_ns));
+        let stats = &mut self.stats[row as usize];
+        stats.add(duration, range.self_ns);
+        if time != duration {
+            stats.repeated += i128::from(duration - time);
         }
-        if range.frame.node != NONE {
-            add(&mut self.paths.nodes[range.frame.node as usize].stats);
+        if range.device_ns != 0 {
+            let repeated = (range.launched_inside(around.launched_ns) - launched).max(0);
+            stats.device += i128::from(range.device_ns - repeated);
+            stats.own_device += i128::from(range.self_device_ns);
         }
-        if may_recur(range.frame.row, around.outer) || range.frame.covered != 0 || !around.crossing.is_empty()
-        {
-            self.count_once(range.frame, range.start..end, range.device_ns, around);
+        if self.has_exceptions {
+            self.set_apart(thread, &range, around.outer);
+        }
+        if let Some(paths) = &mut self.paths {
+            paths.end(thread, &range, end, &around);
+        }
+    }
+
+    fn forget(&mut self, thread: ThreadId, range: Open<Frame>, around: Around<'_, Frame>) {
+        self.unions.forget(thread, range.frame.row, range.serial);
+        if self.has_exceptions {
+            self.set_apart(thread, &range, around.outer);
+        }
+        if let Some(paths) = &mut self.paths {
+            paths.forget(thread, &range, &around);
         }
     }
 
@@ -269,9 +316,8 @@ impl Sink for Collector<'_> {
     }
 
     fn unfinished(&mut self, thread: ThreadId, range: Open<Frame>, end: Ns, outer: &[Open<Frame>]) {
-        if range.frame.node != NONE {
-            self.paths.nodes[range.frame.node as usize].open_ns += end - range.start;
-            self.paths.nodes[range.frame.node as usize].open += 1;
+        if let Some(paths) = &mut self.paths {
+            paths.unfinished(thread, &range, end);
         }
         let so_far = (end - range.start).saturating_add(self.shed_ns(range.args.as_deref()));
         self.still_open(range.name, thread, so_far, Some(outer.len()));
@@ -289,7 +335,9 @@ impl Sink for Collector<'_> {
     fn device_work(&mut self, work: DeviceWork) {
         let key = (self.title_of[work.name.0 as usize], self.group_of(work.thread, work.start, None));
         *self.work.entry(key).or_default() += i128::from(work.end - work.start);
-        self.paths.roles.streams.extend(self.options.tree.then_some(work.thread));
+        if let Some(paths) = &mut self.paths {
+            paths.roles.streams.insert(work.thread);
+        }
     }
 
     fn mark(&mut self, at: Point, _: Option<Box<Args>>) {

@@ -4,9 +4,13 @@ mod collect;
 mod options;
 mod partial;
 mod paths;
+mod primitives;
 mod sketch;
 mod stats;
+mod threads;
 mod tree;
+
+use std::cmp::Reverse;
 
 use serde::{Deserialize, Serialize};
 
@@ -16,12 +20,15 @@ pub use partial::Group;
 use partial::{Partial, RowKey, RowStats};
 pub(crate) use sketch::Histogram;
 pub use stats::Figures;
+pub use threads::ThreadRow;
+use threads::Threads;
 pub use tree::TreeRow;
 
 use crate::health::Health;
 use crate::input::Inputs;
-use crate::model::{Role, Total};
+use crate::model::{Role, StepId, Total};
 use crate::remote::Job;
+use crate::spans::clipped;
 use crate::{Error, SCHEMA, Trace, seconds};
 
 /// The result, which is also its JSON.
@@ -31,8 +38,17 @@ pub struct Summary {
     pub schema: u32,
     /// How many scoped ranges ended, whatever the filter.
     pub ranges: u64,
-    /// The self time of all host ranges, summed over threads: the base of their shares.
+    /// From the launch to the exit, as far as that lies in the window and was recorded.
+    pub wall_s: Option<f64>,
+    /// The self time of all host ranges, summed over threads.
     pub host_s: f64,
+    /// The time in no range of the threads that count in the shares.
+    pub outside_s: f64,
+    /// Their self time in ranges that are still open.
+    pub open_s: f64,
+    /// The part of `host_s` that oneDNN's pool spent for PyTorch's operators.
+    #[serde(skip)]
+    pub pool_s: f64,
     /// The duration of all device work, summed over streams: the base of its shares.
     pub device_s: f64,
     /// The rows: host ranges, then device work, then the rest, each in the order asked for.
@@ -40,20 +56,34 @@ pub struct Summary {
     /// The call tree, if it was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tree: Option<Vec<TreeRow>>,
+    /// The host's threads.
+    pub threads: Vec<ThreadRow>,
     /// The ranges still open at the end, each thread's outermost first.
     pub open: Vec<StillOpen>,
     /// The instants.
     pub marks: Vec<MarkRow>,
     /// The counters.
     pub counters: Vec<CounterRow>,
-    /// The steps.
+    /// The steps, in order.
     pub steps: Vec<StepRow>,
     /// How far all this can be trusted.
     pub health: Health,
 }
 
+/// What tables call `outside_s`.
+pub const OUTSIDE: &str = "(outside any range)";
+/// What they call `open_s`.
+pub const STILL_OPEN: &str = "(in ranges still open)";
+
+impl Summary {
+    /// The base of the host's shares.
+    pub fn host_base_s(&self) -> f64 {
+        self.host_s + self.outside_s + self.open_s
+    }
+}
+
 /// The ranges of one name, or of one name in one group.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Row {
     /// The name.
     pub name: String,
@@ -67,6 +97,9 @@ pub struct Row {
     /// The group.
     #[serde(flatten)]
     pub group: Group,
+    /// The epoch of the group's step.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub epoch: Option<u32>,
     /// The figures.
     #[serde(flatten)]
     pub figures: Figures,
@@ -76,6 +109,12 @@ pub struct Row {
     /// The part of the self time that is the host's, in a row that also holds a device's annotations.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub host_s: Option<f64>,
+    /// The self time of the oneDNN primitives that these PyTorch operators called.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub primitives_s: Option<f64>,
+    /// The part of the self time that these primitives spent for such operators, on any thread.
+    #[serde(skip)]
+    pub for_operators_s: Option<f64>,
     /// `file:line` of the name's first use.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub location: Option<String>,
@@ -130,8 +169,17 @@ pub struct CounterRow {
 pub struct StepRow {
     /// Its number.
     pub step: u64,
+    /// How often the numbers had started again before it.
+    pub epoch: u32,
     /// The longest that any process took over it.
     pub duration_s: f64,
+}
+
+impl StepRow {
+    /// Its epoch and number.
+    pub fn id(&self) -> StepId {
+        StepId { epoch: self.epoch, number: self.step }
+    }
 }
 
 /// What is kept of some traces.
@@ -142,18 +190,29 @@ pub struct Gathered {
     work: Parts,
     /// The self time of the device annotations in the host's rows.
     annotations: Parts,
+    /// The self time of oneDNN's primitives, by the operator that called them.
+    to_operators: Parts,
+    /// The same and that of its pool, by primitive.
+    from_primitives: Parts,
+    threads: Threads,
 }
 
 impl Gathered {
     pub(crate) fn of(trace: &Trace, options: &Options) -> Result<(Self, Health), Error> {
         let mut collector = collect::Collector::new(trace, options);
-        let health = trace.replay(options.window, &mut collector)?;
-        Ok((collector.finish(), health))
+        let (mut health, activities) = trace.replay_threads(options.window, &mut collector)?;
+        Ok((collector.finish(&activities, &mut health), health))
     }
 
     pub(crate) fn merge(&mut self, other: Self) {
         self.partial.merge(other.partial);
-        for (ours, theirs) in [(&mut self.work, other.work), (&mut self.annotations, other.annotations)] {
+        self.threads.merge(other.threads);
+        for (ours, theirs) in [
+            (&mut self.work, other.work),
+            (&mut self.annotations, other.annotations),
+            (&mut self.to_operators, other.to_operators),
+            (&mut self.from_primitives, other.from_primitives),
+        ] {
             theirs.into_iter().for_each(|(key, time)| *ours.entry(key).or_default() += time);
         }
     }
@@ -170,8 +229,19 @@ pub fn gather(inputs: &Inputs, options: &Options) -> Result<(Gathered, Health), 
     inputs.reduce_anywhere(job, options.needs(), |trace| Gathered::of(trace, options), Gathered::merge)
 }
 
+fn order(rows: &mut [Row], sort: Sort) {
+    let section = |row: &Row| (row.role.section(), row.is_async);
+    let rank = |row: &Row| sort.rank(row.role, &row.figures, row.work_s);
+    rows.sort_by(|a, b| {
+        (section(a).cmp(&section(b))).then(rank(b).cmp(&rank(a))).then_with(|| {
+            (&a.name, &a.category, a.epoch, &a.group).cmp(&(&b.name, &b.category, b.epoch, &b.group))
+        })
+    });
+}
+
 /// The other half.
-pub fn list(Gathered { partial, work, annotations }: Gathered, health: Health, options: &Options) -> Summary {
+pub fn list(gathered: Gathered, health: Health, options: &Options) -> Summary {
+    let Gathered { partial, work, annotations, to_operators, from_primitives, threads } = gathered;
     let Partial { rows, nodes, marks, counters, steps, mut open } = partial;
     let scoped = || rows.iter().filter(|(key, _)| !key.is_async);
     let host_part = |key: &RowKey, row: &RowStats| {
@@ -189,32 +259,41 @@ pub fn list(Gathered { partial, work, annotations }: Gathered, health: Health, o
             figures: row.stats.figures(key.is_async),
             work_s: work.get(&key).filter(|&&time| time < row.stats.total).copied().map(seconds),
             host_s: host_part(&key, &row).map(seconds),
+            primitives_s: to_operators.get(&key).copied().map(seconds),
+            for_operators_s: from_primitives.get(&key).copied().map(seconds),
             name: key.name,
             category: key.category,
             is_async: key.is_async,
             role: row.role,
             group: key.group,
+            epoch: key.epoch,
             location: row.location,
             sketch: row.stats.sketch,
         })
         .collect();
-    let section = |row: &Row| (row.role.section(), row.is_async);
-    ops.sort_by(|a, b| {
-        (section(a).cmp(&section(b)))
-            .then(options.sort.key(&b.figures).total_cmp(&options.sort.key(&a.figures)))
-            .then_with(|| (&a.name, &a.category, &a.group).cmp(&(&b.name, &b.category, &b.group)))
-    });
+    order(&mut ops, options.sort);
     ops.truncate(options.top.unwrap_or(usize::MAX));
     open.sort_by(|a, b| {
         (a.is_async, &a.process, &a.thread, a.depth).cmp(&(b.is_async, &b.process, &b.thread, b.depth))
     });
-    Summary {
+    let eventless = health.eventless_ns.map(|length| clipped(&(0..length), &options.window.on_axis(0)));
+    let wall_s = threads.wall_s().or(eventless.map(|time| seconds(time.end - time.start)));
+    let threads = threads.rows();
+    let in_shares = |time: fn(&ThreadRow) -> f64| {
+        threads.iter().filter(|thread| thread.in_shares).fold(0.0, |sum, thread| sum + time(thread))
+    };
+    let mut summary = Summary {
         schema: SCHEMA,
         ranges,
+        wall_s,
         host_s: seconds(host),
+        outside_s: in_shares(|thread| thread.outside_s),
+        open_s: in_shares(|thread| thread.open_s),
+        pool_s: seconds(from_primitives.values().sum::<Total>() - to_operators.values().sum::<Total>()),
         device_s: seconds(device),
         ops,
         tree: options.tree.then(|| tree::rows(&nodes, options)),
+        threads,
         open,
         marks: (marks.into_iter().filter(|((name, _), _)| options.admits(name)))
             .map(|((name, category), count)| MarkRow { name, category, count })
@@ -231,8 +310,13 @@ pub fn list(Gathered { partial, work, annotations }: Gathered, health: Health, o
             .collect(),
         steps: steps
             .into_iter()
-            .map(|(step, duration)| StepRow { step, duration_s: seconds(duration) })
+            .map(|(id, duration)| StepRow { step: id.number, epoch: id.epoch, duration_s: seconds(duration) })
             .collect(),
         health,
+    };
+    if options.sort == Sort::Count {
+        summary.marks.sort_by_key(|mark| Reverse(mark.count));
+        summary.counters.sort_by_key(|counter| Reverse(counter.count));
     }
+    summary
 }

@@ -5,7 +5,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::Figures;
-use crate::model::{Needs, Window};
+use crate::model::{Needs, Role, Window};
 
 /// What makes a row.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
@@ -70,6 +70,20 @@ impl Sort {
             Self::Name => 0.0,
         }
     }
+
+    /// What orders a row of any section, largest first. `work_s` is its device work, if only a part of it is that.
+    pub fn rank(self, role: Role, figures: &Figures, work_s: Option<f64>) -> impl Ord + Copy + use<> {
+        let times = match self {
+            // What is on a device launches nothing. It is the device time.
+            Self::Device | Self::OwnDevice if matches!(role, Role::Device | Role::DeviceRange) => {
+                [work_s.unwrap_or(figures.inclusive_s), 0.0]
+            }
+            Self::Device | Self::OwnDevice => [self.key(figures), Self::Own.key(figures)],
+            _ => [self.key(figures), 0.0],
+        };
+        // Numbers that are not negative are ordered as their bits are.
+        times.map(|time: f64| (time.max(0.0) + 0.0).to_bits())
+    }
 }
 
 /// What to summarise, and how.
@@ -90,7 +104,8 @@ pub struct Options {
 }
 
 impl Options {
-    pub(super) fn admits(&self, name: &str) -> bool {
+    /// Whether the filter lets a name through.
+    pub fn admits(&self, name: &str) -> bool {
         self.filter.as_ref().is_none_or(|filter| filter.is_match(name))
     }
 

@@ -7,20 +7,29 @@ use serde::{Deserialize, Serialize};
 
 use super::StillOpen;
 use super::stats::Stats;
-use crate::model::{Ns, Numbered, Role};
+use crate::model::{Ns, Numbered, Role, StepId};
 
 /// A name and its category.
 pub type Named = (String, String);
 
 /// What splits a name into several rows.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
 #[serde(untagged)]
 #[allow(missing_docs, reason = "the fields are the JSON keys")]
 pub enum Group {
+    #[default]
     None,
-    Shape { shape: Option<String> },
-    Thread { process: String, pid: String, thread: String },
-    Step { step: Option<u64> },
+    Shape {
+        shape: Option<String>,
+    },
+    Thread {
+        process: String,
+        pid: String,
+        thread: String,
+    },
+    Step {
+        step: Option<u64>,
+    },
 }
 
 /// A [`Group`] in a worker's reply, where no keys tell its kinds apart.
@@ -40,6 +49,8 @@ pub struct RowKey {
     pub is_async: bool,
     #[serde(with = "TaggedGroup")]
     pub group: Group,
+    /// That of the group's step.
+    pub epoch: Option<u32>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -102,8 +113,8 @@ pub struct Partial {
     pub nodes: Nodes,
     pub marks: BTreeMap<Named, u64>,
     pub counters: BTreeMap<Named, CounterStats>,
-    /// By number, the longest that any process took.
-    pub steps: BTreeMap<u64, Ns>,
+    /// The longest that any process took.
+    pub steps: BTreeMap<StepId, Ns>,
     pub open: Vec<StillOpen>,
 }
 
@@ -115,8 +126,8 @@ impl Partial {
         }
     }
 
-    pub fn add_step(&mut self, number: u64, duration: Ns) {
-        let longest = self.steps.entry(number).or_default();
+    pub fn add_step(&mut self, step: StepId, duration: Ns) {
+        let longest = self.steps.entry(step).or_default();
         *longest = duration.max(*longest);
     }
 
@@ -127,7 +138,7 @@ impl Partial {
         for (name, theirs) in other.counters {
             self.counters.entry(name).and_modify(|ours| ours.merge(theirs)).or_insert(theirs);
         }
-        other.steps.into_iter().for_each(|(number, duration)| self.add_step(number, duration));
+        other.steps.into_iter().for_each(|(step, duration)| self.add_step(step, duration));
         self.open.extend(other.open);
     }
 }

@@ -3,26 +3,84 @@
 //! XLA gives one name to ranges of several roles, and a path must have one role for its share to have a base.
 
 use super::partial::{Node, Nodes, add_nodes};
-use crate::model::{Catalog, NameId, Numbered, Role, ThreadId, number_of};
+use crate::call_stacks::{CallStacks, SIDE_BY_SIDE};
+use crate::health::Health;
+use crate::model::{Catalog, NameId, Ns, Numbered, Role, ThreadId, number_of};
 use crate::roles::Roles;
-use crate::sink::Begin;
+use crate::sink::{Around, Begin, Open};
 
-#[derive(Default)]
-pub struct Paths {
+#[derive(Clone, Copy, PartialEq)]
+struct Path {
+    node: u32,
+    /// The node that the ranges inside it go under. Device work is nobody's parent.
+    caller: Option<u32>,
+}
+
+struct Tree<'a> {
+    catalog: &'a Catalog,
     /// By parent, name and, on a device, row.
-    pub nodes: Numbered<(Option<u32>, NameId, Option<ThreadId>), Node>,
+    nodes: Numbered<(Option<u32>, NameId, Option<ThreadId>), Node>,
+}
+
+impl Tree<'_> {
+    fn child_on(&mut self, thread: ThreadId) -> impl FnMut(Option<Path>, NameId) -> Path {
+        let row = self.catalog[thread].stream.is_some().then_some(thread);
+        move |parent, name| {
+            let caller = parent.and_then(|parent| parent.caller);
+            let node = number_of(&mut self.nodes, (caller, name, row), Node::default);
+            Path { node, caller: if self.catalog[name].role == Role::Device { caller } else { Some(node) } }
+        }
+    }
+}
+
+pub struct Paths<'a> {
+    tree: Tree<'a>,
+    stacks: CallStacks<Path>,
     /// They are known only at the end.
     pub roles: Roles,
 }
 
-impl Paths {
-    /// The number of the node of a range under `parent`.
-    pub fn enter(&mut self, catalog: &Catalog, parent: Option<u32>, begin: Begin<'_>) -> u32 {
-        let row = catalog[begin.thread].stream.is_some().then_some(begin.thread);
-        number_of(&mut self.nodes, (parent, begin.name, row), Node::default)
+impl<'a> Paths<'a> {
+    pub fn new(catalog: &'a Catalog) -> Self {
+        let tree = Tree { catalog, nodes: Numbered::default() };
+        Self { tree, stacks: CallStacks::new(catalog.threads.len()), roles: Roles::default() }
     }
 
-    pub fn finish(self, catalog: &Catalog) -> Nodes {
+    #[inline(never)]
+    pub fn begin<Frame>(&mut self, begin: Begin<'_>, outer: &[Open<Frame>]) {
+        self.stacks.begin(begin, outer, self.tree.child_on(begin.thread));
+    }
+
+    #[inline(never)]
+    pub fn end<Frame>(&mut self, thread: ThreadId, range: &Open<Frame>, end: Ns, around: &Around<'_, Frame>) {
+        let parts = self.stacks.end(thread, range, end, around, self.tree.child_on(thread));
+        for part in parts {
+            let stats = &mut self.tree.nodes[part.node.node as usize].stats;
+            if part.is_call {
+                stats.add_call(end - range.start);
+            }
+            stats.total += i128::from(part.duration);
+            stats.own += i128::from(part.self_ns);
+            stats.device += i128::from(part.device_ns);
+            stats.own_device += i128::from(part.self_device_ns);
+        }
+    }
+
+    pub fn forget<Frame>(&mut self, thread: ThreadId, range: &Open<Frame>, around: &Around<'_, Frame>) {
+        self.stacks.forget(thread, range, around, self.tree.child_on(thread));
+    }
+
+    pub fn unfinished<Frame>(&mut self, thread: ThreadId, range: &Open<Frame>, end: Ns) {
+        for part in self.stacks.unfinished(thread, range, end) {
+            let node = &mut self.tree.nodes[part.node.node as usize];
+            node.open_ns = node.open_ns.saturating_add(part.duration);
+            node.open += u64::from(part.is_call);
+        }
+    }
+
+    pub fn finish(self, health: &mut Health) -> Nodes {
+        let catalog = self.tree.catalog;
+        health.note_counted(self.stacks.side_by_side, SIDE_BY_SIDE);
         let named = |((parent, id, row), mut node): ((Option<u32>, NameId, Option<ThreadId>), Node)| {
             let (name, role) = (&catalog[id], self.roles.of(catalog, id, row));
             if role == Role::Device {
@@ -32,7 +90,7 @@ impl Paths {
             ((parent, (name.name.clone(), name.category.clone()), role), node)
         };
         let mut nodes = Nodes::default();
-        add_nodes(&mut nodes, self.nodes.into_iter().map(named));
+        add_nodes(&mut nodes, self.tree.nodes.into_iter().map(named));
         nodes
     }
 }

@@ -39,7 +39,7 @@ impl Default for Stats {
 }
 
 /// A row's statistics, as results give them.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Figures {
     /// How many ranges.
     pub count: u64,
@@ -70,9 +70,15 @@ pub struct Figures {
 impl Stats {
     #[inline(always)]
     pub fn add(&mut self, duration: Ns, own: Ns) {
-        self.count += 1;
         self.total += i128::from(duration);
         self.own += i128::from(own);
+        self.add_call(duration);
+    }
+
+    /// Counts a range, but adds to no sum.
+    #[inline(always)]
+    pub fn add_call(&mut self, duration: Ns) {
+        self.count += 1;
         self.min = self.min.min(duration);
         self.max = self.max.max(duration);
         self.sketch.add(duration);

@@ -1,14 +1,16 @@
-//! Lists the call tree, each parent before its children and the longest first. Nothing here recurses.
+//! Lists the call tree, each parent before its children and by default the longest first. Nothing here recurses.
+
+use std::cmp::Reverse;
 
 use serde::Serialize;
 
 use super::partial::Nodes;
-use super::{Figures, Options};
+use super::{Figures, Options, Sort};
 use crate::model::Role;
 use crate::seconds;
 
 /// The ranges with one path of names.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct TreeRow {
     /// The last name on the path.
     pub name: String,
@@ -18,7 +20,7 @@ pub struct TreeRow {
     pub role: Role,
     /// How many names come before it. Its parent is the nearest earlier row with one fewer.
     pub depth: usize,
-    /// The figures of the ranges that ended.
+    /// The figures of the ranges that ended. One that outlasts its parent is counted where it spent longest.
     #[serde(flatten)]
     pub figures: Figures,
     /// How many are still open.
@@ -30,10 +32,14 @@ pub struct TreeRow {
 pub fn rows(nodes: &Nodes, options: &Options) -> Vec<TreeRow> {
     let weight = |index: usize| nodes[index].stats.total + i128::from(nodes[index].open_ns);
     let key = |index: usize| nodes.get_index(index).expect("the index is in range").0;
-    let mut heaviest: Vec<usize> = (0..nodes.len())
-        .filter(|&index| nodes[index].stats.count + nodes[index].open > 0 && options.admits(&key(index).1.0))
-        .collect();
-    heaviest.sort_by_key(|&index| (key(index).2 == Role::Wrapper, -weight(index), index));
+    let is_ranked = !matches!(options.sort, Sort::Own | Sort::Name);
+    let rank = |index: usize| {
+        Reverse(is_ranked.then(|| options.sort.rank(key(index).2, &nodes[index].stats.figures(false), None)))
+    };
+    let is_used = |index: usize| nodes[index].stats.count + nodes[index].open > 0 || weight(index) > 0;
+    let mut heaviest: Vec<usize> =
+        (0..nodes.len()).filter(|&index| is_used(index) && options.admits(&key(index).1.0)).collect();
+    heaviest.sort_by_cached_key(|&index| (key(index).2 == Role::Wrapper, rank(index), -weight(index), index));
     heaviest.truncate(options.top.unwrap_or(usize::MAX));
 
     // A row is shown with its whole path.
@@ -49,7 +55,10 @@ pub fn rows(nodes: &Nodes, options: &Options) -> Vec<TreeRow> {
     let mut rows = Vec::new();
     let mut pending = vec![(root, 0)];
     while let Some((index, level)) = pending.pop() {
-        children[index].sort_by_key(|&child| (key(child).2.section(), -weight(child), &key(child).1));
+        children[index].sort_by_cached_key(|&child| {
+            let weight = if options.sort == Sort::Name { 0 } else { weight(child) };
+            (key(child).2.section(), rank(child), -weight, &key(child).1)
+        });
         pending.extend(children[index].iter().rev().map(|&child| (child, level + 1)));
         if index != root {
             let ((name, category), node) = (key(index).1.clone(), &nodes[index]);

@@ -40,23 +40,17 @@ impl Claims {
 
     /// Credits the work of the call with `key`, which has just begun on `stack`, and gives its operator.
     pub fn credit<Frame>(&self, stack: &mut Stack<Frame>, key: u64, device_ns: Ns) -> Option<NameId> {
-        let (mut operator, mut call) = (None, None);
-        for range in &mut stack.open {
-            let claim = self.0[range.name.0 as usize];
-            // Where a flow tells the launch, the call is the operator itself.
-            if range.key == key && claim != Claim::Own {
-                range.device_ns += device_ns;
-                call = Some(range);
-            } else if claim != Claim::Nothing {
-                range.device_ns += device_ns;
-                operator = if claim == Claim::Own { Some(range) } else { operator };
-            }
+        let claim = |name: NameId| self.0[name.0 as usize];
+        stack.launch(device_ns, |name| claim(name) != Claim::Nothing, |name| claim(name) == Claim::Own);
+        // Where a flow tells the launch, the call is the operator itself.
+        if let Some(operator) = stack.innermost_operator() {
+            operator.self_device_ns += device_ns;
+            return Some(operator.name);
         }
-        let name = operator.as_ref().map(|range| range.name);
-        if let Some(range) = operator.or(call) {
-            range.self_device_ns += device_ns;
+        if let Some(call) = stack.innermost(key) {
+            call.self_device_ns += device_ns;
         }
-        name
+        None
     }
 }
 

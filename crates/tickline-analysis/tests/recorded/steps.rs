@@ -95,3 +95,47 @@ fn one_operator_runs_on_many_threads_at_once_and_only_in_enabled_steps() {
     assert_eq!(["Conv2D", "ReLU"].map(|name| figures(&summary, name).count), [16, 2]);
     assert_eq!((summary.health.open_ranges, summary.health.unmatched_ends), (0, 0));
 }
+
+fn epochs(summary: &Summary) -> Vec<(u32, u64, f64)> {
+    summary.steps.iter().map(|step| (step.epoch, step.step, (step.duration_s * 1e3).round())).collect()
+}
+
+#[test]
+fn a_number_that_does_not_rise_begins_an_epoch() {
+    let folder = scripted(|script| {
+        for (milliseconds, number) in (1..).zip([3, 4, 0, 1, 1, 0]) {
+            tickline::step(number);
+            let _work = tickline::range!("work");
+            script.pass_and_sync(milliseconds);
+        }
+    });
+    let summary = summarize_with(&folder, Options { by: By::Step, ..Options::default() });
+    let expected = [(0, 3, 1.0), (0, 4, 2.0), (1, 0, 3.0), (1, 1, 4.0), (2, 1, 5.0), (3, 0, 6.0)];
+    assert_eq!(epochs(&summary), expected);
+    assert!(summary.ops.iter().rev().map(|row| row.epoch).eq(expected.map(|(epoch, ..)| Some(epoch))));
+}
+
+#[test]
+fn epochs_count_the_steps_that_a_schedule_leaves_out() {
+    let clock = ScriptedClock::new(2e9);
+    let builder = Recording::builder().clock(clock.clone()).schedule(Schedule::new(2, 1).repeat(1));
+    let folder = record_with(builder, |_| {
+        for number in [0, 1, 2, 0, 1, 0, 1, 2, 3] {
+            tickline::step(number);
+            clock.advance(Duration::from_millis(1));
+        }
+    });
+    assert_eq!(epochs(&summarize(&folder)), [(0, 2, 1.0), (2, 2, 1.0)]);
+}
+
+#[test]
+fn a_step_that_the_optimizer_began_and_the_program_names_counts_once() {
+    let folder = scripted(|script| {
+        for mark in [internal::optimizer_stepped, || tickline::step(1)] {
+            script.pass_ms(1);
+            mark();
+        }
+        script.pass_ms(2);
+    });
+    assert_eq!(epochs(&summarize(&folder)), [(0, 0, 1.0), (0, 1, 3.0)]);
+}

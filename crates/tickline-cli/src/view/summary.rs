@@ -4,6 +4,9 @@ mod names;
 mod nothing;
 mod ranges;
 mod tree;
+mod unranged;
+
+use std::borrow::Cow;
 
 use names::titles;
 use tickline_analysis::model::Role;
@@ -29,6 +32,7 @@ struct Tables<'a> {
 
 /// `top` is the most rows of each table.
 pub fn render(summary: &Summary, options: &Options, top: Option<usize>, width: usize) -> String {
+    let summary = &*if options.tree { Cow::Borrowed(summary) } else { summary.by_operator(options.sort) };
     let mut tables = Tables { summary, options, page: Page::new(top, width) };
     let of = |role: Role, is_async: bool| -> Vec<&Row> {
         summary.ops.iter().filter(|row| row.role.section() == role && row.is_async == is_async).collect()
@@ -43,19 +47,20 @@ pub fn render(summary: &Summary, options: &Options, top: Option<usize>, width: u
         let under = |roles: &[Role]| -> Vec<&TreeRow> {
             paths().filter(|path| roles.contains(&path[0].role.section())).flatten().collect()
         };
-        let host =
-            format!("Host ranges by path (% of {} of self time in all threads)", duration(summary.host_s));
-        tables.tree(&host, &under(&[Role::Host]));
+        let unranged = unranged::tree_rows(summary, options);
+        let host = unranged::among_paths(&unranged, under(&[Role::Host]), options.sort);
+        tables.tree(&host_title("Host ranges by path", summary), &host);
         let device =
             format!("Device rows by path (% of {} of work on all streams)", duration(summary.device_s));
         tables.tree(&device, &under(&[Role::Device, Role::DeviceRange]));
         tables.tree("Spans of the whole trace, and sums (in no share)", &under(&[Role::Wrapper]));
     } else {
-        let (host_s, device_s) = (duration(summary.host_s), duration(summary.device_s));
-        tables.ranges(
-            &format!("Host ranges (% of {host_s} of self time in all threads)"),
-            &of(Role::Host, false),
-        );
+        let (unranged, device_s) = (unranged::rows(summary, options), duration(summary.device_s));
+        let host = unranged::among_rows(&unranged, of(Role::Host, false), options.sort);
+        tables.ranges(&host_title("Host ranges", summary), &host);
+        if summary.ops.iter().any(|row| row.primitives_s.is_some()) {
+            tables.page.paragraph("An operator's self time includes oneDNN's; --tree shows the primitives.");
+        }
         tables.ranges(&format!("Device work (% of {device_s} on all streams)"), &of(Role::Device, false));
         tables.ranges("Device ranges and waits (not work)", &of(Role::DeviceRange, false));
         tables.ranges("Spans of the whole trace, and sums (in no share)", &of(Role::Wrapper, false));
@@ -70,6 +75,27 @@ pub fn render(summary: &Summary, options: &Options, top: Option<usize>, width: u
         tables.explain_nothing();
     }
     tables.page.finish(&[], &summary.health)
+}
+
+fn host_title(what: &str, summary: &Summary) -> String {
+    let wall = summary.wall_s.map(|wall_s| format!("; wall time {}", duration(wall_s))).unwrap_or_default();
+    format!("{what} (% of {} summed over threads{wall})", duration(summary.host_base_s()))
+}
+
+fn counts<'a>(rows: impl Iterator<Item = &'a Figures>) -> Column {
+    let has_only_time = |row: &Figures| row.count == 0 && row.total_s > 0.0;
+    Column::figures("count", rows.map(|row| if has_only_time(row) { "-".into() } else { count(row.count) }))
+}
+
+/// A column of a figure that sums time, which a row may have without any call.
+fn sums<'a>(
+    header: &str,
+    rows: impl Iterator<Item = &'a Figures>,
+    figure: impl Fn(&Figures) -> f64,
+) -> Column {
+    let cell =
+        |row: &Figures| if row.count > 0 || figure(row) > 0.0 { duration(figure(row)) } else { "-".into() };
+    Column::figures(header, rows.map(cell))
 }
 
 fn times<'a>(
@@ -110,11 +136,18 @@ impl Tables<'_> {
         });
     }
 
+    fn has_epochs(&self) -> bool {
+        self.summary.steps.last().is_some_and(|step| step.epoch > 0)
+    }
+
     fn steps(&mut self, steps: &[StepRow]) {
         if self.options.by == By::Step {
+            let has_epochs = self.has_epochs();
             return self.section("Steps", steps, DEFAULT_ROWS, |rows| {
                 let numbers = Column::figures("step", rows.iter().map(|row| row.step.to_string()));
-                vec![numbers, Column::figures("time", rows.iter().map(|row| duration(row.duration_s)))]
+                let times = Column::figures("time", rows.iter().map(|row| duration(row.duration_s)));
+                let epochs = Column::figures("epoch", rows.iter().map(|row| row.epoch.to_string()));
+                has_epochs.then_some(epochs).into_iter().chain([numbers, times]).collect()
             });
         }
         let mut sorted = steps.to_vec();
@@ -124,7 +157,7 @@ impl Tables<'_> {
                 (duration(sorted[(sorted.len() - 1) / 2].duration_s), duration(slowest.duration_s));
             let steps = counted(steps.len() as u64, "step");
             self.page
-                .paragraph(&format!("{steps}: median {median}, slowest {longest} (step {})", slowest.step));
+                .paragraph(&format!("{steps}: median {median}, slowest {longest} (step {})", slowest.id()));
         }
     }
 }

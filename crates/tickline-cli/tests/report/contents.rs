@@ -154,7 +154,8 @@ fn an_outlier_a_slow_step_and_an_open_range_are_findings() {
         ["health", "operators", "steps"].map(|section| findings(&report, section)).concat(),
         [
             "`stuck` was still open at the end, after 100us, and is in no statistic.",
-            "The host's 131us of self time, over all threads, is led by `solve` (95%).",
+            "Of the host's 151us, the most self time is in `solve` (83%).",
+            "20.0us (13%) is outside any range.",
             "One of the 6 calls of `solve` took 100us, which is 80% of their total; the median is 5.00us.",
             "The median of 6 steps took 6.00us, but step 5 took 101us.",
         ]

@@ -182,7 +182,7 @@ impl Encoder for Chrome<'_> {
     /// An instant, since a range would count in the totals of whoever reads the file.
     fn step(&mut self, step: Step, track: Track, out: &mut Vec<u8>) {
         let named = self.object(b'i', out).member("cat", "step").member("name", "step").member("s", "p");
-        let args = json!({ "step": step.number, "duration_ns": step.end - step.start });
+        let args = json!({ "step": step.number, "epoch": step.epoch, "duration_ns": step.end - step.start });
         self.placed(named, track, step.start).member("args", &args).close();
     }
 

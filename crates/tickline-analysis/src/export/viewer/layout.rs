@@ -6,6 +6,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::ops::Range;
 
 use foldhash::HashMap;
 
@@ -23,6 +24,7 @@ use crate::trace::Body;
 /// Perfetto drops what is nested deeper than 512, without counting it. A mark takes a level too.
 const MAX_VIEWER_DEPTH: usize = 500;
 
+#[derive(Clone, Copy)]
 struct Frame {
     /// The earliest end of a range on the main lane that this one began in. It has to end by then to nest.
     nests_until: Ns,
@@ -58,6 +60,27 @@ struct ThreadState {
     /// The start of the latest range that was left open on the main lane. It would take any outer one's end.
     left_open_at: Option<Ns>,
     last_mark: Option<Ns>,
+    /// Times in order and apart. What began in one has its `nests_until` already.
+    crossed: Vec<Range<Ns>>,
+}
+
+impl ThreadState {
+    /// Tells those of `crossing` that began in `inside`, which ends now on the main lane, each only once.
+    fn cross(&mut self, crossing: &mut [Open<Frame>], inside: Range<Ns>) {
+        let mut tell = |starts: Range<Ns>| {
+            let first = crossing.partition_point(|later| later.start < starts.start);
+            for later in crossing[first..].iter_mut().take_while(|later| later.start < starts.end) {
+                later.frame.nests_until = later.frame.nests_until.min(inside.end);
+            }
+        };
+        let mut until = inside.end;
+        while let Some(told) = self.crossed.pop_if(|told| told.end > inside.start) {
+            tell(told.end..until);
+            until = told.start;
+        }
+        tell(inside.start..until);
+        self.crossed.push(inside.start.min(until)..inside.end);
+    }
 }
 
 struct Layout<'a, 'out, E> {
@@ -232,21 +255,20 @@ impl<E: Encoder> Sink for Layout<'_, '_, E> {
         EVERYTHING
     }
 
-    fn begin(&mut self, _: Begin<'_>, outer: &[Open<Frame>]) -> Frame {
-        Frame { nests_until: if outer.len() < MAX_VIEWER_DEPTH { Ns::MAX } else { Ns::MIN } }
+    fn begin(&mut self, begin: Begin<'_>, _: &[Open<Frame>]) -> Frame {
+        Frame { nests_until: if begin.depth < MAX_VIEWER_DEPTH { Ns::MAX } else { Ns::MIN } }
     }
 
     fn end(&mut self, thread: ThreadId, range: Open<Frame>, end: Ns, around: Around<'_, Frame>) {
         let mut neighbours = around.outer.last().into_iter().chain(around.crossing.first());
         let tied = neighbours.find(|other| other.start == range.start).map(|other| other.name);
-        let crossed_from = around.crossing.iter().map(|later| later.start).find(|&start| start > range.start);
-        if self.scoped(thread, &range, Some(end), Others { tied, crossed_from }) {
-            // One that begins with this range holds it, and one that begins at its end follows it.
-            for later in
-                around.crossing.iter_mut().filter(|later| range.start < later.start && later.start < end)
-            {
-                later.frame.nests_until = later.frame.nests_until.min(end);
-            }
+        // One that begins with this range holds it, and one that begins at its end follows it.
+        let later = &around.crossing[around.crossing.partition_point(|later| later.start <= range.start)..];
+        let crossed_from = later.iter().find(|later| later.is_open()).map(|later| later.start);
+        if self.scoped(thread, &range, Some(end), Others { tied, crossed_from })
+            && crossed_from.is_some_and(|start| start < end)
+        {
+            self.threads[thread.0 as usize].cross(around.crossing, range.start + 1..end);
         }
     }
 

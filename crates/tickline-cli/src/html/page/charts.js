@@ -116,16 +116,17 @@ function chart(title, about, lines, x, y) {
 }
 
 /** @param {Steps} steps */
-function stepsSection({ count: steps, p50_s, p90_s, slowest, line }) {
+function stepsSection({ count: steps, p50_s, p90_s, slowest, has_epochs, line }) {
+  const epoch = slowest.epoch > 0 ? ` of epoch ${slowest.epoch}` : "";
   const about =
     `${count(steps)} in all · median ${duration(p50_s)} · p90 ${duration(p90_s)} · ` +
-    `slowest ${duration(slowest.duration_s)} (step ${slowest.step})`;
+    `slowest ${duration(slowest.duration_s)} (step ${slowest.step}${epoch})`;
   if (steps === 1) {
     return section("steps", "Steps", `The only step, number ${slowest.step}, took ${duration(p50_s)}.`);
   }
   /** From zero, so that a small difference looks small, unless a warm-up flattens the rest. @type {Scale} */
   const y = { ...timeScale("Duration"), logRatio: 30, range: (_, __, max) => [0, 1.1 * max || 1] };
-  const times = chart(null, about, [["", line]], plainScale("Step"), y);
+  const times = chart(null, about, [["", line]], plainScale(has_epochs ? "Step, counted over all epochs" : "Step"), y);
   return section("steps", "Steps", null, times);
 }
 

@@ -19,12 +19,14 @@ interface TraceReport {
   to_s: number | null;
   traces: number;
   ranges: number;
+  wall_s: number | null;
   host_s: number;
+  unranged: Unranged[];
   device_s: number;
   findings: { section: string; text: string }[];
   open: { name: string; process: string; thread: string; so_far_s: number }[];
   processes: Process[];
-  ops: Operator[];
+  ops: OperatorRow[];
   flame: Frame[];
   timeline: Timeline | null;
   steps: Steps | null;
@@ -36,11 +38,16 @@ interface TraceReport {
   coarsened: string[];
 }
 
+/** The host's time that is in no range's figures. */
+type Unranged = [name: string, time_s: number, share_pct: number];
+
 interface Name {
   name: string;
   short_name?: string;
   category: string;
   role: Role;
+  /** The page adds these names. */
+  is_unranged?: boolean;
 }
 
 interface Process {
@@ -72,6 +79,9 @@ interface Operator {
   histogram: { edges_ns: number[]; counts: number[] };
   slowest: [start_s: number, duration_s: number, trace: string, thread: string][];
 }
+
+/** The rows that the page adds have no calls. */
+type OperatorRow = Pick<Operator, "name" | "async" | "inclusive_s" | "self_s" | "share_pct"> & Partial<Operator>;
 
 type Frame = [
   parent: number | null,
@@ -110,7 +120,8 @@ interface Steps {
   count: number;
   p50_s: number;
   p90_s: number;
-  slowest: { step: number; duration_s: number };
+  slowest: { step: number; epoch: number; duration_s: number };
+  has_epochs: boolean;
   line: Line;
 }
 

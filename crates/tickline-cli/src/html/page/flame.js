@@ -76,9 +76,11 @@ class FlameGraph {
     const [, name, calls] = this.frames[frame];
     const [total, own] = [this.total(frame), Number(this.frames[frame][this.measure + 1])];
     const times = `${duration(total)} (${percent(total / this.total(0))} of all)`;
-    return name === null
-      ? [element("b", {}, "All threads"), times]
-      : [this.names.label(name), `${times}, self ${duration(own)}, calls ${count(calls)}`];
+    if (name === null) {
+      return [element("b", {}, "All threads"), times];
+    }
+    const more = this.names.all[name].is_unranged ? "" : `, self ${duration(own)}, calls ${count(calls)}`;
+    return [this.names.label(name), times + more];
   }
 
   /** @param {number | undefined} frame */

@@ -2,12 +2,11 @@
 
 /** @param {Page} page */
 function pageHeader({ title, report }) {
-  const span = report.timeline?.span_s;
   /** @type {[string, string | false | null | undefined][]} */
   const figures = [
-    ["Span", span && duration(span[1] - span[0])],
+    ["Wall time", report.wall_s !== null && report.wall_s > 0 && duration(report.wall_s)],
     ["Ranges", count(report.ranges)],
-    ["Host time", report.host_s > 0 && duration(report.host_s)],
+    ["In host ranges", report.host_s > 0 && duration(report.host_s)],
     ["Device time", report.device_s > 0 && duration(report.device_s)],
     ["Steps", report.steps && count(report.steps.count)],
     report.ranks

@@ -1,8 +1,20 @@
 // Puts the page together. The other scripts come before this one and share its scope.
 
+/** Gives the time that no range has its rows in the table and its frames in the flame graph.
+ * @param {TraceReport} report */
+function addUnranged({ unranged, names, ops, flame }) {
+  for (const [text, self_s, share_pct] of unranged) {
+    const name = names.push({ name: text, category: "", role: "host", is_unranged: true }) - 1;
+    ops.push({ name, async: false, inclusive_s: self_s, self_s, share_pct });
+    flame.push([0, name, 0, self_s, self_s, 0, 0]);
+    flame[0][HOST_TIME] += self_s;
+  }
+}
+
 /** @param {Page} page */
 function showReport(page) {
   const { report } = page;
+  addUnranged(report);
   const names = new Names(report);
   const timeline = report.timeline && new TimelineView(page, report.timeline, names);
   const health = healthSection(page);

@@ -42,19 +42,19 @@ function slowestCalls(op, hasSeveralTraces, locate) {
   return element("div", {}, element("h3", {}, "Slowest calls"), element("ol", { class: "calls" }, ...calls));
 }
 
-/** @type {(names: Names) => Column<Operator>[]} */
+/** @type {(names: Names) => Column<OperatorRow>[]} */
 function operatorColumns(names) {
   return [
     { title: "Name", key: (op) => names.text(op.name), cell: (op) => names.label(op.name), kind: "text" },
     { ...textColumn("Category", (op) => names.all[op.name].category), kind: "text minor" },
-    figureColumn("Calls", (op) => op.count, count),
+    figureColumn("Calls", (op) => op.count ?? null, count),
     { ...figureColumn("Total", (op) => op.inclusive_s), hint: "Time under the same name counts once" },
     { ...figureColumn("Self", (op) => op.self_s), hint: "Time as the thread's innermost range" },
     shareColumn((op) => (op.share_pct === null ? null : op.share_pct / 100)),
     { ...figureColumn("Device", (op) => op.device_s || null), hint: "Device work launched inside it" },
-    figureColumn("p50", (op) => op.p50_s),
-    figureColumn("p99", (op) => op.p99_s),
-    figureColumn("Max", (op) => op.max_s),
+    figureColumn("p50", (op) => op.p50_s ?? null),
+    figureColumn("p99", (op) => op.p99_s ?? null),
+    figureColumn("Max", (op) => op.max_s ?? null),
   ];
 }
 
@@ -63,8 +63,13 @@ function operatorsSection({ ops, traces }, names, locate) {
   if (ops.length === 0) {
     return null;
   }
-  /** @param {Operator} op */
-  const details = (op) => {
+  /** @param {OperatorRow} row */
+  const details = (row) => {
+    if (names.all[row.name].is_unranged) {
+      const whose = "It counts for the thread that leads each rank, and not for pools or workers.";
+      return element("p", { class: "hint" }, `This time is in no range that has ended. ${whose}`);
+    }
+    const op = /** @type {Operator} */ (row);
     const figures = Object.entries({ min: op.min_s, mean: op.mean_s, p90: op.p90_s });
     const facts = [...figures.map(([label, time]) => `${label} ${duration(time)}`), op.location];
     return element(

@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use tickline_analysis::summary::{OUTSIDE, STILL_OPEN};
+
 use super::WIDE;
 use crate::view::table::Column;
 
@@ -31,7 +33,8 @@ pub fn titles<'a>(rows: impl Iterator<Item = (&'a String, &'a String)> + Clone, 
     const WIDTH_OF_FIGURES: usize = 48;
     let (names, categories): (Vec<_>, Vec<_>) =
         rows.clone().map(|(name, category)| (name.clone(), category.clone())).unzip();
-    match categories.windows(2).any(|pair| pair[0] != pair[1]) {
+    let of_ranges = || rows.clone().filter(|(name, _)| ![OUTSIDE, STILL_OPEN].contains(&name.as_str()));
+    match of_ranges().zip(of_ranges().skip(1)).any(|((_, first), (_, second))| first != second) {
         true if width >= WIDE => vec![Column::text("name", names), Column::text("category", categories)],
         true => vec![Column::text("name", qualified(rows, width.saturating_sub(WIDTH_OF_FIGURES)))],
         false => vec![Column::text("name", names)],

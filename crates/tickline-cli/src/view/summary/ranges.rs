@@ -4,29 +4,35 @@ use tickline_analysis::model::Role;
 use tickline_analysis::summary::{By, Figures, Group, Row, Sort};
 
 use super::names::titles;
-use super::{DEFAULT_MINOR_ROWS, DEFAULT_ROWS, Tables, WIDE, times};
+use super::{DEFAULT_MINOR_ROWS, DEFAULT_ROWS, Tables, WIDE, counts, sums, times};
+use crate::view::page::optional;
 use crate::view::table::Column;
-use crate::view::units::{count, share};
+use crate::view::units::share;
 
 impl Tables<'_> {
     pub(super) fn ranges(&mut self, title: &str, rows: &[&Row]) {
         let Some(&&Row { role, is_async, .. }) = rows.first() else { return };
         let (summary, options, width, role) = (self.summary, self.options, self.page.width, role.section());
         let is_major = matches!(role, Role::Host | Role::Device);
+        let has_epochs = options.by == By::Step && self.has_epochs();
         self.section(title, rows, if is_major { DEFAULT_ROWS } else { DEFAULT_MINOR_ROWS }, |rows| {
             let figures = || rows.iter().map(|row| &row.figures);
             let crowded = width < WIDE && matches!(options.by, By::Shape | By::Thread);
             let names = rows.iter().map(|row| (&row.name, &row.category));
             let mut columns = titles(names, if crowded { 0 } else { width });
+            columns.extend(has_epochs.then(|| optional("epoch", rows, |row| Some(row.epoch?.to_string()))));
             columns.extend(group_column(rows, summary.health.processes.len() > 1, crowded));
-            columns.push(Column::figures("count", figures().map(|row| count(row.count))));
-            columns.push(times("total", figures(), |row| row.inclusive_s));
+            columns.push(counts(figures()));
+            columns.push(sums("total", figures(), |row| row.inclusive_s));
             let own = |row: &Figures| row.self_s.unwrap_or(0.0);
-            if role == Role::Host && !is_async {
-                columns.push(times("self", figures(), own));
+            // Elsewhere it shows only if the order would be a riddle without it.
+            let is_out_of_order =
+                options.sort == Sort::Own && !figures().is_sorted_by(|a, b| a.inclusive_s >= b.inclusive_s);
+            if !is_async && (role == Role::Host || is_out_of_order) {
+                columns.push(sums("self", figures(), own));
             }
             if is_major && !is_async {
-                let base = if role == Role::Host { summary.host_s } else { summary.device_s };
+                let base = if role == Role::Host { summary.host_base_s() } else { summary.device_s };
                 columns.push(Column::figures(
                     "%",
                     rows.iter()
@@ -43,7 +49,8 @@ impl Tables<'_> {
                 () if has_device => &[Sort::P50],
                 () => &[Sort::P50, Sort::P99],
             };
-            let sorted_by = Some(options.sort).filter(|sort| !spread.contains(sort));
+            let sorted_by = Some(options.sort)
+                .filter(|sort| !spread.contains(sort) && (has_device || *sort != Sort::OwnDevice));
             for sort in spread.iter().copied().chain(sorted_by) {
                 columns
                     .extend(extra_header(sort).map(|header| times(header, figures(), |row| sort.key(row))));
@@ -76,7 +83,7 @@ fn group_column(rows: &[&Row], several_processes: bool, crowded: bool) -> Option
         Group::Step { step: Some(step) } => step.to_string(),
         _ => "-".into(),
     });
-    match rows.first()?.group {
+    match rows.iter().map(|row| &row.group).find(|&group| *group != Group::None)? {
         Group::None => None,
         Group::Shape { .. } => Some(Column::text("shape", cells)),
         Group::Thread { .. } => Some(Column::text("thread", cells)),

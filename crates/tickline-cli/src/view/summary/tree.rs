@@ -1,31 +1,37 @@
 //! The table of ranges by path.
 
 use tickline_analysis::model::Role;
-use tickline_analysis::summary::TreeRow;
+use tickline_analysis::summary::{Figures, Sort, TreeRow};
 
 use super::names::qualified;
-use super::{DEFAULT_TREE_ROWS, Tables, times};
+use super::{DEFAULT_TREE_ROWS, Tables, counts, sums, times};
 use crate::view::table::Column;
-use crate::view::units::{count, share};
+use crate::view::units::share;
+
+/// What makes a path worth showing. By default that is its total, with the time of what is still open.
+pub(super) fn rank(row: &TreeRow, sort: Sort) -> impl Ord + Copy + use<> {
+    let so_far = Figures { inclusive_s: row.figures.total_s + row.so_far_s, ..row.figures };
+    let sort = if matches!(sort, Sort::Own | Sort::Name) { Sort::Total } else { sort };
+    sort.rank(row.role, &so_far, None)
+}
 
 impl Tables<'_> {
     pub(super) fn tree(&mut self, title: &str, rows: &[&TreeRow]) {
-        // A parent outweighs its children, so the heaviest rows still form a tree.
-        let weight = |row: &TreeRow| row.figures.total_s + row.so_far_s;
+        // A parent ranks as high as anything under it, so the first rows still form a tree.
+        let mut ranks: Vec<_> = rows.iter().map(|row| rank(row, self.options.sort)).collect();
+        let mut below: Vec<usize> = Vec::new();
+        for index in (0..rows.len()).rev() {
+            while let Some(child) = below.pop_if(|child| rows[*child].depth > rows[index].depth) {
+                ranks[index] = ranks[index].max(ranks[child]);
+            }
+            below.push(index);
+        }
         let mut order: Vec<usize> = (0..rows.len()).collect();
-        let mut path: Vec<f64> = Vec::new();
-        let capped: Vec<f64> = (rows.iter())
-            .map(|row| {
-                path.truncate(row.depth);
-                path.push(path.last().map_or(weight(row), |parent| weight(row).min(*parent)));
-                path[row.depth]
-            })
-            .collect();
-        order.sort_by(|&a, &b| capped[b].total_cmp(&capped[a]));
+        order.sort_by_key(|&index| std::cmp::Reverse(ranks[index]));
         let shown = rows.len().min(self.page.rows(DEFAULT_TREE_ROWS));
         order[..shown].sort_unstable();
         let ordered: Vec<&TreeRow> = order.into_iter().map(|index| rows[index]).collect();
-        let (host_s, device_s) = (self.summary.host_s, self.summary.device_s);
+        let (host_s, device_s) = (self.summary.host_base_s(), self.summary.device_s);
         let has_device = rows.iter().any(|row| row.figures.device_s > 0.0);
         self.section(title, &ordered, DEFAULT_TREE_ROWS, |rows| {
             let figures = || rows.iter().map(|row| &row.figures);
@@ -35,19 +41,21 @@ impl Tables<'_> {
                 (name + if row.open_ranges > 0 { " (open)" } else { "" }, row.depth.min(12) * 2)
             };
             let own_share = |row: &&TreeRow| match row.figures.self_s {
-                Some(own) if row.role.section() == Role::Host && row.figures.count > 0 => share(own, host_s),
+                Some(own) if row.role.section() == Role::Host && (row.figures.count > 0 || own > 0.0) => {
+                    share(own, host_s)
+                }
                 _ if row.role == Role::Device => share(row.figures.total_s, device_s),
                 _ => "-".into(),
             };
             vec![
                 Column::indented("name", names.into_iter().zip(rows).map(name)),
-                Column::figures("count", figures().map(|row| count(row.count))),
-                times("total", figures(), |row| row.total_s),
-                times("self", figures(), |row| row.self_s.unwrap_or(0.0)),
+                counts(figures()),
+                sums("total", figures(), |row| row.total_s),
+                sums("self", figures(), |row| row.self_s.unwrap_or(0.0)),
                 Column::figures("%", rows.iter().map(own_share)),
                 times("p50", figures(), |row| row.p50_s),
                 if has_device {
-                    times("device", figures(), |row| row.device_s)
+                    sums("device", figures(), |row| row.device_s)
                 } else {
                     times("p99", figures(), |row| row.p99_s)
                 },

@@ -186,7 +186,7 @@ impl Encoder for Perfetto {
     }
 
     fn step(&mut self, step: Step, track: Track, out: &mut Vec<u8>) {
-        let name = Some(format!("step {}", step.number));
+        let name = Some(format!("step {}", step.id()));
         self.put_event(step.start, TrackEvent { name, ..bare(messages::TYPE_SLICE_BEGIN, track) }, out);
         self.put_event(step.end, bare(messages::TYPE_SLICE_END, track), out);
     }
