@@ -83,14 +83,15 @@ fn record(arguments: &Arguments) -> anyhow::Result<ExitStatus> {
         anyhow!("cannot run {}: there is no such program, or it is not executable", program.display())
     })?;
     let max_size = arguments.max_size.map_or_else(max_size_from_environment, |bytes| Ok(Some(bytes)))?;
+    let mut notes = Vec::new();
+    // Before the folder is ours, since another run sees that it is in use only once the log has begun.
+    let library = Library::unpack().inspect_err(|error| {
+        notes.push(format!("only a program's own Tickline ranges were recorded: {error:#}"))
+    });
     let (shown, folder) = prepare_folder(arguments)?;
     if let Some(bytes) = max_size {
         internal::limit_folder(&folder, bytes).inspect_err(|_| remove_if_unused(&folder))?;
     }
-    let mut notes = Vec::new();
-    let library = Library::unpack().inspect_err(|error| {
-        notes.push(format!("only a program's own Tickline ranges were recorded: {error:#}"))
-    });
     let mut command = command(arguments, &folder);
     if let Ok(library) = &library {
         let wishes = Wishes {

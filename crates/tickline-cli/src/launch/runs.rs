@@ -54,6 +54,8 @@ impl Runner {
         // A program that fails in the middle of a pipeline would look fast.
         command.args(["-o", "pipefail", "-c"]).arg(script);
         command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
+        // An outer `record` would print them.
+        command.env_remove(variables::WARNINGS);
         Ok(command)
     }
 
