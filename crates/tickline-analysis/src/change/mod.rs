@@ -4,7 +4,7 @@ mod compare;
 mod diff;
 mod interval;
 mod rows;
-mod steady;
+pub(crate) mod steady;
 
 use serde::Serialize;
 
