@@ -252,11 +252,17 @@ fn work_that_may_overlap_or_outlast_the_trace_is_believed() {
     let graph =
         vec![kernel(11, 3000, 50_000), kernel(11, 3010, 10), kernel(11, 3030, 10), kernel(11, 3050, 10)];
     let early_start = vec![kernel(11, 3000, 500), kernel(12, 3400, 50), kernel(13, 3460, 100)];
-    let out_of_order = vec![kernel(11, 210, 5000), range("clEnqueueNDRangeKernel", "opencl_runtime", 0, 1)];
+    let out_of_order = vec![
+        kernel(11, 210, 5000),
+        on_device(json!({"ph": "M", "name": "process_name", "args": {"name": "OpenCL device 0"}})),
+    ];
     for more in [vec![other_stream], graph, early_start, out_of_order, vec![kernel(11, 3000, 2_000_000)]] {
         let events = [steady(), more].concat();
         let summary = File::of_events(&events).summary();
-        assert_eq!((summary.ranges, summary.health.complete), (events.len() as u64, true));
+        assert_eq!(
+            (summary.ranges, summary.health.complete),
+            (events.iter().filter(|event| event["ph"] == "X").count() as u64, true)
+        );
     }
 }
 

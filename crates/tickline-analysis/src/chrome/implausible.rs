@@ -19,8 +19,8 @@ pub fn leave_out(lanes: &mut [Vec<Span>], rows: &[Row], catalog: &Catalog, healt
         return;
     }
     let waits = device_waits(lanes, catalog);
-    // An OpenCL queue may be out of order.
-    let has_order = catalog.names.iter().all(|name| name.category != "opencl_runtime");
+    // ONNX Runtime's rows do not tell streams apart.
+    let has_streams = catalog.names.iter().all(|name| name.category != "Session");
     let (mut left_out, mut false_ends) = (LeftOut::default(), Numbered::<&str, Vec<Ns>>::default());
     for (spans, row, thread) in device_lanes(lanes, rows, catalog) {
         let is_work = |span: &Span| row.role_of(span, catalog) == Role::Device && span.end != Span::OPEN;
@@ -28,8 +28,7 @@ pub fn leave_out(lanes: &mut [Vec<Span>], rows: &[Row], catalog: &Catalog, healt
         let untimed = spans.extract_if(.., |span| (span.start, span.end) == (0, 0) && is_work(span)).count();
         let text = "device records with no time (start and duration both zero) were left out";
         health.note_counted(untimed as u64, text);
-        // A TPU's row is no stream: it has each loop around the operations in it.
-        let is_ordered = has_order && thread.name != "XLA Ops";
+        let is_ordered = has_streams && keeps_order(spans, row, thread);
         let run = |span: &Span| Run { start: span.start, end: span.end, launch: span.correlation() };
         let runs: Vec<Run> = spans.iter().filter(|span| is_ordered && is_work(span)).map(run).collect();
         let (mut found, mut places) = (overlong::on_stream(&runs).into_iter().peekable(), 0..);
@@ -59,6 +58,13 @@ pub fn leave_out(lanes: &mut [Vec<Span>], rows: &[Row], catalog: &Catalog, healt
         health.dropped += count;
         health.lose_counted(count, "device ranges that end with an implausible device record were left out");
     }
+}
+
+/// An OpenCL queue may be out of order. A TPU's and Ascend's rows, which have no launches' ids, may have a
+/// loop or a graph around its parts.
+fn keeps_order(spans: &[Span], row: Row, thread: &Thread) -> bool {
+    !thread.process_name.starts_with("OpenCL")
+        && (row == Row::Plain || spans.iter().any(|span| span.correlation().is_some()))
 }
 
 fn device_lanes<'lanes, 'catalog>(

@@ -1,12 +1,12 @@
 //! Sorts the entries of a folder into traces, recordings and the rest.
 
 use std::cmp::Ordering;
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
+use tickline_format::layout::MARKER;
 
 use super::foreign;
 use crate::chrome::{self, Source};
@@ -18,6 +18,9 @@ const NAMED: usize = 3;
 
 /// TensorBoard's traces are four folders down, in `RUN/plugins/profile/DATE`.
 const MAX_DEPTH: usize = 5;
+
+/// How many entries below a subfolder that is not searched are looked at for a trace.
+const MAX_GLANCES: usize = 10_000;
 
 /// An event's phase and time alone take this much.
 const SHORTEST_TRACE_BYTES: u64 = 16;
@@ -91,7 +94,9 @@ pub fn entries(folder: &Path, health: &mut Health) -> Result<Vec<Entry>, Error> 
 impl Found {
     /// Goes up to `depth` folders further down, as long as it finds no trace.
     fn search(&mut self, folder: &Path, depth: usize) -> Result<(), Error> {
-        let mut paths = list(folder).map_err(Error::read(folder))?;
+        let listing =
+            fs::read_dir(folder).and_then(|listing| listing.map(|entry| Ok(entry?.path())).collect());
+        let mut paths: Vec<PathBuf> = listing.map_err(Error::read(folder))?;
         paths.sort_by(|a, b| natural_order(a, b));
         let examined: Vec<_> = paths.par_iter().map(|path| examine(path)).collect();
         cancel::check()?;
@@ -124,7 +129,7 @@ impl Found {
             .chain(self.folders.iter().filter_map(|folder| folder.canonicalize().ok()))
             .collect();
         for folder in std::mem::take(&mut self.passed) {
-            match first_trace(&folder, MAX_DEPTH, &mut seen)? {
+            match first_trace(&folder, &mut seen)? {
                 Some(path) => self.failures.push(Error::Skipped {
                     path,
                     why: format!("is in a subfolder that was not searched; give {} too", folder.display()),
@@ -136,29 +141,37 @@ impl Found {
     }
 }
 
-fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect()
+/// A trace below `folder` that has not been `seen`. This may be a data set or a whole Python environment, so
+/// only so many entries are looked at, the nearest first, and only likely names are opened.
+fn first_trace(folder: &Path, seen: &mut HashSet<PathBuf>) -> Result<Option<PathBuf>, Error> {
+    let (mut waiting, mut allowed) = (VecDeque::from([folder.to_path_buf()]), MAX_GLANCES);
+    while let Some(path) = waiting.pop_front() {
+        cancel::check()?;
+        let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+        let is_folder = path.is_dir();
+        let is_likely = !is_hidden && (is_folder || foreign::is_named_as_trace(&path));
+        if !is_likely || !path.canonicalize().is_ok_and(|real| seen.insert(real)) {
+            continue;
+        }
+        let is_trace = if is_folder { path.join(MARKER).is_file() } else { is_clearly_trace(&path) };
+        if is_trace {
+            return Ok(Some(path));
+        }
+        let inside = fs::read_dir(&path).into_iter().flatten().flatten().take(allowed);
+        let mut inside: Vec<PathBuf> = inside.map(|entry| entry.path()).collect();
+        allowed -= inside.len();
+        inside.sort();
+        waiting.extend(inside);
+    }
+    Ok(None)
 }
 
-/// A trace at or below `path` that has not been `seen`. Only likely names are opened, since there may be many.
-fn first_trace(path: &Path, depth: usize, seen: &mut HashSet<PathBuf>) -> Result<Option<PathBuf>, Error> {
-    cancel::check()?;
-    let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-    let is_candidate = !is_hidden && (foreign::is_named_as_trace(path) || path.is_dir());
-    if !is_candidate || !path.canonicalize().is_ok_and(|real| seen.insert(real)) {
-        return Ok(None);
-    }
-    match examine(path) {
-        // Any project has an empty list, or JSON with comments, somewhere.
-        Examined::Trace(Entry::Json(source)) if source.length() < Some(SHORTEST_TRACE_BYTES) => Ok(None),
-        Examined::Failed(_) if foreign::describe(path).is_none() => Ok(None),
-        Examined::Trace(_) | Examined::Failed(_) => Ok(Some(path.into())),
-        Examined::Folder if depth > 0 => {
-            let mut inside = list(path).unwrap_or_default();
-            inside.sort();
-            inside.iter().find_map(|path| first_trace(path, depth - 1, seen).transpose()).transpose()
-        }
-        Examined::Folder | Examined::Other => Ok(None),
+/// Any project has an empty list, or JSON with comments, somewhere.
+fn is_clearly_trace(file: &Path) -> bool {
+    match examine(file) {
+        Examined::Trace(Entry::Json(source)) => source.length() >= Some(SHORTEST_TRACE_BYTES),
+        Examined::Failed(_) => foreign::describe(file).is_some(),
+        _ => false,
     }
 }
 

@@ -49,7 +49,7 @@ impl Repeats {
         // The indices of the candidates that are read, by key and rank.
         let mut read = BTreeMap::<(u64, Option<u32>), Vec<usize>>::new();
         // A trace stands for at most one trace of each other input.
-        let mut matched = HashSet::default();
+        let (mut matched, mut notes) = (HashSet::default(), BTreeMap::new());
         for (index, (input, Candidate { part, name, identity })) in candidates.iter().enumerate() {
             let &Identity { key, rank, .. } = identity;
             let ranks = (key, Some(rank.unwrap_or(0)))..=(key, Some(rank.unwrap_or(u32::MAX)));
@@ -61,9 +61,10 @@ impl Repeats {
                 candidate.identity.covers(identity) && matched.insert((other, *input))
             };
             if let Some((_, (_, original))) = alike.clone().find(stands_for_it) {
-                repeats
-                    .health
-                    .note(format!("{name} is a duplicate of {}, so those events count once", original.name));
+                notes.insert(
+                    (*input, part.0),
+                    format!("{name} is a duplicate of {}, so those events count once", original.name),
+                );
                 repeats.left_out.entry(*input).or_insert((Vec::new(), part.1)).0.push(part.0);
                 continue;
             }
@@ -78,6 +79,7 @@ impl Repeats {
                 read.entry((key, rank)).or_default().push(index);
             }
         }
+        notes.into_values().for_each(|note| repeats.health.note(note));
         repeats.left_out.values_mut().for_each(|(places, _)| places.sort_unstable());
         repeats
     }
