@@ -234,6 +234,96 @@ fn process_groups_are_matched_apart() {
     assert_eq!(result["collectives"][0]["group"], "[2, 3]");
 }
 
+/// Two pairs that never talk. The first has long calls and is even; rank 3 keeps rank 2 waiting for 50 in each.
+fn two_pairs() -> Vec<Vec<Value>> {
+    let rank = |(period, duration): (i64, i64)| {
+        reductions(&Vec::from_iter((1..=10).map(|call| (call * period + call % 3, duration))))
+    };
+    [(9000, 8000), (9000, 8000), (400, 60), (400, 10)].map(rank).into()
+}
+
+#[test]
+fn gloo_collectives_are_matched_in_the_groups_that_they_name() {
+    let mut ranks = two_pairs();
+    for (rank, events) in ranks.iter_mut().enumerate() {
+        let (name, members) = [("1", "[0, 1]"), ("2", "[2, 3]")][rank / 2];
+        let args = json!({"Process Group Name": name, "Process Group Ranks": members, "Group size": 2});
+        events.iter_mut().for_each(|event| event["args"] = args.clone());
+        events.push(range(["matmul", "matmul", "load", "load"][rank], 100_000, 101_000));
+    }
+    let result = compare(ranks);
+    assert_eq!((each(&result, "wait_s"), &result["straggler_rank"]), (vec![0, 0, 500, 0], &json!(3)));
+    assert_eq!(result["collectives"][0]["group"], "2 [2, 3]");
+    // Rank 2 loads for as long, and the other pair does not matter.
+    assert!(!result["findings"].to_string().contains("load") && !has_note(&result, "group"), "{result}");
+}
+
+#[test]
+fn two_groups_of_all_ranks_are_matched_apart() {
+    let call = |name: &str, end: i64, duration: i64| {
+        let args = json!({"Process Group Name": name, "Group size": 2});
+        with(kernel(ALL_REDUCE, end - duration, end), json!({"args": args}))
+    };
+    let ranks =
+        vec![vec![call("0", 500, 400), call("1", 900, 700)], vec![call("1", 900, 800), call("0", 500, 300)]];
+    let info = json!({"world_size": 2, "pg_config": [{"pg_size": 2}, {"pg_size": 2}]});
+    assert_eq!(each(&job_with(info, ranks).json(&["ranks", "job"]), "wait_s"), [100, 100]);
+}
+
+#[test]
+fn collectives_that_name_no_group_are_matched_only_where_their_timing_fits_one() {
+    let unknown = compare(two_pairs());
+    assert_eq!((each(&unknown, "wait_s"), &unknown["straggler_rank"]), (vec![0; 4], &Value::Null));
+    assert!(has_note(&unknown, "their timing shows none: 40"), "{unknown}");
+
+    let listed = |groups: Value, ranks| {
+        let config = groups.as_array().unwrap().iter().map(|ranks| json!({"pg_size": 2, "ranks": ranks}));
+        job_with(json!({"world_size": 4, "pg_config": Vec::from_iter(config)}), ranks).json(&["ranks", "job"])
+    };
+    let result = listed(json!([[0, 1], [2, 3], [0, 2], [1, 3]]), two_pairs());
+    assert_eq!((each(&result, "wait_s"), &result["straggler_rank"]), (vec![0, 0, 500, 0], &json!(3)));
+    assert_eq!(result["collectives"][0]["group"], "[2, 3]");
+    assert!(result["findings"].to_string().contains("name no process group"), "{result}");
+
+    let one_call_each = two_pairs().into_iter().map(|events| events[..1].to_vec()).collect();
+    assert_eq!(each(&listed(json!([[0, 1], [2, 3]]), one_call_each), "wait_s"), [0; 4]);
+}
+
+#[test]
+fn pairs_whose_steps_are_nearly_as_long_drift_apart_and_are_not_one_group() {
+    let rank = |period: i64| reductions(&Vec::from_iter((1..=30).map(|call| (call * period, period / 2))));
+    let result = compare([1000, 1000, 1100, 1100].map(rank).into());
+    assert!(result["collectives"] == json!([]) && has_note(&result, "timing shows none"), "{result}");
+}
+
+#[test]
+fn start_up_is_not_in_the_mean_step() {
+    let rank = |(first, durations): (usize, &[i64])| {
+        let step = |(index, duration): (usize, &i64)| {
+            let start = 10_000 * index as i64;
+            range(&format!("ProfilerStep#{}", first + index), start, start + duration)
+        };
+        durations.iter().enumerate().map(step).collect()
+    };
+    let ranks: [(usize, &[i64]); 5] = [
+        (0, &[150, 100, 100]),
+        (0, &[9000, 5000, 90, 110, 100, 100]),
+        (1, &[9000, 100]),
+        (7, &[120, 80, 100, 900]),
+        (0, &[700]),
+    ];
+    let result = compare(ranks.map(rank).into());
+    assert_eq!(each(&result, "mean_step_s"), [100, 100, 100, 300, 700]);
+    assert!(result["ranks"][1]["step_count"] == 6 && has_note(&result, "no rank's mean step: 4"), "{result}");
+}
+
+#[test]
+fn steps_whose_numbers_restart_all_count() {
+    let steps = (0..6).map(|at| range(&format!("ProfilerStep#{}", at % 3), 200 * at + 1, 200 * at + 101));
+    let result = compare(vec![steps.collect()]);
+    assert_eq!((&result["ranks"][0]["step_count"], each(&result, "mean_step_s")), (&json!(6), vec![100]));
+}
+
 #[test]
 fn rccl_kernels_are_collectives() {
     let rank = |start| vec![kernel("void rcclGenericKernel<2, false>(ncclDevComm*)", start, 500)];

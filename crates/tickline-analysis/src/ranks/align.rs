@@ -11,7 +11,7 @@ use crate::model::Total;
 /// How many calls decide where the shorter list begins in the longer.
 const CALLS_COMPARED: usize = 16;
 /// Fewer calls in common may fit a shift by chance. Below the second, the usual pairing must also disagree.
-const FEWEST_IN_COMMON: usize = 3;
+pub const FEWEST_IN_COMMON: usize = 3;
 const ENOUGH_IN_COMMON: usize = 9;
 /// How many times better a shift must fit, since steps of even length fit many.
 const CLEARLY_BETTER: Total = 8;
@@ -28,6 +28,8 @@ pub struct Pairing<'a> {
     pub is_shifted: bool,
     /// Some pairs ended too far apart to be one collective.
     pub is_doubtful: bool,
+    /// The calls may all be of one process group.
+    pub fits_one_group: bool,
 }
 
 type Pair<'a> = (&'a Call, &'a Call);
@@ -70,11 +72,31 @@ fn spacing_error(first: Pair, next: Pair) -> Total {
     ((end(next.0) - end(first.0)) - (end(next.1) - end(first.1))).abs()
 }
 
-fn disagree<'a>(pairs: impl Iterator<Item = Pair<'a>> + Clone) -> bool {
+/// For each pair but the first, whether it ends too long or too soon after the one before.
+fn misfits<'a>(pairs: impl Iterator<Item = Pair<'a>> + Clone) -> impl Iterator<Item = bool> {
     let transfer = |pair: Pair| pair.0.duration().min(pair.1.duration());
-    pairs.clone().zip(pairs.skip(1)).any(|(first, next)| {
+    pairs.clone().zip(pairs.skip(1)).map(move |(first, next)| {
         let drift = (end(next.0) - end(first.0)).abs() / DRIFT_PERIOD;
         spacing_error(first, next) > transfer(first).max(transfer(next)) + JITTER_NS + drift
+    })
+}
+
+fn disagree<'a>(pairs: impl Iterator<Item = Pair<'a>> + Clone) -> bool {
+    misfits(pairs).any(|is_misfit| is_misfit)
+}
+
+/// Whether one offset between the clocks has the two ranks inside each pair at the same time.
+fn can_overlap<'a>(mut pairs: impl Iterator<Item = Pair<'a>>) -> bool {
+    let mut possible: Option<(Total, Total, Total)> = None;
+    pairs.all(|(ours, theirs)| {
+        let mut least = Total::from(theirs.time.start) - end(ours) - JITTER_NS;
+        let mut most = end(theirs) - Total::from(ours.time.start) + JITTER_NS;
+        if let Some((earlier_least, earlier_most, then)) = possible {
+            let drift = (end(ours) - then).abs() / DRIFT_PERIOD;
+            (least, most) = (least.max(earlier_least - drift), most.min(earlier_most + drift));
+        }
+        possible = Some((least, most, end(ours)));
+        least <= most
     })
 }
 
@@ -111,8 +133,11 @@ pub fn pair<'a>(fewer: &[Call], more: &'a [Call]) -> Pairing<'a> {
         None if fewer.len() == more.len() => more.iter().map(Some).collect(),
         None => from((0, first_partner(fewer, more))),
     };
-    let is_doubtful = disagree(fewer.iter().zip(&partners).filter_map(|(call, &other)| Some((call, other?))));
-    Pairing { partners, is_shifted: shift.is_some(), is_doubtful }
+    let pairs = fewer.iter().zip(&partners).filter_map(|(call, &other)| Some((call, other?)));
+    let misfits = misfits(pairs.clone()).filter(|&is_misfit| is_misfit).count();
+    let most_agree = 2 * (pairs.clone().count() - misfits) >= fewer.len();
+    let fits_one_group = most_agree && can_overlap(pairs);
+    Pairing { partners, is_shifted: shift.is_some(), is_doubtful: misfits > 0, fits_one_group }
 }
 
 #[cfg(test)]

@@ -4,10 +4,11 @@ use std::ops::{AddAssign, Range};
 
 use serde::{Deserialize, Serialize};
 
-use super::collectives::{Purpose, group_of};
+use super::collectives::Purpose;
+use super::groups::Group;
 use crate::Trace;
 use crate::gpu::usage::length;
-use crate::model::{NameId, Needs, Ns, Numbered, Role, ThreadId, Total};
+use crate::model::{Args, NameId, Needs, Ns, Numbered, Role, ThreadId, Total};
 use crate::sink::{Around, AsyncRange, Begin, DeviceWork, Open, Sink};
 
 /// The ranges of one name.
@@ -28,6 +29,7 @@ impl AddAssign for Sums {
 
 pub struct HostCollective {
     pub name: NameId,
+    pub thread: ThreadId,
     pub time: Range<Ns>,
     pub finished: bool,
 }
@@ -44,8 +46,8 @@ pub struct Collector<'a> {
     pub host_collectives: Vec<HostCollective>,
     /// By thread, the ranges that say what the kernels launched in them are for.
     pub requests: Vec<Vec<(Range<Ns>, NameId)>>,
-    /// The process groups of kernels, by stream and start.
-    pub groups: Numbered<(ThreadId, Ns), String>,
+    /// The process groups of collectives, by thread or stream and start.
+    pub groups: Numbered<(ThreadId, Ns), Group>,
     /// By thread, the self time of its host ranges other than collectives.
     pub busy: Vec<Total>,
     /// From the first host range to the last.
@@ -55,10 +57,13 @@ pub struct Collector<'a> {
 impl<'a> Collector<'a> {
     pub fn new(trace: &'a Trace, needs: Needs) -> Self {
         let catalog = &trace.catalog;
+        let purposes: Vec<Purpose> = catalog.names.iter().map(Purpose::of).collect();
+        // A recording has its arguments at hand, so it need not be read again for them.
+        let needs = Needs { args: needs.args || purposes.contains(&Purpose::HostCollective), ..needs };
         Self {
             trace,
             needs,
-            purposes: catalog.names.iter().map(Purpose::of).collect(),
+            purposes,
             scoped: vec![Sums::default(); catalog.names.len()],
             unscoped: Numbered::default(),
             work: Vec::new(),
@@ -70,6 +75,14 @@ impl<'a> Collector<'a> {
         }
     }
 
+    fn keep_group(&mut self, name: NameId, place: (ThreadId, Ns), args: Option<&Args>) {
+        if let (Some(args), Purpose::CollectiveKernel | Purpose::HostCollective) =
+            (args, self.purposes[name.0 as usize])
+        {
+            self.groups.insert(place, Group::of(args, &self.trace.metadata));
+        }
+    }
+
     fn host_range(&mut self, name: NameId, thread: ThreadId, time: Range<Ns>, own: Ns, finished: bool) {
         if self.trace.catalog[name].role.section() != Role::Host {
             return;
@@ -78,7 +91,7 @@ impl<'a> Collector<'a> {
         *span = span.start.min(time.start)..span.end.max(time.end);
         match self.purposes[name.0 as usize] {
             Purpose::HostCollective => {
-                return self.host_collectives.push(HostCollective { name, time, finished });
+                return self.host_collectives.push(HostCollective { name, thread, time, finished });
             }
             Purpose::Request => self.requests[thread.0 as usize].push((time, name)),
             Purpose::CollectiveKernel | Purpose::Work => {}
@@ -101,11 +114,7 @@ impl Sink for Collector<'_> {
         self.scoped[range.name.0 as usize] +=
             Sums { count: 1, total: length(&time), own: range.self_ns.into() };
         self.host_range(range.name, thread, time, range.self_ns, true);
-        if self.purposes[range.name.0 as usize] == Purpose::CollectiveKernel
-            && let Some(group) = range.args.and_then(|args| group_of(&args, &self.trace.metadata))
-        {
-            self.groups.insert((thread, range.start), group);
-        }
+        self.keep_group(range.name, (thread, range.start), range.args.as_deref());
     }
 
     fn try_leaf(&mut self, begin: Begin<'_>, end: Ns, _: &[Open<()>]) -> bool {
@@ -125,6 +134,7 @@ impl Sink for Collector<'_> {
             *self.unscoped.entry(range.name).or_default() += Sums { count: 1, total: length(&time), own: 0 };
         }
         self.host_range(range.name, range.thread, time, 0, range.finished);
+        self.keep_group(range.name, (range.thread, range.start), range.args.as_deref());
     }
 
     fn device_work(&mut self, work: DeviceWork) {

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::collect::Collector;
+use super::groups::Group;
 use crate::gpu::kernel::{is_collective, short_name};
 use crate::gpu::usage::length;
 use crate::health::Health;
-use crate::model::{Args, Name, NameId, Ns, Numbered, Role, Total};
+use crate::model::{Name, NameId, Ns, Numbered, Role, Total};
 use crate::sink::Launch;
 
 /// What the ranges of a name are to a comparison of ranks.
@@ -40,7 +40,7 @@ impl Purpose {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct SeriesKey {
     pub name: String,
-    pub group: Option<String>,
+    pub group: Group,
 }
 
 /// One rank's part in one collective.
@@ -60,32 +60,6 @@ impl Call {
     pub fn duration(&self) -> Total {
         length(&self.time)
     }
-}
-
-/// How many ranks the job has, if the trace says.
-pub fn world_size(metadata: &Args) -> Option<u64> {
-    metadata.get("distributedInfo")?["world_size"].as_u64()
-}
-
-fn is_subgroup(size: &Value, metadata: &Args) -> bool {
-    size.as_u64().zip(world_size(metadata)).is_some_and(|(size, world)| size < world)
-}
-
-/// Whether the job has a process group of several ranks, but not of all.
-pub fn has_subgroups(metadata: &Args) -> bool {
-    let groups = metadata.get("distributedInfo").and_then(|job| job["pg_config"].as_array());
-    let sizes = groups.into_iter().flatten().map(|group| &group["pg_size"]);
-    sizes.filter(|&size| size != 1).any(|size| is_subgroup(size, metadata))
-}
-
-/// The process group that a kernel's arguments name. It is empty if that is the whole job.
-pub fn group_of(args: &Args, metadata: &Args) -> Option<String> {
-    let text =
-        |key| args.get(key).map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned));
-    let parts: Vec<String> =
-        ["Process Group Name", "Process Group Ranks"].into_iter().filter_map(text).collect();
-    let is_whole_job = args.get("Group size").is_some_and(|size| !is_subgroup(size, metadata));
-    (!parts.is_empty()).then(|| if is_whole_job { String::new() } else { parts.join(" ") })
 }
 
 /// Whether a `gloo:` or `nccl:` range is a send or a receive.
@@ -116,8 +90,9 @@ pub fn of(
         may_be_pairwise,
     };
     // Each call comes with the time at which it was launched.
-    let mut by_id = Numbered::<(NameId, Option<&str>), Vec<(Option<Ns>, Call)>>::default();
-    let (mut pairwise, mut ungrouped) = (0, 0);
+    let mut by_id = Numbered::<(NameId, &Group), Vec<(Option<Ns>, Call)>>::default();
+    let mut pairwise = 0;
+    let group = |thread, start| collector.groups.get(&(thread, start)).unwrap_or(&Group::Unnamed);
     for work in &collector.work {
         if collector.purposes[work.name.0 as usize] != Purpose::CollectiveKernel {
             continue;
@@ -131,9 +106,7 @@ pub fn of(
             pairwise += u64::from(call.in_window);
             continue;
         }
-        let group = collector.groups.get(&(work.thread, work.start)).map(String::as_str);
-        ungrouped += u64::from(call.in_window && group.is_none());
-        let series = by_id.entry((work.name, group.filter(|group| !group.is_empty()))).or_default();
+        let series = by_id.entry((work.name, group(work.thread, work.start))).or_default();
         series.push((work.launch.map(|launch| launch.start), call));
     }
     for range in collector.host_collectives.iter().filter(|range| range.finished) {
@@ -141,21 +114,14 @@ pub fn of(
         if is_pairwise(&catalog[range.name].name) {
             pairwise += u64::from(call.in_window);
         } else {
-            ungrouped += u64::from(call.in_window);
-            by_id.entry((range.name, None)).or_default().push((None, call));
+            by_id.entry((range.name, group(range.thread, range.time.start))).or_default().push((None, call));
         }
     }
     health.note_counted(pairwise, "sends and receives were not matched, as they involve only two ranks");
-    if has_subgroups(&collector.trace.metadata) {
-        health.note_counted(
-            ungrouped,
-            "collectives name no process group and were taken to be the whole job's",
-        );
-    }
 
     let mut by_name = BTreeMap::<SeriesKey, Vec<_>>::new();
     for ((name, group), calls) in by_id {
-        let key = SeriesKey { name: short_name(&catalog[name].name), group: group.map(str::to_owned) };
+        let key = SeriesKey { name: short_name(&catalog[name].name), group: group.clone() };
         by_name.entry(key).or_default().extend(calls);
     }
     by_name.into_iter().map(|(key, calls)| (key, in_order(calls))).collect()

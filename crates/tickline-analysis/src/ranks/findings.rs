@@ -5,8 +5,11 @@ use std::ptr;
 use super::{Arrival, Rank, Ranks};
 use crate::wording::{NOTABLE, duration, list, percent, quoted};
 
-/// `excesses` are the names in which the straggler has more self time than the others, most first.
-pub fn of(result: &Ranks, excesses: &[(String, f64)]) -> Vec<String> {
+pub const GUESSED_GROUPS: &str =
+    "The collectives name no process group, so all this holds only if their timing showed the right one.";
+
+/// `excesses` are the names in which the straggler has more self time than its `peers`, most first.
+pub fn of(result: &Ranks, excesses: &[(String, f64)], peers: usize) -> Vec<String> {
     if result.ranks.len() < 2 {
         let alone = "There is only one rank, so nothing can be compared; give the traces of all ranks.";
         return result.ranks.iter().map(|_| alone.into()).collect();
@@ -15,7 +18,7 @@ pub fn of(result: &Ranks, excesses: &[(String, f64)]) -> Vec<String> {
     let findings = [
         Some(verdict(result, straggler)),
         straggler.and_then(|straggler| single_event(result, straggler)),
-        straggler.and_then(|straggler| cause(result, straggler, excesses)),
+        straggler.and_then(|straggler| cause(straggler, excesses, peers)),
         cost_of_waiting(result),
         uneven_compute(result),
     ];
@@ -80,8 +83,8 @@ fn other_waits(result: &Ranks, one: &Arrival) -> Option<String> {
         .then(|| format!(" The other {} of waiting is for {}.", duration(rest_s), list(&named)))
 }
 
-fn cause(result: &Ranks, straggler: &Rank, excesses: &[(String, f64)]) -> Option<String> {
-    let lateness_s = straggler.caused_wait_s / (result.ranks.len() - 1) as f64;
+fn cause(straggler: &Rank, excesses: &[(String, f64)], peers: usize) -> Option<String> {
+    let lateness_s = straggler.caused_wait_s / peers as f64;
     let named: Vec<String> =
         (excesses.iter().take(3).filter(|(_, excess_s)| *excess_s >= NOTABLE * lateness_s))
             .map(|(name, excess_s)| format!("{} (+{})", quoted(name), duration(*excess_s)))

@@ -3,11 +3,12 @@
 //! No rank leaves a collective before the last has entered it. The one that spent the least time in it
 //! therefore came last, and what the others spent beyond that was waiting.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::AddAssign;
 
-use super::align::{Pairing, pair};
+use super::align::{FEWEST_IN_COMMON, Pairing, pair};
 use super::collectives::{Call, SeriesKey};
+use super::groups::{Group, Job};
 use super::roster::Member;
 use super::{Arrival, Collective};
 use crate::health::Health;
@@ -24,6 +25,8 @@ pub struct Waits {
     pub suffered: Total,
     pub caused: Total,
     pub times_last: u64,
+    /// The durations, on all ranks, of the matched calls that it took part in.
+    time_in_collectives: Total,
 }
 
 impl AddAssign for Waits {
@@ -31,6 +34,7 @@ impl AddAssign for Waits {
         self.suffered += more.suffered;
         self.caused += more.caused;
         self.times_last += more.times_last;
+        self.time_in_collectives += more.time_in_collectives;
     }
 }
 
@@ -39,18 +43,21 @@ pub struct Matched {
     pub waits: Vec<Waits>,
     pub collectives: Vec<Collective>,
     pub arrivals: Vec<Arrival>,
-    /// The durations of all matched calls on all ranks.
-    time_in_collectives: Total,
+    /// Some calls were matched although nothing names their group.
+    pub has_guessed_groups: bool,
+    /// The members of each series that was matched.
+    teams: BTreeSet<Vec<usize>>,
 }
 
 /// One member's calls of one collective.
+#[derive(Clone, Copy)]
 struct Participant<'a> {
     member: usize,
     rank: u32,
     calls: &'a [Call],
 }
 
-pub fn match_all(members: &[Member], health: &mut Health) -> Matched {
+pub fn match_all(members: &[Member], job: &Job, health: &mut Health) -> Matched {
     let mut series = BTreeMap::<&SeriesKey, Vec<Participant>>::new();
     for (index, member) in members.iter().enumerate().filter(|_| members.len() > 1) {
         for (key, calls) in &member.collectives {
@@ -61,13 +68,14 @@ pub fn match_all(members: &[Member], health: &mut Health) -> Matched {
         waits: vec![Waits::default(); members.len()],
         collectives: Vec::new(),
         arrivals: Vec::new(),
-        time_in_collectives: 0,
+        has_guessed_groups: false,
+        teams: BTreeSet::new(),
     };
+    let is_one_group = members.last().is_none_or(|last| job.is_one_group(last.rank));
     for (key, participants) in series {
         let calls = || participants.iter().flat_map(|participant| participant.calls);
-        let (name, in_window) = (quoted(&key.name), calls().filter(|call| call.in_window).count() as u64);
+        let (name, in_window) = (quoted(&key.name), count_in_window(&participants));
         let everyone = participants.len() == members.len();
-        let same_counts = participants.iter().all(|other| other.calls.len() == participants[0].calls.len());
         let may_be_pairwise = calls().all(|call| call.may_be_pairwise);
         if in_window == 0 {
             continue;
@@ -77,7 +85,7 @@ pub fn match_all(members: &[Member], health: &mut Health) -> Matched {
                 &format!("calls of {name} were not matched, as no other rank has them"),
             );
             continue;
-        } else if may_be_pairwise && !(everyone && same_counts) {
+        } else if may_be_pairwise && !(everyone && have_same_counts(&participants)) {
             health.note_counted(
                 in_window,
                 &format!("calls of {name} were not matched, as they look point-to-point"),
@@ -85,20 +93,102 @@ pub fn match_all(members: &[Member], health: &mut Health) -> Matched {
             continue;
         } else if may_be_pairwise && members.len() > 2 {
             health.note(format!("{name} was taken for an all-to-all, as every rank ran it equally often"));
-        } else if !everyone && key.group.is_none() {
+        } else if !everyone && key.group == Group::Unnamed && is_one_group {
             health
                 .note(format!("{name} is on only {} ranks, and was matched among those", participants.len()));
         }
-        if !same_counts {
+        if key.group == Group::Unnamed && !is_one_group {
+            matched.add_by_timing(key, &participants, job, health);
+        } else {
+            matched.add(key, &participants, &pair_all(&participants), health);
+        }
+    }
+    matched.collectives.sort_by(|a, b| b.wait_s.total_cmp(&a.wait_s));
+    matched.arrivals.sort_by(|a, b| b.wait_s.total_cmp(&a.wait_s));
+    matched
+}
+
+fn count_in_window(participants: &[Participant]) -> u64 {
+    participants.iter().flat_map(|participant| participant.calls).filter(|call| call.in_window).count() as u64
+}
+
+fn have_same_counts(participants: &[Participant]) -> bool {
+    participants.iter().all(|other| other.calls.len() == participants[0].calls.len())
+}
+
+/// Pairs each participant's calls with those of the one that has the fewest.
+fn pair_all<'a>(participants: &[Participant<'a>]) -> Vec<Pairing<'a>> {
+    let fewest = participants.iter().map(|participant| participant.calls).min_by_key(|calls| calls.len());
+    participants.iter().map(|participant| pair(fewest.unwrap_or_default(), participant.calls)).collect()
+}
+
+/// Their pairings, if their timing is that of one group. Where there are several, a few calls prove nothing.
+fn pair_if_one_group<'a>(participants: &[Participant<'a>], job: &Job) -> Option<Vec<Pairing<'a>>> {
+    let pairings = pair_all(participants);
+    let has_enough = !job.has_subgroups || pairings.first()?.partners.len() >= FEWEST_IN_COMMON;
+    (pairings.len() > 1 && has_enough && pairings.iter().all(|pairing| pairing.fits_one_group))
+        .then_some(pairings)
+}
+
+impl Matched {
+    /// Adds calls that name no group, as those of all their ranks or of a listed group, if their timing fits.
+    fn add_by_timing(
+        &mut self,
+        key: &SeriesKey,
+        participants: &[Participant],
+        job: &Job,
+        health: &mut Health,
+    ) {
+        let mut fitting = Vec::new();
+        if let Some(pairings) = pair_if_one_group(participants, job) {
+            fitting.push((Group::Unnamed, participants.to_vec(), pairings));
+        } else {
+            let of_rank = |rank: &u32| {
+                participants.binary_search_by_key(rank, |one| one.rank).ok().map(|at| participants[at])
+            };
+            for ranks in &job.subgroups {
+                let team: Vec<_> = ranks.iter().filter_map(of_rank).collect();
+                let pairings = pair_if_one_group(&team, job);
+                fitting.extend(pairings.map(|pairings| (Group::Named(format!("{ranks:?}")), team, pairings)));
+            }
+        }
+        let mut groups_of_rank = BTreeMap::<u32, usize>::new();
+        for participant in fitting.iter().flat_map(|(_, team, _)| team) {
+            *groups_of_rank.entry(participant.rank).or_default() += 1;
+        }
+        fitting.retain(|(_, team, _)| team.iter().all(|participant| groups_of_rank[&participant.rank] == 1));
+        let mut guessed = 0;
+        for (group, team, pairings) in fitting {
+            guessed += count_in_window(&team);
+            self.add(&SeriesKey { name: key.name.clone(), group }, &team, &pairings, health);
+        }
+        self.has_guessed_groups |= guessed > 0;
+        health.note_counted(
+            guessed,
+            "collectives name no process group, and were matched in one that fits their timing",
+        );
+        health.note_counted(
+            count_in_window(participants) - guessed,
+            &format!(
+                "calls of {} were not matched, as they name no process group and their timing shows none",
+                quoted(&key.name)
+            ),
+        );
+    }
+
+    fn add(
+        &mut self,
+        key: &SeriesKey,
+        participants: &[Participant],
+        pairings: &[Pairing],
+        health: &mut Health,
+    ) {
+        let name = quoted(&key.name);
+        if !have_same_counts(participants) {
             health.note(format!(
                 "the ranks' counts of {name} differ, so it was matched by the spacing of its ends"
             ));
         }
-        let fewest = participants.iter().map(|participant| participant.calls).min_by_key(|calls| calls.len());
-        let pairings: Vec<_> = participants
-            .iter()
-            .map(|participant| pair(fewest.unwrap_or_default(), participant.calls))
-            .collect();
         if pairings.iter().any(|pairing| pairing.is_shifted) {
             health.note(format!(
                 "the ranks' traces begin or end at different calls of {name}, so it was matched by the spacing of its ends"
@@ -109,22 +199,18 @@ pub fn match_all(members: &[Member], health: &mut Health) -> Matched {
                 "the ranks disagree on the spacing of the ends of {name}, so its waits may be wrong"
             ));
         }
-        let used = matched.add_series(key, &participants, &pairings) * participants.len() as u64;
+        let used = self.add_series(key, participants, pairings) * participants.len() as u64;
         health.note_counted(
-            in_window - used,
+            count_in_window(participants) - used,
             "calls of collectives were not matched, as a rank lacks them or they reach out of the window",
         );
+        self.teams.insert(participants.iter().map(|participant| participant.member).collect());
     }
-    matched.collectives.sort_by(|a, b| b.wait_s.total_cmp(&a.wait_s));
-    matched.arrivals.sort_by(|a, b| b.wait_s.total_cmp(&a.wait_s));
-    matched
-}
 
-impl Matched {
     /// Gives the number of calls that every participant has in the window.
     fn add_series(&mut self, key: &SeriesKey, participants: &[Participant], pairings: &[Pairing]) -> u64 {
         let mut waits = vec![Waits::default(); participants.len()];
-        let (mut count, mut transfer) = (0, 0);
+        let (mut count, mut transfer, mut time_in_collectives) = (0, 0, 0);
         for index in 0..pairings[0].partners.len() {
             let calls = pairings.iter().map(|pairing| pairing.partners[index].filter(|call| call.in_window));
             let Some(calls) = calls.collect::<Option<Vec<&Call>>>() else { continue };
@@ -139,13 +225,14 @@ impl Matched {
                 .zip(&durations)
                 .for_each(|(waits, duration)| waits.suffered += duration - shortest);
             for &at in &last {
-                waits[at] += Waits { suffered: 0, caused: waited / last.len() as Total, times_last: 1 };
+                waits[at] +=
+                    Waits { caused: waited / last.len() as Total, times_last: 1, ..Waits::default() };
             }
             (count, transfer) = (count + 1, transfer + shortest);
-            self.time_in_collectives += durations.iter().sum::<Total>();
+            time_in_collectives += durations.iter().sum::<Total>();
             self.arrivals.push(Arrival {
                 name: key.name.clone(),
-                group: key.group.clone(),
+                group: key.group.label(),
                 index,
                 last_rank: last.first().map(|&at| participants[at].rank),
                 start_s: last.first().map(|&at| seconds(calls[at].offset)),
@@ -154,14 +241,13 @@ impl Matched {
                 max_wait_s: seconds(longest - shortest),
             });
         }
-        participants
-            .iter()
-            .zip(&waits)
-            .for_each(|(participant, &waits)| self.waits[participant.member] += waits);
+        participants.iter().zip(&waits).for_each(|(participant, &waits)| {
+            self.waits[participant.member] += Waits { time_in_collectives, ..waits }
+        });
         let worst = worst_of(&waits);
         self.collectives.extend((count > 0).then(|| Collective {
             name: key.name.clone(),
-            group: key.group.clone(),
+            group: key.group.label(),
             rank_count: participants.len(),
             count,
             transfer_s: seconds(transfer),
@@ -177,8 +263,14 @@ impl Matched {
         worst_of(&self.waits).filter(|&worst| {
             let caused = self.waits[worst].caused;
             let is_alone = self.waits.iter().filter(|waits| waits.caused == caused).count() == 1;
-            is_alone && 100 * caused >= NOISE_PERCENT * self.time_in_collectives
+            is_alone && 100 * caused >= NOISE_PERCENT * self.waits[worst].time_in_collectives
         })
+    }
+
+    /// The other members that `member` has a collective with.
+    pub fn peers(&self, member: usize) -> BTreeSet<usize> {
+        let teams = self.teams.iter().filter(|team| team.contains(&member));
+        teams.flatten().copied().filter(|&other| other != member).collect()
     }
 }
 

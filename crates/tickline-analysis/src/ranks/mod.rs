@@ -7,12 +7,14 @@ mod align;
 mod collect;
 mod collectives;
 mod findings;
+mod groups;
 mod host;
 mod matching;
 mod operators;
 mod partial;
 mod report;
 mod roster;
+mod steps;
 
 pub(crate) use partial::Partial;
 pub use report::*;
@@ -33,7 +35,7 @@ pub fn analyse(inputs: &Inputs, window: Window) -> Result<Ranks, Error> {
         )
     };
     let (mut partial, mut health) = read(Needs::default())?;
-    // Only a kernel's arguments name its process group, and they are too dear to read for every job.
+    // Only a collective's arguments name its process group, and they are too dear to read for every job.
     if partial.has_subgroups() && inputs.count() > 1 {
         drop(partial);
         (partial, health) = read(Needs { args: true, ..Needs::default() })?;

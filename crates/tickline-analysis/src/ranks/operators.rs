@@ -1,5 +1,7 @@
 //! Compares each operator's time across ranks.
 
+use std::collections::BTreeSet;
+
 use super::collect::Sums;
 use super::partial::OperatorKey;
 use super::roster::Member;
@@ -70,13 +72,20 @@ pub fn rows(keys: &Numbered<OperatorKey, Role>, members: &[Member]) -> Vec<Opera
     rows
 }
 
-/// The names in which one member has more self time than the others' mean, with how much, most first.
-pub fn excesses(keys: &Numbered<OperatorKey, Role>, members: &[Member], member: usize) -> Vec<(String, f64)> {
-    let others = members.len() as Total - 1;
+/// The names in which one member has more self time than the mean of its `peers`, with how much, most first.
+pub fn excesses(
+    keys: &Numbered<OperatorKey, Role>,
+    members: &[Member],
+    member: usize,
+    peers: &BTreeSet<usize>,
+) -> Vec<(String, f64)> {
+    let others = peers.len() as Total;
     let mut scaled = vec![0; keys.len()];
-    for (index, each) in members.iter().enumerate() {
-        let weight = if index == member { others } else { -1 };
-        each.operators.iter().for_each(|&(number, sums)| scaled[number as usize] += weight * sums.own);
+    for (index, weight) in peers.iter().map(|&peer| (peer, -1)).chain([(member, others)]) {
+        members[index]
+            .operators
+            .iter()
+            .for_each(|&(number, sums)| scaled[number as usize] += weight * sums.own);
     }
     let mut found: Vec<_> = (keys.iter().zip(scaled))
         .filter(|((key, _), excess)| {

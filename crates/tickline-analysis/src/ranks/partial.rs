@@ -6,11 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::collect::{Collector, Sums};
 use super::collectives::{self, Call, SeriesKey};
+use super::groups::{Group, Job};
 use super::{Basis, Ranks, findings, host, matching, operators, roster};
 use crate::gpu::Class;
 use crate::gpu::usage::{Times, Usage, length, span_of};
 use crate::health::Health;
-use crate::model::{NameId, Needs, Ns, Numbered, Role, Total, Window, number_of};
+use crate::model::{NameId, Needs, Ns, Numbered, Role, StepId, Total, Window, number_of};
 use crate::{Error, SCHEMA, Trace};
 
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -27,8 +28,8 @@ pub struct Process {
     /// Its file, or the recording that it shares with others.
     pub path: String,
     pub origin: Ns,
-    /// Each step's number and duration.
-    pub steps: Vec<(u64, Total)>,
+    /// Each step with its duration.
+    pub steps: Vec<(StepId, Total)>,
     pub basis: Basis,
     pub times: Times,
     /// By index in [`Partial::operators`].
@@ -41,13 +42,12 @@ pub struct Process {
 pub struct Partial {
     operators: Numbered<OperatorKey, Role>,
     processes: Vec<Process>,
-    has_subgroups: bool,
-    world_size: Option<u64>,
+    job: Job,
 }
 
 fn device_times(collector: &mut Collector) -> Times {
-    let classes: Vec<Class> =
-        collector.trace.catalog.names.iter().map(|name| Class::of(&name.name)).collect();
+    let names = (0..collector.trace.catalog.names.len() as u32).map(NameId);
+    let classes: Vec<Class> = names.map(|name| Class::in_trace(collector.trace, name)).collect();
     collector.work.sort_by_key(|work| work.start);
     let mut usage = Usage::new(span_of(&collector.work));
     for work in &collector.work {
@@ -66,11 +66,7 @@ impl Partial {
             true => (Basis::Host, host::times(&collector, window)?),
             false => (Basis::Device, device_times(&mut collector)),
         };
-        let mut partial = Self {
-            has_subgroups: collectives::has_subgroups(&trace.metadata),
-            world_size: collectives::world_size(&trace.metadata),
-            ..Self::default()
-        };
+        let mut partial = Self { job: Job::of(&trace.metadata), ..Self::default() };
         let operators = partial.number_operators(&collector);
 
         // A window would shorten durations, and leave each rank with different calls to count.
@@ -80,7 +76,7 @@ impl Partial {
         }
         let collectives = collectives::of(&mut collector, &window.on_axis(trace.origin), &mut health);
         let steps =
-            trace.steps_in(window).into_iter().map(|step| (step.number, length(&(step.start..step.end))));
+            trace.steps_in(window).into_iter().map(|step| (step.id(), length(&(step.start..step.end))));
         partial.processes.push(Process {
             rank: trace.rank,
             path: health.processes.first().map_or(&trace.label, |process| &process.path).clone(),
@@ -110,9 +106,17 @@ impl Partial {
         .collect()
     }
 
-    /// Whether a trace is of a job that has process groups of only some of its ranks.
+    /// Whether the job has several process groups, or may have, which only its arguments can tell apart.
     pub fn has_subgroups(&self) -> bool {
-        self.has_subgroups
+        let mut series = self.processes.iter().flat_map(|process| process.collectives.keys());
+        let highest_rank = self.processes.iter().filter_map(|process| process.rank).max();
+        let may_have_subgroups = highest_rank.is_none_or(|highest| !self.job.is_one_group(highest));
+        series.any(|key| {
+            key.group == Group::Unnamed
+                && (self.job.has_subgroups
+                    || self.job.group_count > 1
+                    || may_have_subgroups && key.name.starts_with("gloo:"))
+        })
     }
 
     /// Adds the traces of `other`, which come after these.
@@ -126,15 +130,15 @@ impl Partial {
             process.operators.iter_mut().for_each(|(number, _)| *number = renumbered[*number as usize]);
             self.processes.push(process);
         }
-        self.has_subgroups |= other.has_subgroups;
-        self.world_size = self.world_size.max(other.world_size);
+        self.job.merge(other.job);
     }
 
     /// The result.
     pub fn finish(self, mut health: Health) -> Ranks {
-        let members = roster::members(self.processes, self.world_size, &mut health);
-        let matched = matching::match_all(&members, &mut health);
+        let members = roster::members(self.processes, self.job.world_size, &mut health);
+        let matched = matching::match_all(&members, &self.job, &mut health);
         let straggler = matched.straggler();
+        let peers = straggler.map(|index| matched.peers(index)).unwrap_or_default();
         let mut ranks = Ranks {
             schema: SCHEMA,
             straggler_rank: straggler.map(|index| members[index].rank),
@@ -145,8 +149,11 @@ impl Partial {
             findings: Vec::new(),
             health,
         };
-        let excesses = straggler.map(|index| operators::excesses(&self.operators, &members, index));
-        ranks.findings = findings::of(&ranks, &excesses.unwrap_or_default());
+        let excesses = straggler.map(|index| operators::excesses(&self.operators, &members, index, &peers));
+        ranks.findings = findings::of(&ranks, &excesses.unwrap_or_default(), peers.len());
+        if straggler.is_some() && matched.has_guessed_groups {
+            ranks.findings.push(findings::GUESSED_GROUPS.into());
+        }
         ranks
     }
 }

@@ -55,7 +55,7 @@ pub struct Rank {
     pub paths: Vec<String>,
     /// How many steps it made.
     pub step_count: u64,
-    /// Their mean duration.
+    /// Their mean duration, without those of start-up.
     pub mean_step_s: Option<f64>,
     /// What the next four figures are measured on.
     pub basis: Basis,
@@ -80,7 +80,7 @@ pub struct Rank {
 pub struct Collective {
     /// The kernel's short name, or the range's name.
     pub name: String,
-    /// The process group, if the trace names it and it is not the whole job.
+    /// The process group, if the trace names it and it is not the job's default one.
     pub group: Option<String>,
     /// How many ranks took part.
     pub rank_count: usize,

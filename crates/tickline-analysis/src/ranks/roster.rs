@@ -6,18 +6,18 @@ use super::collect::Sums;
 use super::collectives::{Call, SeriesKey};
 use super::matching::Waits;
 use super::partial::Process;
-use super::{Basis, Rank};
+use super::{Basis, Rank, steps};
 use crate::gpu::usage::Times;
 use crate::health::Health;
-use crate::model::Total;
+use crate::model::{StepId, Total};
 use crate::seconds;
 
 /// A rank, with the figures of all its processes.
 pub struct Member {
     pub rank: u32,
     paths: Vec<String>,
-    /// By number, the longest that any of its processes took.
-    steps: BTreeMap<u64, Total>,
+    step_count: u64,
+    mean_step_s: Option<f64>,
     basis: Basis,
     times: Times,
     /// Each operator once, in the order of their numbers.
@@ -36,13 +36,7 @@ pub fn members(mut processes: Vec<Process>, world_size: Option<u64>, health: &mu
             health.note_counted(1, "processes or files that have no rank were left out");
             continue;
         };
-        let known = by_rank.entry(rank).or_default();
-        match known.iter().find(|known| is_copy(known, &process)) {
-            Some(first) => {
-                health.note(format!("{} is a duplicate of {} and was left out", process.path, first.path))
-            }
-            None => known.push(process),
-        }
+        by_rank.entry(rank).or_default().push(process);
     }
     if let Some(&highest) = by_rank.keys().skip(1).next_back() {
         let missing = world_size.unwrap_or(0).max(u64::from(highest) + 1) - by_rank.len() as u64;
@@ -65,10 +59,6 @@ fn number_in_order(processes: &mut [Process], health: &mut Health) {
         process.rank = Some(rank);
         health.note("no trace names its rank, so they were numbered in the order given");
     }
-}
-
-fn is_copy(a: &Process, b: &Process) -> bool {
-    !a.operators.is_empty() && (a.origin, a.times, &a.operators) == (b.origin, b.times, &b.operators)
 }
 
 /// The processes whose time is the rank's. Its other processes, such as data loaders, run beside them.
@@ -101,11 +91,11 @@ impl Member {
         let (basis, mut times) = (leaders[0].basis, Times::default());
         leaders.iter().for_each(|leader| times += leader.times);
 
-        let (mut steps, mut operators) = (BTreeMap::new(), BTreeMap::<u32, Sums>::new());
+        let (mut steps, mut operators) = (BTreeMap::<StepId, Total>::new(), BTreeMap::<u32, Sums>::new());
         let mut collectives = BTreeMap::<SeriesKey, Vec<Call>>::new();
         for process in processes {
-            for (number, duration) in process.steps {
-                let longest = steps.entry(number).or_default();
+            for (step, duration) in process.steps {
+                let longest = steps.entry(step).or_default();
                 *longest = duration.max(*longest);
             }
             process
@@ -117,16 +107,29 @@ impl Member {
                 .into_iter()
                 .for_each(|(key, calls)| collectives.entry(key).or_default().extend(calls));
         }
-        Self { rank, paths, steps, basis, times, operators: operators.into_iter().collect(), collectives }
+        let durations: Vec<Total> = steps.values().copied().collect();
+        let first = steps.keys().next();
+        let mean_step_s =
+            first.and_then(|first| steps::mean_after_start_up_s(&durations, first.number, health));
+        Self {
+            rank,
+            paths,
+            step_count: durations.len() as u64,
+            mean_step_s,
+            basis,
+            times,
+            operators: operators.into_iter().collect(),
+            collectives,
+        }
     }
 
     pub fn row(&self, waits: &Waits) -> Rank {
-        let (time, steps) = (self.times.breakdown(), self.steps.len() as u64);
+        let time = self.times.breakdown();
         Rank {
             rank: self.rank,
             paths: self.paths.clone(),
-            step_count: steps,
-            mean_step_s: (steps > 0).then(|| seconds(self.steps.values().sum::<Total>()) / steps as f64),
+            step_count: self.step_count,
+            mean_step_s: self.mean_step_s,
             basis: self.basis,
             span_s: time.span_s,
             compute_s: time.compute_s,
