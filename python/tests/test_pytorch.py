@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 TRAIN = str(Path(__file__).with_name("programs") / "train.py")
+TRACERS = str(Path(__file__).with_name("programs") / "tracers.py")
 
 
 @pytest.fixture
@@ -19,6 +20,13 @@ def record(scratch, torch_python):
     return lambda *words, flags=(), status=0: scratch.run(
         *start, *flags, "--", *without_package, *words, status=status
     )
+
+
+def paths(summary):
+    found = [[]]
+    for row in summary["tree"]:
+        found.append([*found[-1][: row["depth"]], row["name"]])
+    return found
 
 
 def steps(summary):
@@ -36,10 +44,48 @@ def test_counts_equal_those_of_torch_profilers_trace_of_the_same_run(scratch, re
     assert summary["health"]["complete"] and summary["health"]["notes"] == []
 
 
-def test_health_says_what_the_overhead_leaves_out_once_that_matters(scratch, record):
-    record("-c", "import torch\nx = torch.ones(1)\nfor _ in range(250_000): x.mul_(x)")
-    (note,) = scratch.summary()["health"]["notes"]
-    assert "overhead leaves out PyTorch's work" in note
+@pytest.mark.parametrize("prices", [(10**9, 0, 0), (0, 10**9, 0), (0, 0, 10**9)])
+def test_the_overhead_includes_pytorchs_price_for_an_operator_a_tensor_and_a_list(scratch, record, prices):
+    program = f"""
+        import os, torch, _tickline_pytorch
+
+        # In place of the measured prices, which are far smaller.
+        _tickline_pytorch.library.Library(os.environ["TICKLINE_LIBRARY"]).set_prices{prices}
+        x = torch.ones(1)
+        for _ in range(2000):
+            x.view(1, 1)
+    """
+    record(scratch.write("priced.py", program), flags=[] if prices[0] else ["--shapes"])
+    health = scratch.summary()["health"]
+    assert 1900 < health["overhead_s"] < 2010 and health["notes"] == []
+
+
+def test_the_prices_are_what_a_callback_adds_and_the_program_sees_none_of_the_timing(scratch, torch_python):
+    program = """
+        import torch, tickline
+        from torch.utils._python_dispatch import TorchDispatchMode
+        from tickline._pytorch import cost
+
+        class Scripted:
+            extra_ns, now_ns = 0, 0
+            def rehearse(self, shapes): self.extra_ns = (160 if shapes else 100) * cost.CALLS
+            def detach(self): self.extra_ns = 0
+            def set_prices(self, *prices): print(prices)
+            def clock(self):
+                self.now_ns += 5000 + self.extra_ns
+                return self.now_ns
+
+        class Printing(TorchDispatchMode):
+            def __torch_dispatch__(self, function, *_): print(function)
+
+        with Printing(), tickline.record("run", shapes=True):
+            pass
+        library = Scripted()
+        cost.perf_counter_ns = library.clock
+        cost.measure(library, shapes=True)
+    """
+    assert scratch.python(program, python=torch_python).stdout == "(100, 30, 30)\n"
+    assert scratch.counts() == {} and scratch.summary()["health"]["notes"] == []
 
 
 def test_shapes_and_modules_are_recorded_when_asked_for(scratch, record):
@@ -52,16 +98,76 @@ def test_shapes_and_modules_are_recorded_when_asked_for(scratch, record):
     assert set(modules.values()) == {4}
 
 
-def test_a_tensor_that_has_no_shape_harms_nothing(scratch, record):
+def test_every_kind_of_tensor_has_its_true_shape_or_none(scratch, record):
     program = """
         import torch
+        from torch._subclasses import FakeTensorMode
+        from torch.fx.experimental.proxy_tensor import make_fx
+
         nested = torch.nested.nested_tensor([torch.ones(2), torch.ones(3)])
-        print([torch.relu(nested).unbind()[1].sum().item() for _ in range(5)])
+        torch.relu(nested), torch.relu(torch.ones(4))
+        make_fx(lambda x: x.sin(), tracing_mode="symbolic")(torch.ones(9))
+        torch.ones(5).sin()
+        for rank in range(9):
+            torch.ones([2] * rank).cos()
+        torch.ones(3, 4).to_sparse().coalesce()
+        torch.nn.functional.layer_norm(torch.ones(2, 3), [3])
+        with FakeTensorMode():
+            torch.ones(6, 7).tan()
     """
-    assert record(scratch.write("nested.py", program), flags=["--shapes"]).stdout == f"{[3.0] * 5}\n"
-    summary = scratch.summary()
-    assert summary["rows"]["aten::unbind"]["count"] == 5 and summary["health"]["unmatched_ends"] == 0
-    assert "no shapes for nested" in str(summary["health"]["notes"])
+    record(scratch.write("kinds.py", program), flags=["--shapes"])
+    summary = scratch.summary("--by", "shape")
+
+    def shapes(name):
+        return {row["shape"] for row in summary["ops"] if row["name"] == f"aten::{name}"}
+
+    assert shapes("relu") >= {"[[]]", "[[4]]"} and shapes("sin") == {"[[]]", "[[5]]"}
+    assert shapes("cos") == {str([[2] * rank]) for rank in range(9)}
+    assert (shapes("coalesce"), shapes("tan")) == ({"[[3, 4]]"}, {"[[6, 7]]"})
+    assert shapes("layer_norm") == {"[[2, 3], [], [], [], [], []]"}
+    (note,) = summary["health"]["notes"]
+    assert "symbolic or nested" in note
+
+
+def test_a_range_that_ends_on_another_thread_counts_once_and_holds_nothing(scratch, record):
+    program = """
+        import threading, time, torch
+        from torch.profiler import record_function
+
+        @torch.jit.script
+        def branch(x):
+            return torch.mm(x, x)
+
+        @torch.jit.script
+        def gather(x):
+            return torch.jit._wait(torch.jit._fork(branch, x))
+
+        def elsewhere(work, *arguments):
+            thread = threading.Thread(target=work, args=arguments)
+            thread.start(), thread.join()
+
+        x = torch.ones(400, 400)
+        for _ in range(3):
+            gather(x)
+            left = record_function("left").__enter__()
+            time.sleep(0.02)
+            elsewhere(left.__exit__, None, None, None)
+            elsewhere((orphan := record_function("orphan")).__enter__)
+            orphan.__exit__(None, None, None)
+            with record_function("awaited") as awaited:
+                awaited._call_end_callbacks_on_future(future := torch.futures.Future())
+            elsewhere(future.set_result, 1)
+        with record_function("after"):
+            x.neg()
+    """
+    record(scratch.write("threads.py", program))
+    summary, counts = scratch.summary("--tree"), Counter()
+    for row in summary["ops"]:
+        counts[row["name"]] += row["count"]
+    assert [counts[name] for name in ["gather", "left", "orphan", "awaited"]] == [3] * 4
+    assert summary["rows"]["left"]["async"] and summary["rows"]["left"]["min_s"] >= 0.02
+    assert summary["health"]["open_ranges"] == summary["health"]["unmatched_ends"] == 0
+    assert ["after", "aten::neg"] in paths(summary)
 
 
 @pytest.mark.parametrize("workers", ["fork", "spawn"])
@@ -97,6 +203,37 @@ def test_two_ranks_on_gloo_show_the_straggler(scratch, record):
     record(*launch, TRAIN, "--steps", "12", "--straggler", "1")
     result = scratch.json("ranks", "run")
     assert [row["rank"] for row in result["ranks"]] == [0, 1] and result["straggler_rank"] == 1
+    assert {row["group"] for row in result["collectives"]} == {None}
+
+
+def test_collectives_are_matched_in_their_groups_whenever_those_were_made(scratch, torch_python):
+    program = """
+        import os, time, torch, torch.distributed as dist, tickline
+
+        children = []
+        while len(children) < 3 and (child := os.fork()):
+            children.append(child)
+        rank = len(children)
+        os.environ["RANK"] = str(rank)
+        dist.init_process_group("gloo", init_method=f"file://{os.getcwd()}/store", rank=rank, world_size=4)
+        row = [dist.new_group(ranks) for ranks in ([0, 1], [2, 3])][rank // 2]
+        with tickline.record(f"rank{rank}"):
+            column = [dist.new_group(ranks) for ranks in ([0, 2], [1, 3])][rank % 2]
+            for group, calls in [(None, 2), (row, 3), (column, 4)]:
+                for _ in range(calls):
+                    dist.all_reduce(torch.ones(1), group=group)
+        dist.destroy_process_group()
+        assert rank < 3 or all(os.waitpid(child, 0)[1] == 0 for child in children)
+    """
+    scratch.python(program, python=torch_python, GLOO_SOCKET_IFNAME="lo")
+    result = scratch.json("ranks", *(f"rank{rank}" for rank in range(4)))
+    assert {row["group"]: (row["rank_count"], row["count"]) for row in result["collectives"]} == {
+        None: (4, 2),
+        "1 [0, 1]": (2, 3),
+        "2 [2, 3]": (2, 3),
+        "3 [0, 2]": (2, 4),
+        "4 [1, 3]": (2, 4),
+    }
 
 
 def test_a_programs_own_recording_has_all_threads_and_leaves_nothing_behind(scratch, torch_python):
@@ -115,13 +252,15 @@ def test_a_programs_own_recording_has_all_threads_and_leaves_nothing_behind(scra
                 thread = threading.Thread(target=lambda: model(torch.ones(2)).sum().backward())
                 thread.start(), thread.join()
                 [optimizer.step() for optimizer in optimizers]
-        assert not torch.nn.modules.module._global_forward_hooks
+        with tickline.record("last"):
+            model(torch.ones(2))
     """
     scratch.python(program, python=torch_python)
     assert {"aten::sin", "aten::cos"} & set(scratch.counts(folder="first")) == {"aten::sin"}
     summary = scratch.summary()
     assert steps(summary) == [1, 2, 4, 5]
     assert summary["rows"]["Linear"]["count"] == summary["rows"]["SumBackward0"]["count"] == 4
+    assert "Linear" not in scratch.counts(folder="last")
 
 
 def test_each_round_of_a_loop_is_one_step_however_its_optimizer_is_made(scratch, torch_python):
@@ -174,6 +313,40 @@ def test_modules_that_hide_themselves_or_have_no_hash_are_named_like_others(scra
     assert modules == {"Wrapper", "Wrapper.0", "Wrapper.0.0", "RecursiveScriptModule"}
 
 
+def test_a_modules_range_ends_however_its_call_does_and_its_name_goes_with_it(scratch, record):
+    program = """
+        import contextlib, weakref, torch
+
+        class Interrupted(torch.nn.Module):
+            def __call__(self, error):
+                return super().__call__(error)
+
+            def forward(self, error):
+                raise error
+
+        model = torch.nn.Sequential(Interrupted())
+        for error in (KeyboardInterrupt, SystemExit, ValueError):
+            with contextlib.suppress(error):
+                model(error)
+        # These take each other's addresses.
+        for kind in [torch.nn.ReLU, torch.nn.Tanh] * 20:
+            module = kind()
+            module(torch.ones(1))
+            reference = weakref.ref(module)
+            del module
+            assert reference() is None
+        exported = torch.nn.Sequential(torch.nn.GELU())
+        torch.export.export(exported, (torch.ones(2),))
+        with torch.profiler.record_function("after the export"):
+            exported(torch.ones(2))
+    """
+    record(scratch.write("interrupted.py", program), flags=["--modules"])
+    summary = scratch.summary("--tree")
+    assert [summary["rows"][name]["count"] for name in ["ReLU", "Tanh", "Sequential.0"]] == [20, 20, 4]
+    assert ["after the export", "Sequential", "Sequential.0"] in paths(summary)
+    assert summary["health"]["open_ranges"] == 0
+
+
 def test_compiled_code_stays_one_graph(scratch, record):
     program = """
         import torch
@@ -188,37 +361,55 @@ def test_compiled_code_stays_one_graph(scratch, record):
     assert steps(scratch.summary()) == [0, 1, 2]
 
 
-def test_an_unknown_version_takes_the_public_route_and_says_what_it_misses(scratch, torch_python):
-    program = """
-        import torch, tickline
-        from tickline._pytorch.operators import is_checked
+def test_the_program_does_not_notice_shapes_and_modules(scratch, record, torch_python):
+    scratch.environment["TORCH_LOGS_FORMAT"] = "%(message)s"
+    plain = scratch.run(torch_python, TRACERS, PYTHONPATH="", status=3)
+    recorded = record(TRACERS, flags=["--quiet", "--shapes", "--modules"], status=3)
+    assert (recorded.stdout, recorded.stderr) == (plain.stdout, plain.stderr)
+    assert "dynamic_shapes: 1 " in plain.stdout
+    counts = scratch.counts()
+    assert counts["aten::_transformer_encoder_layer_fwd"] == 1 and counts["Block.linear"] > 0
 
-        assert all(map(is_checked, ["2.7.0", "2.11.0+cu130", "2.16.0a0+git1234", "2.13.1.post3"]))
-        assert not any(map(is_checked, ["2.6.0", "2.7.0.dev20250101", "2.17.0", "2.160.0", "3.11.0", "?"]))
+
+def test_an_unlisted_release_is_recorded_as_far_as_its_headers_agree(scratch, torch_python):
+    program = """
+        import re, torch, tickline
+        from tickline._pytorch import headers
+
+        assert all(map(headers.is_checked, ["2.7.0", "2.11.0+cu130", "2.13.1.post3"]))
+        assert not any(map(headers.is_checked, ["2.6.0", "2.16.0a0+git1234", "2.160.0", "3.11.0", "?"]))
 
         torch.__version__ = "9.0.0"
-        x = torch.ones(2, 2)
-        with tickline.record("run"), torch.profiler.profile() as profile:
-            assert (torch.mm(x, x) + x).shape == x.shape
-            torch.compile(lambda x: x.sin(), backend="eager", fullgraph=True)(x)
-        assert "aten::mm" in {event.name for event in profile.events()}
-        assert not torch.overrides.has_torch_function((x,))
+        installed, x = headers._read, torch.ones(2)
+        changes = {
+            "same": ("^", ""),
+            "comment": ("StartCallback start_;", "StartCallback /* first */\\n start_; // }"),
+            "method": ("bool needsIds", "int more() const { return 1; } bool needsIds"),
+            "scope": ("NUM_SCOPES,", "ANOTHER, NUM_SCOPES,"),
+            "field": ("bool needsIds", "int more_; bool needsIds"),
+            "virtual": ("bool needsIds", "virtual bool needsIds"),
+            "copy": ("bool needsIds", "RecordFunctionCallback(RecordFunctionCallback&) {} bool needsIds"),
+            "result": ("const char. name", "std::string_view name"),
+            "tag": ("_.None.", "_(None) _(Another)"),
+            "absent": None,
+        }
+        for name, change in changes.items():
+            headers._read = lambda header: change and re.sub(*change, installed(header))
+            with tickline.record(name, shapes=True):
+                assert not torch.overrides.has_torch_function((x,))
+                x.sin()
     """
     scratch.python(program, python=torch_python)
-    summary = scratch.summary()
-    assert summary["rows"]["aten::mm"]["count"] == 1 and "aten::resolve_conj" not in summary["rows"]
-    assert "PyTorch 9.0.0" in str(summary["health"]["notes"])
 
+    def outcome(name):
+        summary = scratch.summary("--by", "shape", folder=name)
+        rows = [(row["name"], row.get("shape")) for row in summary["ops"]]
+        return rows, summary["health"]["complete"], " ".join(summary["health"]["notes"])
 
-def test_a_version_from_before_the_public_is_compiling_takes_the_public_route(scratch, torch_python):
-    program = """
-        import torch, tickline
-
-        torch.__version__ = "2.2.0"
-        del torch.compiler.is_compiling
-        torch._utils.is_compiling = lambda: False
-        with tickline.record("run"):
-            torch.ones(1).sin()
-    """
-    scratch.python(program, python=torch_python)
-    assert scratch.counts() == {"aten::ones": 1, "aten::sin": 1}
+    for name in ["same", "comment", "method"]:
+        assert outcome(name) == ([("aten::sin", "[[2]]")], True, ""), name
+    for name in ["scope", "field", "virtual", "copy", "result", "absent"]:
+        rows, complete, notes = outcome(name)
+        assert not rows and not complete and "of PyTorch 9.0.0 were not recorded" in notes, name
+    rows, complete, notes = outcome("tag")
+    assert rows == [("aten::sin", None)] and not complete and "the shapes of PyTorch 9.0.0" in notes

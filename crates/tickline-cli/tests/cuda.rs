@@ -320,7 +320,8 @@ fn a_script_with_torch_profiler_is_told_who_gets_the_kernels() {
     let script = "import ctypes, torch
 ctypes.CDLL('libcuda.so.1').cuInit(0)
 torch.cuda.is_available = lambda: True
-torch.autograd.profiler.profile(use_device='cuda')";
+torch.autograd.profiler._prepare_profiler = lambda *_, **__: None
+torch.autograd.profiler.profile(use_device='cuda')._prepare_trace()";
     let mut record = fake.scratch.tickline(&["record", "-q", "-o", "run"]);
     let said = stderr(&succeed(record.arg(torch).args(["-c", script]).env("LD_LIBRARY_PATH", &fake.folder)));
     let warning = "torch.profiler, which gets no CUDA events";

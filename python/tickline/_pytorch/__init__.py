@@ -75,11 +75,11 @@ class Watch:
             print(f"tickline: PyTorch is not recorded: {error}", file=sys.stderr)
             return
         library.sample_resident_memory()
-        parts = {"operators": {"shapes": self._shapes}, "steps": {}, "profiler": {}}
+        parts = {"operators": {"shapes": self._shapes}, "groups": {}, "steps": {}, "profiler": {}}
         if self._modules:
             parts["modules"] = {}
         for part, options in parts.items():
             try:
                 self._undo.append(import_module(f".{part}", __name__).attach(library, **options))
             except Exception as error:  # noqa: BLE001
-                library.note(f"PyTorch's {part} were not recorded: {error!r}")
+                library.lose(f"PyTorch's {part} were not recorded: {error!r}")

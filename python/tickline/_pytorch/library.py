@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ctypes
-from ctypes import c_bool, c_char_p, c_uint32, c_uint64, c_void_p
+from ctypes import c_bool, c_char_p, c_size_t, c_uint32, c_uint64, c_void_p, py_object
 from typing import Any
 
 
@@ -15,19 +15,25 @@ class Library:
         def function(name: str, result: Any, *arguments: Any) -> Any:
             return ctypes.PYFUNCTYPE(result, *arguments)((f"tickline_{name}", library))
 
-        self.begin = function("begin", c_uint64, c_uint32)
-        self.end = function("end", None, c_uint64)
-        self.attach = function("private_attach_to_pytorch", c_bool, c_bool)
+        self.find = function("private_find_pytorch", c_bool)
+        self.find_shapes = function("private_find_pytorch_shapes", c_bool, c_size_t, c_size_t)
+        self.rehearse = function("private_rehearse_with_pytorch", None, c_bool)
+        self.set_prices = function("private_set_pytorch_prices", None, c_uint32, c_uint32, c_uint32)
+        self.attach = function("private_attach_to_pytorch", None, c_bool)
         self.detach = function("private_detach_from_pytorch", None)
+        self.hook_modules = function("private_hook_modules", c_void_p, c_void_p, py_object, py_object)
+        self.set_group = function(
+            "private_set_process_group", None, c_uint32, c_char_p, c_char_p, c_uint64, c_uint64
+        )
         self.optimizer_stepped = function("private_optimizer_stepped", None)
         self.profiler_wants_cuda = function("private_torch_profiler_wants_cuda", None)
         self.sample_resident_memory = function("private_sample_resident_memory", None)
-        self._domain = function("domain_named", c_void_p, c_char_p)
-        self._site = function("site_named", c_uint32, c_void_p, c_char_p)
         self._note = function("private_note", None, c_char_p)
+        self._lose = function("private_lose", None, c_char_p)
 
-    def site(self, domain: str, name: str) -> int:
-        return int(self._site(self._domain(domain.encode()), name.encode(errors="replace")))
+    def lose(self, text: str) -> None:
+        """As `note`, for something that makes the recording incomplete."""
+        self._lose(text.encode(errors="replace"))
 
     def note(self, text: str) -> None:
         self._note(text.encode(errors="replace"))

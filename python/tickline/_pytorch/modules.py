@@ -1,82 +1,48 @@
-"""A range for each call of an `nn.Module`, named by its path in the model."""
+"""A range for each call of an `nn.Module`.
+
+PyTorch's tracers see a hook or a wrapper, and then fail, warn or compile something else. So the function
+behind `Module.__call__` stays the object that it is, and only the pointer by which CPython enters it changes.
+"""
 
 from __future__ import annotations
 
-import threading
-import weakref
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+import ctypes
+import sys
+from collections.abc import Callable
+from types import FunctionType
 
-from torch.nn import Module
-from torch.nn.modules.module import register_module_forward_hook, register_module_forward_pre_hook
+import torch
 
 from .library import Library
-from .operators import is_compiling
+
+WORD = ctypes.sizeof(ctypes.c_void_p)
 
 
-class Place(NamedTuple):
-    path: str
-    site: int
-    # Takes the place out of the table when the module goes.
-    module: weakref.ref[Module]
+def _entry(function: FunctionType) -> ctypes.c_void_p:
+    """The function's `vectorcall`, where the `tp_vectorcall_offset` of its class says that it is."""
+    # Between the header and that field are ob_size, tp_name, tp_basicsize, tp_itemsize and tp_dealloc.
+    offset = ctypes.c_ssize_t.from_address(id(FunctionType) + object.__basicsize__ + 5 * WORD).value
+    if type(function) is not FunctionType or not 0 < offset <= FunctionType.__basicsize__ - WORD:
+        raise TypeError("modules are not called through a plain function of CPython")
+    return ctypes.c_void_p.from_address(id(function) + offset)
 
 
-class Calls(threading.local):
-    def __init__(self) -> None:
-        self.open: list[tuple[Place, int]] = []
-
-
-def _tree(module: Module, path: str, seen: set[int]) -> Iterator[tuple[str, Module]]:
-    """As `named_modules`, which wrappers override to hide themselves, and which hashes each module."""
-    seen.add(id(module))
-    yield path, module
-    for name, child in module._modules.items():
-        if child is not None and id(child) not in seen:
-            yield from _tree(child, f"{path}.{name}", seen)
-
-
-class ModuleRanges:
-    def __init__(self, library: Library) -> None:
-        self._library = library
-        # By id, because a module need not be hashable.
-        self._places: dict[int, Place] = {}
-        self._calls = Calls()
-
-    def begin(self, module: Module, *_: object) -> None:
-        if not is_compiling():
-            place = self._places.get(id(module)) or self._name_tree(module)
-            self._calls.open.append((place, self._library.begin(place.site)))
-
-    def end(self, module: Module, *_: object) -> None:
-        if is_compiling():
-            return
-        calls = self._calls.open
-        # PyTorch calls no hook for the modules that a KeyboardInterrupt leaves, so several may end here.
-        for depth in reversed(range(len(calls))):
-            if calls[depth][0].module() is module:
-                while len(calls) > depth:
-                    self._library.end(calls.pop()[1])
-                return
-
-    def _name_tree(self, root: Module) -> Place:
-        """Names a module that no model has shown to be its own, and all that is in it."""
-        calls, name = self._calls.open, type(root).__name__
-        for path, module in _tree(root, f"{calls[-1][0].path}.{name}" if calls else name, set()):
-            # One that is made on the fly, such as a slice of a Sequential, does not rename those in it.
-            if not calls or id(module) not in self._places:
-                self._place(module, path)
-        return self._places[id(root)]
-
-    def _place(self, module: Module, path: str) -> None:
-        key, places = id(module), self._places
-        reference = weakref.ref(module, lambda _: places.pop(key, None))
-        places[key] = Place(path, self._library.site("module", path), reference)
+def _set_entry(function: FunctionType, entry: int | None) -> None:
+    if sys.version_info >= (3, 12):
+        # This also undoes the calls that the interpreter has specialized.
+        ctypes.pythonapi["PyFunction_SetVectorcall"](ctypes.py_object(function), ctypes.c_void_p(entry))
+    else:
+        _entry(function).value = entry
 
 
 def attach(library: Library) -> Callable[[], object]:
-    ranges = ModuleRanges(library)
-    hooks = [
-        register_module_forward_hook(ranges.end, always_call=True),
-        register_module_forward_pre_hook(ranges.begin),
-    ]
-    return lambda: [hook.remove() for hook in hooks]
+    module = torch.nn.Module
+    # Python 3.11 does not use the pointer for a plain `super().__call__(x)`, but does for the inner function.
+    # Later ones always do, and there the inner one would use up more of their limit on recursion through C.
+    function = module._wrapped_call_impl if sys.version_info >= (3, 12) else module._call_impl
+    original = _entry(function).value
+    ours = library.hook_modules(original, module, torch.compiler)
+    if not ours:
+        raise RuntimeError("the interpreter lacks a function of CPython's stable ABI")
+    _set_entry(function, ours)
+    return lambda: _set_entry(function, original)

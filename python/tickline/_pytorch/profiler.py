@@ -12,13 +12,14 @@ from .library import Library
 
 
 def attach(library: Library) -> Callable[[], object]:
-    original = profile.__init__
+    # A wrapper around the constructor would be named as the source of its warnings.
+    original = profile._prepare_trace
 
     @functools.wraps(original)
-    def watched(self: object, *args: Any, **kwargs: Any) -> None:
-        original(self, *args, **kwargs)
+    def watched(self: object, *args: Any, **kwargs: Any) -> Any:
         if getattr(self, "use_device", None) == "cuda":
             library.profiler_wants_cuda()
+        return original(self, *args, **kwargs)
 
-    profile.__init__ = watched
-    return lambda: setattr(profile, "__init__", original)
+    profile._prepare_trace = watched
+    return lambda: setattr(profile, "_prepare_trace", original)

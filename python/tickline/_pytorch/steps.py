@@ -7,10 +7,15 @@ import weakref
 from collections.abc import Callable
 from types import FrameType
 
+import torch
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from .library import Library
-from .operators import is_compiling
+
+# Before PyTorch 2.3 it is private.
+is_compiling: Callable[[], bool] = getattr(getattr(torch, "compiler", None), "is_compiling", None) or getattr(
+    torch._utils, "is_compiling", lambda: False
+)
 
 
 class Rounds:

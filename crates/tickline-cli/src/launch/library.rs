@@ -17,14 +17,18 @@ macro_rules! python_files {
 }
 
 /// They lie beside the library as they do in the Python package.
-const PYTHON_FILES: [(&str, &[u8]); 7] = python_files!(
+const PYTHON_FILES: [(&str, &[u8]); 11] = python_files!(
     "_startup/sitecustomize.py",
     "_pytorch/__init__.py",
+    "_pytorch/cost.py",
+    "_pytorch/groups.py",
+    "_pytorch/headers.py",
     "_pytorch/library.py",
     "_pytorch/modules.py",
     "_pytorch/operators.py",
     "_pytorch/profiler.py",
-    "_pytorch/steps.py"
+    "_pytorch/steps.py",
+    "_pytorch/tensors.py"
 );
 
 pub struct Library {

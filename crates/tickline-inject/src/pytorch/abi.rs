@@ -1,15 +1,17 @@
-//! What we use of `libtorch_cpu.so`, as `ATen/record_function.h` declares it on x86-64.
+//! What we use of `libtorch_cpu.so` on x86-64. `_pytorch/headers.py` has the declarations that this follows.
 
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, c_char, c_void};
 
-/// `at::RecordFunction`, which is only ever passed back.
+use super::contexts::Context;
+
+/// `at::RecordFunction`.
 pub type Operator = *const c_void;
 
-/// It returns a `unique_ptr`, which is a hidden first argument. A C++ exception may pass through it.
-pub type Start = unsafe extern "C-unwind" fn(context: *mut *const c_void, Operator) -> *mut *const c_void;
-pub type End = unsafe extern "C" fn(Operator, context: *const c_void);
+/// It returns a `unique_ptr`, which is a hidden first argument.
+pub type Start = unsafe extern "C" fn(result: *mut Option<Context>, Operator) -> *mut Option<Context>;
+pub type End = unsafe extern "C" fn(Operator, Option<Context>);
 
 pub const SCOPES: usize = 10;
 /// The scope of `record_function`.
@@ -27,44 +29,52 @@ pub struct Callback {
     pub needs_ids: bool,
 }
 
-/// `std::vector`.
+/// The virtual functions of an `at::ObserverContext`: its destructor, without and with `delete`.
+pub type Destructors = [extern "C" fn(*const c_void); 2];
+
+/// `c10::IValue`.
 #[repr(C)]
-pub struct Vector<T> {
-    pub begin: *mut T,
-    end: *mut T,
-    capacity: *mut T,
+pub struct Input {
+    payload: usize,
+    pub tag: u32,
 }
 
-impl<T> Vector<T> {
-    pub fn as_slice(&self) -> &[T] {
-        if self.begin.is_null() {
-            return &[];
-        }
-        // SAFETY: only C++ makes these, with its elements from `begin` up to `end`.
-        unsafe { std::slice::from_raw_parts(self.begin, self.end.offset_from_unsigned(self.begin)) }
+impl Input {
+    /// The address of its `c10::TensorImpl`, if it is a tensor.
+    pub fn tensor(&self) -> Option<usize> {
+        (self.tag == 1).then_some(self.payload)
     }
 }
 
 pub struct Torch {
     pub add_callback: unsafe extern "C" fn(Callback) -> u64,
+    pub add_thread_callback: unsafe extern "C" fn(Callback) -> u64,
     pub remove_callback: unsafe extern "C" fn(u64),
     pub name: unsafe extern "C" fn(Operator) -> *const c_char,
     pub is_async: unsafe extern "C" fn(Operator) -> bool,
-    /// It throws for a tensor that has no plain sizes.
-    pub input_sizes: unsafe extern "C-unwind" fn(Operator, flatten_lists: bool) -> Vector<Vector<i64>>,
-    pub delete: unsafe extern "C" fn(*mut c_void),
+    count_inputs: Option<unsafe extern "C" fn(Operator) -> usize>,
+    /// The `c10::TensorImpl` of every tensor that is left out.
+    pub undefined_tensor: usize,
+}
+
+/// The symbol called `name` in `library`, which may be `RTLD_DEFAULT`.
+///
+/// # Safety
+/// `F` is a pointer of the symbol's true type, and the library is never closed.
+pub unsafe fn symbol<F: Copy>(library: *mut c_void, name: &CStr) -> Option<F> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let address = libc::dlsym(library, name.as_ptr());
+        (!address.is_null()).then(|| std::mem::transmute_copy(&address))
+    }
 }
 
 impl Torch {
     /// The PyTorch that the process has loaded.
     ///
     /// # Safety
-    /// Its version is one whose header was compared with this file.
+    /// Its declarations agree with this file.
     pub unsafe fn find() -> Option<Self> {
-        unsafe fn function<F: Copy>(library: *mut c_void, name: &CStr) -> Option<F> {
-            // SAFETY: the caller gives the function's true type. The library is never closed.
-            unsafe { std::mem::transmute_copy(&libc::dlsym(library, name.as_ptr())) }
-        }
         // SAFETY: nothing new is loaded, and the caller vouches for the types.
         unsafe {
             let torch = libc::dlopen(c"libtorch_cpu.so".as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
@@ -72,17 +82,32 @@ impl Torch {
                 return None;
             }
             Some(Self {
-                add_callback: function(torch, c"_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE")?,
-                remove_callback: function(torch, c"_ZN2at14removeCallbackEm")?,
-                name: function(torch, c"_ZNK2at14RecordFunction4nameEv")?,
-                is_async: function(torch, c"_ZNK2at14RecordFunction7isAsyncEv")?,
-                input_sizes: function(
+                add_callback: symbol(torch, c"_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE")?,
+                add_thread_callback: symbol(
                     torch,
-                    c"_ZN5torch8profiler4impl10inputSizesERKN2at14RecordFunctionEb",
+                    c"_ZN2at22addThreadLocalCallbackENS_22RecordFunctionCallbackE",
                 )?,
-                // Looked for as PyTorch's `new` was, since the program may have its own allocator.
-                delete: function(libc::RTLD_DEFAULT, c"_ZdlPv").or_else(|| function(torch, c"_ZdlPv"))?,
+                remove_callback: symbol(torch, c"_ZN2at14removeCallbackEm")?,
+                name: symbol(torch, c"_ZNK2at14RecordFunction4nameEv")?,
+                is_async: symbol(torch, c"_ZNK2at14RecordFunction7isAsyncEv")?,
+                count_inputs: symbol(torch, c"_ZNK2at14RecordFunction10num_inputsEv"),
+                undefined_tensor: symbol(torch, c"_ZN3c1019UndefinedTensorImpl10_singletonE")?,
             })
         }
+    }
+
+    /// Which word of an operator points to its inputs. The next one counts them.
+    ///
+    /// That differs between builds, and `inputs()` is inline. But `num_inputs()` gives the count of an operator
+    /// whose name is a plain string, so it is asked about one in which each word tells its own place.
+    ///
+    /// # Safety
+    /// The declarations that shapes need agree with ours.
+    pub unsafe fn inputs_word(&self) -> Option<usize> {
+        // Each low byte is zero, since one of them says which kind the name is.
+        let stand_in: [usize; 256] = std::array::from_fn(|word| word << 8);
+        // SAFETY: for such a name it reads only that byte and the count, and this is larger than an operator.
+        let count = unsafe { self.count_inputs?(stand_in.as_ptr().cast()) };
+        stand_in.iter().position(|&word| word == count)?.checked_sub(1)
     }
 }

@@ -2,175 +2,203 @@
 
 #![allow(unsafe_code)]
 
-use std::cell::RefCell;
-use std::collections::BTreeMap;
-use std::ffi::c_void;
+use std::ffi::c_char;
+use std::hint::black_box;
 use std::sync::{Mutex, OnceLock};
 
 use tickline::Domain;
-use tickline::internal::{self, Arg, Listener, Site, Tally, Token};
+use tickline::internal::{self, Arg, Listener, Site, Token};
 
 use super::abi::{Callback, Operator, Start, Torch, USER_SCOPE};
-use super::shapes;
+use super::contexts::{self, Context, Range};
+use super::cost;
+use super::groups::Group;
+use super::shapes::{self, Layout};
 use crate::{c_names, registry};
 
 /// The categories that torch.profiler has, so that `diff` can match its traces with ours.
 const OPERATORS: Domain = Domain::new("cpu_op");
 const ANNOTATIONS: Domain = Domain::new("user_annotation");
 
-static TORCH: OnceLock<Option<Torch>> = OnceLock::new();
+static TORCH: OnceLock<Torch> = OnceLock::new();
+static LAYOUT: OnceLock<Layout> = OnceLock::new();
+static INSTALLED: Mutex<Vec<u64>> = Mutex::new(Vec::new());
 
-/// A thread's operators. They share a thread-local, since each one costs a call to reach.
-struct Operators {
-    /// A `record_function` in a generator may end before those that began inside it.
-    open: Vec<(Operator, Token)>,
-    recorded: u32,
+#[inline(always)]
+fn begin(listener: Listener, site: Site, is_async: bool, args: &[Arg<'_>]) -> Range {
+    if is_async {
+        return begin_async(listener, site, args);
+    }
+    Range::Scoped(listener.range(site, None, args))
 }
-
-thread_local! {
-    static OF_THREAD: RefCell<Operators> = const { RefCell::new(Operators { open: Vec::new(), recorded: 0 }) };
-}
-
-/// PyTorch's work for a callback lies outside it, where nothing of ours can time it. That is worth a note
-/// once a thread has recorded this many operators, which is some 10 ms of it.
-const OPERATORS_WORTH_A_NOTE: u32 = 100_000;
 
 #[cold]
-fn note_unmeasured_overhead() {
-    internal::note(
-        "the recorder's overhead leaves out PyTorch's work to call it, which is several times as much",
-    );
+fn begin_async(listener: Listener, site: Site, args: &[Arg<'_>]) -> Range {
+    let group = Group::of_this_thread();
+    let args: Vec<_> = args.iter().copied().chain(group.iter().flat_map(|group| group.args())).collect();
+    Range::StartEnd(listener.async_range(site, None, &args))
 }
 
-struct Shared {
-    callbacks: Vec<u64>,
-    /// Collectives and the like, by address. They end on any thread.
-    in_flight: BTreeMap<usize, u64>,
-}
-
-fn with_shared<R>(work: impl FnOnce(&mut Shared) -> R) -> Option<R> {
-    static SHARED: Mutex<Shared> = Mutex::new(Shared { callbacks: Vec::new(), in_flight: BTreeMap::new() });
-    registry::locked(&SHARED, |shared| Some(work(shared)))
-}
-
+/// # Safety
+/// PyTorch is calling us about `operator`.
 #[inline(always)]
-fn with_operators<R>(work: impl FnOnce(&mut Operators) -> Option<R>) -> Option<R> {
-    OF_THREAD.try_with(|operators| work(&mut *operators.try_borrow_mut().ok()?)).ok()?
+unsafe fn look_up(torch: &Torch, domain: Domain, operator: Operator) -> (Site, bool) {
+    // SAFETY: the caller's promise.
+    unsafe { (c_names::site(domain, (torch.name)(operator)), (torch.is_async)(operator)) }
 }
 
+/// # Safety
+/// This is the start callback of `operator`, and with `SHAPES` it asked for inputs.
 #[inline(always)]
-fn begin(torch: &Torch, operator: Operator, at: Option<(Listener, Site)>, args: &[Arg<'_>]) {
-    // SAFETY: PyTorch is calling us about this operator.
-    if !unsafe { (torch.is_async)(operator) } {
-        with_operators(|Operators { open, recorded }| {
-            *recorded += u32::from(at.is_some());
-            if *recorded == OPERATORS_WORTH_A_NOTE {
-                *recorded = 0;
-                note_unmeasured_overhead();
-            }
-            open.push((
-                operator,
-                at.map_or(Token::NONE, |(listener, site)| listener.range(site, None, args)),
-            ));
-            Some(())
-        });
-    } else if let Some(id @ 1..) = at.map(|(listener, site)| listener.async_range(site, None, args)) {
-        with_shared(|shared| shared.in_flight.insert(operator.addr(), id));
-    }
-}
-
-/// Begins its operator when dropped, which happens also if PyTorch throws instead of giving shapes.
-struct WithShapes<'a> {
-    torch: &'a Torch,
-    operator: Operator,
-    at: (Listener, Site),
-    text: shapes::Text,
-}
-
-impl Drop for WithShapes<'_> {
-    fn drop(&mut self) {
-        let shape = (!self.text.is_empty()).then(|| ("shape", self.text[..].into()));
-        begin(self.torch, self.operator, Some(self.at), shape.as_slice());
-    }
-}
-
-unsafe extern "C-unwind" fn start<const USER: bool, const SHAPES: bool>(
-    context: *mut *const c_void,
-    operator: Operator,
-) -> *mut *const c_void {
-    // SAFETY: PyTorch gives room for the result, and an operator that has a name and the inputs asked for.
-    unsafe {
-        context.write(std::ptr::null());
-        let Some(Some(torch)) = TORCH.get() else { return context };
-        let domain = if USER { ANNOTATIONS } else { OPERATORS };
-        match internal::listener().map(|listener| (listener, c_names::site(domain, (torch.name)(operator)))) {
-            Some(at) if SHAPES => {
-                let mut pending = WithShapes { torch, operator, at, text: shapes::Text::new() };
-                shapes::write(torch, operator, at.1, &mut pending.text);
-            }
-            at => begin(torch, operator, at, &[]),
+unsafe fn record<const SHAPES: bool>(domain: Domain, operator: Operator) -> Option<Context> {
+    let (listener, torch, layout) =
+        (internal::listener()?, TORCH.get()?, SHAPES.then(|| LAYOUT.get()).flatten());
+    // SAFETY: the caller's promise.
+    let inputs = layout.map_or(&[][..], |layout| unsafe { layout.inputs(operator) });
+    contexts::begin(|account| {
+        let mut sample = account.count(cost::price_ns(inputs));
+        // SAFETY: the caller's promise.
+        let look_up = || unsafe { look_up(torch, domain, operator) };
+        let (site, is_async) = look_up();
+        if let Some(sample) = &mut sample {
+            sample.charge_cold_caches(|| _ = black_box(look_up()));
         }
-    }
-    context
+        let range = match layout {
+            Some(layout) => {
+                let mut text = shapes::Text::new();
+                layout.write(inputs, &mut text);
+                begin(listener, site, is_async, &[("shape", text[..].into())])
+            }
+            None => begin(listener, site, is_async, &[]),
+        };
+        if let Some(mut sample) = sample {
+            // The recorder counts a plain range itself.
+            if SHAPES {
+                sample.charge_lap();
+            }
+            sample.pay();
+        }
+        range
+    })
 }
 
-unsafe extern "C" fn end(operator: Operator, _: *const c_void) {
-    match with_operators(|Operators { open, .. }| open.pop_if(|(innermost, _)| *innermost == operator)) {
-        Some((_, token)) => internal::end(token),
-        None => end_out_of_turn(operator),
+unsafe extern "C" fn start<const USER: bool, const SHAPES: bool>(
+    result: *mut Option<Context>,
+    operator: Operator,
+) -> *mut Option<Context> {
+    // SAFETY: PyTorch gives room for the result, and an operator that has the inputs asked for.
+    unsafe { result.write(record::<SHAPES>(if USER { ANNOTATIONS } else { OPERATORS }, operator)) };
+    result
+}
+
+/// As [`start`], but it stores nothing.
+unsafe extern "C" fn rehearse<const SHAPES: bool>(
+    result: *mut Option<Context>,
+    operator: Operator,
+) -> *mut Option<Context> {
+    // SAFETY: as in `start`.
+    unsafe {
+        let inputs = LAYOUT.get().filter(|_| SHAPES).map_or(&[][..], |layout| layout.inputs(operator));
+        cost::recognise_lists(inputs);
+        black_box((cost::price_ns(inputs), TORCH.get().map(|torch| look_up(torch, OPERATORS, operator))));
+        result.write(contexts::begin(|_| Range::Scoped(Token::NONE)));
+    }
+    result
+}
+
+unsafe extern "C" fn end(_: Operator, context: Option<Context>) {
+    if let Some(context) = context {
+        contexts::end(context);
     }
 }
 
-#[cold]
-fn end_out_of_turn(operator: Operator) {
-    let scoped = with_operators(|Operators { open, .. }| {
-        Some(open.remove(open.iter().rposition(|(open, _)| *open == operator)?))
+/// Installs `start` by `add`, for `record_function` or else for everything but that.
+fn install(add: unsafe extern "C" fn(Callback) -> u64, start: Start, user: bool, needs_inputs: bool) {
+    let callback = Callback {
+        start,
+        end,
+        sampling_probability: 1.0,
+        scopes: std::array::from_fn(|scope| (scope == USER_SCOPE) == user),
+        needs_inputs,
+        needs_outputs: false,
+        needs_ids: false,
+    };
+    // SAFETY: the callbacks stay loaded for the life of the process.
+    let handle = unsafe { add(callback) };
+    registry::locked(&INSTALLED, |handles| {
+        handles.push(handle);
+        Some(())
     });
-    if let Some((_, token)) = scoped {
-        return internal::end(token);
-    }
-    // SAFETY: PyTorch is calling us about this operator.
-    let is_async = |torch: &Torch| unsafe { (torch.is_async)(operator) };
-    match with_shared(|shared| shared.in_flight.remove(&operator.addr())).flatten() {
-        Some(id) => internal::finish(id),
-        None if TORCH.get().and_then(Option::as_ref).is_some_and(is_async) => {}
-        None => internal::tally(Tally::UnmatchedEnds),
-    }
 }
 
-/// Records operators from now on, and says whether it can.
+/// Says whether PyTorch has the functions that we call.
 ///
 /// # Safety
-/// The process has loaded a PyTorch whose version was checked, and the caller holds Python's lock.
+/// The process has loaded a PyTorch whose declarations agree with ours.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn tickline_private_attach_to_pytorch(shapes: bool) -> bool {
+unsafe extern "C" fn tickline_private_find_pytorch() -> bool {
     // SAFETY: the caller's promise.
-    let Some(torch) = TORCH.get_or_init(|| unsafe { Torch::find() }) else { return false };
+    unsafe { Torch::find() }.map(|torch| TORCH.set(torch)).is_some()
+}
+
+/// Says whether shapes can be read.
+///
+/// # Safety
+/// As for [`Layout::new`].
+#[unsafe(no_mangle)]
+unsafe extern "C" fn tickline_private_find_pytorch_shapes(
+    dimensions_word: usize,
+    custom_sizes_bit: usize,
+) -> bool {
+    // SAFETY: the caller's promise.
+    let layout =
+        TORCH.get().and_then(|torch| unsafe { Layout::new(torch, dimensions_word, custom_sizes_bit) });
+    layout.map(|layout| LAYOUT.set(layout)).is_some()
+}
+
+/// Says in the recording's health what is missing from it.
+///
+/// # Safety
+/// The text is terminated.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn tickline_private_lose(text: *const c_char) {
+    // SAFETY: the caller's promise.
+    internal::lose(&String::from_utf8_lossy(unsafe { c_names::bytes(text) }));
+}
+
+/// Records operators from now on.
+#[unsafe(no_mangle)]
+extern "C" fn tickline_private_attach_to_pytorch(shapes: bool) {
+    let Some(torch) = TORCH.get() else { return };
     tickline_private_detach_from_pytorch();
-    let operators: Start = if shapes { start::<false, true> } else { start::<false, false> };
-    let add = |(start, user): (Start, bool)| {
-        let callback = Callback {
-            start,
-            end,
-            sampling_probability: 1.0,
-            scopes: std::array::from_fn(|scope| (scope == USER_SCOPE) == user),
-            needs_inputs: shapes && !user,
-            needs_outputs: false,
-            needs_ids: false,
-        };
-        // SAFETY: the callbacks stay loaded for the life of the process.
-        unsafe { (torch.add_callback)(callback) }
-    };
-    let callbacks = [(operators, false), (start::<true, false>, true)].map(add);
-    with_shared(|shared| shared.callbacks.extend(callbacks));
-    true
+    shapes::forget_note();
+    install(
+        torch.add_callback,
+        if shapes { start::<false, true> } else { start::<false, false> },
+        false,
+        shapes,
+    );
+    install(torch.add_callback, start::<true, false>, true, false);
+}
+
+/// Has PyTorch call us about this thread's operators, so that this can be timed. Their inputs must be tensors
+/// and lists, and the same thread must detach.
+#[unsafe(no_mangle)]
+extern "C" fn tickline_private_rehearse_with_pytorch(shapes: bool) {
+    let Some(torch) = TORCH.get() else { return };
+    install(
+        torch.add_thread_callback,
+        if shapes { rehearse::<true> } else { rehearse::<false> },
+        false,
+        shapes,
+    );
 }
 
 /// Takes the callbacks out, so that operators cost what they did before.
 #[unsafe(no_mangle)]
 extern "C" fn tickline_private_detach_from_pytorch() {
-    let Some(Some(torch)) = TORCH.get() else { return };
-    for handle in with_shared(|shared| std::mem::take(&mut shared.callbacks)).unwrap_or_default() {
+    let Some(torch) = TORCH.get() else { return };
+    for handle in registry::locked(&INSTALLED, |handles| Some(std::mem::take(handles))).unwrap_or_default() {
         // SAFETY: PyTorch gave this handle, and it is used once.
         unsafe { (torch.remove_callback)(handle) };
     }

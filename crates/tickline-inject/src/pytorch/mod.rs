@@ -1,8 +1,14 @@
-//! PyTorch's operators, through its global `RecordFunction` callback.
+//! PyTorch's operators, through its global `RecordFunction` callback, and the calls of its modules.
 //!
-//! That interface is C++ and may change, so the Python side asks for it only on versions that were checked.
+//! That callback's interface is C++ and may change, so the Python side asks for it only where it was checked.
 
 mod abi;
 mod callbacks;
+mod contexts;
+mod cost;
+mod cpython;
+mod groups;
+mod module_calls;
+mod module_paths;
 pub mod names;
 mod shapes;

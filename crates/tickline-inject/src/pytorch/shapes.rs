@@ -1,52 +1,104 @@
 //! An operator's input shapes, as the text that torch.profiler has for them.
+//!
+//! They are read from memory. Asking a tensor may run the program's Python, throw, or add a guard to the graph
+//! that is being compiled.
 
 #![allow(unsafe_code)]
 
+use std::slice;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use arrayvec::ArrayVec;
-use tickline::internal::{self, MAX_TEXT_BYTES, Site};
+use tickline::internal::{self, MAX_TEXT_BYTES};
 
-use super::abi::{Operator, Torch};
+use super::abi::{Input, Operator, Torch};
 
 /// One byte too long, so that the recorder cuts it and counts that it did.
 pub type Text = ArrayVec<u8, { MAX_TEXT_BYTES + 1 }>;
 
-/// By site. PyTorch prints a warning each time that it throws, so an operator is not asked again.
-static REFUSED: [AtomicBool; 1 << 16] = [const { AtomicBool::new(false) }; 1 << 16];
+/// With more dimensions than this, a tensor points to its sizes.
+const INLINE_DIMENSIONS: usize = 5;
 
-/// Rust cannot catch a C++ exception, but this is dropped as one passes.
-struct OnThrow<'a>(&'a AtomicBool);
+static HAS_NOTED_HIDDEN_SIZES: AtomicBool = AtomicBool::new(false);
 
-impl Drop for OnThrow<'_> {
-    fn drop(&mut self) {
-        self.0.store(true, Ordering::Relaxed);
-        internal::note(
-            "PyTorch gives no shapes for nested or symbolic tensors; \
-             an operator that has met one has no shapes from then on",
-        );
+/// Where this build of PyTorch keeps what a shape is read from.
+pub struct Layout {
+    inputs_word: usize,
+    /// The word of a tensor that counts its dimensions. Its sizes follow.
+    dimensions_word: usize,
+    /// The bit of a tensor which says that those are not its sizes.
+    custom_sizes_bit: usize,
+    undefined_tensor: usize,
+}
+
+impl Layout {
+    /// # Safety
+    /// The declarations that shapes need agree with ours, and `_pytorch/tensors.py` found these places.
+    pub unsafe fn new(torch: &Torch, dimensions_word: usize, custom_sizes_bit: usize) -> Option<Self> {
+        // SAFETY: the caller's promise.
+        let inputs_word = unsafe { torch.inputs_word() }?;
+        Some(Self {
+            inputs_word,
+            dimensions_word,
+            custom_sizes_bit,
+            undefined_tensor: torch.undefined_tensor,
+        })
+    }
+
+    /// # Safety
+    /// They are used only in the start callback of `operator`, and that asked for inputs.
+    #[inline(always)]
+    pub unsafe fn inputs<'a>(&self, operator: Operator) -> &'a [Input] {
+        // SAFETY: the two words are an `ArrayRef`, which is valid during that callback.
+        unsafe {
+            let words = operator.cast::<usize>().add(self.inputs_word);
+            match words.add(1).read() {
+                0 => &[],
+                count => slice::from_raw_parts(words.cast::<*const Input>().read(), count),
+            }
+        }
+    }
+
+    fn sizes<'a>(&self, input: &'a Input) -> &'a [i64] {
+        let Some(tensor) = input.tensor().filter(|&tensor| tensor != self.undefined_tensor) else {
+            return &[];
+        };
+        // SAFETY: the input keeps its tensor alive, and `new` was promised that these places are right.
+        unsafe {
+            let flags = (tensor as *const u8).add(self.custom_sizes_bit / 8).read();
+            if flags >> (self.custom_sizes_bit % 8) & 1 == 1 {
+                note_hidden_sizes();
+                return &[];
+            }
+            let words = (tensor as *const usize).add(self.dimensions_word);
+            let (count, sizes) = (words.read(), words.add(1));
+            let sizes =
+                if count <= INLINE_DIMENSIONS { sizes.cast() } else { sizes.cast::<*const i64>().read() };
+            slice::from_raw_parts(sizes, count)
+        }
+    }
+
+    /// Writes the shapes, as in `[[2, 3], []]`.
+    pub fn write(&self, inputs: &[Input], text: &mut Text) {
+        write_list(text, inputs, |text, input| {
+            write_list(text, self.sizes(input), |text, &size| put(text, itoa::Buffer::new().format(size)));
+        });
     }
 }
 
-/// Writes the shapes, as in `[[2, 3], []]`. A C++ exception may come out of this.
-///
-/// # Safety
-/// This is the start callback of `operator`, and it asked for inputs.
-pub unsafe fn write(torch: &Torch, operator: Operator, site: Site, text: &mut Text) {
-    let refused = &REFUSED[site.to_bits() as usize % REFUSED.len()];
-    if refused.load(Ordering::Relaxed) {
-        return;
+/// Has the next recording get its own note.
+pub fn forget_note() {
+    HAS_NOTED_HIDDEN_SIZES.store(false, Ordering::Relaxed);
+}
+
+#[cold]
+fn note_hidden_sizes() {
+    if !HAS_NOTED_HIDDEN_SIZES.swap(true, Ordering::Relaxed) {
+        internal::note(
+            "some tensors are symbolic or nested, or work out their own sizes; \
+             asking them could change the program, so their shapes show as []",
+        );
     }
-    let on_throw = OnThrow(refused);
-    // SAFETY: the caller's promise.
-    let sizes = unsafe { (torch.input_sizes)(operator, false) };
-    std::mem::forget(on_throw);
-    write_list(text, sizes.as_slice(), |text, sizes| {
-        write_list(text, sizes.as_slice(), |text, &size| put(text, itoa::Buffer::new().format(size)));
-    });
-    let blocks = sizes.as_slice().iter().map(|sizes| sizes.begin.cast()).chain([sizes.begin.cast()]);
-    // SAFETY: each block is null or came from `new`, and the outer one is freed last.
-    blocks.for_each(|block| unsafe { (torch.delete)(block) });
 }
 
 fn write_list<T>(text: &mut Text, items: &[T], write_item: impl Fn(&mut Text, &T)) {

@@ -1,0 +1,99 @@
+"""Names the process group of each gloo collective. A group has threads of its own, which run all of them."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from types import FrameType
+from typing import Any, NamedTuple
+
+import torch
+
+from .library import Library
+
+# A longer list of ranks is shortened.
+RANKS_SHOWN = 8
+
+
+class Group(NamedTuple):
+    name: str
+    ranks: Sequence[int]
+    world_size: int
+
+
+def _threads() -> list[int]:
+    """The oldest comes first."""
+    try:
+        return [int(name) for name in os.listdir("/proc/self/task")]
+    except OSError:
+        return []
+
+
+def _is_worker(thread: int) -> bool:
+    with contextlib.suppress(OSError), open(f"/proc/self/task/{thread}/comm", "rb") as name:
+        return name.read() == b"pt_gloo_runloop\n"
+    return False
+
+
+def _assign(library: Library, threads: Iterable[int], group: Group | None) -> None:
+    name, ranks, world_size = group or ("", [], 0)
+    shown = ranks if len(ranks) <= RANKS_SHOWN else [*ranks[: RANKS_SHOWN - 1], "...", ranks[-1]]
+    texts = [text.encode(errors="replace") for text in (name, f"[{', '.join(map(str, shown))}]")]
+    for thread in threads:
+        library.set_group(thread, *texts, len(ranks), world_size)
+
+
+def _assign_existing(library: Library, gloo: Any) -> None:
+    """The groups and their threads were made in the same order. A thread too many leaves all unnamed."""
+    distributed, owners = torch.distributed, []
+    for group, name in distributed.distributed_c10d._world.pg_names.items():
+        backends = {id(backend): backend for backend in map(group._get_backend, group._device_types)}
+        known = Group(name, distributed.get_process_group_ranks(group), distributed.get_world_size())
+        for backend in backends.values():
+            owners += [known] * backend.options._threads if isinstance(backend, gloo) else []
+    workers = list(filter(_is_worker, _threads()))
+    for index, worker in enumerate(workers):
+        _assign(library, [worker], owners[index] if len(owners) == len(workers) else None)
+
+
+def _being_made(frame: FrameType | None) -> Group | None:
+    """The group that torch.distributed is making. Its constructor is told neither its name nor its ranks."""
+    while frame and frame.f_code.co_name != "_new_process_group_helper":
+        frame = frame.f_back
+    if not frame:
+        return None
+    name, size, ranks = (frame.f_locals[key] for key in ("group_name", "group_size", "global_ranks_in_group"))
+    # The default group lists no ranks.
+    return Group(name, ranks, torch.distributed.get_world_size()) if ranks else Group(name, range(size), size)
+
+
+def attach(library: Library) -> Callable[[], object]:
+    gloo = getattr(torch.distributed, "ProcessGroupGloo", None)
+    if gloo is None:
+        return lambda: None
+    original = vars(gloo)["__init__"]
+    # For each constructor that is running, whether it has had the process to itself.
+    alone: dict[object, bool] = {}
+
+    @functools.wraps(original)
+    def watched(*args: Any, **kwargs: Any) -> None:
+        this = object()
+        alone[this] = True
+        if len(alone) > 1:
+            alone.update(dict.fromkeys(alone, False))
+        before = set(_threads())
+        try:
+            original(*args, **kwargs)
+            # Collectives without a group are still recorded, and `ranks` says that they have none.
+            with contextlib.suppress(Exception):
+                new = set(_threads()) - before
+                _assign(library, new, _being_made(sys._getframe(1)) if alone[this] else None)
+        finally:
+            del alone[this]
+
+    _assign_existing(library, gloo)
+    gloo.__init__ = watched
+    return lambda: setattr(gloo, "__init__", original)
