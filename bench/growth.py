@@ -3,6 +3,7 @@
 The argument is a regular expression for the jobs to measure, or all. Each figure goes to standard error.
 """
 
+import os
 import re
 import signal
 import subprocess
@@ -144,6 +145,8 @@ def row(kind: str, shape: str, program: Path) -> list[str]:
 
 
 def main() -> None:
+    # Each segment repeats some of what came before, so these small jobs must fill many, as large ones do.
+    os.environ["TICKLINE_SEGMENT_SIZE"] = "200kB"
     wanted = re.compile(sys.argv[1] if sys.argv[1:] else "")
     jobs = [("recording", shape) for shape in PROGRAMS] + [("trace", shape) for shape in growth_traces.SHAPES]
     with tempfile.TemporaryDirectory() as folder:
