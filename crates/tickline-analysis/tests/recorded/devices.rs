@@ -223,3 +223,18 @@ fn the_writer_of_an_earlier_recording_writes_nothing_to_a_later_one() {
     let gpu = gpu_of(&folder);
     assert_eq!((gpu.kernels.len(), &*gpu.kernels[0].name, &*gpu.devices[0].name), (1, "fresh", "Test GPU"));
 }
+
+#[test]
+fn a_kernel_that_outlasts_later_launches_of_its_stream_is_in_no_figure() {
+    let folder = scripted(|script| {
+        let (track, name) = (stream(7), |id| if id == 2 { "add" } else { "gemm" });
+        script.pass_ms(100);
+        for id in 1..=5 {
+            let length_us = if id == 2 { 90_000 } else { 100 };
+            write(&[launch(id, 200 * id), kernel(track, name(id), id, 200 * id + 20, length_us)]);
+        }
+    });
+    let gpu = gpu_of(&folder);
+    assert_eq!((gpu.device_s, gpu.health.complete, gpu.health.dropped), (0.0004, false, 1));
+    assert!(has_note(&gpu.health, "such as `add`") && summarize(&folder).device_s == 0.0004);
+}
