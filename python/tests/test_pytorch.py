@@ -134,11 +134,11 @@ def test_a_range_that_ends_on_another_thread_counts_once_and_holds_nothing(scrat
         import threading, time, torch
         from torch.profiler import record_function
 
-        @torch.jit.script
+        @torch.jit._script.script
         def branch(x):
             return torch.mm(x, x)
 
-        @torch.jit.script
+        @torch.jit._script.script
         def gather(x):
             return torch.jit._wait(torch.jit._fork(branch, x))
 
@@ -306,7 +306,7 @@ def test_modules_that_hide_themselves_or_have_no_hash_are_named_like_others(scra
                 return type(other) is Comparable
 
         Wrapper(torch.nn.Sequential(Comparable()))(torch.ones(1))
-        torch.jit.script(torch.nn.Sequential(torch.nn.ReLU()))(torch.ones(1))
+        torch.jit._script.script(torch.nn.Sequential(torch.nn.ReLU()))(torch.ones(1))
     """
     record(scratch.write("wrapped.py", program), flags=["--modules"])
     modules = {row["name"] for row in scratch.summary()["ops"] if row["category"] == "module"}
@@ -335,15 +335,15 @@ def test_a_modules_range_ends_however_its_call_does_and_its_name_goes_with_it(sc
             reference = weakref.ref(module)
             del module
             assert reference() is None
-        exported = torch.nn.Sequential(torch.nn.GELU())
+        exported = type("Exported", (torch.nn.Sequential,), {})(torch.nn.GELU())
         torch.export.export(exported, (torch.ones(2),))
         with torch.profiler.record_function("after the export"):
             exported(torch.ones(2))
     """
     record(scratch.write("interrupted.py", program), flags=["--modules"])
     summary = scratch.summary("--tree")
-    assert [summary["rows"][name]["count"] for name in ["ReLU", "Tanh", "Sequential.0"]] == [20, 20, 4]
-    assert ["after the export", "Sequential", "Sequential.0"] in paths(summary)
+    assert [summary["rows"][name]["count"] for name in ["ReLU", "Tanh", "Sequential.0"]] == [20, 20, 3]
+    assert ["after the export", "Exported", "Exported.0"] in paths(summary)
     assert summary["health"]["open_ranges"] == 0
 
 

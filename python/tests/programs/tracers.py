@@ -114,7 +114,9 @@ def fx():
 
 @case
 def torchscript():
-    return [(module.code, module(X)) for module in (torch.jit.script(MODEL), torch.jit.trace(MODEL, X))]
+    # The newest releases have them only under these names.
+    modules = torch.jit._script.script(MODEL), torch.jit._trace.trace(MODEL, X)
+    return [(module.code, module(X)) for module in modules]
 
 
 @case

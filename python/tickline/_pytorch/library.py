@@ -21,7 +21,7 @@ class Library:
         self.set_prices = function("private_set_pytorch_prices", None, c_uint32, c_uint32, c_uint32)
         self.attach = function("private_attach_to_pytorch", None, c_bool)
         self.detach = function("private_detach_from_pytorch", None)
-        self.hook_modules = function("private_hook_modules", c_void_p, c_void_p, py_object, py_object)
+        self.hook_modules = function("private_hook_modules", c_void_p, c_void_p, py_object)
         self.set_group = function(
             "private_set_process_group", None, c_uint32, c_char_p, c_char_p, c_uint64, c_uint64
         )

@@ -41,7 +41,7 @@ def attach(library: Library) -> Callable[[], object]:
     # Later ones always do, and there the inner one would use up more of their limit on recursion through C.
     function = module._wrapped_call_impl if sys.version_info >= (3, 12) else module._call_impl
     original = _entry(function).value
-    ours = library.hook_modules(original, module, torch.compiler)
+    ours = library.hook_modules(original, module)
     if not ours:
         raise RuntimeError("the interpreter lacks a function of CPython's stable ABI")
     _set_entry(function, ours)

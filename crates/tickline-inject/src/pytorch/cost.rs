@@ -117,6 +117,6 @@ mod tests {
     fn each_price_is_owed_once_by_the_next_sample() {
         let (mut account, calls) = (Account::NEW, 3 * u64::from(TIMED_ONE_IN));
         let samples = (0..calls + 5).filter_map(|price_ns| account.count(price_ns));
-        assert_eq!(samples.map(|sample| sample.owed_ns).sum::<u64>(), (0..calls).sum());
+        assert_eq!(samples.map(|sample| sample.owed_ns).sum::<u64>(), (0..calls).sum::<u64>());
     }
 }

@@ -59,7 +59,6 @@ api! {
     PyType_IsSubtype(Raw, Raw) -> c_int;
     PyObject_GenericGetAttr(Raw, Raw) -> Raw;
     PyObject_GenericGetDict(Raw, Raw) -> Raw;
-    PyObject_IsTrue(Raw) -> c_int;
     PyDict_GetItemString(Raw, *const c_char) -> Raw;
     PyDict_Items(Raw) -> Raw;
     PyList_Size(Raw) -> isize;
@@ -131,10 +130,11 @@ impl Object {
         self.class().is_some_and(|own| unsafe { (self.1.PyType_IsSubtype)(own.raw(), class.raw()) } != 0)
     }
 
-    pub fn class_name(&self) -> Option<Self> {
+    /// An attribute that every class has, such as `__name__`.
+    pub fn of_class(&self, attribute: &CStr) -> Option<Self> {
         // SAFETY: the text is terminated, and the objects are alive.
         unsafe {
-            let key = self.made((self.1.PyUnicode_FromString)(c"__name__".as_ptr()))?;
+            let key = self.made((self.1.PyUnicode_FromString)(attribute.as_ptr()))?;
             self.made((self.1.PyObject_GenericGetAttr)(self.class()?.raw(), key.raw()))
         }
     }
@@ -173,12 +173,6 @@ impl Object {
             }
             Some(std::slice::from_raw_parts(bytes, length as usize))
         }
-    }
-
-    /// The value of a `bool`.
-    pub fn is_true(&self) -> bool {
-        // SAFETY: the object is alive.
-        unsafe { (self.1.PyObject_IsTrue)(self.raw()) == 1 }
     }
 
     /// The value of an `int` that holds an address.

@@ -18,8 +18,6 @@ use super::module_paths;
 struct Hook {
     original: Vectorcall,
     module_class: Object,
-    /// `torch.compiler`.
-    compiler: Object,
 }
 
 static HOOK: OnceLock<Hook> = OnceLock::new();
@@ -38,9 +36,8 @@ impl Hook {
         // SAFETY: the caller's promise, and the class is `nn.Module`.
         unsafe {
             let object = Object::borrow(module)?;
-            // A tracer wraps the model in modules of its own, which must not rename it.
-            if self.compiler.field(c"_is_compiling_flag").is_some_and(|flag| flag.is_true()) {
-                return Some(module_paths::site_by_class(&object));
+            if let Some(site) = module_paths::site_of_wrapper(&object) {
+                return Some(site);
             }
             module_paths::name_tree(object, caller, &self.module_class);
         }
@@ -91,16 +88,15 @@ unsafe extern "C-unwind" fn call(function: Raw, arguments: *const Raw, count: us
 /// Gives what to enter the function by in place of `original`, or null. Modules get their paths afresh.
 ///
 /// # Safety
-/// Python's lock is held, and the objects are `nn.Module` and `torch.compiler`.
+/// Python's lock is held, and the class is `nn.Module`.
 #[unsafe(no_mangle)]
 unsafe extern "C-unwind" fn tickline_private_hook_modules(
     original: Vectorcall,
     module_class: Raw,
-    compiler: Raw,
 ) -> Option<Vectorcall> {
-    // SAFETY: the caller's promise. Everything that uses them is called by Python.
-    let (module_class, compiler) = unsafe { (Object::borrow(module_class)?, Object::borrow(compiler)?) };
+    // SAFETY: the caller's promise. Everything that uses it is called by Python.
+    let module_class = unsafe { Object::borrow(module_class) }?;
     module_paths::forget_all();
-    HOOK.get_or_init(|| Hook { original, module_class, compiler });
+    HOOK.get_or_init(|| Hook { original, module_class });
     Some(call)
 }

@@ -52,9 +52,12 @@ pub fn site(address: usize) -> Option<Site> {
     Some(*site.get_or_insert_with(|| Site::of(MODULES, path)))
 }
 
-/// The site of a module that is to get no path.
-pub fn site_by_class(module: &Object) -> Site {
-    Site::of(MODULES, &joined(None, module.class_name().as_ref()))
+/// The site of a module in which one of PyTorch's tracers has wrapped a model. It is no part of any path.
+pub fn site_of_wrapper(module: &Object) -> Option<Site> {
+    const TRACERS: [&[u8]; 3] = [b"torch._dynamo", b"torch._export", b"torch.export"];
+    let home = module.of_class(c"__module__")?;
+    TRACERS.iter().find(|tracer| home.text().is_some_and(|home| home.starts_with(tracer)))?;
+    Some(Site::of(MODULES, module.of_class(c"__name__")?.text()?))
 }
 
 /// It is at most one byte too long, so that the recorder cuts it and counts that it did.
@@ -73,7 +76,7 @@ fn joined(parent: Option<&[u8]>, name: Option<&Object>) -> Vec<u8> {
 /// `module_class` is `nn.Module`.
 pub unsafe fn name_tree(root: Object, caller: usize, module_class: &Object) {
     let outer = places().get(&caller).map(|place| place.path.clone());
-    let path = joined(outer.as_deref(), root.class_name().as_ref());
+    let path = joined(outer.as_deref(), root.of_class(c"__name__").as_ref());
     // Not by `named_modules`, which wrappers override to hide themselves, and which recurses.
     let (mut seen, mut waiting) = (HashSet::default(), VecDeque::from([(root, path)]));
     while let Some((module, path)) = waiting.pop_front() {
@@ -86,7 +89,7 @@ pub unsafe fn name_tree(root: Object, caller: usize, module_class: &Object) {
         let children = children.into_iter().filter(|(_, child)| unsafe { child.is_a(module_class) });
         waiting.extend(children.map(|(name, child)| (child, joined(Some(&path), Some(&name)))));
         // One that is made on the fly, such as a slice of a Sequential, does not rename those in it.
-        let keeps_its_path = outer.is_some() && places().contains_key(&address);
+        let keeps_its_path = caller != 0 && places().contains_key(&address);
         if !keeps_its_path && let Some(watch) = module.watch(&FORGET) {
             let replaced = places().insert(address, Place { path, site: None, _watch: watch });
             drop(replaced);
