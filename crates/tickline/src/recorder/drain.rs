@@ -31,8 +31,8 @@ const MILLISECOND: u64 = 1_000_000;
 const SECOND: u64 = 1000 * MILLISECOND;
 /// Chunks are freed in batches of this many, so that waiting threads see steady progress.
 const CHUNKS_PER_COMMIT: usize = 64;
-/// A segment is at least this many times as large as the names that it repeats.
-const SEGMENT_PER_NAMES: u64 = 8;
+/// A segment is at least this many times as large as the names and open ranges that it repeats.
+const SEGMENT_PER_REPEATED: u64 = 8;
 const TOO_MANY_OPEN: &str = "so many ranges were open that --max-size may have shed some of them uncounted";
 
 pub struct Drain {
@@ -178,7 +178,8 @@ impl Drain {
     }
 
     fn is_segment_full(&self) -> bool {
-        self.output.is_full(self.config.segment_bytes.max(SEGMENT_PER_NAMES * self.preamble.sites.bytes()))
+        let repeated_bytes = self.preamble.sites.bytes().max(self.output.preamble_bytes());
+        self.output.is_full(self.config.segment_bytes.max(SEGMENT_PER_REPEATED * repeated_bytes))
     }
 
     /// Commits, and begins the next segment if this one is full.

@@ -110,6 +110,10 @@ impl Output {
         let _ = file.and_then(|file| file.set_modified(wall_ns()));
     }
 
+    pub(super) fn preamble_bytes(&self) -> u64 {
+        self.preamble_bytes
+    }
+
     /// Marks what has been committed so far as what the segment began with.
     pub(super) fn end_preamble(&mut self) {
         self.preamble_bytes = self.segment_bytes;
