@@ -26,7 +26,7 @@ pub struct Life {
 pub struct Activity {
     /// It has some, if only outside the window.
     pub has_ranges: bool,
-    /// When the first that is no leaf began, in the window or before it.
+    /// When the first began, in the window or before it.
     pub first_begin: Option<Ns>,
     /// The name of the first after the window, if the source stops short of that.
     pub next: Option<NameId>,

@@ -29,8 +29,8 @@ pub struct Stack<Frame> {
     /// The serials of operators that launched something, in order. Some may have ended.
     operators: Vec<u64>,
     pub(crate) activity: Activity,
-    /// The recorder was on from the last gap between ranges up to this time.
-    watched_until: Ns,
+    /// From `now` up to this time, all is in the window and was being recorded.
+    pub(crate) plain_until: Ns,
 }
 
 impl<Frame> Stack<Frame> {
@@ -46,7 +46,7 @@ impl<Frame> Stack<Frame> {
             launched_ns: 0,
             operators: Vec::new(),
             activity: Activity::default(),
-            watched_until: Ns::MIN,
+            plain_until: Ns::MIN,
         }
     }
 
@@ -57,7 +57,7 @@ impl<Frame> Stack<Frame> {
 
     #[inline(always)]
     pub fn depth(&self) -> usize {
-        self.ranges.len() - self.ended
+        self.ranges.len().wrapping_sub(self.ended)
     }
 
     pub fn skip(&mut self) {
@@ -172,27 +172,42 @@ impl<Frame> Stack<Frame> {
         time.max(window.start).min(window.end).max(self.now)
     }
 
-    /// Gives the time up to `now` to the innermost range, or else counts it as a gap between ranges.
+    /// Moves on to `time`, as far as the window allows.
     #[inline(always)]
-    pub(crate) fn advance(&mut self, now: Ns, watched: &Spans) {
-        match self.ranges.last_mut() {
-            Some(innermost) => innermost.self_ns += now - self.now,
-            None if now < self.watched_until => self.activity.between_ns += now - self.now,
-            None => self.cross_unwatched(now, watched),
+    pub(crate) fn advance(&mut self, time: Ns, window: &Range<Ns>, watched: &Spans) {
+        if self.now <= time && time < self.plain_until {
+            self.pass_until(time);
+        } else {
+            self.advance_with_care(time, window, watched);
         }
-        self.now = now;
+    }
+
+    /// Gives plain time to the innermost range, or else counts it as a gap between ranges.
+    #[inline(always)]
+    pub(crate) fn pass_until(&mut self, time: Ns) {
+        let passed = time - std::mem::replace(&mut self.now, time);
+        match self.ranges.last_mut() {
+            Some(innermost) => innermost.self_ns += passed,
+            None => self.activity.between_ns += passed,
+        }
     }
 
     #[cold]
-    fn cross_unwatched(&mut self, now: Ns, watched: &Spans) {
-        let activity = &mut self.activity;
-        if activity.span.is_some() {
-            let between_ns = watched.length_in(&(self.now..now));
-            activity.between_ns += between_ns;
-            activity.unwatched_ns += now - self.now - between_ns;
+    fn advance_with_care(&mut self, time: Ns, window: &Range<Ns>, watched: &Spans) {
+        let (now, activity) = (self.clamp(time, window), &mut self.activity);
+        let passed = std::mem::replace(&mut self.now, now)..now;
+        match (self.ranges.last_mut(), &activity.span) {
+            (Some(innermost), _) => innermost.self_ns += passed.end - passed.start,
+            (None, Some(_)) => {
+                let between_ns = watched.length_in(&passed);
+                activity.between_ns += between_ns;
+                activity.unwatched_ns += passed.end - passed.start - between_ns;
+            }
+            (None, None) => {
+                (activity.has_ranges, activity.first_begin, activity.span) =
+                    (true, Some(time), Some(now..now));
+            }
         }
-        activity.span.get_or_insert(now..now);
-        activity.has_ranges = true;
-        self.watched_until = watched.around(now).map_or(Ns::MIN, |span| span.end);
+        self.plain_until = watched.around(now).map_or(Ns::MIN, |span| span.end.min(window.end));
     }
 }

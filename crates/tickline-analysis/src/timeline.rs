@@ -38,12 +38,11 @@ fn begin_on<'a, Frame>(stack: &Stack<Frame>, name: NameId, start: Ns, shape: Opt
 }
 
 #[inline(always)]
-fn with_device_time<Frame>(mut range: Open<Frame>, launched_ns: Ns) -> Open<Frame> {
+fn settle_device_time<Frame>(range: &mut Open<Frame>, launched_ns: Ns) {
     if range.saw_launch {
         // A step has been given the launches of all threads.
         range.device_ns = range.device_ns.max(range.launched_inside(launched_ns));
     }
-    range
 }
 
 impl<'a, S: Sink> Timeline<'a, S> {
@@ -73,12 +72,9 @@ impl<'a, S: Sink> Timeline<'a, S> {
             self.too_deep += u64::from(time < self.window.end);
             return stack.skip();
         }
-        let start = stack.clamp(time, &self.window);
-        stack.advance(start, self.watched);
+        stack.advance(time, &self.window, self.watched);
         stack.begun += 1;
-        if stack.begun == 1 {
-            stack.activity.first_begin = Some(time);
-        }
+        let start = stack.now;
         let frame = self.sink.begin(begin_on(stack, name, start, shape), &stack.ranges);
         stack.ranges.push(Open {
             name,
@@ -113,35 +109,37 @@ impl<'a, S: Sink> Timeline<'a, S> {
     fn report(
         &mut self,
         thread: ThreadId,
-        range: Open<S::Frame>,
+        mut range: Open<S::Frame>,
         [time, end]: [Ns; 2],
         around: Around<'_, S::Frame>,
     ) {
         if range.early && time <= self.window.start {
             self.sink.forget(thread, range, around);
         } else {
-            self.sink.end(thread, with_device_time(range, around.launched_ns), end, around);
+            settle_device_time(&mut range, around.launched_ns);
+            self.sink.end(thread, range, end, around);
         }
     }
 
     /// A quicker begin and end for a range with nothing inside it. If it says no, nothing was done.
     #[inline(always)]
     pub fn leaf(&mut self, stack: &mut Stack<S::Frame>, name: NameId, start: Ns, end: Ns) -> bool {
-        let in_order = stack.now.max(self.window.start) <= start && start <= end && end < self.window.end;
-        let done = in_order
-            && stack.ranges.len() < MAX_DEPTH
-            && self.sink.try_leaf(begin_on(stack, name, start, None), end, &stack.ranges);
-        if done {
-            stack.advance(start, self.watched);
-            stack.now = end;
+        let in_order = stack.now <= start && start <= end && end < stack.plain_until;
+        if !in_order
+            || stack.ranges.len() >= MAX_DEPTH
+            || !self.sink.try_leaf(begin_on(stack, name, start, None), end, &stack.ranges)
+        {
+            return false;
         }
-        done
+        stack.pass_until(start);
+        stack.now = end;
+        true
     }
 
     #[cold]
     fn end_out_of_order(&mut self, stack: &mut Stack<S::Frame>, key: u64, time: Ns) {
-        let (thread, end) = (stack.thread(), stack.clamp(time, &self.window));
-        stack.advance(end, self.watched);
+        stack.advance(time, &self.window, self.watched);
+        let (thread, end) = (stack.thread(), stack.now);
         match stack.place_of(key) {
             Some(place) => {
                 let (range, around) = stack.take(place);
@@ -154,7 +152,7 @@ impl<'a, S: Sink> Timeline<'a, S> {
 
     /// The thread lives on past the window, where its next range is called `next`.
     pub fn skip_to_end(&mut self, stack: &mut Stack<S::Frame>, next: NameId) {
-        stack.advance(stack.clamp(self.window.end, &self.window), self.watched);
+        stack.advance(self.window.end, &self.window, self.watched);
         stack.activity.next = Some(next);
     }
 
@@ -162,11 +160,12 @@ impl<'a, S: Sink> Timeline<'a, S> {
     pub fn leave_open(&mut self, stack: &mut Stack<S::Frame>, time: Ns, is_over: impl Fn(u64) -> bool) {
         stack.compact();
         if !stack.ranges.is_empty() {
-            stack.advance(stack.clamp(time, &self.window), self.watched);
+            stack.advance(time, &self.window, self.watched);
         }
         for place in (0..stack.ranges.len()).rev() {
             if is_over(stack.ranges[place].key) {
-                let range = with_device_time(stack.ranges.remove(place), stack.launched_ns);
+                let mut range = stack.ranges.remove(place);
+                settle_device_time(&mut range, stack.launched_ns);
                 self.health.open_ranges += 1;
                 stack.activity.open_ns += range.self_ns;
                 self.sink.unfinished(stack.thread(), range, stack.now, &stack.ranges[..place]);

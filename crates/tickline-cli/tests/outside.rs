@@ -178,3 +178,12 @@ fn each_trace_of_a_merged_file_has_its_own_life() {
     let summary = scratch.summary(&["merged.json"]);
     assert_eq!(["wall_s", "outside_s"].map(|key| ns(&summary[key]) / 1000), [30, 20]);
 }
+
+#[test]
+fn time_that_was_shed_is_not_outside() {
+    let shed = concat!(env!("CARGO_MANIFEST_DIR"), "/../tickline-analysis/tests/fixtures/v1-shed.tickline");
+    let summary = Scratch::new().summary(&[shed]);
+    let window = &summary["health"]["shed"];
+    let left_ns = ns(&window["to_s"]) - ns(&window["from_s"]);
+    assert_eq!([&summary, &summary["threads"][0]].map(|row| ns(&row["wall_s"])), [left_ns; 2], "{summary}");
+}

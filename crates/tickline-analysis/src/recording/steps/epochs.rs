@@ -52,3 +52,23 @@ fn epochs_behind(theirs: &[Step], ours: &[Step], shed_until: Ns) -> Option<i64> 
     let twin = twins.min_by_key(|twin| twin.start.abs_diff(step.start))?;
     Some(i64::from(twin.epoch) - i64::from(step.epoch))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Steps of 10 ns in epochs of five, of which those before the `first` were shed.
+    fn left_from(first: u32, lag: Ns) -> Vec<Step> {
+        let step = |index: u32| {
+            let start = Ns::from(index) * 10 + lag;
+            Step { epoch: index / 5 - first / 5, number: (index % 5).into(), start, end: start + 10 }
+        };
+        (first..30).map(step).collect()
+    }
+
+    #[test]
+    fn ranks_that_shed_different_epochs_are_lined_up_by_time() {
+        let behind = |theirs, ours| epochs_behind(&left_from(theirs, 0), &left_from(ours, 7), 160);
+        assert_eq!([behind(14, 15), behind(15, 3), behind(11, 12)], [Some(1), Some(-3), Some(0)]);
+    }
+}
