@@ -42,6 +42,9 @@ fn the_epochs_of_ranks_line_up() {
     assert_eq!([2, 7].map(|index| ns(&summary["steps"][index]["duration_s"])), [10_000, 30_000]);
     assert_eq!(ids(&scratch.summary(&[".", "--from", "490us"])["steps"]), epochs_of_five(3)[10..]);
 
+    let ranks = scratch.json(&["ranks", "."]);
+    assert_eq!([0, 1].map(|rank| &ranks["ranks"][rank]["step_count"]), [15; 2]);
+
     let text = scratch.text(&["summary", "."]);
     assert!(text.contains("15 steps: median 10.0us, slowest 30.0us (step 2 of epoch 1)"), "{text}");
     let text = scratch.text(&["summary", ".", "--by", "step"]);

@@ -57,9 +57,7 @@ fn heaviest(summary: &Summary) -> Option<String> {
     let all = duration(summary.host_base_s());
     Some(match most_s >= NOTABLE / 10.0 * summary.host_s {
         true => format!("Of the host's {all}, the most self time is in {}.", list(&leaders)),
-        false => {
-            format!("The host's self time is spread thin: no name has 1% of it.")
-        }
+        false => "The host's self time is spread thin: no name has 1% of it.".into(),
     })
 }
 

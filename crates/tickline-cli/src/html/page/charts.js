@@ -126,7 +126,13 @@ function stepsSection({ count: steps, p50_s, p90_s, slowest, has_epochs, line })
   }
   /** From zero, so that a small difference looks small, unless a warm-up flattens the rest. @type {Scale} */
   const y = { ...timeScale("Duration"), logRatio: 30, range: (_, __, max) => [0, 1.1 * max || 1] };
-  const times = chart(null, about, [["", line]], plainScale(has_epochs ? "Step, counted over all epochs" : "Step"), y);
+  const times = chart(
+    null,
+    about,
+    [["", line]],
+    plainScale(has_epochs ? "Step, counted over all epochs" : "Step"),
+    y,
+  );
   return section("steps", "Steps", null, times);
 }
 

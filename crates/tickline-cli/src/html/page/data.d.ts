@@ -81,7 +81,8 @@ interface Operator {
 }
 
 /** The rows that the page adds have no calls. */
-type OperatorRow = Pick<Operator, "name" | "async" | "inclusive_s" | "self_s" | "share_pct"> & Partial<Operator>;
+type OperatorRow = Pick<Operator, "name" | "async" | "inclusive_s" | "self_s" | "share_pct"> &
+  Partial<Operator>;
 
 type Frame = [
   parent: number | null,

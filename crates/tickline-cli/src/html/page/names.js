@@ -7,7 +7,9 @@ class Names {
   /** @param {TraceReport} report */
   constructor({ names, ops }) {
     this.all = names;
-    const ranked = ops.filter((op) => op.share_pct && !names[op.name].is_unranged).sort((a, b) => Number(b.share_pct) - Number(a.share_pct));
+    const ranked = ops
+      .filter((op) => op.share_pct && !names[op.name].is_unranged)
+      .sort((a, b) => Number(b.share_pct) - Number(a.share_pct));
     /** @type {(onDevice: boolean, colors: string[]) => [number, string][]} */
     const leaders = (onDevice, colors) =>
       ranked
