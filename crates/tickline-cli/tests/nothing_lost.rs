@@ -51,6 +51,7 @@ fn what_comes_after_the_wanted_steps_or_time_does_not_push_them_out_of_a_size_li
     let Some(scratch) = with_program() else { return };
     let cases = [
         (["--steps", "10:20"], "./p many-steps"),
+        (["--steps", "10:20"], "./p repeated-steps"),
         (["--steps", "10:20"], "./p few-steps; ./p children"),
         (["--steps", "10:20"], "./p few-steps; ./p worker"),
         (["--duration", "2s"], "./p few-ranges; sleep 2; ./p children; ./p many-steps"),
@@ -123,6 +124,8 @@ fn a_recording_that_lacks_any_one_stream_is_incomplete() {
             );
             fs::rename(scratch.path("aside"), segment).unwrap();
         }
+        fs::remove_file(scratch.path("run/STREAMS")).unwrap();
+        assert_eq!(scratch.json(&["summary", "run"])["health"]["complete"], false);
     }
 }
 

@@ -79,10 +79,9 @@ fn a_warning_reaches_the_user_and_never_the_file_that_got_descriptor_2() {
         assert_eq!((stderr(&output).matches("recording stopped").count(), data()), (1, "x".into()));
         assert_eq!(summary["health"]["complete"], false);
     }
-    assert_eq!(
-        (stderr(&without_launcher(&scratch, &["start", "data-at-2"])), data()),
-        ("".into(), "x".into())
-    );
+    for steps in [&["start", "data-at-2"][..], &["data-at-2"]] {
+        assert_eq!((stderr(&without_launcher(&scratch, steps)), data()), ("".into(), "x".into()));
+    }
     assert_eq!(
         stderr(&without_launcher(&scratch, &["small-disk", "work"])).matches("recording stopped").count(),
         1
@@ -109,6 +108,14 @@ fn where_the_system_allows_no_table_of_our_own_closed_descriptors_are_opened_aga
     for limit in LIMITS {
         let (_, summary) = record(&scratch, limit, &["no-close_range", "no-unshare", "keeps-closing"]);
         assert_eq!(kept_and_shed(&summary), 1_000_000);
+    }
+}
+
+#[test]
+fn a_program_that_gives_up_opening_files_right_after_its_first_event_is_recorded_to_its_end() {
+    let Some(scratch) = with_fussy() else { return };
+    for _ in 0..3 {
+        assert_eq!(kept_and_shed(&record(&scratch, &[], &["start", "no-more-files", "work"]).1), 1_000_000);
     }
 }
 

@@ -116,6 +116,9 @@ pub struct Process {
     /// Nor are those from this on.
     #[prost(uint64, optional, tag = "16")]
     pub until_monotonic_ns: Option<u64>,
+    /// The writer adds its stream to the [roster](crate::roster), so the folder should have one.
+    #[prost(bool, tag = "17")]
+    pub enrolls: bool,
 }
 
 impl Process {
@@ -258,6 +261,9 @@ pub struct Step {
     /// All that is known is that the step before it ended. It may be just the program's last lines.
     #[prost(bool, tag = "4")]
     pub presumed: bool,
+    /// How often numbers started again since the last stored step, beyond what the two numbers show.
+    #[prost(uint32, tag = "5")]
+    pub hidden_restarts: u32,
 }
 
 /// A sample of the process's resident memory.

@@ -23,7 +23,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use tickline_format::entry::Process;
-use tickline_format::layout::{MARKER, StreamFile};
+use tickline_format::layout::{MARKER, ROSTER, StreamFile};
 use tickline_format::ledger::Gone;
 
 pub(crate) use events::Events;
@@ -76,11 +76,16 @@ pub(crate) fn open(folder: &Path, liveness: Liveness, health: &mut Health) -> Re
     let mut files = readable(listed.into_par_iter().map(open).collect(), health)?;
     let ledger =
         ledger.map(|ledger| shed::settle(folder, &mut files, ledger)).transpose()?.unwrap_or_default();
+    let mut streams = readable(files.into_par_iter().map(Stream::index).collect(), health)?;
     // Once a size limit has deleted whole streams, it alone counts them.
     if ledger.gone == Gone::default() {
         health.lose_counted(missing, "streams whose files are missing from the folder");
+        let has_enrolled =
+            |stream: &Stream| stream.process.enrolls && stream.end.is_some_and(|end| !end.failed);
+        if streams.iter().any(has_enrolled) && !folder.join(ROSTER).exists() {
+            health.lose(format!("streams may be missing, as the file {ROSTER} is"));
+        }
     }
-    let mut streams = readable(files.into_par_iter().map(Stream::index).collect(), health)?;
     for stream in streams.extract_if(.., |stream| stream.syncs.is_empty()) {
         health.merge(stream.health);
     }

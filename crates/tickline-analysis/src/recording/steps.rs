@@ -43,6 +43,11 @@ fn numbered(streams: &[Timed], end: Ns) -> Vec<(Step, entry::Step)> {
     };
     let mut steps: Vec<_> = marked(streams).into_iter().map(step).collect();
     number_epochs(steps.iter_mut().map(|(step, _)| (ThreadId(0), step)));
+    let mut hidden = 0_u32;
+    for (step, entry) in &mut steps {
+        hidden = hidden.saturating_add(entry.hidden_restarts);
+        step.epoch = step.epoch.saturating_add(hidden);
+    }
     steps
 }
 

@@ -50,8 +50,8 @@ impl LauncherLog {
         let losses = self.warnings.take().into_iter().flat_map(Listener::stop).map(Entry::Loss);
         let end = Entry::End(End { exited: true, failed: false });
         // Only now, since the stream of a run that never began is removed.
+        self.output.enroll();
         self.write(losses.chain([Entry::Sync(sync), Entry::ChildExit(exit), end]))
-            .map(|()| self.output.enroll())
     }
 
     /// Removes the stream of a run that never began.

@@ -171,6 +171,7 @@ int main(int argc, char** argv) {
       {"no-unshare", [] { refuse(SYS_unshare); }},
       {"no-madvise", [] { refuse(SYS_madvise); }},
       {"small-disk", [] { limit(RLIMIT_FSIZE, 200'000); }},
+      {"no-more-files", [] { limit(RLIMIT_NOFILE, 0); }},
       {"work", [] { ranges("work", 1'000'000); }},
       {"descriptors", descriptors},
       {"keeps-closing", keeps_closing},

@@ -25,9 +25,9 @@ void ranges(const char* name, long count) {
   }
 }
 
-void steps(uint64_t count) {
+void steps(uint64_t count, uint64_t repeats = 1) {
   for (uint64_t step = 0; step < count; ++step) {
-    call("tickline_step", step);
+    call("tickline_step", step < 20 ? step : 20 + (step / repeats));
     ranges("wanted", 1);
     call("tickline_pause");
     call("tickline_resume");
@@ -71,6 +71,7 @@ int main(int, char** argv) {
   const std::map<std::string, void (*)()> ways{
       {"few-steps", [] { steps(30); }},
       {"many-steps", [] { steps(200'000); }},
+      {"repeated-steps", [] { steps(200'000, 4); }},
       {"few-ranges", [] { ranges("wanted", 10); }},
       {"children", children},
       {"worker", worker},

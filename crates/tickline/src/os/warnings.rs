@@ -22,6 +22,9 @@ pub const VARIABLE: &str = "TICKLINE_WARNINGS";
 /// After the secret, this byte says that a process is not recorded. Any other is a plain warning.
 pub const UNRECORDED: u8 = b'!';
 
+const HOOKS: [&str; 4] =
+    ["NVTX_INJECTION64_PATH", "INTEL_LIBITTNOTIFY64", "CUDA_INJECTION64_PATH", "OPENCL_LAYERS"];
+
 static STANDARD_ERROR: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
 /// Lines from threads that have no standard error, and the process that they are from.
 static PENDING: Mutex<(u32, String)> = Mutex::new((0, String::new()));
@@ -37,7 +40,13 @@ fn standard_error() -> Option<(BorrowedFd<'static>, guarded::Identity, FileType)
 }
 
 pub(super) fn note_standard_error() {
-    let identity = standard_error().map(|(_, identity, _)| identity).unwrap_or_default();
+    // A hook loads late, when a daemon may have given the number to its data already.
+    let is_hook = HOOKS.iter().any(|variable| std::env::var_os(variable).is_some());
+    let of_parent =
+        || guarded::identity_at(format!("/proc/{}/fd/2", std::os::unix::process::parent_id()).as_ref());
+    let is_trusted =
+        |&(_, identity, kind): &_| !is_hook || kind != FileType::RegularFile || of_parent() == Some(identity);
+    let identity = standard_error().filter(is_trusted).map(|(_, identity, _)| identity).unwrap_or_default();
     STANDARD_ERROR.iter().zip(identity).for_each(|(word, value)| word.store(value, Ordering::Relaxed));
 }
 
@@ -105,13 +114,9 @@ fn send(kind: u8, message: &str) -> Option<()> {
 }
 
 fn write(lines: &str) {
-    let Some((descriptor, identity, kind)) = standard_error() else { return };
+    let Some((descriptor, identity, _)) = standard_error() else { return };
     // With the feature `disable`, nothing runs at load.
-    let is_the_same =
-        !crate::ENABLED || STANDARD_ERROR.each_ref().map(|word| word.load(Ordering::Relaxed)) == identity;
-    // A launcher's hooks load late, when a daemon may have given the number to its data already.
-    let may_be_data = kind == FileType::RegularFile && std::env::var_os(VARIABLE).is_some();
-    if is_the_same && !may_be_data {
+    if !crate::ENABLED || STANDARD_ERROR.each_ref().map(|word| word.load(Ordering::Relaxed)) == identity {
         let _ = rustix::io::write(descriptor, lines.as_bytes());
     }
 }

@@ -136,6 +136,7 @@ pub fn describe_process() -> Process {
     };
     Process {
         rank: rank(),
+        enrolls: true,
         clock: source.into(),
         clock_reason: clock::reason().into(),
         ..os::process::describe()

@@ -170,12 +170,14 @@ impl Control {
         let outside = if config.window.contains(&monotonic_ns()) { 0 } else { gate::OUTSIDE_WINDOW };
         let drain = apart::start_drain(move || drain.run()).inspect_err(|_| stream.ring.remove());
         let drain = drain.map_err(Error::io(&config.folder))?;
+        // The program may be about to give up its rights to the folder.
+        stream.handshake.await_first_progress(PATIENCE);
         stream.charge(Tally::SlowPathNs, started_ns);
         gate::set(epoch | outside | if self.paused { gate::PAUSED } else { 0 });
         // A child that is forked after the last step that is wanted.
         gate::set_flag(epoch, gate::OUTSIDE_STEPS, self.steps.is_past(&config));
         self.phase = Phase::Recording(Active { config, began, metadata: Lane::new(stream, 0), drain });
-        (self.steps.is_skip_stored, self.is_pause_stored) = (false, false);
+        (self.steps.stored, self.is_pause_stored) = (None, false);
         if self.paused {
             self.set_paused(true);
         }

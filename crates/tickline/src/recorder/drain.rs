@@ -101,6 +101,8 @@ impl Drain {
     }
 
     fn work(&mut self) -> io::Result<()> {
+        self.output.open_again();
+        self.stream.handshake.report_progress();
         let started = monotonic_ns();
         let (mut next_sync, mut flushed) = (started + MILLISECOND, 0);
         let mut rest = Rest::new();
@@ -167,7 +169,7 @@ impl Drain {
             // Under a size limit, a segment has to appear whole.
             if index > 0 && self.output.limit().is_none() {
                 self.commit()?;
-                self.stream.handshake.report_freed_chunks();
+                self.stream.handshake.report_progress();
             }
             self.output.add_block(block::kind::ENTRIES, &[], &self.preamble.sites.all()[index]);
         }
@@ -277,7 +279,7 @@ impl Drain {
         self.stream.header(header::BLOCKS).store(blocks.into(), Ordering::Release);
         if !self.spent.is_empty() {
             self.spent.drain(..).for_each(|chunk| self.stream.pool.free(chunk));
-            self.stream.handshake.report_freed_chunks();
+            self.stream.handshake.report_progress();
         }
         Ok(())
     }

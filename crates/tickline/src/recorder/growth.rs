@@ -117,7 +117,7 @@ impl Stream {
             || has_changed
             || grew
         {
-            self.handshake.report_freed_chunks();
+            self.handshake.report_progress();
         }
     }
 

@@ -73,6 +73,11 @@ impl Handshake {
         None
     }
 
+    /// Waits until a new drain has its file open.
+    pub fn await_first_progress(&self, patience: Duration) {
+        self.wait_until(patience, |state| state.progress > 0);
+    }
+
     /// Has everything stored so far written, and says whether it was.
     pub fn flush(&self, patience: Duration) -> bool {
         let ticket = self.order(|orders| {
@@ -116,7 +121,7 @@ impl Handshake {
         Orders { called: self.called.swap(false, Ordering::Relaxed), ..state.orders }
     }
 
-    pub fn report_freed_chunks(&self) {
+    pub fn report_progress(&self) {
         self.report(|_| {});
     }
 

@@ -93,6 +93,19 @@ impl Output {
         (self.file, self.is_drains) = (None, true);
     }
 
+    /// Opens the file ahead of the next commit, which tries again if this fails.
+    pub(super) fn open_again(&mut self) {
+        self.file = self.limit.is_none().then(|| self.open(OFlags::empty()).ok()).flatten();
+    }
+
+    fn path(&self) -> PathBuf {
+        StreamFile::Segment(self.segment).path(&self.folder, self.stream)
+    }
+
+    fn open(&self, flags: OFlags) -> io::Result<GuardedFile> {
+        GuardedFile::open(&self.path(), OFlags::WRONLY | flags)
+    }
+
     pub(super) fn limit(&self) -> Option<&Limit> {
         self.limit.as_ref()
     }
@@ -103,11 +116,7 @@ impl Output {
 
     /// Shows that the writer still runs, without adding a byte.
     pub(super) fn touch(&self) {
-        let file = GuardedFile::open(
-            &StreamFile::Segment(self.segment).path(&self.folder, self.stream),
-            OFlags::WRONLY,
-        );
-        let _ = file.and_then(|file| file.set_modified(wall_ns()));
+        let _ = self.open(OFlags::empty()).and_then(|file| file.set_modified(wall_ns()));
     }
 
     pub(super) fn preamble_bytes(&self) -> u64 {
@@ -158,17 +167,14 @@ impl Output {
             return Ok(self.blocks);
         }
         let (turn, is_new) = (self.make_room()?, self.segment_bytes == 0);
-        let path = StreamFile::Segment(self.segment).path(&self.folder, self.stream);
-        let open = || {
-            GuardedFile::open(&path, if is_new { OFlags::WRONLY | OFlags::CREATE } else { OFlags::WRONLY })
-        };
+        let flags = if is_new { OFlags::CREATE } else { OFlags::empty() };
         match turn {
             // The segment before it can be shed as soon as it has its name.
-            Some(turn) if is_new => turn.put(&path, &self.pending)?,
+            Some(turn) if is_new => turn.put(&self.path(), &self.pending)?,
             // Not kept open, or a forked child would keep it on the disk after it is shed.
-            Some(turn) => turn.write(&open()?, &self.pending, self.segment_bytes)?,
+            Some(turn) => turn.write(&self.open(flags)?, &self.pending, self.segment_bytes)?,
             None => {
-                let file = self.file.take().map_or_else(open, Ok)?;
+                let file = self.file.take().map_or_else(|| self.open(flags), Ok)?;
                 file.write_at(&self.pending, self.segment_bytes)?;
                 self.file = Some(file);
             }

@@ -13,12 +13,14 @@ pub struct Steps {
     current: Option<u64>,
     /// The program marks steps itself, so an optimizer's count for nothing.
     by_program: bool,
-    /// The last step that was stored is a skipped one. Further ones would only take room.
-    pub(super) is_skip_stored: bool,
+    /// The number of the last step in the stream, and whether it is skipped.
+    pub(super) stored: Option<(u64, bool)>,
+    /// How often numbers have started again since.
+    restarts: u32,
 }
 
 impl Steps {
-    pub const NONE: Self = Self { current: None, by_program: false, is_skip_stored: false };
+    pub const NONE: Self = Self { current: None, by_program: false, stored: None, restarts: 0 };
 
     /// Whether the last step that `config` wants is over.
     pub fn is_past(&self, config: &Config) -> bool {
@@ -44,7 +46,7 @@ impl Control {
         self.wake_for(self.steps.current.unwrap_or(0));
         if let (None, Some(at)) = (self.steps.current, self.began()) {
             let skipped = self.skips(0);
-            self.store(Entry::Step(Step { at, number: 0, skipped, presumed: false }));
+            self.store(Entry::Step(Step { at, number: 0, skipped, presumed: false, hidden_restarts: 0 }));
         }
         self.enter_step(self.steps.current.unwrap_or(0).saturating_add(1), true);
     }
@@ -57,13 +59,17 @@ impl Control {
         let Some(config) = self.config() else { return };
         let (schedule, is_late) = (config.schedule, config.is_late());
         let skipped = is_late || self.skips(number);
-        // The reader counts epochs by numbers that start again.
-        let starts_again = self.steps.current.replace(number) >= Some(number) && !is_late;
+        let starts_again = self.steps.current.replace(number) >= Some(number);
+        self.steps.restarts = self.steps.restarts.saturating_add(starts_again.into());
         if !skipped {
             self.store_pause();
         }
-        if !(std::mem::replace(&mut self.steps.is_skip_stored, skipped) && skipped) || starts_again {
-            self.store_timed(|at| Entry::Step(Step { at, number, skipped, presumed }));
+        // Further skipped steps would only take room.
+        if !(skipped && self.steps.stored.is_some_and(|(_, was_skipped)| was_skipped)) {
+            let shows_one =
+                self.steps.stored.replace((number, skipped)).is_some_and(|(last, _)| last >= number);
+            let hidden_restarts = std::mem::take(&mut self.steps.restarts).saturating_sub(shows_one.into());
+            self.store_timed(|at| Entry::Step(Step { at, number, skipped, presumed, hidden_restarts }));
         }
         let Some(stream) = self.stream() else { return };
         if let Some(schedule) = schedule {
