@@ -126,7 +126,7 @@ fn what_cupti_gets_wrong_is_counted() {
     let Some(fake) = Fake::new() else { return };
     let faults = [
         ("drop", 90, false, "CUDA records that CUPTI dropped: 10"),
-        ("untimed", 90, true, "with no time, as of work that had not finished, were left out: 10"),
+        ("untimed", 90, false, "with no time, as of unfinished work or when device memory ran short: 10"),
         ("off-clock", 90, false, "with a time outside the recording were left out: 10"),
         ("incomplete", 100, false, "ended in an incomplete record"),
         ("takeover", 0, false, "another tool took CUPTI over"),
@@ -146,6 +146,16 @@ fn what_cupti_gets_wrong_is_counted() {
     }
     assert!(launches(&fake.scratch, "run").iter().all(|launch| launch.call.start <= launch.work.start));
     assert!(fake.summary()["health"]["clock_error_s"].as_f64().unwrap() > 0.029);
+}
+
+#[test]
+fn overheads_details_are_freed_and_cupti_is_called_with_no_lock_that_its_callbacks_take() {
+    let Some(fake) = Fake::new() else { return };
+    for fault in ["details", "contended"] {
+        let summary = fake.summary_with(fault, "init kernel=1000 fill=3");
+        assert_is_clean(&summary);
+        assert_eq!([count(&summary, KERNEL), count(&summary, "Instrumentation")], [1000, 3]);
+    }
 }
 
 #[test]

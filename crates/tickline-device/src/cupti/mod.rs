@@ -25,6 +25,7 @@ const SYSTEM_THREAD_IDS: u32 = 1;
 const BUFFERS_ARE_ZEROED: u32 = 5;
 const DEVICE_RESET: u32 = 164;
 const FORCED: u32 = 1;
+const CUDA_12_4: u32 = 22;
 
 /// Why CUDA's work cannot be traced.
 #[derive(Debug, thiserror::Error)]
@@ -246,19 +247,25 @@ impl Cupti {
     /// Shows `visit` the records in a buffer. An error means that the rest of it could not be read.
     ///
     /// # Safety
-    /// `buffer` and `bytes` are from a call of [`Callbacks::take_back`] that has not returned.
+    /// `buffer` and `bytes` are from a call of [`Callbacks::take_back`] that has not returned, and are read once.
     pub unsafe fn read(
         &self,
         buffer: *mut u8,
         bytes: usize,
         mut visit: impl FnMut(Record),
     ) -> Result<(), Error> {
-        let mut record = ptr::null();
+        let (mut record, has_details) =
+            (ptr::null(), self.version().is_ok_and(|version| version >= CUDA_12_4));
         loop {
             // SAFETY: the caller's promise. Only CUPTI knows how long each record is, so it steps.
             unsafe {
                 match (self.next.call)(buffer, bytes, &mut record) {
-                    SUCCESS => Record::at(record).map_or((), &mut visit),
+                    SUCCESS => {
+                        Record::at(record).into_iter().for_each(&mut visit);
+                        if has_details {
+                            records::free_details(record);
+                        }
+                    }
                     NO_MORE_RECORDS => return Ok(()),
                     code => return self.check(self.next.name, code),
                 }

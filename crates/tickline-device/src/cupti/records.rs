@@ -1,6 +1,6 @@
 //! CUPTI's activity records. Each version appends to them, so only their unchanging starts are read.
 
-use std::ffi::c_char;
+use std::ffi::{c_char, c_void};
 
 use super::Interface;
 
@@ -74,6 +74,23 @@ pub enum Activity {
         cause: u32,
         tid: Option<u32>,
     },
+}
+
+/// Frees the details of an overhead record, which are the client's.
+///
+/// # Safety
+/// `start` is where CUPTI of CUDA 12.4 or later said that a record is, and this is done once for it.
+#[inline]
+pub(super) unsafe fn free_details(start: *const u8) {
+    unsafe extern "C" {
+        fn free(block: *mut c_void);
+    }
+    // SAFETY: the caller's promise. From that version on, an overhead record has the pointer there.
+    unsafe {
+        if start.cast::<u32>().read_unaligned() == OVERHEAD {
+            free(start.add(48).cast::<*mut c_void>().read_unaligned());
+        }
+    }
 }
 
 impl Record {

@@ -6,6 +6,7 @@
 #include <cupti_runtime_cbid.h>
 #include <cupti_version.h>
 #include <dlfcn.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -13,6 +14,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <future>
 #include <mutex>
 #include <set>
 #include <string>
@@ -30,6 +32,8 @@ using Kernel = CUpti_ActivityKernel9;
 #endif
 
 constexpr uint64_t kWorkNs = 5000;
+// Large enough to be a mapping of its own, which `mallinfo2` counts apart.
+constexpr size_t kDetailBytes = size_t{64} << 20U;
 
 struct Buffer {
   uint8_t* start = nullptr;
@@ -156,6 +160,7 @@ void add_overhead(CUpti_ActivityOverheadKind kind, uint64_t start) {
   overhead.kind = CUPTI_ACTIVITY_KIND_OVERHEAD, overhead.overheadKind = kind;
   overhead.objectKind = CUPTI_ACTIVITY_OBJECT_THREAD,
   overhead.objectId.pt = {1, static_cast<uint32_t>(gettid())};
+  if (s.fault == "details") overhead.overheadData = std::malloc(kDetailBytes);
   overhead.start = start, overhead.end = s.clock(), overhead.correlationId = s.correlation;
   add(s.calls, overhead);
 }
@@ -208,6 +213,22 @@ void trace(Action action) {
   }
 }
 
+// The real one takes a lock here that it also holds around callbacks. So another thread's must be able to
+// end.
+void let_another_thread_call_back() {
+  static thread_local bool is_the_other = false;
+  if (s.fault != "contended" || is_the_other || !s.complete) return;
+  auto other = std::async(std::launch::async, [] {
+    is_the_other = true;
+    Buffer empty;
+    size_t most_records = 0;
+    s.request(&empty.start, &empty.size, &most_records);
+    s.complete(nullptr, 0, empty.start, empty.size, 0);
+  });
+  fake_require(other.wait_for(std::chrono::seconds(20)) == std::future_status::ready,
+               "no call with a lock that a callback takes");
+}
+
 // Does the work of one of CUPTI's functions.
 template <typename Body>
 CUptiResult serve(Body body) {
@@ -222,12 +243,14 @@ CUptiResult serve(Body body) {
 
 CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t filled, CUpti_Activity** record) {
   static auto* next = real(cuptiActivityGetNextRecord, __func__);
+  if (!*record) let_another_thread_call_back();
   CUptiResult result = next(buffer, filled, record);
   return result == CUPTI_ERROR_MAX_LIMIT_REACHED && s.fault == "incomplete" ? CUPTI_ERROR_INVALID_KIND
                                                                             : result;
 }
 
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t function, const char** name) {
+  if (function == CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000) let_another_thread_call_back();
   return real(cuptiGetCallbackName, __func__)(domain, function, name);
 }
 
@@ -251,6 +274,7 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc ca
 }
 
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle) {
+  fake_require(s.fault != "details" || mallinfo2().hblkhd < kDetailBytes, "overheads' details are freed");
   fake_require(static_cast<void*>(handle) == &s, "the handle is the subscriber's");
   return serve([] { s.subscriber = nullptr, s.hears_reset = false; });
 }
@@ -318,8 +342,8 @@ CUptiResult cuptiActivityFlushAll(uint32_t flag) {
   return CUPTI_SUCCESS;
 }
 
-// It takes no lock, since it is called from a buffer's callback, and after that by the thread that flushed.
 CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext, uint32_t, size_t* dropped) {
+  let_another_thread_call_back();
   *dropped = std::exchange(s.dropped, 0);
   return CUPTI_SUCCESS;
 }

@@ -5,12 +5,15 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use tickline_device::cupti::Record;
+
 use super::{LIBRARIES, TRANSLATOR};
 use crate::devices::{contained, lock};
 
 /// CUPTI keeps a buffer until all its work has finished, so its size is about what a kill loses.
 const BUFFER_BYTES: usize = 1 << 20;
 const MOST_SPARE: usize = 8;
+const RECORDS_PER_TURN: usize = 256;
 
 /// Words, since records must be aligned.
 type Buffer = Vec<u64>;
@@ -42,11 +45,27 @@ pub extern "C" fn take_back(_: usize, _: u32, start: *mut u8, _: usize, filled_b
         let ours = lock(&POOL).lent.extract_if(.., |buffer| buffer.as_ptr().addr() == start.addr()).next();
         let (Some(mut buffer), Some((_, cupti))) = (ours, LIBRARIES.get()) else { return };
         RETURNED.fetch_add(1, Ordering::Relaxed);
-        if let Some(translator) = lock(&TRANSLATOR).as_mut() {
-            // SAFETY: this is that call, and a kernel's name is null or a string while it lasts.
-            let read = unsafe { cupti.read(start, filled_bytes, |record| translator.add(record)) };
-            translator.end_buffer(read.is_ok());
-        }
+        // CUPTI holds a lock of its own around callbacks, so it is never called with ours held.
+        let mut records = Vec::with_capacity(RECORDS_PER_TURN);
+        let translate = |records: &mut Vec<Record>| {
+            let mut translator = lock(&TRANSLATOR);
+            // SAFETY: a kernel's name is null or a string while this call lasts.
+            translator
+                .iter_mut()
+                .for_each(|to| records.drain(..).for_each(|record| unsafe { to.add(record) }));
+            records.clear();
+        };
+        let gather = |record| {
+            records.push(record);
+            if records.len() == RECORDS_PER_TURN {
+                translate(&mut records);
+            }
+        };
+        // SAFETY: this is the call that gives the buffer back.
+        let read = unsafe { cupti.read(start, filled_bytes, gather) };
+        translate(&mut records);
+        let dropped = cupti.take_dropped();
+        lock(&TRANSLATOR).iter_mut().for_each(|translator| translator.end_buffer(read.is_ok(), dropped));
         buffer.fill(0);
         let mut pool = lock(&POOL);
         if pool.spare.len() < MOST_SPARE {

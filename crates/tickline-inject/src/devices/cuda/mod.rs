@@ -8,14 +8,14 @@ mod translate;
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Mutex, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tickline::internal::device::Writer;
 use tickline_device::cupti::{Callbacks, Cupti, Driver, Error, Subscription};
 
 use super::periodic::{Owner, Periodic};
 use super::{PATIENCE, contained, lock, lock_within, warn};
-use translate::Translator;
+use translate::{FunctionNames, Translator};
 
 const FLUSH_PERIOD: Duration = Duration::from_millis(500);
 const CALLBACKS: Callbacks =
@@ -29,8 +29,10 @@ struct Session {
 
 static OWNER: Owner = Owner::none();
 static LIBRARIES: OnceLock<(&Driver, &Cupti)> = OnceLock::new();
+static FUNCTIONS: OnceLock<FunctionNames> = OnceLock::new();
+static IS_STARTING: AtomicBool = AtomicBool::new(false);
+// Neither of these is held across a call of CUPTI's, which has locks of its own and calls back.
 static SESSION: Mutex<Option<Session>> = Mutex::new(None);
-/// A flush takes this lock in its callback, so it is never held across one.
 static TRANSLATOR: Mutex<Option<Translator>> = Mutex::new(None);
 static TORCH_PROFILER_WANTS_CUDA: AtomicBool = AtomicBool::new(false);
 static FLUSHER_TID: AtomicU32 = AtomicU32::new(0);
@@ -46,12 +48,16 @@ pub fn start_or_await(writer: Writer) {
 }
 
 fn start(writer: Writer) {
-    let mut session = lock(&SESSION);
-    if session.is_none() {
+    if IS_STARTING.swap(true, Ordering::Acquire) {
+        return;
+    }
+    if lock(&SESSION).is_none() {
         let failed = |error: &_| warn(writer, &format!("CUDA's work was not recorded: {error}"));
-        *session = Session::start(writer).inspect_err(failed).ok();
+        let (started, mut session) = (Session::start(writer).inspect_err(failed).ok(), lock(&SESSION));
+        *session = started;
         warn_of_torch_profiler(session.as_ref());
     }
+    IS_STARTING.store(false, Ordering::Release);
 }
 
 impl Session {
@@ -61,13 +67,14 @@ impl Session {
         let subscription = cupti.subscribe(CALLBACKS.resetting)?;
         LIBRARIES.get_or_init(|| (driver, cupti));
         OWNER.claim(at_exit);
-        *lock(&TRANSLATOR) = Some(Translator::new(writer, cupti));
+        let functions = FUNCTIONS.get_or_init(|| FunctionNames::of(cupti));
+        *lock(&TRANSLATOR) = Some(Translator::new(writer, functions));
         let has_clock = clock::set_once(cupti, || cupti.set_clock(&subscription, &CALLBACKS));
         if let Err(error) = has_clock.and_then(|()| cupti.start(&subscription, &CALLBACKS)) {
             let _ = release(cupti, subscription);
             return Err(error);
         }
-        translate::silence_queries(cupti);
+        functions.silence_queries(cupti);
         Ok(Self {
             writer,
             subscription,
@@ -79,9 +86,8 @@ impl Session {
 fn release(cupti: &Cupti, subscription: Subscription) -> Result<(), Error> {
     let stopped = cupti.stop();
     cupti.unsubscribe(subscription);
-    lock_within(&TRANSLATOR, PATIENCE)
-        .and_then(|mut translator| translator.take())
-        .inspect(Translator::count_drops);
+    let translator = lock_within(&TRANSLATOR, PATIENCE).and_then(|mut translator| translator.take());
+    translator.inspect(|translator| translator.count_drops(cupti.take_dropped()));
     stopped
 }
 
@@ -118,6 +124,10 @@ fn is_flusher(tid: u32) -> bool {
 
 pub fn stop() {
     injection::withdraw();
+    let asked = Instant::now();
+    while OWNER.is_this_process() && IS_STARTING.load(Ordering::Acquire) && asked.elapsed() < PATIENCE {
+        std::thread::sleep(Duration::from_millis(1));
+    }
     let session = OWNER.is_this_process().then(|| lock_within(&SESSION, PATIENCE)?.take()).flatten();
     let Some((Session { writer, subscription, flusher }, (driver, cupti))) = session.zip(LIBRARIES.get())
     else {

@@ -55,13 +55,31 @@ const OVERHEADS: [(&str, bool); 9] = [
     ("Unified Memory Activity Init", true),
 ];
 
-/// Saves the program's threads the cost of records that would be thrown away.
-pub fn silence_queries(cupti: &Cupti) {
-    for interface in [Interface::Driver, Interface::Runtime] {
-        let is_query = |&function: &u32| {
-            cupti.function_name(interface, function).is_some_and(|name| QUERIES.contains(&name))
+/// The names of the driver's and the runtime's functions, by number.
+pub struct FunctionNames([Vec<Option<&'static str>>; 2]);
+
+impl FunctionNames {
+    const INTERFACES: [Interface; 2] = [Interface::Driver, Interface::Runtime];
+
+    /// All are asked for ahead, since a translator is used under a lock.
+    pub fn of(cupti: &Cupti) -> Self {
+        let names = |interface| {
+            (0..MOST_FUNCTIONS).map(|function| cupti.function_name(interface, function)).collect()
         };
-        (1..MOST_FUNCTIONS).filter(is_query).for_each(|function| cupti.ignore(interface, function));
+        Self(Self::INTERFACES.map(names))
+    }
+
+    fn get(&self, interface: Interface, function: u32) -> Option<&'static str> {
+        *self.0[usize::from(interface == Interface::Runtime)].get(function as usize)?
+    }
+
+    /// Saves the program's threads the cost of records that would be thrown away.
+    pub fn silence_queries(&self, cupti: &Cupti) {
+        for interface in Self::INTERFACES {
+            let is_query =
+                |&function: &u32| self.get(interface, function).is_some_and(|name| QUERIES.contains(&name));
+            (1..MOST_FUNCTIONS).filter(is_query).for_each(|function| cupti.ignore(interface, function));
+        }
     }
 }
 
@@ -75,7 +93,7 @@ enum Label {
 
 pub struct Translator {
     writer: Writer,
-    cupti: &'static Cupti,
+    functions: &'static FunctionNames,
     scale: &'static Scale,
     /// `None` for a call that is left out.
     names: HashMap<Label, Option<Site>>,
@@ -90,12 +108,12 @@ pub struct Translator {
 }
 
 impl Translator {
-    pub fn new(writer: Writer, cupti: &'static Cupti) -> Self {
+    pub fn new(writer: Writer, functions: &'static FunctionNames) -> Self {
         let (names, tracks, spans) = Default::default();
         let scale = clock::scale();
         Self {
             writer,
-            cupti,
+            functions,
             scale,
             names,
             tracks,
@@ -215,7 +233,7 @@ impl Translator {
         *self.names.entry(label).or_insert_with(|| {
             let (domain, name) = match label {
                 Label::Call(interface, function) => {
-                    let name = self.cupti.function_name(interface, function);
+                    let name = self.functions.get(interface, function);
                     let name = name.map_or_else(|| format!("CUDA function {function}"), String::from);
                     (if interface == Interface::Driver { DRIVER } else { RUNTIME }, name)
                 }
@@ -245,16 +263,15 @@ impl Translator {
         self.spans.clear();
     }
 
-    pub fn end_buffer(&mut self, was_whole: bool) {
+    pub fn end_buffer(&mut self, was_whole: bool, dropped: u64) {
         self.write();
-        let untimed = std::mem::take(&mut self.untimed);
-        self.writer
-            .count(untimed, "CUDA records with no time, as of work that had not finished, were left out");
+        let untimed = "CUDA records with no time, as of unfinished work or when device memory ran short";
+        self.writer.lose(std::mem::take(&mut self.untimed), untimed);
         self.writer.lose((!was_whole).into(), "buffers of CUPTI's that ended in an incomplete record");
-        self.count_drops();
+        self.count_drops(dropped);
     }
 
-    pub fn count_drops(&self) {
-        self.writer.lose(self.cupti.take_dropped(), "CUDA records that CUPTI dropped");
+    pub fn count_drops(&self, dropped: u64) {
+        self.writer.lose(dropped, "CUDA records that CUPTI dropped");
     }
 }
