@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread;
 
 use super::library::{Function, Library, text};
 use super::{Api, Error, FLUSH_BYTES, Handle, Obstacle, Place, Queue};
@@ -15,6 +16,8 @@ const LAST_CAPTURE_ERROR: c_int = 908;
 const CAPTURE_MODE_RELAXED: c_int = 2;
 /// Null, the legacy stream and the per-thread stream mean the same on every device.
 pub const LAST_DEFAULT_STREAM: Handle = 2;
+const PER_THREAD_STREAM: Handle = 2;
+const ILLEGAL_STATE: c_int = 401;
 
 type Callback = unsafe extern "C" fn(Handle, c_int, *mut c_void);
 
@@ -85,6 +88,12 @@ pub trait Driver {
     }
 }
 
+/// For what only the calling thread can do, while a call from it would erase an error of the program's.
+pub fn unread_error(api: Api) -> Error {
+    let cause = "an error of the program's own, which it has yet to read with hipGetLastError".into();
+    Error::Call { api, function: "hipPeekAtLastError", code: ILLEGAL_STATE, cause }
+}
+
 /// Calls a vendor's function and checks its code. It needs an `unsafe` block.
 macro_rules! call {
     ($driver:expr, $function:expr $(, $argument:expr)*) => {
@@ -104,6 +113,11 @@ pub trait Device: Send + Sync {
 
     /// Runs `work` with this device current, and leaves the thread as it found it.
     fn as_current<T>(&self, work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error>;
+
+    /// Runs `work` so that the calling thread's own state in the library stays as it is.
+    fn unnoticed<T: Send>(&self, work: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
+        work()
+    }
 
     fn is_throttled(&self) -> Option<bool> {
         None
@@ -130,7 +144,14 @@ impl<D: Device> GpuStream<D> {
     }
 
     /// In the relaxed mode our calls cannot break a graph capture on another stream or thread.
-    fn enter<T>(&self, work: impl FnOnce(&D::Driver, &Calls) -> Result<T, Error>) -> Result<T, Error> {
+    fn enter<T: Send>(
+        &self,
+        work: impl FnOnce(&D::Driver, &Calls) -> Result<T, Error> + Send,
+    ) -> Result<T, Error> {
+        self.device.unnoticed(|| self.enter_here(work))
+    }
+
+    fn enter_here<T>(&self, work: impl FnOnce(&D::Driver, &Calls) -> Result<T, Error>) -> Result<T, Error> {
         let (driver, calls) = (self.device.driver(), self.device.driver().calls());
         let mut mode = CAPTURE_MODE_RELAXED;
         // SAFETY: the mode is a live local.
@@ -145,8 +166,15 @@ impl<D: Device> GpuStream<D> {
     }
 
     /// As `enter`, for calls on the stream, which would end up in a graph or spoil its capture.
-    fn submit<T>(&self, work: impl FnOnce(&D::Driver, &Calls) -> Result<T, Error>) -> Result<T, Error> {
+    fn submit<T: Send>(
+        &self,
+        work: impl FnOnce(&D::Driver, &Calls) -> Result<T, Error> + Send,
+    ) -> Result<T, Error> {
+        let caller = (self.place.stream == PER_THREAD_STREAM).then(|| thread::current().id());
         self.enter(|driver, calls| {
+            if caller.is_some_and(|caller| caller != thread::current().id()) {
+                return Err(unread_error(self.place.api));
+            }
             let mut status = 0;
             // SAFETY: the stream is valid by the contract of `new`.
             unsafe { call!(driver, calls.is_capturing, self.place.stream, &mut status)? };
@@ -184,8 +212,10 @@ impl<D: Device> Queue for GpuStream<D> {
 
     fn reserve(&self, events: usize) -> Result<(), Error> {
         self.submit(|driver, _| {
-            let spare = &mut self.owned().spare_events;
-            (spare.len()..events).try_for_each(|_| Self::create_event(driver).map(|event| spare.push(event)))
+            let spare = self.owned().spare_events.len();
+            (spare..events).try_for_each(|_| {
+                Self::create_event(driver).map(|event| self.owned().spare_events.push(event))
+            })
         })
     }
 
@@ -251,11 +281,14 @@ impl<D: Device> Queue for GpuStream<D> {
     fn flush_cache(&self) -> Result<(), Error> {
         // SAFETY: the stream is valid, and the buffer has the size that is filled.
         self.submit(|driver, calls| unsafe {
-            let mut owned = self.owned();
-            let mut buffer = owned.flush_buffer.unwrap_or(0);
+            let mut buffer = self.owned().flush_buffer.unwrap_or(0);
             if buffer == 0 {
-                call!(driver, calls.allocate, &mut buffer, FLUSH_BYTES)?;
-                owned.flush_buffer = Some(buffer);
+                let mut new = 0;
+                call!(driver, calls.allocate, &mut new, FLUSH_BYTES)?;
+                buffer = *self.owned().flush_buffer.get_or_insert(new);
+                if buffer != new {
+                    call!(driver, calls.free, new)?;
+                }
             }
             call!(driver, calls.fill, buffer, 0, FLUSH_BYTES, self.place.stream)
         })

@@ -8,7 +8,8 @@ constexpr int kGlobalCapture = hipStreamCaptureModeGlobal, kRelaxedCapture = hip
 constexpr int kNoCurrentDevice = 0;
 
 static thread_local Status last_error = kSuccess;
-static Status remember(Status status) { return status == kSuccess ? status : last_error = status; }
+// As before HIP 7, success overwrites it too.
+static Status remember(Status status) { return last_error = status; }
 
 #include "device.hpp"
 
@@ -16,6 +17,12 @@ static_assert(hipErrorNoDevice == 100 && hipErrorInvalidDevice == 101);
 static_assert(hipErrorStreamCaptureUnsupported == 900 && hipErrorStreamCaptureWrongThread == 908);
 
 hipError_t hipGetLastError() { return std::exchange(last_error, kSuccess); }
+
+hipError_t hipPeekAtLastError() { return last_error; }
+hipError_t hipRuntimeGetVersion(int* version) { SERVE(*version = HIP_VERSION; return kSuccess); }
+
+// A launch of the program's that is refused.
+extern "C" void fake_refuse_launch() { last_error = hipErrorInvalidConfiguration; }
 
 const char* hipGetErrorName(hipError_t error) {
   return error == hipErrorNoDevice        ? "hipErrorNoDevice"

@@ -213,3 +213,20 @@ fn only_a_clock_that_heat_or_power_has_cut_by_a_quarter_counts_as_throttled() {
         assert_eq!(DeviceEvents::new(&unknown_to_nvml).unwrap().is_throttled(), None);
     });
 }
+
+#[test]
+fn the_program_still_learns_of_its_failed_hip_launch_after_a_timer_has_ended() {
+    const INVALID_CONFIGURATION: i32 = 9;
+    fake::on(Api::Hip, |fake| {
+        let mut timed = events(fake);
+        timed.tic().unwrap();
+        fake.launch(200);
+        fake.refuse_hip_launch();
+        assert_close(timed.toc().unwrap(), 200e-6);
+        drop((timed, events(fake)));
+        // Only this thread knows its current device and its own default stream.
+        assert!(fake.open_handle(0, None).err().unwrap().to_string().contains("hipGetLastError"));
+        assert!(DeviceEvents::new(&fake.open_handle(2, Some(0)).unwrap()).is_err());
+        assert_eq!(fake.last_hip_error(), INVALID_CONFIGURATION);
+    });
+}

@@ -111,6 +111,10 @@ impl Fake {
         unsafe { CStr::from_ptr(name) }.to_str().unwrap().into()
     }
 
+    pub fn refuse_hip_launch(&self) {
+        call!(self.library, "fake_refuse_launch"());
+    }
+
     pub fn last_hip_error(&self) -> i32 {
         call!(self.library, "hipGetLastError"() -> i32)
     }
