@@ -102,7 +102,7 @@ fn the_program_sees_no_change_and_every_kind_of_command_is_recorded() {
     let summary = assert_is_sound(&scratch);
     let launches = launches(&scratch, "run");
     let calls: std::collections::BTreeSet<_> = launches.iter().map(|launch| &launch.call.name).collect();
-    assert_eq!((launches.len(), calls.len()), (29, 24));
+    assert_eq!((launches.len(), calls.len()), (30, 25));
     let counts = ["bump", "Memcpy HtoD", "Memcpy DtoH", "Memcpy DtoD", "Memset"]
         .map(|name| &op(&summary, name)["count"]);
     assert_eq!(counts, [6, 3, 3, 5, 3]);
@@ -172,6 +172,13 @@ fn work_in_an_exit_handler_or_before_a_blocking_read_and_a_sudden_exit_is_kept()
         succeed(&mut record(&scratch, &["--", "./app", scenario]));
         assert_eq!(op(&assert_is_sound(&scratch), "bump")["count"], 2, "{scenario}");
     }
+}
+
+#[test]
+fn a_loader_that_ends_the_layer_gets_its_thread_stopped_and_its_commands_stored() {
+    let Some(scratch) = with_app() else { return };
+    succeed(&mut record(&scratch, &["--", "./app", "deinit"]));
+    assert_eq!(op(&assert_is_sound(&scratch), "bump")["count"], 1);
 }
 
 #[test]

@@ -2,12 +2,15 @@
 #define CL_TARGET_OPENCL_VERSION 300
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
 #include <CL/cl.h>
+#include <dlfcn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
+#include <fstream>
 #include <numeric>
 #include <string>
 #include <vector>
@@ -116,11 +119,37 @@ void move_data(const Device& device, cl_command_queue queue) {
   ok(clEnqueueSVMMemFill(queue, shared, pattern, sizeof(int), kBytes, 0, nullptr, nullptr));
   ok(clEnqueueSVMMap(queue, CL_TRUE, CL_MAP_READ, shared, kBytes, 0, nullptr, nullptr));
   ok(clEnqueueSVMUnmap(queue, shared, 0, nullptr, nullptr));
+  const void* memories[] = {shared};
+  ok(clEnqueueSVMMigrateMem(queue, 1, memories, nullptr, 0, 0, nullptr, nullptr));
   ok(clEnqueueSVMMemcpy(queue, CL_TRUE, &error, shared, sizeof error, 0, nullptr, nullptr));
   ok(clEnqueueReadBufferRect(queue, b, CL_TRUE, zero, zero, region, 0, 0, 0, 0, host.data(), 0, nullptr,
                              nullptr));
   ok(clEnqueueReadBuffer(queue, a, CL_TRUE, 0, kBytes, host.data(), 0, nullptr, nullptr));
   std::printf("shared %d, sum %d\n", error, std::accumulate(host.begin(), host.end(), 0));
+}
+
+bool has_thread(const std::string& wanted) {
+  for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task")) {
+    std::string name;
+    if (std::getline(std::ifstream(thread.path() / "comm"), name) && name == wanted) return true;
+  }
+  return false;
+}
+
+// Afterwards, nothing of the layer's may call a driver.
+void end_layer_as_a_loader_does(const Device& device) {
+  cl_event event = nullptr;
+  cl_command_queue queue = device.queue();
+  device.launch(queue, nullptr, &event);
+  ok(clFlush(queue));
+  for (cl_int status = CL_QUEUED; status != CL_COMPLETE;) {
+    ok(clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr));
+  }
+  ok(reinterpret_cast<cl_int (*)()>(
+      dlsym(dlopen("libtickline.so", RTLD_NOW | RTLD_NOLOAD), "clDeinitLayer"))());
+  // A thread that has ended may be listed for a moment longer.
+  for (int tries = 0; tries < 2000 && has_thread("tickline-opencl"); tries++) usleep(10'000);
+  _exit(has_thread("tickline-opencl") ? 1 : 0);
 }
 
 void observe(const Device& device) {
@@ -187,6 +216,7 @@ int main(int, char** words) {
     launch_and_read(device, queue);
     _exit(0);
   }
+  if (scenario == "deinit") end_layer_as_a_loader_does(device);
   if (scenario == "spaced") {
     cl_command_queue queue = device.queue();
     for (int round = 0; round < 40; round++, usleep(10'000)) device.launch(queue), ok(clFinish(queue));

@@ -44,6 +44,7 @@ const WRITE: &str = "Memcpy HtoD";
 const ON_DEVICE: &str = "Memcpy DtoD";
 const MAP: &str = "Memcpy (map)";
 const UNMAP: &str = "Memcpy (unmap)";
+const MIGRATE: &str = "Memcpy (migrate)";
 
 impl Command {
     /// Its span on `track`, but for the times.
@@ -208,13 +209,14 @@ commands! {
     102 clEnqueueFillBuffer(buffer: Handle, pattern: Opaque, pattern_size: usize, offset: usize, size: usize) -> i32
         = Fill(Some(size));
     103 clEnqueueFillImage(image: Handle, color: Opaque, at: Sizes, region: Sizes) -> i32 = Fill(None);
-    104 clEnqueueMigrateMemObjects(count: u32, objects: Opaque, flags: u64) -> i32 = Transfer("Memcpy (migrate)", None);
+    104 clEnqueueMigrateMemObjects(count: u32, objects: Opaque, flags: u64) -> i32 = Transfer(MIGRATE, None);
     129 clEnqueueSVMMemcpy(blocking: u32, to: Opaque, from: Opaque, size: usize) -> i32
         = Transfer("Memcpy (shared memory)", Some(size)), waits if blocking;
     130 clEnqueueSVMMemFill(to: Opaque, pattern: Opaque, pattern_size: usize, size: usize) -> i32 = Fill(Some(size));
     131 clEnqueueSVMMap(blocking: u32, flags: u64, memory: Opaque, size: usize) -> i32
         = Transfer(MAP, Some(size)), waits if blocking;
     132 clEnqueueSVMUnmap(memory: Opaque) -> i32 = Transfer(UNMAP, None);
+    139 clEnqueueSVMMigrateMem(count: u32, memories: Opaque, sizes: Sizes, flags: u64) -> i32 = Transfer(MIGRATE, None);
 }
 
 const WAIT: usize = 41;

@@ -10,6 +10,7 @@ use tickline_device::cupti::mapped_files;
 
 use super::next::{self, SLOTS, SUCCESS};
 use super::{commands, pending, queues};
+use crate::devices::contained;
 
 const INVALID_VALUE: i32 = -30;
 const API_VERSION: u32 = 0x4240;
@@ -107,6 +108,13 @@ pub unsafe extern "C" fn clInitLayerWithProperties(
 ) -> i32 {
     // SAFETY: as above.
     unsafe { init(slots, target, our_slots, ours) }
+}
+
+/// The loader is about to unload its drivers, so our thread and the events that we keep must go first.
+#[unsafe(no_mangle)]
+pub extern "C" fn clDeinitLayer() -> i32 {
+    contained(pending::stop);
+    SUCCESS
 }
 
 /// A loader reads its list of layers once, so a recording that the program starts may come too late.
