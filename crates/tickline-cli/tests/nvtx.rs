@@ -92,6 +92,16 @@ fn every_kind_of_call_from_cpp_is_recorded() {
 }
 
 #[test]
+fn ranges_that_begin_or_end_with_an_extended_payload_match_the_others() {
+    let Some(scratch) = with_client() else { return };
+    let summary = summary_of(&scratch, &["payloads"]);
+    assert_eq!([&op(&summary, "collective")["count"], &op(&summary, "async")["count"]], [2, 1]);
+    let health = &summary["health"];
+    assert_eq!([&health["open_ranges"], &health["unmatched_ends"], &summary["marks"][0]["count"]], [0, 0, 1]);
+    assert_eq!(summary["ops"].as_array().unwrap().iter().filter(|row| row["name"] == "(unnamed)").count(), 2);
+}
+
+#[test]
 fn misuse_is_harmless_and_shows_in_health() {
     let Some(scratch) = with_client() else { return };
     let summary = summary_of(&scratch, &["misuse"]);

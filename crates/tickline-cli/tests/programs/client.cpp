@@ -2,6 +2,7 @@
 // 70 if the tool was anything but harmless.
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <nvtx3/nvToolsExtPayload.h>
 #include <pthread.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -88,6 +89,25 @@ void every_call() {
   require(reinterpret_cast<int (*)()>(dlsym(plugin, "plugin_push"))() == 1, "copies share one stack");
   nvtxRangePop();
   dlclose(plugin);
+}
+
+// The first two are what NCCL emits: a payload in the attributes, and one that comes with the pop.
+void payloads() {
+  const nvtxDomainHandle_t domain = nvtx3::domain::get<solver_domain>();
+  const int value = 7;
+  const nvtxPayloadData_t data{NVTX_TYPE_PAYLOAD_SCHEMA_RAW, sizeof value, &value};
+  nvtxEventAttributes_t attributes = *nvtx3::event_attributes{"collective"}.get();
+  nvtxDomainRangePushEx(domain, &attributes);
+  nvtxRangePopPayload(domain, &data, 1);
+  attributes.payloadType = NVTX_PAYLOAD_TYPE_EXT;
+  attributes.reserved0 = 1;
+  attributes.payload.ullValue = reinterpret_cast<uintptr_t>(&data);
+  nvtxDomainRangePushEx(domain, &attributes);
+  nvtxRangePushPayload(domain, &data, 1);
+  require(nvtxDomainRangePop(domain) == 1 && nvtxDomainRangePop(domain) == 0, "both kinds share a stack");
+  nvtxRangeEndPayload(domain, nvtxRangeStartA("async"), &data, 1);
+  nvtxRangeEnd(nvtxRangeStartPayload(domain, &data, 1));
+  nvtxMarkPayload(domain, &data, 1);
 }
 
 void misuse() {
@@ -231,6 +251,7 @@ int main(int argc, char** argv) {
   const long count = argc > 2 ? std::stol(argv[2]) : 0;
   const std::map<std::string, void (*)()> scenarios{
       {"every-call", every_call},
+      {"payloads", payloads},
       {"misuse", misuse},
       {"distinct-names", distinct_names},
       {"forks", forks},

@@ -60,6 +60,12 @@ for id in [None, byref(ONE)]:
     call("frame_begin_v3", domain, id)
     call("frame_begin_v3", domain, id)
     call("frame_end_v3", domain, id)
+call("frame_begin_v3", domain, byref(TWO))
+call("frame_end_v3", domain, None)
+call("task_begin_overlapped", domain, ONE, NO_ID, string(b"overlapped"))
+call("task_begin_overlapped_ex", domain, None, c_uint64(1), TWO, NO_ID, string(b"own time"))
+call("task_end_overlapped_ex", domain, None, c_uint64(2), ONE)
+call("task_end_overlapped", domain, TWO)
 event = call("event_create", b"tick tock", 4).value & 0xFFFFFFFF
 for _ in range(3):
     call("event_start", event)

@@ -56,7 +56,9 @@ pub fn named(name: &[u8]) -> Option<Function> {
         b"resume_scoped" => resume_scoped as Function,
         b"detach" => detach as Function,
         b"task_begin_ex" | b"task_begin_fn_ex" => skip_task as Function,
-        b"task_begin_overlapped_ex" | b"marker_ex" | b"counter_set_value_ex" => skip as Function,
+        b"task_begin_overlapped_ex" => skip_overlapped as Function,
+        b"task_end_overlapped_ex" => end_overlapped_now as Function,
+        b"marker_ex" | b"counter_set_value_ex" => skip as Function,
         _ => return None,
     })
 }
@@ -108,6 +110,15 @@ extern "C" fn skip_task(domain: Domain) {
     internal::push_with(domains::domain(domain_of(domain)), || Token::NONE);
 }
 
+extern "C" fn skip_overlapped(domain: Domain, _clock: *const c_void, _time: u64, id: Id) {
+    skip();
+    tables::begin(Key::new(Kind::Task as u8, domain_of(domain), id), || 0);
+}
+
+extern "C" fn end_overlapped_now(domain: Domain, _clock: *const c_void, _time: u64, id: Id) {
+    end::<{ Kind::Task as u8 }>(domain, id);
+}
+
 extern "C" fn begin<const KIND: u8>(domain: Domain, id: Id, _parent: Id, name: Name) {
     let domain = domain_of(domain);
     tables::begin(Key::new(KIND, domain, id), || events::start(domain, || event_of(name)));
@@ -127,7 +138,9 @@ extern "C" fn frame_begin(domain: Domain, id: Option<&Id>) {
 }
 
 extern "C" fn frame_end(domain: Domain, id: Option<&Id>) {
-    tables::end(frame_key(domain_of(domain), id));
+    let key = frame_key(domain_of(domain), id);
+    // No id means the current frame, whatever id that began with.
+    tables::end(id.map_or_else(|| tables::latest_like(key), |_| None).unwrap_or(key));
 }
 
 unsafe extern "C" fn event_create(name: *const c_char, length: c_int) -> c_int {

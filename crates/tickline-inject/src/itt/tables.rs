@@ -157,3 +157,13 @@ pub fn end(key: Key) {
     });
     id.map_or_else(|| internal::tally(Tally::UnmatchedEnds), internal::finish);
 }
+
+/// Of the open ranges with the kind and domain of `key`, the one that began last. `key` has the lowest id.
+pub fn latest_like(key: Key) -> Option<Key> {
+    locked(&OPEN, |open| {
+        let alike = open
+            .range((key, 0)..)
+            .take_while(|((other, _), _)| (other.kind, other.domain) == (key.kind, key.domain));
+        alike.max_by_key(|&(_, id)| id).map(|((latest, _), _)| *latest)
+    })
+}

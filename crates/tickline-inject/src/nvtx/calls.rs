@@ -84,7 +84,7 @@ unsafe extern "C" fn InitializeInjectionNvtx2(
     1
 }
 
-fn depth_or_error(depth: Option<usize>) -> c_int {
+pub fn depth_or_error(depth: Option<usize>) -> c_int {
     depth.map_or(-1, |depth| depth as c_int)
 }
 
@@ -112,7 +112,7 @@ extern "C" fn end(id: u64) {
     internal::finish(id);
 }
 
-extern "C" fn domain_end(_: DomainHandle, id: u64) {
+pub extern "C" fn domain_end(_: DomainHandle, id: u64) {
     internal::finish(id);
 }
 
@@ -144,7 +144,7 @@ extern "C" fn pop() -> c_int {
     depth_or_error(internal::pop_in(registry::domain(None)))
 }
 
-extern "C" fn domain_pop(domain: DomainHandle) -> c_int {
+pub extern "C" fn domain_pop(domain: DomainHandle) -> c_int {
     depth_or_error(internal::pop_in(registry::domain(domain)))
 }
 
