@@ -57,7 +57,7 @@ def test_the_overhead_includes_pytorchs_price_for_an_operator_a_tensor_and_a_lis
     """
     record(scratch.write("priced.py", program), flags=[] if prices[0] else ["--shapes"])
     health = scratch.summary()["health"]
-    assert 1900 < health["overhead_s"] < 2010 and health["notes"] == []
+    assert 1850 < health["overhead_s"] < 2010 and health["notes"] == []
 
 
 def test_the_prices_are_what_a_callback_adds_and_the_program_sees_none_of_the_timing(scratch, torch_python):

@@ -41,7 +41,8 @@ fn begin_async(listener: Listener, site: Site, args: &[Arg<'_>]) -> Range {
 
 /// # Safety
 /// PyTorch is calling us about `operator`.
-#[inline(always)]
+// Not inlined, so that a sample runs the very code that other operators keep warm.
+#[inline(never)]
 unsafe fn look_up(torch: &Torch, domain: Domain, operator: Operator) -> (Site, bool) {
     // SAFETY: the caller's promise.
     unsafe { (c_names::site(domain, (torch.name)(operator)), (torch.is_async)(operator)) }
@@ -59,10 +60,10 @@ unsafe fn record<const SHAPES: bool>(domain: Domain, operator: Operator) -> Opti
         let mut sample = account.count(cost::price_ns(inputs));
         // SAFETY: the caller's promise.
         let look_up = || unsafe { look_up(torch, domain, operator) };
-        let (site, is_async) = look_up();
         if let Some(sample) = &mut sample {
             sample.charge_cold_caches(|| _ = black_box(look_up()));
         }
+        let (site, is_async) = look_up();
         let range = match layout {
             Some(layout) => {
                 let mut text = shapes::Text::new();

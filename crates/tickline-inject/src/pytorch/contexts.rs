@@ -134,7 +134,7 @@ pub fn begin(begin: impl FnOnce(&mut Account) -> Range) -> Option<Context> {
 #[inline(always)]
 pub fn end(context: Context) {
     let (thread, range, mut context) = (context.0.thread.get(), context.0.range.get(), Some(context));
-    with_local(|local| (local.number == thread).then(|| local.spare.extend(context.take())));
+    with_local(|local| context.take_if(|_| local.number == thread).map(|context| local.spare.push(context)));
     match (range, context) {
         (Range::Scoped(token), None) => internal::end(token),
         (Range::StartEnd(id), None) => internal::finish(id),

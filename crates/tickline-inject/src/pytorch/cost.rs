@@ -18,7 +18,9 @@ static LIST_NS: AtomicU32 = AtomicU32::new(0);
 static LIST_TAG: AtomicU32 = AtomicU32::new(u32::MAX);
 
 /// A prime, so that the operators of a loop take turns.
-const TIMED_ONE_IN: u32 = 61;
+const TIMED_ONE_IN: u32 = 127;
+/// What cold caches cost an operator, as a multiple of what they cost our look-up. It is fitted to small models.
+const COLD_FACTOR: u64 = 4;
 /// Longer than any of our work. Beyond it the thread has waited, which one sample must not multiply.
 const LONGEST_LAP_NS: u64 = 2_000;
 
@@ -95,13 +97,17 @@ impl Sample {
         self.owed_ns += u64::from(TIMED_ONE_IN) * self.lap_ns();
     }
 
-    /// Charges each call for what that work lost to cold caches, which doing it `again` shows. PyTorch's side is
-    /// taken to lose as much.
+    /// Charges each call for cold caches, by how much quicker `work` is the second time. There is no branch between
+    /// the readings, since a mispredicted one would count as cold.
     #[inline(always)]
-    pub fn charge_cold_caches(&mut self, again: impl FnOnce()) {
-        let cold_ns = self.lap_ns();
-        again();
-        self.owed_ns += u64::from(TIMED_ONE_IN) * 2 * cold_ns.saturating_sub(self.lap_ns());
+    pub fn charge_cold_caches(&mut self, work: impl Fn()) {
+        let before = Instant::now();
+        work();
+        let between = Instant::now();
+        work();
+        self.last = Instant::now();
+        let lost_ns = (between - before).saturating_sub(self.last - between).as_nanos() as u64;
+        self.owed_ns += u64::from(TIMED_ONE_IN) * COLD_FACTOR * lost_ns.min(LONGEST_LAP_NS);
     }
 
     pub fn pay(self) {
