@@ -6,14 +6,17 @@
 //! Whether a trace repeats another shows only once both have been read. So the first pass takes them all for
 //! different, and is done again without the repeats if there were any.
 
+mod exports;
 mod folder;
 mod foreign;
 mod identity;
+mod outline;
+mod overlaps;
 mod repeats;
 mod spread;
 mod tally;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::io::ErrorKind;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -28,10 +31,12 @@ use crate::model::Needs;
 use crate::recording::{self, Liveness, Recorded};
 use crate::remote::Workers;
 use crate::{Error, Trace};
+use exports::Export;
 use folder::Entry;
 pub(crate) use identity::Identity;
-use repeats::Repeats;
+pub(crate) use outline::{EventDigest, Outline};
 pub(crate) use repeats::Selection;
+use repeats::{Candidate, Repeats};
 pub(crate) use tally::Reduced;
 use tally::Tally;
 
@@ -61,6 +66,7 @@ pub struct Inputs {
     health: Health,
     /// The inputs of each recording, and what concerns none of them.
     recordings: Vec<(Range<usize>, Health)>,
+    exports: Vec<Export>,
     repeats: OnceLock<Repeats>,
     count: AtomicUsize,
     kept: Mutex<Option<Kept>>,
@@ -81,11 +87,12 @@ impl Inputs {
                 return Err(Error::read(path)(cause));
             }
         }
-        let mut health = Health::default();
-        let entries = paths.iter().map(|path| entries(path, &mut health)).collect();
+        let (mut health, mut exports) = (Health::default(), Vec::new());
+        let entries = paths.iter().map(|path| entries(path, &mut exports, &mut health)).collect();
         let mut entries: Vec<Entry> = those_read(entries, &mut health)?.into_iter().flatten().collect();
         drop_repeated_paths(&mut entries, &mut health);
-        let repeats = if entries.len() == 1 { Repeats::default().into() } else { OnceLock::new() };
+        let is_alone = entries.len() == 1 && exports.is_empty();
+        let repeats = if is_alone { Repeats::default().into() } else { OnceLock::new() };
         let open = |entry| match entry {
             Entry::Json(source) => Ok((vec![Input::Json(source)], None)),
             Entry::Recording(folder) => {
@@ -104,6 +111,7 @@ impl Inputs {
             inputs,
             health,
             recordings,
+            exports,
             repeats,
             kept: Mutex::default(),
             progress: None,
@@ -142,7 +150,7 @@ impl Inputs {
         if self.repeats.get().is_none() {
             let needs = if self.sources().nth(1).is_none() { needs } else { Needs::default() };
             let tally = self.reduce_once(needs, |_| Ok(((), Health::default())), |(), ()| {})?;
-            self.repeats.get_or_init(|| Repeats::among(tally.candidates));
+            self.find_repeats(tally.candidates)?;
         }
         let _pass = self.begin_pass(needs);
         let mut tally = Tally::<()>::default();
@@ -190,13 +198,34 @@ impl Inputs {
     /// The result of `pass`, which is made again if it was the first and has found repeats.
     fn without_repeats<R>(&self, pass: impl Fn() -> Result<Tally<R>, Error>) -> Result<(R, Health), Error> {
         let (is_first, mut tally) = (self.repeats.get().is_none(), pass()?);
-        let repeats = self.repeats.get_or_init(|| Repeats::among(std::mem::take(&mut tally.candidates)));
+        let repeats = self.find_repeats(std::mem::take(&mut tally.candidates))?;
         if is_first && !repeats.is_empty() {
             self.count.store(self.selections().len(), Ordering::Relaxed);
             drop(tally);
             tally = pass()?;
         }
         self.finish(tally)
+    }
+
+    fn find_repeats(&self, candidates: Vec<(usize, Candidate)>) -> Result<&Repeats, Error> {
+        if let Some(known) = self.repeats.get() {
+            return Ok(known);
+        }
+        let mut of_exports = Health::default();
+        exports::report(&self.exports, candidates.iter().map(|(_, one)| &one.identity), &mut of_exports);
+        let mut repeats = Repeats::among(candidates, |inputs| self.digests(inputs))?;
+        repeats.health.merge(of_exports);
+        Ok(self.repeats.get_or_init(|| repeats))
+    }
+
+    /// Those of the events of each trace of `inputs`.
+    fn digests(&self, inputs: BTreeSet<usize>) -> Result<BTreeMap<usize, Vec<Vec<EventDigest>>>, Error> {
+        let _pass = if inputs.is_empty() { None } else { self.begin_pass(Needs::default()) };
+        let of_input = |index| {
+            let traces = self.load(index, Needs::default())?;
+            Ok((index, traces.iter().map(|trace| EventDigest::all_of(trace)).collect()))
+        };
+        inputs.into_par_iter().map(of_input).collect()
     }
 
     /// The inputs that are to be read, by number.
@@ -270,7 +299,7 @@ impl Drop for Pass<'_> {
     }
 }
 
-fn entries(path: &Path, health: &mut Health) -> Result<Vec<Entry>, Error> {
+fn entries(path: &Path, exports: &mut Vec<Export>, health: &mut Health) -> Result<Vec<Entry>, Error> {
     if path == "-" || !path.is_dir() {
         let source = Source::open(path)?;
         chrome::check(&source)?;
@@ -278,7 +307,7 @@ fn entries(path: &Path, health: &mut Health) -> Result<Vec<Entry>, Error> {
     } else if recording::is_recording(path) {
         Ok(vec![Entry::Recording(path.into())])
     } else {
-        folder::entries(path, health)
+        folder::entries(path, exports, health)
     }
 }
 

@@ -266,6 +266,47 @@ fn work_that_may_overlap_or_outlast_the_trace_is_believed() {
     }
 }
 
+/// The device time in microseconds and `complete`, with `more` after the steady launches.
+fn verdict(more: &[Value]) -> (i64, bool) {
+    let summary = File::of_events(&[&steady(), more].concat()).summary();
+    (us(summary.device_s), summary.health.complete)
+}
+
+#[test]
+fn a_wait_counts_against_the_earlier_launches_of_its_own_stream_or_device() {
+    let case = |call, id, (pid, tid): (i32, i32)| {
+        let record = with(range("Sync", "cuda_sync", 2110, 90), json!({"pid": pid, "tid": tid}));
+        verdict(&[
+            // It is still queued as the wait begins.
+            kernel(12, 2130, 500_000),
+            with(kernel(11, 2100, 10), json!({"pid": 1})),
+            correlated(range(call, "cuda_runtime", 2110, 90), id),
+            correlated(record, id),
+        ])
+    };
+    assert_eq!(case("cudaStreamSynchronize", 13, (0, 7)), (1010, false));
+    assert_eq!(case("cudaDeviceSynchronize", 13, (0, -1)), (1010, false));
+    for (call, id, row) in [
+        ("cudaStreamSynchronize", 13, (0, 8)),
+        ("cudaStreamSynchronize", 0, (0, 7)),
+        ("cudaDeviceSynchronize", 13, (1, -1)),
+        ("cudaStreamQuery", 13, (0, 7)),
+        ("cudaStreamWaitEvent", 13, (0, 7)),
+    ] {
+        assert_eq!(case(call, id, row), (501_010, true), "{call} {id} {row:?}");
+    }
+}
+
+#[test]
+fn work_cannot_take_far_longer_than_its_profile() {
+    let profile = || with(range("PyTorch Profiler (0)", "Trace", 0, 4000), json!({"pid": "Spans"}));
+    let graph = |length| vec![profile(), kernel(11, 3000, length), kernel(11, 3010, 10)];
+    assert_eq!(verdict(&graph(2_000_000)), (1010, false));
+    assert_eq!(verdict(&graph(900_000)), (901_010, true));
+    let seen = [graph(2_000_000), vec![range("aten::item", "cpu_op", 3000, 2_000_000)]].concat();
+    assert_eq!(verdict(&seen), (2_001_010, true));
+}
+
 fn classes(events: &[Value]) -> Vec<Class> {
     let gpu = gpu::analyse(&File::of_events(events).inputs(), Window::default()).unwrap();
     gpu.kernels.iter().map(|kernel| kernel.class).collect()

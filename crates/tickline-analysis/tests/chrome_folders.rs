@@ -74,7 +74,13 @@ fn every_trace_that_is_skipped_is_a_loss() {
     let event = range("op", "", 0, 1);
     let lines = format!("{event}\n{event}\n");
     let utf16: Vec<u8> = format!("\u{feff}{}", trace(1)).encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let cases: [(&str, &[u8]); 16] = [
+    let cases: [(&str, &[u8]); 22] = [
+        ("rank1.pt.trace.json.gz.part", b""),
+        ("rank1.json.gz.tmp", b"\x1f\x8b"),
+        ("rank1.nsys-rep.crdownload", b"x"),
+        ("rank1.pt.trace.json", b"{}"),
+        ("rank1.json", br#"{"schemaVersion": 1, "deviceProperties": []}"#),
+        ("rank1.json.gz", &gzip(br#"{"distributedInfo": {"rank": 1}}"#)),
         ("rank1.json", lines.as_bytes()),
         ("rank1.jsonl", lines.as_bytes()),
         ("rank1.log.zst", &zstd(lines.as_bytes())),
@@ -110,6 +116,9 @@ fn what_is_plainly_no_trace_costs_nothing() {
         ("weights.npy.zst", &zstd(b"\x93NUMPY")),
         ("profile.py", b"events = json.load(file)[\"traceEvents\"]"),
         ("study.db", b"SQLite format 3\0 CREATE TABLE trials"),
+        ("host.trace.json.gz.lock", b""),
+        ("model.pt.part", b""),
+        ("manifest.json", br#"{"schemaVersion": 2, "run": {"distributedInfo": {}}}"#),
         ("src/empty.json", b"[]"),
         ("src/settings.json", b"{ // a comment\n}"),
     ]));
@@ -293,6 +302,28 @@ fn our_export_of_a_job_is_that_job_alone_and_beside_it() {
     edited["traceEvents"].as_array_mut().unwrap().iter_mut().for_each(|event| event["dur"] = 1.into());
     fs::write(&path, text(&edited)).unwrap();
     assert_eq!(summary_of(&folder).ranges, 48);
+}
+
+#[test]
+fn our_other_exports_cost_nothing_beside_their_sources() {
+    let folder = folder_of(&[("r0.json", &rank_file(0)), ("r1.json", &rank_file(1)), ("out/notes", b"")]);
+    let inputs = open(folder.path()).unwrap();
+    for (name, format) in [
+        ("job.pftrace", Format::Perfetto),
+        ("job.pb.gz", Format::Perfetto),
+        ("out/job.pftrace", Format::Perfetto),
+        ("trace.parquet", Format::Parquet),
+        ("trace.csv", Format::Csv),
+        ("trace.folded", Format::Folded),
+    ] {
+        export_to(&folder.path().join(name), &inputs, format, Window::default(), None);
+    }
+    export::mindspore::write(&inputs, Window::default(), &folder.path().join("profile")).unwrap();
+    assert_is_the_job(folder.path());
+
+    fs::remove_file(folder.path().join("r1.json")).unwrap();
+    let health = summary_of(&folder).health;
+    assert!(!health.complete && has_note(&health, "job.pftrace is in a format of Perfetto"));
 }
 
 #[test]

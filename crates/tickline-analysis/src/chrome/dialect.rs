@@ -86,9 +86,14 @@ pub fn role_of_category(category: &str) -> Option<Role> {
     }
 }
 
+/// Whether it is Kineto's range around all that it profiled.
+pub fn is_profile(name: &Name) -> bool {
+    name.category == "Trace" && name.name.starts_with("PyTorch Profiler")
+}
+
 fn role_of_name(name: &Name, is_kineto: bool, is_clang: bool) -> Role {
     match name.category.as_str() {
-        "Trace" if is_kineto || name.name.starts_with("PyTorch Profiler") => Role::Wrapper,
+        "Trace" if is_kineto || is_profile(name) => Role::Wrapper,
         "" if is_clang && name.name.starts_with("Total ") => Role::Wrapper,
         category => role_of_category(category).unwrap_or(Role::Host),
     }

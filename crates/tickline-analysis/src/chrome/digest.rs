@@ -22,11 +22,11 @@ pub struct Lineage {
     pub provenance: Option<Provenance>,
 }
 
-fn of_words<const N: usize>(words: [u64; N]) -> u64 {
+pub fn of_words<const N: usize>(words: [u64; N]) -> u64 {
     XxHash64::oneshot(0, words.map(u64::to_le_bytes).as_flattened())
 }
 
-fn of_texts(first: &str, second: &str) -> u64 {
+pub fn of_texts(first: &str, second: &str) -> u64 {
     XxHash64::oneshot(XxHash64::oneshot(0, first.as_bytes()), second.as_bytes())
 }
 

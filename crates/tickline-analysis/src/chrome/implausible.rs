@@ -1,24 +1,23 @@
 //! Leaves out the device records whose times cannot be true.
 
-use super::dialect::Row;
+use super::dialect::{self, Row};
 use super::store::Span;
+use super::waits::Waits;
 use crate::gpu::overlong::{self, LeftOut, Run};
 use crate::health::Health;
 use crate::model::{Catalog, Ns, Numbered, Role, Thread};
 
-/// The calls that return only once their device has finished all its work.
-const DEVICE_WAITS: [&str; 3] = ["cudaDeviceSynchronize", "hipDeviceSynchronize", "cuCtxSynchronize"];
-/// How far the clocks of a host and its device may disagree.
-const CLOCK_DOUBT_NS: Ns = 100_000_000;
 /// Kineto makes an annotation a little longer than the work in it.
 const ANNOTATION_MARGIN_NS: Ns = 1000;
+/// Work may take twice as long as its profile, and this much more.
+const PROFILE_MARGIN_NS: Ns = 1_000_000_000;
 
 /// `lanes` are in order of time.
 pub fn leave_out(lanes: &mut [Vec<Span>], rows: &[Row], catalog: &Catalog, health: &mut Health) {
     if catalog.threads.iter().all(|thread| thread.stream.is_none()) {
         return;
     }
-    let waits = device_waits(lanes, catalog);
+    let (waits, longest) = (Waits::find(lanes, catalog), longest_in_profile(lanes, catalog));
     // ONNX Runtime's rows do not tell streams apart.
     let has_streams = catalog.names.iter().all(|name| name.category != "Session");
     let (mut left_out, mut false_ends) = (LeftOut::default(), Numbered::<&str, Vec<Ns>>::default());
@@ -36,7 +35,8 @@ pub fn leave_out(lanes: &mut [Vec<Span>], rows: &[Row], catalog: &Catalog, healt
             is_work(span)
                 && (places.next().is_some_and(|place| found.next_if_eq(&place).is_some())
                     || run(span).is_too_long_for_any()
-                    || outlasts_wait(span, &waits))
+                    || longest.is_some_and(|longest| span.end - span.start > longest)
+                    || waits.is_outlasted_by(span, thread))
         };
         for span in spans.extract_if(.., is_overlong) {
             left_out.add(&catalog[span.name].name, span.end - span.start);
@@ -77,35 +77,16 @@ fn device_lanes<'lanes, 'catalog>(
     all.filter(|(_, _, thread)| thread.stream.is_some())
 }
 
-/// The waits for the whole device in order. They name neither device nor context, so there must be just one.
-fn device_waits(lanes: &[Vec<Span>], catalog: &Catalog) -> Vec<Span> {
-    let is_wait: Vec<bool> = catalog.names.iter().map(|name| DEVICE_WAITS.contains(&&*name.name)).collect();
-    let (mut waits, mut devices, mut callers) = (Vec::new(), Numbered::default(), Numbered::default());
-    for (spans, thread) in lanes.iter().zip(&catalog.threads) {
-        match &thread.stream {
-            Some(stream) => devices.extend([((&thread.pid, stream.device), ())]),
-            None if spans.iter().any(|span| catalog[span.name].role == Role::Runtime) => {
-                callers.insert(&thread.pid, ());
-                waits.extend(
-                    spans.iter().filter(|span| is_wait[span.name.0 as usize] && span.end != Span::OPEN),
-                );
-            }
-            None => {}
+/// The most that work can take, if the profiler says how long it ran. It only has work that had ended by then.
+fn longest_in_profile(lanes: &[Vec<Span>], catalog: &Catalog) -> Option<Ns> {
+    catalog.names.iter().find(|name| dialect::is_profile(name))?;
+    let (mut first, mut last, mut has_ended) = (Ns::MAX, Ns::MIN, false);
+    // A host that was seen for longer than that widens it.
+    for (spans, _) in lanes.iter().zip(&catalog.threads).filter(|(_, thread)| thread.stream.is_none()) {
+        for span in spans.iter().filter(|span| span.end != Span::OPEN) {
+            (first, last) = (first.min(span.start), last.max(span.end));
+            has_ended = has_ended || dialect::is_profile(&catalog[span.name]);
         }
     }
-    waits.retain(|_| devices.len() == 1 && callers.len() == 1);
-    waits.sort_by_key(|wait: &Span| wait.start);
-    waits
-}
-
-/// Whether `work` ran on long after a wait had returned that was made after its launch.
-fn outlasts_wait(work: &Span, waits: &[Span]) -> bool {
-    let next_wait = || waits.get(waits.partition_point(|wait| wait.start < work.start));
-    work.end - work.start > CLOCK_DOUBT_NS
-        && next_wait().is_some_and(|wait| {
-            // Ids give the order of calls, whatever the device's clock says.
-            let is_launched_later =
-                work.correlation().zip(wait.correlation()).is_some_and(|(id, of_wait)| id > of_wait);
-            work.end - wait.end > CLOCK_DOUBT_NS && !is_launched_later
-        })
+    has_ended.then(|| last.saturating_sub(first).saturating_mul(2).saturating_add(PROFILE_MARGIN_NS))
 }

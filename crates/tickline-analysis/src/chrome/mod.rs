@@ -24,6 +24,7 @@ mod joints;
 mod locale;
 mod merged;
 mod npu;
+mod outline;
 mod pairing;
 mod provenance;
 mod repair;
@@ -35,6 +36,7 @@ mod steps;
 mod store;
 mod time;
 mod value;
+mod waits;
 
 pub(crate) use provenance::{Checksum, Provenance};
 pub(crate) use replay::Events;

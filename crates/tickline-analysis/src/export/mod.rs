@@ -18,6 +18,7 @@ pub use error::ExportError;
 pub use output::Output;
 pub use sieve::LeftOut;
 use sieve::Sieve;
+pub(crate) use viewer::read_sources;
 
 use crate::health::Health;
 use crate::input::Inputs;

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use tickline_format::layout::MARKER;
 
+use super::exports::Export;
 use super::foreign;
 use crate::chrome::{self, Source};
 use crate::health::Health;
@@ -44,6 +45,7 @@ enum Examined {
     Trace(Entry),
     /// A trace that cannot be read.
     Failed(Error),
+    Export(Export),
     Folder,
     Other,
 }
@@ -59,11 +61,13 @@ struct Found {
     passed: Vec<PathBuf>,
     /// Files in another format that have the events of a trace beside them.
     twins: Vec<PathBuf>,
+    exports: Vec<Export>,
     failures: Vec<Error>,
 }
 
 /// The traces and recordings in `folder`, or else below it, in natural order. There is at least one.
-pub fn entries(folder: &Path, health: &mut Health) -> Result<Vec<Entry>, Error> {
+/// Our Perfetto exports there go to `exports`.
+pub fn entries(folder: &Path, exports: &mut Vec<Export>, health: &mut Health) -> Result<Vec<Entry>, Error> {
     let mut found = Found::default();
     found.search(folder, MAX_DEPTH)?;
     if found.entries.is_empty() {
@@ -74,9 +78,11 @@ pub fn entries(folder: &Path, health: &mut Health) -> Result<Vec<Entry>, Error> 
             .failures
             .into_iter()
             .next()
+            .or(found.exports.first().map(Export::as_error))
             .unwrap_or(Error::NotATrace { path: folder.into(), why }));
     }
     found.look_into_passed()?;
+    exports.append(&mut found.exports);
     found.failures.iter().for_each(|error| super::report_unread(error, health));
     found.folders.retain(|holder| holder != folder);
     for (what, paths) in [
@@ -107,10 +113,13 @@ impl Found {
         for (path, examined) in paths.into_iter().zip(examined) {
             match examined {
                 Examined::Trace(entry) => self.entries.push(entry),
-                Examined::Failed(_) if foreign::readable_twins(&path).any(|twin| traces.contains(&twin)) => {
+                Examined::Failed(_) | Examined::Export(_)
+                    if foreign::readable_twins(&path).any(|twin| traces.contains(&twin)) =>
+                {
                     self.twins.push(path);
                 }
                 Examined::Failed(error) => self.failures.push(error),
+                Examined::Export(export) => self.exports.push(export),
                 // A link may lead in a circle, or to traces that are found anyway.
                 Examined::Folder if traces.is_empty() && depth > 0 && !path.is_symlink() => {
                     let failure = self.search(&path, depth - 1).err();
@@ -129,7 +138,7 @@ impl Found {
             .chain(self.folders.iter().filter_map(|folder| folder.canonicalize().ok()))
             .collect();
         for folder in std::mem::take(&mut self.passed) {
-            match first_trace(&folder, &mut seen)? {
+            match first_trace(&folder, &mut seen, &mut self.exports)? {
                 Some(path) => self.failures.push(Error::Skipped {
                     path,
                     why: format!("is in a subfolder that was not searched; give {} too", folder.display()),
@@ -143,7 +152,11 @@ impl Found {
 
 /// A trace below `folder` that has not been `seen`. This may be a data set or a whole Python environment, so
 /// only so many entries are looked at, the nearest first, and only likely names are opened.
-fn first_trace(folder: &Path, seen: &mut HashSet<PathBuf>) -> Result<Option<PathBuf>, Error> {
+fn first_trace(
+    folder: &Path,
+    seen: &mut HashSet<PathBuf>,
+    exports: &mut Vec<Export>,
+) -> Result<Option<PathBuf>, Error> {
     let (mut waiting, mut allowed) = (VecDeque::from([folder.to_path_buf()]), MAX_GLANCES);
     while let Some(path) = waiting.pop_front() {
         cancel::check()?;
@@ -153,7 +166,7 @@ fn first_trace(folder: &Path, seen: &mut HashSet<PathBuf>) -> Result<Option<Path
         if !is_likely || !path.canonicalize().is_ok_and(|real| seen.insert(real)) {
             continue;
         }
-        let is_trace = if is_folder { path.join(MARKER).is_file() } else { is_clearly_trace(&path) };
+        let is_trace = if is_folder { path.join(MARKER).is_file() } else { is_clearly_trace(&path, exports) };
         if is_trace {
             return Ok(Some(path));
         }
@@ -166,11 +179,15 @@ fn first_trace(folder: &Path, seen: &mut HashSet<PathBuf>) -> Result<Option<Path
     Ok(None)
 }
 
-/// Any project has an empty list, or JSON with comments, somewhere.
-fn is_clearly_trace(file: &Path) -> bool {
+/// Any project has an empty list, or JSON with comments, somewhere. An export is put aside to be judged later.
+fn is_clearly_trace(file: &Path, exports: &mut Vec<Export>) -> bool {
     match examine(file) {
         Examined::Trace(Entry::Json(source)) => source.length() >= Some(SHORTEST_TRACE_BYTES),
         Examined::Failed(_) => foreign::describe(file).is_some(),
+        Examined::Export(export) => {
+            exports.push(export);
+            false
+        }
         _ => false,
     }
 }
@@ -191,6 +208,12 @@ fn examine(path: &Path) -> Examined {
         Ok(metadata) => return if metadata.is_dir() { Examined::Folder } else { Examined::Other },
         Err(cause) => Err(Error::read(path)(cause)),
     };
+    if opened.is_err()
+        && path.is_file()
+        && let Some(export) = Export::at(path)
+    {
+        return Examined::Export(export);
+    }
     match opened {
         Ok(source) => Examined::Trace(Entry::Json(source)),
         Err(error @ Error::Read { .. }) if foreign::is_named_as_trace(path) => Examined::Failed(error),

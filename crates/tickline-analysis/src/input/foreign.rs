@@ -3,6 +3,7 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use jiter::Jiter;
 use memchr::memmem;
 
 use crate::chrome::Source;
@@ -10,8 +11,20 @@ use crate::chrome::Source;
 /// SQLite has its tables' names this far in.
 const HEAD_BYTES: u64 = 64 << 10;
 
-const COMPRESSIONS: [&str; 10] =
-    [".gz", ".zst", ".zstd", ".xz", ".lzma", ".bz2", ".lz4", ".br", ".z", ".tmp"];
+const COMPRESSIONS: [&str; 9] = [".gz", ".zst", ".zstd", ".xz", ".lzma", ".bz2", ".lz4", ".br", ".z"];
+/// The endings of a file that is still being written or copied.
+const UNFINISHED: [&str; 10] = [
+    ".tmp",
+    ".temp",
+    ".part",
+    ".partial",
+    ".filepart",
+    ".crdownload",
+    ".download",
+    ".incomplete",
+    ".inprogress",
+    ".gstmp",
+];
 const ARCHIVES: [&str; 5] = [".tar", ".tgz", ".txz", ".zip", ".7z"];
 
 /// The first bytes of xz, bzip2 and LZ4.
@@ -46,10 +59,15 @@ const BY_CONTENT: [(&str, &str, &str); 9] = [
     ("the Firefox Profiler", "{", "\"preprocessedProfileVersion\""),
 ];
 
-/// A file's name in lower case, without the ending of a compression or of a file that is being written.
+/// A file's name in lower case, without the endings of compressions and of a file that is being written.
 fn inner_name(path: &Path) -> Option<String> {
     let name = path.file_name()?.to_string_lossy().to_lowercase();
-    let inner = COMPRESSIONS.iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(&name);
+    let mut inner = name.as_str();
+    while let Some(rest) =
+        COMPRESSIONS.iter().chain(&UNFINISHED).find_map(|ending| inner.strip_suffix(ending))
+    {
+        inner = rest.trim_end_matches('_');
+    }
     // macOS keeps the attributes of `NAME` in `._NAME`.
     (!name.starts_with("._")).then(|| inner.into())
 }
@@ -91,6 +109,9 @@ pub fn describe(path: &Path) -> Option<String> {
     if matches!(text, [b'{' | b'[', ..]) && (has("raceEvents\"") || (has("\"ph\"") && has("\"ts\""))) {
         return Some("has trace events, but not as one JSON array in UTF-8 (JSON lines need `jq -s`)".into());
     }
+    if name.ends_with(".pt.trace.json") || has_trace_header(text) {
+        return Some("has the name or the header of a trace, but no `traceEvents`".into());
+    }
     let archived = ARCHIVES.iter().any(|ending| name.ends_with(ending));
     if archived && (mentions_tracing(&name) || has(".json") || has(".seg")) {
         return Some("is an archive that may hold traces, so unpack it".into());
@@ -100,6 +121,19 @@ pub fn describe(path: &Path) -> Option<String> {
     let may_be_json = ending.is_none_or(|ending| ending.contains("json") || ending == "trace");
     (may_be_json && UNREAD_COMPRESSIONS.iter().any(|magic| head.starts_with(magic)))
         .then(|| "is compressed with neither gzip nor zstd, so unpack it".into())
+}
+
+/// Whether `text` starts an object with keys that only the writers of traces use.
+fn has_trace_header(text: &[u8]) -> bool {
+    let (mut jiter, mut keys) = (Jiter::new(text), Vec::new());
+    let mut next = jiter.next_object().ok().flatten().map(String::from);
+    while let Some(key) = next {
+        keys.push(key);
+        next = jiter.next_skip().ok().and_then(|()| jiter.next_key().ok().flatten().map(String::from));
+    }
+    let has_any = |wanted: &[&str]| keys.iter().any(|key| wanted.contains(&key.as_str()));
+    has_any(&["distributedInfo", "baseTimeNanoseconds", "displayTimeUnit"])
+        || (has_any(&["schemaVersion"]) && has_any(&["deviceProperties", "computeProperties", "traceName"]))
 }
 
 /// The names under which the same tool puts the same events beside `path` in a form that we read.

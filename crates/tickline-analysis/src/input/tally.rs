@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::identity::Identity;
+use super::outline::Outline;
 use super::repeats::{Candidate, Selection};
 use crate::health::Health;
 use crate::{Error, Trace};
@@ -33,7 +34,8 @@ impl<R: Send> Reduced<R> {
         let candidate = |(place, trace): (usize, &Arc<Trace>)| {
             let path = trace.health.processes.first().map_or(&trace.label, |process| &process.path);
             let name = if traces.len() > 1 { format!("{} in {path}", trace.label) } else { path.clone() };
-            Some(Candidate { part: (place, traces.len()), name, identity: Identity::of(trace)? })
+            let (identity, outline) = (Identity::of(trace)?, Outline::of(trace));
+            Some(Candidate { part: (place, traces.len()), name, identity, outline })
         };
         let identified = if selection.identify { traces } else { &[] };
         Ok(Self {

@@ -9,7 +9,7 @@ mod survey;
 mod tracks;
 
 pub use chrome::Chrome;
-pub use perfetto::Perfetto;
+pub use perfetto::{Perfetto, read_sources};
 pub use survey::Survey;
 
 use super::sieve::Sieve;

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::export::EVERYTHING;
 use crate::health::Health;
-use crate::input::Inputs;
+use crate::input::{Identity, Inputs};
 use crate::model::{Args, Needs, Ns};
 use crate::{Error, Trace};
 
@@ -15,6 +15,7 @@ pub struct Survey {
     /// The members that all traces agree on.
     pub metadata: Args,
     pub traces_with_devices: usize,
+    pub sources: Vec<Identity>,
 }
 
 impl Survey {
@@ -40,6 +41,7 @@ impl Survey {
             origin: trace.origin,
             metadata,
             traces_with_devices,
+            sources: Vec::from_iter(Identity::of(trace).map(|source| source.exported(Identity::ALL_TIMES))),
         })
     }
 
@@ -47,6 +49,7 @@ impl Survey {
         self.metadata.retain(|key, value| other.metadata.get(key) == Some(value));
         self.origin = self.origin.min(other.origin);
         self.traces_with_devices += other.traces_with_devices;
+        self.sources.extend(other.sources);
         self
     }
 }

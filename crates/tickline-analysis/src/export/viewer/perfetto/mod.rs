@@ -1,17 +1,20 @@
 //! Perfetto's own format: track events on one packet sequence, with interned names.
 
 mod messages;
+mod sources;
 
 use messages::{
     ChromeEventBundle, ChromeMetadata, CounterDescriptor, DebugAnnotation, InternedData, InternedString,
     ProcessDescriptor, Scalar, ThreadDescriptor, TracePacket, TrackDescriptor, TrackEvent,
 };
 use serde_json::Value;
+pub use sources::read_sources;
 
 use super::tracks::{Lane, Process, Track, TrackInfo};
 use super::{Encoder, Event, Slice, Survey};
 use crate::Trace;
 use crate::health::Health;
+use crate::input::Identity;
 use crate::model::{Ns, Numbered, Step, Window};
 
 /// Sequence 1 is that of Perfetto's tracing service.
@@ -23,6 +26,7 @@ const MAX_INTERNED_KEYS: usize = 1 << 16;
 pub struct Perfetto {
     /// Added to all times, since the format has no negative ones.
     shift: Ns,
+    sources: Vec<Identity>,
     names: Interned,
     categories: Interned,
     keys: Interned,
@@ -53,6 +57,12 @@ fn put(packet: TracePacket, out: &mut Vec<u8>) {
     prost::encoding::message::encode(messages::PACKET_FIELD, &packet, out);
 }
 
+/// The viewer lists these with the trace's metadata.
+fn put_metadata(key: &str, string_value: String, out: &mut Vec<u8>) {
+    let metadata = vec![ChromeMetadata { name: format!("tickline.{key}"), string_value }];
+    put(TracePacket { chrome_events: Some(ChromeEventBundle { metadata }), ..Default::default() }, out);
+}
+
 fn put_track(descriptor: TrackDescriptor, out: &mut Vec<u8>) {
     put(TracePacket { track_descriptor: Some(descriptor), ..Default::default() }, out);
 }
@@ -63,7 +73,11 @@ fn bare(kind: i32, track: Track) -> TrackEvent {
 
 impl Perfetto {
     pub fn new(survey: &Survey) -> Self {
-        Self { shift: survey.origin.min(0).saturating_neg(), ..Self::default() }
+        Self {
+            shift: survey.origin.min(0).saturating_neg(),
+            sources: survey.sources.clone(),
+            ..Self::default()
+        }
     }
 
     fn put_event(&self, time: Ns, event: TrackEvent, out: &mut Vec<u8>) {
@@ -144,10 +158,7 @@ impl Encoder for Perfetto {
     const KEEPS_ORDER_OF_TIES: bool = true;
 
     fn header(&mut self, out: &mut Vec<u8>) {
-        put(
-            TracePacket { sequence_flags: messages::SEQ_INCREMENTAL_STATE_CLEARED, ..Default::default() },
-            out,
-        );
+        sources::put_header(&self.sources, out);
     }
 
     fn enter(&mut self, trace: &Trace, _: Window) {
@@ -211,14 +222,7 @@ impl Encoder for Perfetto {
         }
     }
 
-    /// The viewer lists these with the trace's metadata.
     fn footer(&mut self, caveats: Vec<(&str, String)>, out: &mut Vec<u8>) {
-        for (key, string_value) in caveats {
-            let metadata = vec![ChromeMetadata { name: format!("tickline.{key}"), string_value }];
-            put(
-                TracePacket { chrome_events: Some(ChromeEventBundle { metadata }), ..Default::default() },
-                out,
-            );
-        }
+        caveats.into_iter().for_each(|(key, text)| put_metadata(key, text, out));
     }
 }
