@@ -36,4 +36,5 @@ claims! {
     the_program_has_the_descriptors_that_it_was_given,
     ignored_and_blocked_signals_are_inherited,
     programs_are_found_and_run_as_by_execvp,
+    a_signal_to_the_parent_reaches_whoever_started_it,
 }

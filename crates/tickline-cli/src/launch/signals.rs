@@ -11,8 +11,9 @@ mod witness;
 
 use std::ffi::OsString;
 use std::io;
+use std::num::NonZero;
 use std::os::fd::AsFd;
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{ExitStatusExt, parent_id};
 use std::process::{self, Child, Command, ExitStatus};
 use std::time::Instant;
 
@@ -132,6 +133,10 @@ impl Relay {
             Target::Group if [ours, theirs] == [process::id(), child.id()] => signal.send_to_group(theirs),
             _ if self.reaches_descendants => {
                 family_of(child.id()).into_iter().for_each(|pid| signal.send(pid))
+            }
+            // It was meant for whoever started the program. Our parent has no number if it is in an outer namespace.
+            Target::Us if signal.sender == child.id() => {
+                NonZero::new(parent_id()).into_iter().for_each(|parent| signal.send(parent.get()))
             }
             _ => signal.send(child.id()),
         }

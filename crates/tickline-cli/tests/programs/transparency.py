@@ -246,6 +246,14 @@ def programs_are_found_and_run_as_by_execvp() -> None:
     expect(Job("echo", "found", env=without_path).line(), "found")
 
 
+@claim
+def a_signal_to_the_parent_reaches_whoever_started_it() -> None:
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+    job = Job("sh", "-c", "kill -s USR1 $PPID; read line; echo alive")
+    expect(signal.sigtimedwait([signal.SIGUSR1], 30) is not None, True)
+    expect(job.communicate("\n")[0], "alive\n")
+
+
 def give_up(*_: object) -> None:
     raise TimeoutError("what was awaited never came")
 
