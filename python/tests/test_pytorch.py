@@ -71,6 +71,7 @@ def test_the_prices_are_what_a_callback_adds_and_the_program_sees_none_of_the_ti
             def rehearse(self, shapes): self.extra_ns = (160 if shapes else 100) * cost.CALLS
             def detach(self): self.extra_ns = 0
             def set_prices(self, *prices): print(prices)
+            def set_autograd_price(self, price): assert price > 0
             def clock(self):
                 self.now_ns += 5000 + self.extra_ns
                 return self.now_ns

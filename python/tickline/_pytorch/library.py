@@ -19,6 +19,7 @@ class Library:
         self.find_shapes = function("private_find_pytorch_shapes", c_bool, c_size_t, c_size_t)
         self.rehearse = function("private_rehearse_with_pytorch", None, c_bool)
         self.set_prices = function("private_set_pytorch_prices", None, c_uint32, c_uint32, c_uint32)
+        self.set_autograd_price = function("private_set_autograd_price", None, c_uint32)
         self.attach = function("private_attach_to_pytorch", None, c_bool)
         self.detach = function("private_detach_from_pytorch", None)
         self.hook_modules = function("private_hook_modules", c_void_p, c_void_p, py_object)

@@ -77,6 +77,8 @@ unsafe fn record<const SHAPES: bool>(domain: Domain, operator: Operator) -> Opti
             if SHAPES {
                 sample.charge_lap();
             }
+            // SAFETY: the caller's promise.
+            sample.charge_name(unsafe { c_names::bytes((torch.name)(operator)) });
             sample.pay();
         }
         range

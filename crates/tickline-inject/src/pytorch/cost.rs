@@ -14,6 +14,7 @@ use super::abi::Input;
 static OPERATOR_NS: AtomicU32 = AtomicU32::new(0);
 static TENSOR_NS: AtomicU32 = AtomicU32::new(0);
 static LIST_NS: AtomicU32 = AtomicU32::new(0);
+static NODE_NS: AtomicU32 = AtomicU32::new(0);
 /// Releases number their tags differently.
 static LIST_TAG: AtomicU32 = AtomicU32::new(u32::MAX);
 
@@ -31,6 +32,13 @@ extern "C" fn tickline_private_set_pytorch_prices(operator_ns: u32, tensor_ns: u
     for (price, ns) in [(&OPERATOR_NS, operator_ns), (&TENSOR_NS, tensor_ns), (&LIST_NS, list_ns)] {
         price.store(ns, Ordering::Relaxed);
     }
+}
+
+/// What autograd takes to put the name of a node together, which it does only for a callback.
+#[unsafe(no_mangle)]
+#[allow(unsafe_code)]
+extern "C" fn tickline_private_set_autograd_price(node_ns: u32) {
+    NODE_NS.store(node_ns, Ordering::Relaxed);
 }
 
 /// Learns how to tell a list, from inputs that are tensors and lists.
@@ -108,6 +116,13 @@ impl Sample {
         self.last = Instant::now();
         let lost_ns = (between - before).saturating_sub(self.last - between).as_nanos() as u64;
         self.owed_ns += u64::from(TIMED_ONE_IN) * COLD_FACTOR * lost_ns.min(LONGEST_LAP_NS);
+    }
+
+    /// Charges each call for autograd's work, if the one that is timed is about a node.
+    pub fn charge_name(&mut self, name: &[u8]) {
+        if name.starts_with(b"autograd::engine::evaluate_function") {
+            self.owed_ns += u64::from(TIMED_ONE_IN) * u64::from(NODE_NS.load(Ordering::Relaxed));
+        }
     }
 
     pub fn pay(self) {
