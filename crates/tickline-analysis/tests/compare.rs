@@ -44,7 +44,8 @@ fn run(ops: Vec<Row>, unmarked_s: f64) -> Run {
 }
 
 fn with_steps(mut run: Run, durations_s: impl IntoIterator<Item = f64>) -> Run {
-    let step = |(duration_s, step)| StepRow { step, duration_s, ..TEMPLATE.steps[0] };
+    let step =
+        |(duration_s, step)| StepRow { step, duration_s, begins_process: step == 0, ..TEMPLATE.steps[0] };
     run.summary.steps = durations_s.into_iter().zip(0..).map(step).collect();
     run
 }
@@ -210,6 +211,17 @@ fn slower_steps_fail_however_long_the_start_up_is() {
 fn start_up_warm_up_and_exit_are_no_part_of_the_steady_step() {
     let changes = judge_steps(|step| if [0, 1, 3, 29].contains(&step) { 50.0 } else { 1.0 });
     assert_eq!((total(&changes, Sum::Step).verdict, fails(&changes)), (Verdict::Same, false));
+}
+
+#[test]
+fn each_of_several_processes_in_turn_has_a_start_up_of_its_own() {
+    let changes = judge(8, |is_new, _, noise| {
+        let duration_s = |step| if step % 15 == 0 { 250.0 } else { when(is_new, 1.5) * noise() };
+        let mut run = with_steps(run(vec![range("a", 1.0)], 0.0), (0..30).map(duration_s));
+        run.summary.steps[15].begins_process = true;
+        run
+    });
+    assert!(total(&changes, Sum::Step).base_s < 1.1 && fails(&changes));
 }
 
 #[test]

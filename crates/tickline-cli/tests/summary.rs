@@ -184,6 +184,8 @@ fn pytorchs_operators_keep_the_time_of_their_primitives_in_the_table() {
     let times =
         [&operator["self_s"], &operator["primitives_s"], &common::op(&summary, "convolution")["self_s"]];
     assert_eq!(times, [4e-6, 19e-6, 35e-6]);
+    let changes = scratch.json(&["diff", "trace.json", "trace.json"]);
+    assert_eq!(common::op(&changes, "aten::convolution_backward")["base_s"], 23e-6);
 }
 
 #[test]

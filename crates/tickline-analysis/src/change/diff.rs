@@ -3,7 +3,7 @@
 use super::{Change, Changes, LEAST_CHANGE_PCT, Row, Sum, Total, Verdict, rows, steady};
 use crate::SCHEMA;
 use crate::health::Health;
-use crate::summary::Summary;
+use crate::summary::{Sort, Summary};
 
 const NO_SIGNIFICANCE: &str = "one trace on each side cannot show run-to-run noise, so no change here has a \
                                significance; `tickline compare` measures it";
@@ -21,6 +21,8 @@ fn change(times: [f64; 2], is_in: [bool; 2]) -> Change {
 
 /// What differs between two summaries by name.
 pub fn diff(base: &Summary, new: &Summary) -> Changes {
+    let tables = [base, new].map(|summary| summary.by_operator(Sort::Own));
+    let [base, new] = tables.each_ref().map(|table| &**table);
     let row = |series: &rows::Series| {
         series.row(change(series.own_times()[0], series.runs().map(|runs| runs > 0)), &[0])
     };

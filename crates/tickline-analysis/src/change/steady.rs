@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use statrs::statistics::{Data, Median, Statistics};
 
-use crate::summary::Summary;
+use crate::summary::{StepRow, Summary};
 
 /// A step is still warming up if it takes more than this times the later steps' median.
 const WARM_FACTOR: f64 = 1.25;
@@ -24,18 +24,27 @@ pub(crate) fn steady_steps(durations_s: &[f64]) -> Range<usize> {
     1 + (0..half).find(is_warm).unwrap_or(half)..1 + between.len()
 }
 
+/// The durations of each process's steps, where processes take turns and some have enough for a steady one.
+fn runs_of(summary: &Summary) -> Vec<Vec<f64>> {
+    let durations = |steps: &[StepRow]| Vec::from_iter(steps.iter().map(|step| step.duration_s));
+    let runs: Vec<_> = summary.steps.chunk_by(|_, next| !next.begins_process).map(durations).collect();
+    if runs.iter().all(|run| steady_steps(run).is_empty()) { vec![durations(&summary.steps)] } else { runs }
+}
+
 /// Each side's mean steady step, or zero if it has none. A median would miss one slow step in ten.
 pub fn mean_steps(sides: [&Summary; 2]) -> [f64; 2] {
-    let durations = sides.map(|side| Vec::from_iter(side.steps.iter().map(|step| step.duration_s)));
-    let mut steady = durations.each_ref().map(|durations| steady_steps(durations));
+    let runs = sides.map(runs_of);
+    let mut steady = runs.each_ref().map(|runs| Vec::from_iter(runs.iter().map(|run| steady_steps(run))));
     // Steps may differ by design, as with a growing input, so the same ones are taken where there are as many.
-    if steady[0].end == steady[1].end {
-        let start = steady[0].start.max(steady[1].start);
-        steady.iter_mut().for_each(|steps| steps.start = start);
+    let [of_base, of_new] = &mut steady;
+    for (base, new) in of_base.iter_mut().zip(of_new).filter(|(base, new)| base.end == new.end) {
+        base.start = base.start.max(new.start);
+        new.start = base.start;
     }
-    [0, 1].map(|side| match &durations[side][steady[side].clone()] {
-        [] => 0.0,
-        steps => steps.mean(),
+    [0, 1].map(|side| {
+        let steps: Vec<_> =
+            runs[side].iter().zip(&steady[side]).flat_map(|(run, steps)| &run[steps.clone()]).collect();
+        if steps.is_empty() { 0.0 } else { steps.mean() }
     })
 }
 

@@ -30,6 +30,8 @@ pub struct Process {
     pub origin: Ns,
     /// Each step with its duration.
     pub steps: Vec<(StepId, Total)>,
+    /// Nothing but its exit ended the last one.
+    pub exits_in_step: bool,
     pub basis: Basis,
     pub times: Times,
     /// By index in [`Partial::operators`].
@@ -82,6 +84,10 @@ impl Partial {
             path: health.processes.first().map_or(&trace.label, |process| &process.path).clone(),
             origin: trace.origin,
             steps: steps.collect(),
+            exits_in_step: trace
+                .life()
+                .zip(trace.steps.last())
+                .is_some_and(|(life, last)| last.end >= life.end),
             basis,
             times,
             operators,

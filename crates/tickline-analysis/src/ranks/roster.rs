@@ -93,6 +93,7 @@ impl Member {
 
         let (mut steps, mut operators) = (BTreeMap::<StepId, Total>::new(), BTreeMap::<u32, Sums>::new());
         let mut collectives = BTreeMap::<SeriesKey, Vec<Call>>::new();
+        let exits_in_step = processes.iter().any(|process| process.exits_in_step);
         for process in processes {
             for (step, duration) in process.steps {
                 let longest = steps.entry(step).or_default();
@@ -109,8 +110,8 @@ impl Member {
         }
         let durations: Vec<Total> = steps.values().copied().collect();
         let first = steps.keys().next();
-        let mean_step_s =
-            first.and_then(|first| steps::mean_after_start_up_s(&durations, first.number, health));
+        let mean_step_s = first
+            .and_then(|first| steps::mean_after_start_up_s(&durations, first.number, exits_in_step, health));
         Self {
             rank,
             paths,

@@ -19,20 +19,20 @@ pub use crate::spans::Spans;
 /// Each step with its time. The last one has no end.
 fn marked(streams: &[Timed]) -> Vec<(entry::Step, Range<Ns>)> {
     let mut starts = Vec::new();
-    for (index, (stream, timebase)) in streams.iter().enumerate() {
-        starts.extend(stream.steps.iter().map(|&step| (timebase.of_anchor(step.at), step, index)));
+    for (stream, timebase) in streams {
+        starts.extend(stream.steps.iter().map(|&step| (timebase.of_anchor(step.at), step)));
     }
     // Each segment repeats the step that it begins in.
-    starts.sort_by_key(|&(start, step, _)| (start, step.number));
+    starts.sort_by_key(|&(start, step)| (start, step.number));
     starts.dedup();
-    // A step that the program confirms, or that a second recorder is told of too, is one step.
-    starts.dedup_by(|(_, next, next_stream), (_, step, stream)| {
-        let is_same = next.number == step.number && (step.presumed || next_stream != stream);
+    // A number straight after itself continues its step: the program confirms it, or names it for each micro-batch.
+    starts.dedup_by(|(_, next), (_, step)| {
+        let is_same = (next.number, next.skipped) == (step.number, step.skipped) && next.hidden_restarts == 0;
         step.presumed &= !is_same || next.presumed;
         is_same
     });
     let ends = starts.iter().skip(1).map(|&(start, ..)| start).chain([Ns::MAX]);
-    starts.iter().zip(ends).map(|(&(start, step, _), end)| (step, start..end)).collect()
+    starts.iter().zip(ends).map(|(&(start, step), end)| (step, start..end)).collect()
 }
 
 /// All steps of a process that was last seen at `end`, each with its entry. Epochs count from 0.

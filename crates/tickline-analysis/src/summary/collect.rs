@@ -246,6 +246,7 @@ impl<'a> Collector<'a> {
         partial.nodes = self.paths.map(|paths| paths.finish(health)).unwrap_or_default();
         partial.marks = self.marks.into_iter().map(|(name, count)| (named(name), count)).collect();
         partial.counters = self.counters.into_iter().map(|(name, stats)| (named(name), stats)).collect();
+        partial.first_steps.extend(self.trace.life().and(self.steps.first()).map(Step::id));
         self.steps.iter().for_each(|step| partial.add_step(step.id(), step.end - step.start));
         partial.open = self.open;
         Gathered { partial, work, annotations, to_operators, from_primitives, threads }

@@ -173,6 +173,9 @@ pub struct StepRow {
     pub epoch: u32,
     /// The longest that any process took over it.
     pub duration_s: f64,
+    /// It is the first of a recorded process, which has a start-up of its own.
+    #[serde(skip)]
+    pub begins_process: bool,
 }
 
 impl StepRow {
@@ -242,7 +245,7 @@ fn order(rows: &mut [Row], sort: Sort) {
 /// The other half.
 pub fn list(gathered: Gathered, health: Health, options: &Options) -> Summary {
     let Gathered { partial, work, annotations, to_operators, from_primitives, threads } = gathered;
-    let Partial { rows, nodes, marks, counters, steps, mut open } = partial;
+    let Partial { rows, nodes, marks, counters, steps, first_steps, mut open } = partial;
     let scoped = || rows.iter().filter(|(key, _)| !key.is_async);
     let host_part = |key: &RowKey, row: &RowStats| {
         Some(row.stats.own - annotations.get(key).filter(|_| row.role.section() == Role::Host)?)
@@ -310,7 +313,12 @@ pub fn list(gathered: Gathered, health: Health, options: &Options) -> Summary {
             .collect(),
         steps: steps
             .into_iter()
-            .map(|(id, duration)| StepRow { step: id.number, epoch: id.epoch, duration_s: seconds(duration) })
+            .map(|(id, duration)| StepRow {
+                step: id.number,
+                epoch: id.epoch,
+                duration_s: seconds(duration),
+                begins_process: first_steps.contains(&id),
+            })
             .collect(),
         health,
     };

@@ -1,6 +1,6 @@
 //! A summary of some traces, keyed by text so that it merges with that of others.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::map::Entry;
 use serde::{Deserialize, Serialize};
@@ -115,6 +115,8 @@ pub struct Partial {
     pub counters: BTreeMap<Named, CounterStats>,
     /// The longest that any process took.
     pub steps: BTreeMap<StepId, Ns>,
+    /// The first of each recorded process.
+    pub first_steps: BTreeSet<StepId>,
     pub open: Vec<StillOpen>,
 }
 
@@ -139,6 +141,7 @@ impl Partial {
             self.counters.entry(name).and_modify(|ours| ours.merge(theirs)).or_insert(theirs);
         }
         other.steps.into_iter().for_each(|(step, duration)| self.add_step(step, duration));
+        self.first_steps.extend(other.first_steps);
         self.open.extend(other.open);
     }
 }

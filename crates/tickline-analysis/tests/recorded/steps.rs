@@ -139,3 +139,14 @@ fn a_step_that_the_optimizer_began_and_the_program_names_counts_once() {
     });
     assert_eq!(epochs(&summarize(&folder)), [(0, 0, 1.0), (0, 1, 3.0)]);
 }
+
+#[test]
+fn a_number_that_is_named_again_for_each_micro_batch_is_one_step() {
+    let folder = scripted(|script| {
+        for batch in 0..8 {
+            tickline::step(batch / 4);
+            script.pass_ms(1);
+        }
+    });
+    assert_eq!(epochs(&summarize(&folder)), [(0, 0, 4.0), (0, 1, 4.0)]);
+}

@@ -94,7 +94,7 @@ impl Runner {
         );
         ensure!(summary.ranges > 0 || !summary.ops.is_empty(), "it recorded no ranges");
         fs::remove_dir_all(folder)?;
-        Ok(Run { wall_s, summary })
+        Ok(Run { wall_s, summary: summary.by_operator(summary::Sort::Own).into_owned() })
     }
 
     /// The end of what the last run wrote.

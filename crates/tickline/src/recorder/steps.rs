@@ -59,7 +59,7 @@ impl Control {
         let Some(config) = self.config() else { return };
         let (schedule, is_late) = (config.schedule, config.is_late());
         let skipped = is_late || self.skips(number);
-        let starts_again = self.steps.current.replace(number) >= Some(number);
+        let starts_again = self.steps.current.replace(number) > Some(number);
         self.steps.restarts = self.steps.restarts.saturating_add(starts_again.into());
         if !skipped {
             self.store_pause();
