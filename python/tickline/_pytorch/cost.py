@@ -32,7 +32,7 @@ def measure(library: Library, *, shapes: bool) -> None:
         if shapes:
             tensor_ns = max(0, _added_ns(library, two_tensors, shapes=True) - operator_ns) / 2
             list_ns = _added_ns(library, partial(empty.view, 0), shapes=True) - operator_ns - tensor_ns
-        # A backward pass would start autograd's threads. This builds a text as autograd does, in a C++ stream.
+        # A backward pass would start autograd's threads. This too builds a text in a C++ stream.
         library.set_autograd_price(round(min(_each_ns(empty.device.__repr__) for _ in range(20))))
     library.set_prices(*(max(0, round(ns)) for ns in (operator_ns, tensor_ns, list_ns)))
 
