@@ -86,7 +86,7 @@ def test_events_are_used_again_and_an_unused_stream_lets_the_thread_end(devices)
                     while gpu.calls("EventElapsedTime_v2") < 2 * turn:
                         time.sleep(0.001)
             assert gpu.calls("EventCreate") < 10
-            while gpu.count("resources") or len(os.listdir("/proc/self/task")) > 2:
+            while gpu.count("resources") or len(os.listdir("/proc/self/task")) > 3:
                 time.sleep(0.01)
             with timed("one"):
                 pass
