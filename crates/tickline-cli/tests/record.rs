@@ -54,11 +54,12 @@ fn each_segment_reads_alone() {
         tickline::set_thread_name("named early");
         let (_outer, _request) = (tickline::range!("outer"), tickline::AsyncRange::new("request"));
         for _ in 0..10 {
-            tickline::range!("inner").end();
+            // A segment is several times as large as what it repeats.
+            (0..20_000).for_each(|_| tickline::range!("inner").end());
             recording.flush().unwrap();
         }
     });
-    assert_eq!(op(&scratch.json(&["summary", "run"]), "inner")["count"], 10);
+    assert_eq!(op(&scratch.json(&["summary", "run"]), "inner")["count"], 200_000);
     let names = fs::read_dir(scratch.path("run"))
         .unwrap()
         .map(|file| file.unwrap().file_name().into_string().unwrap());
