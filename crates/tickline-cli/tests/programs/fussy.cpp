@@ -69,8 +69,8 @@ void small_stack() {
 
 void out_of_memory() {
   ranges("work", 10);
-  limit(RLIMIT_AS, 300 << 20);
-  for (size_t bytes = 1 << 20; bytes >= 4096; bytes /= 2) {
+  limit(RLIMIT_AS, 300U << 20U);
+  for (size_t bytes = 1U << 20U; bytes >= 4096; bytes /= 2) {
     while (mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED) {
     }
   }

@@ -14,6 +14,7 @@ namespace {
 
 template <typename... Arguments>
 void call(const char* name, Arguments... arguments) {
+  // NOLINTNEXTLINE(clang-analyzer-optin.taint.GenericTaint): `record` names the library.
   static void* const library = dlopen(std::getenv("TICKLINE_LIBRARY"), RTLD_NOW);
   reinterpret_cast<void (*)(Arguments...)>(dlsym(library, name))(arguments...);
 }
