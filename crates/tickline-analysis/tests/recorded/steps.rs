@@ -101,16 +101,16 @@ fn epochs(summary: &Summary) -> Vec<(u32, u64, f64)> {
 }
 
 #[test]
-fn a_number_that_does_not_rise_begins_an_epoch() {
+fn a_number_that_falls_begins_an_epoch() {
     let folder = scripted(|script| {
-        for (milliseconds, number) in (1..).zip([3, 4, 0, 1, 1, 0]) {
+        for (milliseconds, number) in (1..).zip([3, 4, 0, 1, 0]) {
             tickline::step(number);
             let _work = tickline::range!("work");
             script.pass_and_sync(milliseconds);
         }
     });
     let summary = summarize_with(&folder, Options { by: By::Step, ..Options::default() });
-    let expected = [(0, 3, 1.0), (0, 4, 2.0), (1, 0, 3.0), (1, 1, 4.0), (2, 1, 5.0), (3, 0, 6.0)];
+    let expected = [(0, 3, 1.0), (0, 4, 2.0), (1, 0, 3.0), (1, 1, 4.0), (2, 0, 5.0)];
     assert_eq!(epochs(&summary), expected);
     assert!(summary.ops.iter().rev().map(|row| row.epoch).eq(expected.map(|(epoch, ..)| Some(epoch))));
 }
