@@ -29,6 +29,8 @@ pub struct Frame {
     pub(super) row: u32,
     /// A bit for the row of this range and of each around it, so that most leaves need not look for their own.
     rows_open: u64,
+    /// What the thread had launched when the range began.
+    launched_ns: Ns,
 }
 
 /// Time, and the device time that a thread has launched.
@@ -70,6 +72,8 @@ pub struct Collector<'a> {
     grouped_rows: Numbered<(u32, u32)>,
     stats: Vec<Stats>,
     unions: Unions<Clocks>,
+    /// By thread, the last serial that is in `unions`. A range stays out until a row may recur inside it.
+    united: Vec<u64>,
     async_stats: Numbered<(u32, u32), Stats>,
     shapes: Numbered<String>,
     /// By title and group.
@@ -110,6 +114,7 @@ impl<'a> Collector<'a> {
             grouped_rows: Numbered::default(),
             stats: vec![Stats::default(); rows],
             unions: Unions::default(),
+            united: vec![0; trace.catalog.threads.len()],
             async_stats: Numbered::default(),
             shapes: Numbered::default(),
             work: Numbered::default(),
@@ -140,6 +145,22 @@ impl<'a> Collector<'a> {
     fn grouped_row(&mut self, title: u32, begin: Begin<'_>) -> u32 {
         let group = self.group_of(begin.thread, begin.start, begin.shape);
         number_of(&mut self.grouped_rows, (title, group), || self.stats.push(Stats::default()))
+    }
+
+    /// Puts a range in `unions`, after those around it that are not there yet.
+    #[inline(never)]
+    fn unite(&mut self, row: u32, begin: Begin<'_>, outer: &[Open<Frame>]) {
+        let united = std::mem::replace(&mut self.united[begin.thread.0 as usize], begin.serial);
+        let first_new = outer.iter().rposition(|range| range.serial <= united).map_or(0, |place| place + 1);
+        for Open { frame, serial, start, .. } in outer[first_new..].iter().filter(|range| range.is_open()) {
+            self.unions.begin(begin.thread, frame.row, *serial, Clocks(*start, frame.launched_ns));
+        }
+        self.unions.begin(begin.thread, row, begin.serial, Clocks(begin.start, begin.launched_ns));
+    }
+
+    #[inline(always)]
+    fn is_united(&self, thread: ThreadId, range: &Open<Frame>) -> bool {
+        range.serial <= self.united[thread.0 as usize]
     }
 
     /// Notes the self time of a range if it is not simply the host's, in its own row.
@@ -266,18 +287,24 @@ impl Sink for Collector<'_> {
         let by_title = matches!(self.options.by, By::Name | By::Type);
         let row = if by_title { title } else { self.grouped_row(title, begin) };
         let rows_open = outer.last().map_or(0, |parent| parent.frame.rows_open);
-        self.unions.begin(begin.thread, row, begin.serial, Clocks(begin.start, begin.launched_ns));
+        if may_recur(row, outer) {
+            self.unite(row, begin, outer);
+        }
         if let Some(paths) = &mut self.paths {
             paths.begin(begin, outer);
         }
-        Frame { row, rows_open: rows_open | 1 << (row % 64) }
+        Frame { row, rows_open: rows_open | 1 << (row % 64), launched_ns: begin.launched_ns }
     }
 
     #[inline(always)]
     fn end(&mut self, thread: ThreadId, range: Open<Frame>, end: Ns, around: Around<'_, Frame>) {
         let (row, duration) = (range.frame.row, end - range.start);
-        let Clocks(time, launched) =
-            self.unions.end(thread, row, range.serial, Clocks(end, around.launched_ns));
+        let now = Clocks(end, around.launched_ns);
+        let Clocks(time, launched) = if self.is_united(thread, &range) {
+            self.unions.end(thread, row, range.serial, now)
+        } else {
+            now - Clocks(range.start, range.frame.launched_ns)
+        };
         let stats = &mut self.stats[row as usize];
         stats.add(duration, range.self_ns);
         if time != duration {
@@ -297,7 +324,9 @@ impl Sink for Collector<'_> {
     }
 
     fn forget(&mut self, thread: ThreadId, range: Open<Frame>, around: Around<'_, Frame>) {
-        self.unions.forget(thread, range.frame.row, range.serial);
+        if self.is_united(thread, &range) {
+            self.unions.forget(thread, range.frame.row, range.serial);
+        }
         if self.has_exceptions {
             self.set_apart(thread, &range, around.outer);
         }
