@@ -108,7 +108,7 @@ fn no_lost_page_or_changed_bit_of_a_ring_changes_a_figure_unnoticed() {
             changed[page..bytes.len().min(page + 4096)].fill(0);
             assert!(is_noticed_or_harmless(&changed), "the page at {page}");
         }
-        let headers = (0..40).chain(16_384..16_448).flat_map(|at| [(at, 0), (at, 3)]);
+        let headers = (0..40).chain(16_384..bytes.len().min(16_448)).flat_map(|at| [(at, 0), (at, 3)]);
         let anywhere: Vec<_> = (0..200).map(|_| (random.usize(..bytes.len()), random.u8(..8))).collect();
         for (at, bit) in headers.chain(anywhere) {
             let mut changed = bytes.clone();
