@@ -39,7 +39,7 @@ PROGRAMS = {
     "never-ended": 2000,
     "steps": 5000,
     "full-steps": 30,
-    "in-flight": 10_000,
+    "in-flight": 100_000,
     "pauses": 5000,
     "counters": 2000,
     "ranks": 10,

@@ -224,6 +224,7 @@ def test_collectives_are_matched_in_their_groups_whenever_those_were_made(scratc
                 for _ in range(calls):
                     dist.all_reduce(torch.ones(1), group=group)
         dist.destroy_process_group()
+        time.sleep(0.5)  # PyTorch aborts if a gloo worker still frees a tensor as Python shuts down.
         assert rank < 3 or all(os.waitpid(child, 0)[1] == 0 for child in children)
     """
     scratch.python(program, python=torch_python, GLOO_SOCKET_IFNAME="lo")

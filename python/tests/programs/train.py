@@ -58,6 +58,8 @@ def train(options):
         optimizer.zero_grad()
     if options.straggler is not None:
         torch.distributed.destroy_process_group()
+        # Gloo's workers outlive that, and PyTorch aborts if one still frees a tensor as Python shuts down.
+        time.sleep(0.5)
 
 
 if __name__ == "__main__":
