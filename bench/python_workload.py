@@ -25,10 +25,12 @@ def recording(**options: Any) -> Tool:
     return lambda: tickline.record(os.path.join(FOLDER, "own"), if_exists="replace", **options)
 
 
-def cost_ns(cases: dict[str, tuple[Tool, str]], repeats: int, **names: object) -> dict[str, float]:
+def cost_ns(
+    cases: dict[str, tuple[Tool, str]], repeats: int, turns: int = TURNS, **names: object
+) -> dict[str, float]:
     """The cases take turns, and each one's fastest round counts. So no tool pays for its start."""
     best = dict.fromkeys(cases, float("inf"))
-    for _ in range(TURNS):
+    for _ in range(turns):
         for name, (tool, statement) in cases.items():
             with tool():
                 seconds = min(timeit.repeat(statement, number=repeats, repeat=ROUNDS, globals=names))
@@ -64,7 +66,8 @@ def operators() -> dict[str, float]:
 
 def modules() -> dict[str, float]:
     cases = {"without": (recording(), "layer(x)"), "with": (recording(modules=True), "layer(x)")}
-    return cost_ns(cases, 1_000, x=x, layer=torch.nn.Identity())
+    # A turn is far shorter than a slow spell of the host, so it takes many.
+    return cost_ns(cases, 1_000, turns=60, x=x, layer=torch.nn.Identity())
 
 
 def million() -> dict[str, float]:
