@@ -33,7 +33,12 @@ fn settings(variables: &[&str]) -> Option<Vec<String>> {
 
 /// This process's rank in its job.
 pub fn rank() -> Option<u32> {
-    RANKS.into_iter().find_map(number)
+    rank_in(|name| env::var(name).ok())
+}
+
+/// The rank of a process whose environment has these values.
+pub fn rank_in(value_of: impl Fn(&str) -> Option<String>) -> Option<u32> {
+    RANKS.into_iter().find_map(|name| value_of(name)?.trim().parse().ok())
 }
 
 /// A process that a job's launcher started, or one of its descendants.

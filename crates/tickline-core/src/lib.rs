@@ -23,9 +23,12 @@ pub use folder::{
     IfExists, Prepared, check_limit, limit as limit_folder, numbered as numbered_folder,
     prepare as prepare_folder, prepare_unnamed as prepare_unnamed_folder,
 };
+pub use job::rank_in;
 pub use os::apart::is_drain;
+pub use os::clocks::monotonic_ns;
 pub use os::mapping::is_safe_in as can_map_in;
 pub use os::memory::has_room_for;
+pub use os::process::image_of;
 pub use os::signal_mask::{SavedErrno, Shield};
 pub use os::thread::{Background, id as thread_id};
 pub use os::warnings::{UNRECORDED, warn};

@@ -24,6 +24,10 @@ pub mod kind {
     pub const ENTRIES: u8 = 1;
     /// The head is an [`EventsHead`](super::EventsHead); the body is byte planes.
     pub const EVENTS: u8 = 2;
+    /// No head; the body is a sampler's [`Definitions`](crate::samples::Definitions).
+    pub const DEFINITIONS: u8 = 3;
+    /// The head is a [`SamplesHead`](crate::samples::SamplesHead); the body is one thread's samples.
+    pub const SAMPLES: u8 = 4;
 }
 
 /// Places a run of one lane's words.

@@ -152,6 +152,9 @@ pub struct Process {
     pub ancestors: Vec<u32>,
     #[prost(message, optional, tag = "19")]
     pub worker: Option<Worker>,
+    /// Set on the stream in which a launcher stores [samples](crate::samples): the time asked for between two.
+    #[prost(uint64, optional, tag = "20")]
+    pub sample_period_ns: Option<u64>,
 }
 
 /// The process that a job's launcher started for a rank. Its descendants have the same.

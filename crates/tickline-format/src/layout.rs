@@ -31,7 +31,7 @@ pub enum StreamFile {
     Segment(u32),
     /// The mapped file of chunks.
     Ring,
-    /// Under a size limit, it stands in for a ring that is outside the folder.
+    /// Under a size limit, it marks a stream that may be running and has no ring in the folder.
     Away,
 }
 

@@ -13,6 +13,7 @@ pub mod planes;
 pub mod record;
 pub mod ring;
 pub mod roster;
+pub mod samples;
 pub mod segment;
 
 pub use record::device;

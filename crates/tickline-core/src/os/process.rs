@@ -91,8 +91,12 @@ pub fn describe() -> Process {
 fn image() -> u64 {
     // SAFETY: the kernel gives each new image 16 random bytes that last as long as it does.
     let random = unsafe { (libc::getauxval(libc::AT_RANDOM) as *const [u8; 16]).as_ref() };
-    // The bytes seed the stack protector, so only 32 bits of their hash leave the process.
-    random.map_or(0, |bytes| stable_hash(bytes) >> 32)
+    random.map_or(0, image_of)
+}
+
+/// That number, from the bytes at `AT_RANDOM`. They seed the stack protector, so it has only 32 bits of their hash.
+pub fn image_of(random: &[u8; 16]) -> u64 {
+    stable_hash(random) >> 32
 }
 
 /// The folder under `/proc` that `process` has or had, if that can be seen from here.
@@ -112,7 +116,11 @@ fn text_unless_hidden(path: &Path) -> Option<String> {
 }
 
 /// Whether `writer` still has the file called `name` mapped, or `None` if that cannot be seen from here.
+/// A launcher maps none, and writes for as long as it runs.
 pub fn still_maps(writer: &Process, name: &str) -> Option<bool> {
+    if writer.launcher {
+        return still_runs(writer);
+    }
     let folder = folder_of(writer)?;
     let maps = text_unless_hidden(&folder.join("maps"))?;
     if !maps.is_empty() {

@@ -121,8 +121,23 @@ impl Output {
     }
 
     /// Marks what has been committed so far as what the segment began with.
-    pub(super) fn end_preamble(&mut self) {
+    pub fn end_preamble(&mut self) {
         self.preamble_bytes = self.segment_bytes;
+    }
+
+    /// Under a size limit, says whether a stream that has no ring is being written. It has a segment by now.
+    pub fn mark_running(&self, is_running: bool) -> io::Result<()> {
+        let path = StreamFile::Away.path(&self.folder, self.stream);
+        match (&self.limit, is_running) {
+            (None, _) => Ok(()),
+            (Some(_), true) => guarded::write(&path, OFlags::empty(), &[]),
+            (Some(_), false) => std::fs::remove_file(path),
+        }
+    }
+
+    /// Whether a writer that has no steps is to stop, so as not to push wanted steps out of the size limit.
+    pub fn has_to_give_way(&self) -> io::Result<bool> {
+        self.limit.as_ref().map_or(Ok(false), |limit| limit.give_way(size_limit::PATIENCE))
     }
 
     /// How many open ranges of each kind the start of a segment may repeat.
@@ -137,7 +152,7 @@ impl Output {
         self.add_block(block::kind::ENTRIES, &[], &body);
     }
 
-    pub(super) fn add_block(&mut self, kind: u8, head: &[u8], body: &[u8]) {
+    pub fn add_block(&mut self, kind: u8, head: &[u8], body: &[u8]) {
         block::append(&mut self.pending, kind, self.blocks, head, body);
         self.blocks += 1;
     }
@@ -208,7 +223,7 @@ impl Output {
     }
 
     /// Whether the segment, with what is pending, has reached `most_bytes` or what the limit allows.
-    pub(super) fn is_full(&self, most_bytes: u64) -> bool {
+    pub fn is_full(&self, most_bytes: u64) -> bool {
         // A long preamble is repeated less often.
         let limited = self.limited_segment_bytes;
         let most_bytes = most_bytes.min(self.preamble_bytes.clamp(limited, limited.saturating_mul(4)));
@@ -216,8 +231,9 @@ impl Output {
     }
 
     /// Moves on to the next segment. Everything added has been committed.
-    pub(super) fn next_segment(&mut self) {
+    pub fn next_segment(&mut self) {
         self.file = None;
-        (self.segment, self.segment_bytes, self.pending) = (self.segment + 1, 0, segment::header());
+        (self.segment_bytes, self.preamble_bytes) = (0, 0);
+        (self.segment, self.pending) = (self.segment + 1, segment::header());
     }
 }

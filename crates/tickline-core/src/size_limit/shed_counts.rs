@@ -9,6 +9,7 @@ use tickline_format::layout::StreamFile;
 use tickline_format::ledger::{Gone, Moment};
 use tickline_format::record::{self, Record};
 use tickline_format::ring::{self, META_LANE, Snapshot};
+use tickline_format::samples::Definitions;
 use tickline_format::segment::{self, Found};
 
 use crate::os::guarded::{GuardedFile, is_for_want_of_descriptor};
@@ -24,6 +25,7 @@ pub struct ShedCounts {
     /// By lane, where its words in the segments end.
     positions: HashMap<u64, u64>,
     last_tick: Option<u64>,
+    sampled_until_us: Option<u64>,
     is_damaged: bool,
     gone: Gone,
 }
@@ -66,6 +68,12 @@ impl ShedCounts {
                     } else {
                         self.is_damaged = true;
                     }
+                }
+                Found::Block(block) if block.kind == Some(block::kind::DEFINITIONS) => {
+                    let intact = reader.read_body(&block, &mut body)?;
+                    let defined = intact.then(|| Definitions::from_bytes(&body)).flatten();
+                    self.sampled_until_us =
+                        self.sampled_until_us.max(defined.map(|defined| defined.until_us));
                 }
                 // The ring still has the words of a write that a kill cut short.
                 Found::Block(_) | Found::TornTail => {}
@@ -123,12 +131,9 @@ impl ShedCounts {
 
     /// What the ledger is to count, unless the stream may yet go on.
     pub fn if_over(self) -> Option<Gone> {
-        let goes_on = match self.end {
-            Some(_) => false,
-            // A launcher is silent while its program runs.
-            None if self.writer.launcher => process::still_runs(&self.writer) != Some(false),
-            None => process::still_maps(&self.writer, &self.ring_name) == Some(true),
-        };
+        // A launcher is silent while its program runs.
+        let is_there = || process::still_maps(&self.writer, &self.ring_name).unwrap_or(self.writer.launcher);
+        let goes_on = self.end.is_none() && is_there();
         let boot: String = self.writer.boot.chars().take(64).collect();
         let moment = |sync: SyncPoint, later_ns: i64| Moment {
             boot: boot.clone(),
@@ -140,11 +145,14 @@ impl ShedCounts {
             // A counter that jumped must not hide the rest of the recording. A drain syncs each second.
             moment(last, later_ns.min(2e9) as i64)
         });
+        let last_sample = self.syncs.zip(self.sampled_until_us).map(|([_, last], until_us)| {
+            moment(last, until_us.saturating_mul(1000).saturating_sub(last.monotonic_ns) as i64)
+        });
         (!goes_on).then(|| Gone {
             streams: (!self.writer.launcher).into(),
             damaged: (self.is_damaged || self.end.is_some_and(|end| end.failed)).into(),
             first: self.syncs.map(|[first, _]| moment(first, 0)),
-            last,
+            last: last.or(last_sample),
             ..self.gone
         })
     }

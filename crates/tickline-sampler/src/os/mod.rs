@@ -1,0 +1,6 @@
+//! What Linux tells of other processes, and asks of this one.
+
+pub mod calls;
+pub mod memory;
+pub mod proc;
+pub(crate) mod resources;

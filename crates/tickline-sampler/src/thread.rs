@@ -1,0 +1,262 @@
+//! Follows one thread from round to round.
+//!
+//! A look stands for the time since the one before. A blocked thread that has not run since needs no new
+//! sample, which is what makes idle threads cheap.
+
+use std::io::ErrorKind;
+
+use tickline_format::samples::{SampledThread, State};
+
+use crate::frames::Stack;
+use crate::os::calls::Call;
+use crate::os::proc::{Gauge, Schedule, Stat};
+use crate::stacks::ThreadIds;
+use crate::writer::Look;
+
+/// A thread that has not run for this many periods is looked at only every [`IDLE_STRIDE`] rounds.
+const IDLE_PERIODS: u64 = 50;
+const IDLE_STRIDE: u32 = 4;
+/// How much of the scheduler's earlier counts is still believed after each new one.
+const MEMORY: f64 = 0.75;
+/// The scheduler's totals lag by up to this.
+const LAG_US: u64 = 10_000;
+
+/// The recorder's threads in the program.
+const OURS: [&str; 6] = [
+    "tickline-drain",
+    "tickline-keeper",
+    "tickline-errand",
+    "tickline-cupti",
+    "tickline-opencl",
+    "tickline-device",
+];
+
+/// What a thread that may have moved is doing.
+pub enum Sight {
+    Active,
+    Blocked { call: Option<Call>, state: State },
+}
+
+/// Divides an active thread's samples into running and runnable. Linux shows both alike, but counts them apart.
+#[derive(Default)]
+struct Turns {
+    running_ns: f64,
+    runnable_ns: f64,
+    /// The part of a runnable sample that is still due.
+    due: f64,
+}
+
+impl Turns {
+    fn add(&mut self, running_ns: u64, runnable_ns: u64) {
+        if running_ns + runnable_ns > 0 {
+            self.running_ns = self.running_ns * MEMORY + running_ns as f64;
+            self.runnable_ns = self.runnable_ns * MEMORY + runnable_ns as f64;
+        }
+    }
+
+    fn next_state(&mut self) -> State {
+        self.due += self.runnable_ns / (self.running_ns + self.runnable_ns).max(1.0);
+        let is_runnable = self.due >= 0.5;
+        self.due -= f64::from(is_runnable);
+        if is_runnable { State::Runnable } else { State::Running }
+    }
+}
+
+pub enum Step {
+    /// Nothing needs to be read.
+    Rest,
+    Moved(Sight),
+    Gone,
+}
+
+pub struct Watched {
+    pub ids: ThreadIds,
+    pub described: SampledThread,
+    /// The writer has yet to get `described` as it is.
+    pub is_unannounced: bool,
+    schedule_file: Option<Gauge>,
+    call_file: Option<Gauge>,
+    stat_file: Gauge,
+    schedule: Option<Schedule>,
+    turns: Turns,
+    /// When it was last looked at.
+    pub seen_us: u64,
+    last: Option<Look>,
+    /// Those that the writer has yet to get.
+    pub looks: Vec<Look>,
+    /// The last of them is of a running thread, and may still be revised.
+    pub awaits_revision: bool,
+    rounds_to_skip: u32,
+}
+
+impl Watched {
+    pub fn new(pid: u32, ids: ThreadIds, described: SampledThread) -> Self {
+        let gauge = |name| Gauge::of_thread(pid, ids.here, name);
+        let mut thread = Self {
+            ids,
+            seen_us: described.began_us,
+            described,
+            is_unannounced: true,
+            schedule_file: Some(gauge("schedstat")),
+            call_file: Some(gauge("syscall")),
+            stat_file: gauge("stat"),
+            schedule: None,
+            turns: Turns::default(),
+            last: None,
+            looks: Vec::new(),
+            awaits_revision: false,
+            rounds_to_skip: 0,
+        };
+        thread.stat();
+        thread
+    }
+
+    pub fn is_ours(&self) -> bool {
+        OURS.contains(&&self.described.name[..])
+    }
+
+    pub fn has_samples(&self) -> bool {
+        self.last.is_some()
+    }
+
+    /// Whether the system tells neither how long it waits for a core nor in which call it is blocked.
+    pub fn is_coarse(&self) -> bool {
+        self.schedule_file.is_none() && self.call_file.is_none()
+    }
+
+    /// None if it has ended. This also learns its name.
+    pub fn stat(&mut self) -> Option<Stat> {
+        let stat = self.stat_file.read(Stat::parse).ok()?.filter(|stat| !stat.has_ended())?;
+        if stat.name != self.described.name {
+            (self.described.name, self.is_unannounced) = (stat.name.clone(), true);
+        }
+        Some(stat)
+    }
+
+    /// After [`Step::Moved`], the caller reads the stack and calls [`Self::add`].
+    pub fn step(&mut self, now_us: u64, period_us: u64, is_last: bool) -> Step {
+        if !is_last && self.rounds_to_skip > 0 {
+            self.rounds_to_skip -= 1;
+            return Step::Rest;
+        }
+        // Such a thread is kept only so that it is not found again.
+        if self.is_ours() {
+            self.rounds_to_skip = IDLE_PERIODS as u32;
+            return if self.stat().is_some() { Step::Rest } else { Step::Gone };
+        }
+        let schedule = match self.schedule_file.as_mut().map(|file| file.read(Schedule::parse)) {
+            Some(Err(_)) if self.stat().is_none() => return Step::Gone,
+            Some(Err(_)) => self.schedule_file.take().and(None),
+            read => read.and_then(Result::ok).flatten(),
+        };
+        let before = std::mem::replace(&mut self.schedule, schedule);
+        let blocked_since = self.last.as_ref().filter(|last| is_blocked(last.state)).map(|last| last.at_us);
+        if let Some(since_us) = blocked_since.filter(|_| schedule.is_some() && schedule == before) {
+            self.seen_us = now_us;
+            self.rounds_to_skip =
+                if now_us - since_us > IDLE_PERIODS * period_us { IDLE_STRIDE - 1 } else { 0 };
+            return Step::Rest;
+        }
+        let Some(sight) = self.sight() else { return Step::Gone };
+        match before.zip(schedule) {
+            Some((before, now)) => self.account(before, now, now_us, period_us),
+            None => self.close_wait(),
+        }
+        Step::Moved(sight)
+    }
+
+    fn sight(&mut self) -> Option<Sight> {
+        let read = self.call_file.as_mut().map(|file| file.read(Call::parse));
+        let (is_missing, call) = match read {
+            Some(Ok(None)) => return Some(Sight::Active),
+            Some(Ok(call)) => (false, call),
+            Some(Err(error)) => (error.kind() == ErrorKind::NotFound, None),
+            None => (false, None),
+        };
+        let before = self.last.as_ref().map(|last| last.state).filter(|&state| is_blocked(state));
+        let told = call.and_then(|call| if call.is_restart() { before } else { call.state() });
+        if let Some(state) = told {
+            return Some(Sight::Blocked { call, state });
+        }
+        let letter = self.stat()?.state;
+        self.call_file.take_if(|_| is_missing);
+        // In a call of another kind, such as `vfork` or `mmap`, this state need not mean a disk.
+        let is_paging = letter == 'D' && call.is_none_or(|call| call.number.is_none());
+        Some(match letter {
+            'R' if call.is_none() => Sight::Active,
+            _ => Sight::Blocked { call, state: if is_paging { State::Io } else { State::OtherWait } },
+        })
+    }
+
+    /// Takes in what the scheduler has counted since the last look.
+    fn account(&mut self, before: Schedule, now: Schedule, now_us: u64, period_us: u64) {
+        let running_ns = now.running_ns.saturating_sub(before.running_ns);
+        let mut runnable_ns = now.runnable_ns.saturating_sub(before.runnable_ns);
+        let (seen_us, active_us) = (self.seen_us, (running_ns + runnable_ns) / 1000);
+        let Some(last) = self.last.clone() else { return };
+        // A thread that was woken looks blocked until it gets a core.
+        let woken_us = now_us.saturating_sub(active_us).max(last.at_us);
+        if is_blocked(last.state) && woken_us < seen_us {
+            self.seen_us = woken_us;
+            self.close_wait();
+            self.push(Look { at_us: seen_us, state: State::Runnable, ..last });
+            runnable_ns = runnable_ns.saturating_sub((seen_us - woken_us) * 1000);
+        } else {
+            self.close_wait();
+            // This process was stopped with the program, which then did nothing.
+            let still_until_us = now_us.saturating_sub(active_us + LAG_US);
+            if still_until_us > seen_us + 4 * u64::from(IDLE_STRIDE) * period_us {
+                let state = if is_blocked(last.state) { last.state } else { State::OtherWait };
+                self.push(Look { at_us: still_until_us, state, ..last });
+            }
+        }
+        self.turns.add(running_ns, runnable_ns);
+    }
+
+    /// Gives the last sample the time for which it has held since.
+    pub fn close_wait(&mut self) {
+        if let Some(last) = self.last.clone().filter(|last| last.at_us < self.seen_us) {
+            self.push(Look { at_us: self.seen_us, ..last });
+        }
+    }
+
+    /// `state` is that of a blocked thread.
+    pub fn add(&mut self, at_us: u64, state: Option<State>, stack: Stack) {
+        let look = Look { at_us, state: state.unwrap_or_else(|| self.turns.next_state()), stack };
+        self.push(look);
+        self.awaits_revision = state.is_none();
+    }
+
+    pub fn revise(&mut self, stack: Stack) {
+        for look in self.looks.last_mut().into_iter().chain(&mut self.last) {
+            look.stack = stack.clone();
+        }
+    }
+
+    fn push(&mut self, look: Look) {
+        self.seen_us = look.at_us;
+        self.looks.push(look.clone());
+        self.last = Some(look);
+    }
+}
+
+fn is_blocked(state: State) -> bool {
+    !matches!(state, State::Running | State::Runnable)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn active_samples_divide_as_the_scheduler_counts() {
+        let (mut turns, mut random) = (Turns::default(), fastrand::Rng::with_seed(1));
+        let mut next = || {
+            let runnable_ns = random.u64(0..6_000_000);
+            turns.add(10_000_000 - runnable_ns, runnable_ns);
+            turns.next_state()
+        };
+        let runnable = (0..1000).filter(|_| next() == State::Runnable).count();
+        assert!((285..=315).contains(&runnable), "{runnable}");
+    }
+}
