@@ -1,7 +1,8 @@
 //! Threads that work apart from the program: on a stack of their own, and with a descriptor table of their own.
 //!
-//! The program can neither see nor close their descriptors, and they cannot reach its files. They touch no
-//! thread-local and never call `malloc`, either of which has glibc reserve 64 MB for the thread.
+//! The program can neither see nor close their descriptors, and they cannot reach its files. In `libtickline.so` they
+//! touch no thread-local and never call `malloc`, either of which has glibc reserve 64 MB for the thread. A Rust
+//! program's allocator is theirs too, so there they [give most of that back](super::arena).
 
 #![allow(unsafe_code)]
 
@@ -56,7 +57,7 @@ fn leave_descriptor_table(kept: RawFd) {
 
 fn run_keeping<R: Send>(kept: RawFd, work: impl FnOnce() -> R + Send) -> io::Result<R> {
     let mut outcome = None;
-    let errand = Box::new(|| {
+    let errand = thread::with_small_arena(|| {
         leave_descriptor_table(kept);
         outcome = Some(catch_unwind(AssertUnwindSafe(work)));
     });
@@ -88,11 +89,12 @@ pub fn start_drain(work: impl FnOnce() + Send + 'static) -> io::Result<Backgroun
     };
     let kept = drain.clone();
     let keep = move || kept.lock().ok().and_then(|mut drain| drain.take()).map_or((), Background::join);
+    // It allocates and frees nothing until the drain has ended, so it needs no arena of its own.
     let keeper = spawn(KEEPER, Box::new(keep))?;
     let work = move || {
         leave_descriptor_table(0);
         work();
     };
-    *handle = Some(spawn(DRAIN, Box::new(work))?);
+    *handle = Some(spawn(DRAIN, thread::with_small_arena(work))?);
     Ok(keeper)
 }

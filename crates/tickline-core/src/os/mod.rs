@@ -1,6 +1,7 @@
 //! Everything that is particular to Linux.
 
 pub mod apart;
+mod arena;
 pub(crate) mod clocks;
 pub mod cores;
 pub(crate) mod exclusive;

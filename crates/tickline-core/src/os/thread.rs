@@ -6,6 +6,7 @@ use std::ffi::{CStr, c_void};
 use std::mem::MaybeUninit;
 use std::{io, ptr};
 
+use super::arena;
 use super::signal_mask::Shield;
 
 /// Tells the live threads apart, and takes no system call.
@@ -44,11 +45,22 @@ pub struct Background(libc::pthread_t);
 
 type Work<'a> = Box<dyn FnOnce() + Send + 'a>;
 
+/// `work`, for a new thread that allocates.
+pub(super) fn with_small_arena<'a>(work: impl FnOnce() + Send + 'a) -> Work<'a> {
+    let gets_arena = arena::is_our_allocator();
+    Box::new(move || {
+        if gets_arena {
+            arena::shrink();
+        }
+        work();
+    })
+}
+
 impl Background {
     /// `work` must not unwind.
     pub fn spawn(name: &'static CStr, work: impl FnOnce() + Send + 'static) -> io::Result<Self> {
         // SAFETY: it borrows nothing.
-        unsafe { Self::spawn_borrowing(name, None, Box::new(work)) }
+        unsafe { Self::spawn_borrowing(name, None, with_small_arena(work)) }
     }
 
     /// As [`Self::spawn`], optionally with a size for the stack.
