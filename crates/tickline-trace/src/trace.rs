@@ -1,4 +1,4 @@
-use std::ops::Deref;
+use std::ops::{Deref, RangeInclusive};
 
 use crate::model::health::Health;
 use crate::model::identity::Identity;
@@ -7,7 +7,7 @@ use crate::model::outline::{EventDigest, Outline};
 use crate::model::sink::Sink;
 use crate::model::spans::Spans;
 use crate::model::{Error, Header, Ns, ThreadId, Window};
-use crate::recording::Events;
+use crate::recording::{Events, outline};
 use crate::table::Table;
 use crate::timeline::Timeline;
 
@@ -97,13 +97,19 @@ impl Trace {
         }
     }
 
-    /// None for a recording, and for a trace with no ranges.
-    pub fn outline(&self) -> Option<Outline> {
-        self.table()?.outline(self)
+    /// None for a trace with no ranges. A recording's takes a replay.
+    pub fn outline(&self) -> Result<Option<Outline>, Error> {
+        match self.table() {
+            Some(table) => Ok(table.outline(self)),
+            None => outline::outline(self, |sink| self.replay(Window::default(), sink)),
+        }
     }
 
-    /// Those of all events of an imported trace, sorted.
-    pub fn digests(&self) -> Vec<EventDigest> {
-        self.table().map(|table| table.digests(&self.catalog)).unwrap_or_default()
+    /// All events of an imported trace, or the ranges of a recording that start at the `wanted` times. They are sorted.
+    pub fn digests(&self, wanted: RangeInclusive<Ns>) -> Result<Vec<EventDigest>, Error> {
+        match self.table() {
+            Some(table) => Ok(table.digests(&self.catalog)),
+            None => outline::digests(&self.catalog, wanted, |sink| self.replay(Window::default(), sink)),
+        }
     }
 }

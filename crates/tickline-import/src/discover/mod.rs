@@ -9,15 +9,17 @@
 mod exports;
 mod folder;
 mod foreign;
+mod matching;
 mod overlaps;
 mod recorded;
 mod repeats;
 mod spread;
+mod suspects;
 mod tally;
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::io::ErrorKind;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -29,6 +31,7 @@ use recorded::Recorded;
 pub use repeats::Selection;
 use repeats::{Candidate, Repeats};
 pub use spread::{Elsewhere, TraceLocator};
+use suspects::Wanted;
 pub use tally::Reduced;
 use tally::Tally;
 use tickline_trace::Trace;
@@ -218,20 +221,21 @@ impl Inputs {
     }
 
     /// Those of the events of each trace of `inputs`.
-    fn digests(&self, inputs: BTreeSet<usize>) -> Result<BTreeMap<usize, Vec<Vec<EventDigest>>>, Error> {
+    fn digests(&self, inputs: Wanted) -> Result<BTreeMap<usize, Vec<Vec<EventDigest>>>, Error> {
         let _pass = if inputs.is_empty() { None } else { self.begin_pass(Needs::default()) };
-        let of_input = |index| {
+        let of_input = |(index, times): (usize, RangeInclusive<_>)| {
             let traces = self.load(index, Needs::default())?;
-            Ok((index, traces.iter().map(|trace| trace.digests()).collect()))
+            Ok((index, traces.iter().map(|trace| trace.digests(times.clone())).collect::<Result<_, _>>()?))
         };
         inputs.into_par_iter().map(of_input).collect()
     }
 
     /// The inputs that are to be read, by number.
     fn selections(&self) -> Vec<(usize, Selection)> {
+        let has_files = self.sources().next().is_some();
         let selection = |index| match self.repeats.get() {
             Some(repeats) => repeats.selection(index),
-            None => Some(Selection { identify: true, left_out: Vec::new() }),
+            None => Some(Selection { identify: true, has_files, left_out: Vec::new() }),
         };
         (0..self.inputs.len()).filter_map(|index| Some((index, selection(index)?))).collect()
     }

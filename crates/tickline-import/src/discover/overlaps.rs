@@ -1,20 +1,20 @@
-//! Finds the imported traces that share some events: a merged file and its parts, or a copy with more or fewer.
-//!
-//! Samples show which traces to suspect. Only those are read again, and compared event by event.
+//! Compares suspects event by event: a merged file and its parts, a copy with more or fewer events or with shifted
+//! times, and a recording and an export that does not say what it was made from.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tickline_trace::model::identity::differ;
-use tickline_trace::model::outline::{EventDigest, Outline};
+use tickline_trace::model::outline::EventDigest;
 
-use super::repeats::Candidate;
+use super::matching::Shift;
+use super::suspects::{Suspect, Suspects};
 
-/// A range that more traces than this have is commonplace, and casts no suspicion.
-const MOST_HOLDERS: usize = 32;
 /// Made-up and very regular runs can agree by chance. Measured ranges of this many lengths cannot.
 const TELLING_LENGTHS: usize = 16;
 /// Long runs that both count from zero have some ranges in common, but not one in this many.
 const TELLING_SHARE: usize = 10;
+
+/// By input, those of each of its traces.
+type Digests = BTreeMap<usize, Vec<Vec<EventDigest>>>;
 
 /// What was found. Traces are known by their places among the candidates.
 #[derive(Default)]
@@ -23,131 +23,139 @@ pub struct Overlaps {
     pub held_by: BTreeMap<usize, Vec<usize>>,
     /// Pairs that are both read, although they share events.
     pub partial: Vec<(usize, usize)>,
+    /// Pairs that are both read, although the second has all events of the first.
+    pub doubtful: Vec<(usize, usize)>,
 }
 
-#[derive(Clone, Copy)]
-struct Suspect<'a> {
-    input: usize,
-    candidate: &'a Candidate,
-    outline: &'a Outline,
+/// What a part has in common with a whole.
+struct Match {
+    shift: Shift,
+    shared: Vec<EventDigest>,
+    lengths: usize,
+    /// No chance explains it.
+    is_telling: bool,
 }
 
-impl Suspect<'_> {
-    fn rank(&self) -> Option<u32> {
-        self.candidate.identity.rank
-    }
-
-    fn contradicts(&self, other: &Self) -> bool {
-        differ(&self.rank(), &other.rank()) || self.outline.contradicts(other.outline)
-    }
-
-    fn may_share_with(&self, other: &Self) -> bool {
-        self.input != other.input
-            && (!self.contradicts(other)
-                || self.outline.may_be_merged_from(other.outline)
-                || other.outline.may_be_merged_from(self.outline))
-    }
-
-    /// Whether it differs from `other` in nothing but more marks or counters.
-    fn adds_points_to(&self, other: &Self) -> bool {
-        let (own, theirs) = (&self.candidate.identity, &other.candidate.identity);
-        self.outline.ranges == other.outline.ranges && own.setting == theirs.setting && own.size > theirs.size
-    }
-}
-
-/// The traces whose samples meet.
-pub struct Suspects<'a> {
-    all: BTreeMap<usize, Suspect<'a>>,
-    /// For each trace the smaller ones that it may share events with.
-    smaller: BTreeMap<usize, BTreeSet<usize>>,
-}
-
-impl<'a> Suspects<'a> {
-    /// `candidates` come with their places and inputs. Of whole traces, the larger have earlier places.
-    pub fn among(candidates: impl Iterator<Item = (usize, &'a (usize, Candidate))>) -> Self {
-        let suspect = |(place, (input, candidate)): (usize, &'a (usize, Candidate))| {
-            Some((place, Suspect { input: *input, candidate, outline: candidate.outline.as_ref()? }))
-        };
-        let mut all: BTreeMap<usize, Suspect<'a>> = candidates.filter_map(suspect).collect();
-        let mut drawn: Vec<(EventDigest, usize)> = (all.iter())
-            .flat_map(|(&place, suspect)| suspect.outline.sample.iter().map(move |&range| (range, place)))
-            .collect();
-        drawn.sort_unstable();
-        let mut pairs = foldhash::HashSet::default();
-        for holders in drawn.chunk_by(|a, b| a.0 == b.0).filter(|holders| holders.len() <= MOST_HOLDERS) {
-            for (index, &(_, larger)) in holders.iter().enumerate() {
-                pairs.extend(holders[index + 1..].iter().map(|&(_, other)| (larger, other)));
+impl Match {
+    fn of(part: &Suspect<'_>, whole: &Suspect<'_>, drawn: Option<Shift>, digests: &Digests) -> Self {
+        let (events, others) = (events_of(part, digests), events_of(whole, digests));
+        let [as_written, on_axis] = part.exact_shifts_to(whole);
+        let shifted = std::iter::once_with(|| drawn.or_else(|| Shift::between(events, others))).flatten();
+        let (mut shift, mut shared) = (on_axis, on_axis.shared(events, others));
+        let mut more = Some(as_written).filter(|&other| other != on_axis).into_iter().chain(shifted);
+        while shared.len() < events.len()
+            && let Some(other) = more.next()
+        {
+            let found = other.shared(events, others);
+            if found.len() > shared.len() {
+                (shift, shared) = (other, found);
             }
         }
-        let (mut smaller, mut involved) = (BTreeMap::<usize, BTreeSet<usize>>::new(), BTreeSet::new());
-        for (larger, other) in pairs.into_iter().filter(|(a, b)| all[a].may_share_with(&all[b])) {
-            smaller.entry(larger).or_default().insert(other);
-            involved.extend([larger, other]);
+        let lengths = EventDigest::lengths_among(&shared);
+        // One process was at the same point at the same moment of a clock that runs on.
+        let is_same_moment = shift.is_exact() && whole.outline.is_dated() && !whole.contradicts(part);
+        Self {
+            shift,
+            shared,
+            lengths,
+            is_telling: lengths >= TELLING_LENGTHS || (lengths > 0 && is_same_moment),
         }
-        all.retain(|place, _| involved.contains(place));
-        Self { all, smaller }
     }
 
-    /// The inputs that have to be read again.
-    pub fn inputs(&self) -> BTreeSet<usize> {
-        self.all.values().map(|suspect| suspect.input).collect()
+    /// Whether it is enough of a part with so many `events` to speak of. A shift was chosen to match, so it proves less.
+    fn is_large(&self, events: usize) -> bool {
+        self.is_telling && self.shared.len() * if self.shift.is_exact() { TELLING_SHARE } else { 2 } >= events
     }
+}
 
-    /// `digests` has, by input, those of each of its traces.
-    pub fn compare(&self, digests: &BTreeMap<usize, Vec<Vec<EventDigest>>>) -> Overlaps {
-        let events_of = |of: &Suspect<'_>| {
-            let events = digests.get(&of.input).and_then(|traces| traces.get(of.candidate.part.0));
-            events.map_or(&[][..], Vec::as_slice)
-        };
-        let mut found = Overlaps::default();
+fn events_of<'a>(suspect: &Suspect<'_>, digests: &'a Digests) -> &'a [EventDigest] {
+    let events = digests.get(&suspect.input).and_then(|traces| traces.get(suspect.candidate.part.0));
+    events.map_or(&[], Vec::as_slice)
+}
+
+/// Whether `whole` differs from `part` in nothing but more marks or counters.
+fn adds_points(whole: &Suspect<'_>, part: &Suspect<'_>) -> bool {
+    let (own, theirs) = (&whole.candidate.identity, &part.candidate.identity);
+    whole.outline.ranges == part.outline.ranges && own.setting == theirs.setting && own.size > theirs.size
+}
+
+impl Overlaps {
+    pub fn among(suspects: &Suspects<'_>, digests: &Digests) -> Self {
+        let mut found = Self::default();
+        found.find_exports(suspects, digests);
         // The smallest go first, so that a merged file meets parts that are no copies of each other.
-        for (&place, others) in self.smaller.iter().rev() {
-            let whole = &self.all[&place];
-            let (mut parts, mut copies) = (Vec::<usize>::new(), Vec::new());
-            let mut rest = events_of(whole).to_vec();
-            for &other in others.iter().filter(|other| !found.held_by.contains_key(other)) {
-                let part = &self.all[&other];
-                let events = events_of(part);
-                let shared = sift(events, events_of(whole), true);
-                let is_telling = EventDigest::lengths_among(&shared) >= TELLING_LENGTHS;
-                let is_held = !shared.is_empty() && shared.len() == events.len();
-                if !(is_held && (is_telling || whole.adds_points_to(part))) {
-                    let is_large = shared.len() * TELLING_SHARE >= events.len();
-                    found.partial.extend((is_telling && is_large).then_some((other, place)));
-                } else if sift(events, &rest, false).is_empty() {
-                    rest = sift(&rest, events, false);
-                    parts.push(other);
-                } else if !parts.iter().any(|known| self.all[known].contradicts(part)) {
-                    // Otherwise it is another rank that looks like one of the parts.
-                    copies.push(other);
-                }
-            }
-            // Ranks say more apart than as one trace.
-            let ranks: BTreeSet<u32> = parts.iter().filter_map(|part| self.all[part].rank()).collect();
-            if rest.is_empty() && parts.len() > 1 && ranks.len() == parts.len() {
-                found.held_by.insert(place, parts);
-            } else {
-                found.held_by.extend(parts.into_iter().chain(copies).map(|part| (part, vec![place])));
+        for &place in suspects.parts.keys().rev() {
+            if !suspects.all[&place].outline.is_recorded && !found.held_by.contains_key(&place) {
+                found.find_parts(place, suspects, digests);
             }
         }
-        found.partial.retain(|(a, b)| !found.held_by.contains_key(a) && !found.held_by.contains_key(b));
+        let Self { held_by, partial, doubtful } = &mut found;
+        for pairs in [partial, doubtful] {
+            pairs.retain(|(a, b)| !held_by.contains_key(a) && !held_by.contains_key(b));
+        }
         found
     }
-}
 
-/// The `events` that `others` have too, or else those that they lack. Both are sorted, and each matches once.
-fn sift(events: &[EventDigest], others: &[EventDigest], keeps_shared: bool) -> Vec<EventDigest> {
-    let mut rest = others;
-    let is_kept = |event: &EventDigest| {
-        // Doubling the stride keeps a small trace cheap beside a large one.
-        let mut stride = 1;
-        while rest.get(stride).is_some_and(|other| other < event) {
-            stride *= 2;
+    /// A recording has more than any export of it, so it is always read. Only ranges are compared.
+    fn find_exports(&mut self, Suspects { all, parts }: &Suspects<'_>, digests: &Digests) {
+        // By file: the ranges that no recording has, and the recordings that have the others.
+        let mut files = BTreeMap::<usize, (Vec<EventDigest>, Vec<(usize, Match)>)>::new();
+        for (&process, suspected) in parts.iter().filter(|(place, _)| all[place].outline.is_recorded) {
+            for (&file, &drawn) in suspected {
+                let found = Match::of(&all[&file], &all[&process], drawn, digests);
+                if found.is_telling || (found.lengths > 1 && drawn.is_some()) {
+                    let ranges =
+                        || events_of(&all[&file], digests).iter().copied().filter(EventDigest::is_range);
+                    let (rest, sources) =
+                        files.entry(file).or_insert_with(|| (ranges().collect(), Vec::new()));
+                    *rest = Shift::exact(0).unshared(rest, &found.shared);
+                    sources.push((process, found));
+                }
+            }
         }
-        rest = &rest[rest[..stride.min(rest.len())].partition_point(|other| other < event)..];
-        let is_shared = rest.first() == Some(event);
-        rest = &rest[usize::from(is_shared)..];
-        is_shared == keeps_shared
-    };
-    events.iter().copied().filter(is_kept).collect()
+        for (file, (rest, sources)) in files {
+            let is_telling = sources.iter().any(|(_, found)| found.is_telling);
+            if rest.is_empty() && is_telling {
+                self.held_by.insert(file, sources.iter().map(|&(process, _)| process).collect());
+            } else if rest.is_empty() {
+                self.doubtful.push((file, sources[0].0));
+            } else {
+                let ranges =
+                    |process: &usize| all[process].outline.count.min(all[&file].outline.count) as usize;
+                let large = sources.iter().filter(|(process, found)| found.is_large(ranges(process)));
+                self.partial.extend(large.map(|&(process, _)| (file, process)));
+            }
+        }
+    }
+
+    fn find_parts(&mut self, place: usize, suspects: &Suspects<'_>, digests: &Digests) {
+        let (all, mut parts, mut copies) = (&suspects.all, Vec::<usize>::new(), Vec::new());
+        let whole = &all[&place];
+        let mut rest = events_of(whole, digests).to_vec();
+        for (&other, &drawn) in
+            suspects.parts[&place].iter().filter(|(other, _)| !self.held_by.contains_key(other))
+        {
+            let part = &all[&other];
+            let (events, found) = (events_of(part, digests), Match::of(part, whole, drawn, digests));
+            if found.shared.is_empty() || found.shared.len() < events.len() {
+                self.partial.extend(found.is_large(events.len()).then_some((other, place)));
+            } else if !found.is_telling && !adds_points(whole, part) {
+                self.doubtful
+                    .extend((found.lengths > 1 && !whole.contradicts(part)).then_some((other, place)));
+            } else if found.shift.unshared(events, &rest).is_empty() {
+                rest = found.shift.back().unshared(&rest, events);
+                parts.push(other);
+            } else if !parts.iter().any(|known| all[known].contradicts(part)) {
+                // Otherwise it is another rank that looks like one of the parts.
+                copies.push(other);
+            }
+        }
+        // Ranks say more apart than as one trace.
+        let ranks: BTreeSet<u32> = parts.iter().filter_map(|part| all[part].rank()).collect();
+        if rest.is_empty() && parts.len() > 1 && ranks.len() == parts.len() {
+            self.held_by.insert(place, parts);
+        } else {
+            self.held_by.extend(parts.into_iter().chain(copies).map(|part| (part, vec![place])));
+        }
+    }
 }

@@ -1,7 +1,7 @@
 //! Decides which traces are left out because others hold their events.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
@@ -10,7 +10,8 @@ use tickline_trace::model::health::Health;
 use tickline_trace::model::identity::Identity;
 use tickline_trace::model::outline::{EventDigest, Outline};
 
-use super::overlaps::{Overlaps, Suspects};
+use super::overlaps::Overlaps;
+use super::suspects::{Suspects, Wanted};
 
 /// One trace of an input. A merged file has several.
 #[derive(Serialize, Deserialize)]
@@ -28,6 +29,8 @@ pub struct Candidate {
 pub struct Selection {
     /// Their identities are wanted.
     pub identify: bool,
+    /// There are imported files. Without any, identities tell all, and no outline is wanted.
+    pub has_files: bool,
     /// The places of those that are repeats, in order.
     pub left_out: Vec<usize>,
 }
@@ -49,7 +52,7 @@ impl Repeats {
     /// Each candidate comes with the number of its input, in order. `digests` reads the events of some inputs.
     pub fn among(
         mut candidates: Vec<(usize, Candidate)>,
-        digests: impl FnOnce(BTreeSet<usize>) -> Result<BTreeMap<usize, Vec<Vec<EventDigest>>>, Error>,
+        digests: impl FnOnce(Wanted) -> Result<BTreeMap<usize, Vec<Vec<EventDigest>>>, Error>,
     ) -> Result<Self, Error> {
         candidates.sort_by_key(|(_, candidate)| preference(&candidate.identity));
         let mut repeats = Self::default();
@@ -87,7 +90,7 @@ impl Repeats {
         }
         let suspects =
             Suspects::among(candidates.iter().enumerate().filter(|(index, _)| !held_by.contains_key(index)));
-        let overlaps = suspects.compare(&digests(suspects.inputs())?);
+        let overlaps = Overlaps::among(&suspects, &digests(suspects.wanted())?);
         repeats.report(&overlaps, &candidates);
         held_by.extend(overlaps.held_by);
         repeats.leave_out(held_by, &candidates);
@@ -101,6 +104,16 @@ impl Repeats {
             self.health.lose(
                 "events_count_twice",
                 format!("{one} and {other} share some of their events, which count twice"),
+            );
+        }
+        for &(part, whole) in &overlaps.doubtful {
+            let (part, whole) = (name(part), name(whole));
+            self.health.lose(
+                "events_count_twice",
+                format!(
+                    "{whole} has all the events of {part}, but they are too few or too regular to be sure \
+                     of a copy, so both were read and they may count twice"
+                ),
             );
         }
         // A script that copies events seldom copies the writer's word of a loss.
@@ -143,6 +156,6 @@ impl Repeats {
     /// None if the input holds nothing but repeats.
     pub fn selection(&self, input: usize) -> Option<Selection> {
         let Some((places, count)) = self.left_out.get(&input) else { return Some(Selection::default()) };
-        (places.len() < *count).then(|| Selection { identify: false, left_out: places.clone() })
+        (places.len() < *count).then(|| Selection { left_out: places.clone(), ..Selection::default() })
     }
 }

@@ -33,13 +33,14 @@ impl<R: Send> Reduced<R> {
         let candidate = |(place, trace): (usize, &Arc<Trace>)| {
             let path = trace.path();
             let name = if traces.len() > 1 { format!("{} in {path}", trace.label) } else { path.clone() };
-            let (identity, outline) = (trace.identity()?, trace.outline());
-            Some(Candidate { part: (place, traces.len()), name, identity, outline })
+            let (part, identity) = ((place, traces.len()), trace.identity()?);
+            let outline = if selection.has_files { trace.outline() } else { Ok(None) };
+            Some(outline.map(|outline| Candidate { part, name, identity, outline }))
         };
         let identified = if selection.identify { traces } else { &[] };
         Ok(Self {
             results: selection.of(traces).into_par_iter().map(analyse).collect::<Result<_, _>>()?,
-            candidates: identified.iter().enumerate().filter_map(candidate).collect(),
+            candidates: identified.iter().enumerate().filter_map(candidate).collect::<Result<_, _>>()?,
         })
     }
 }

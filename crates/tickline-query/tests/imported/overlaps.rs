@@ -1,7 +1,7 @@
 //! Files that share some of their events, and runs that only look as if they did.
 
 use serde_json::{Value, json};
-use tickline_analysis::summary::Summary;
+use tickline_analysis::summary::{Options, Summary};
 
 use crate::support::{folder_of, has_note, range, summary_of, with};
 
@@ -34,6 +34,12 @@ fn read(files: &[&Value]) -> Summary {
 fn outcome(files: &[&Value]) -> (u64, bool, usize) {
     let summary = read(files);
     (summary.ranges, summary.health.complete, summary.health.processes.len())
+}
+
+/// As a script does it, in floats.
+fn shifted(events: &[Value], by_us: f64) -> Vec<Value> {
+    let shift = |event: &Value| with(event.clone(), json!({"ts": event["ts"].as_f64().unwrap() + by_us}));
+    events.iter().map(shift).collect()
 }
 
 fn counter(value: u64) -> Vec<Value> {
@@ -96,11 +102,11 @@ fn a_loss_is_not_left_out_with_the_file_that_tells_of_it() {
 #[test]
 fn other_ranks_processes_and_runs_are_read_whatever_they_share() {
     let (long, short) = (run(0, 10, 200), run(0, 10, 100));
-    let based = |events, base: u64| with(file(events), json!({"baseTimeNanoseconds": base}));
     for (first, second) in [
         (of_rank(0, &long), of_rank(1, &short)),
         (file(&long), file(&run(0, 11, 100))),
-        (based(&long, 1_000_000_000), based(&short, 2_000_000_000)),
+        (of_rank(0, &long), of_rank(1, &shifted(&short, 5e6))),
+        (file(&long), file(&shifted(&run(1, 10, 100), 5e6))),
         (file(&long), file(&[&long[..5], &run(1, 10, 100)[5..]].concat())),
     ] {
         let summary = read(&[&first, &second]);
@@ -108,4 +114,55 @@ fn other_ranks_processes_and_runs_are_read_whatever_they_share() {
     }
     let with_counter = |value| file(&[&long[..2], &counter(value)].concat());
     assert_eq!(outcome(&[&with_counter(1), &with_counter(2)]), (4, true, 2));
+}
+
+#[test]
+fn a_copy_with_shifted_times_counts_once() {
+    let uneven = |(index, event)| shifted(&[event], f64::from(index % 1000) / 1000.0).remove(0);
+    let events = Vec::from_iter((0..).zip(run(0, 10, 3000)).map(uneven));
+    let based = |events, base: u64| with(file(events), json!({"baseTimeNanoseconds": base}));
+    let filtered = Vec::from_iter(events.iter().filter(|event| event["name"] == "b").cloned());
+    for copy in [
+        file(&shifted(&events, 12_345.678)),
+        file(&shifted(&events, 1.7e15)),
+        file(&shifted(&filtered, -50.0)),
+        file(&shifted(&events[2000..2030], -2e6)),
+        based(&events, 2_000_000_000),
+    ] {
+        assert_eq!(outcome(&[&based(&events, 1_000_000_000), &copy]), (3000, true, 1));
+    }
+    // Each rank was moved by its own amount before they were joined.
+    let (first, second) = (run(0, 10, 100), run(1, 11, 100));
+    let merged = file(&[shifted(&first, 7.5), shifted(&second, -300.25)].concat());
+    assert_eq!(outcome(&[&merged, &of_rank(0, &first), &of_rank(1, &second)]), (200, true, 2));
+}
+
+#[test]
+fn a_few_events_of_a_large_trace_count_once_or_are_in_doubt() {
+    let from_zero = run(0, 10, 20_000);
+    let dated = shifted(&from_zero, 4e12);
+    let (whole_from_zero, whole_dated) = (file(&from_zero), file(&dated));
+    for count in [1, 3] {
+        assert_eq!(outcome(&[&whole_dated, &file(&dated[7000..][..count])]), (20_000, true, 1));
+    }
+    assert_eq!(outcome(&[&whole_from_zero, &file(&from_zero[7000..7025])]), (20_000, true, 1));
+    let doubtful = read(&[&whole_from_zero, &file(&from_zero[7000..7003])]);
+    assert!(doubtful.ranges == 20_003 && !doubtful.health.complete);
+    assert!(has_note(&doubtful.health, "may count twice"));
+    assert_eq!(outcome(&[&whole_from_zero, &file(&run(1, 10, 25))]), (20_025, true, 2));
+}
+
+#[test]
+fn a_recording_counts_once_beside_an_export_that_does_not_name_it() {
+    let [recording, other, export] = ["v1-finished.tickline", "v1-shed.tickline", "v1-finished.json"]
+        .map(|name| std::path::Path::new("tests/fixtures").join(name));
+    let summary = |paths: &[&std::path::PathBuf]| {
+        let inputs =
+            tickline_import::Inputs::open(&Vec::from_iter(paths.iter().copied().cloned()), |_, _| None);
+        tickline_query::run(&inputs.unwrap(), &Options::default()).unwrap()
+    };
+    let (alone, both) = (summary(&[&recording]), summary(&[&export, &recording]));
+    assert_eq!(json!([both.ops, both.health.processes]), json!([alone.ops, alone.health.processes]));
+    assert!(both.health.complete && has_note(&both.health, "v1-finished.json is a duplicate"));
+    assert_eq!(summary(&[&export, &other]).ranges, summary(&[&export]).ranges + summary(&[&other]).ranges);
 }

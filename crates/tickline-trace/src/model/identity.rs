@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
+use twox_hash::XxHash64;
 
 use super::Ns;
 
@@ -33,6 +34,10 @@ pub struct Identity {
 /// Whether both are known, and are not the same.
 pub fn differ<T: PartialEq>(one: &Option<T>, other: &Option<T>) -> bool {
     one.is_some() && other.is_some() && one != other
+}
+
+pub fn of_texts(first: &str, second: &str) -> u64 {
+    XxHash64::oneshot(XxHash64::oneshot(0, first.as_bytes()), second.as_bytes())
 }
 
 impl Identity {

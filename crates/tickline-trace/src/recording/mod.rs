@@ -8,6 +8,7 @@ mod fast_path;
 mod files;
 mod lane;
 mod locator;
+pub(crate) mod outline;
 mod pairing;
 mod pinned_segment;
 mod process;

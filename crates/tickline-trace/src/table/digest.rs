@@ -5,7 +5,7 @@ use twox_hash::XxHash64;
 use super::Span;
 use super::provenance::{Checksum, Provenance};
 use super::replay::Table;
-use crate::model::identity::Identity;
+use crate::model::identity::{Identity, of_texts};
 use crate::model::{Header, NameId, Ns};
 
 /// From this many events on, equal names and times are no coincidence, even if a merge has changed the pids.
@@ -21,12 +21,8 @@ pub struct Lineage {
     pub provenance: Option<Provenance>,
 }
 
-pub fn of_words<const N: usize>(words: [u64; N]) -> u64 {
+fn of_words<const N: usize>(words: [u64; N]) -> u64 {
     XxHash64::oneshot(0, words.map(u64::to_le_bytes).as_flattened())
-}
-
-pub fn of_texts(first: &str, second: &str) -> u64 {
-    XxHash64::oneshot(XxHash64::oneshot(0, first.as_bytes()), second.as_bytes())
 }
 
 impl Table {
