@@ -119,11 +119,14 @@ impl Repeats {
         // A script that copies events seldom copies the writer's word of a loss.
         let has_losses =
             |&index: &usize| candidates[index].1.outline.as_ref().is_some_and(|of| of.has_losses);
+        let is_recorded =
+            |index: usize| candidates[index].1.outline.as_ref().is_some_and(|of| of.is_recorded);
         for (repeat, holders) in &overlaps.held_by {
             // What a merge lacks says nothing of the parts that are read in its place.
             if let [holder] = holders[..]
                 && has_losses(repeat)
                 && !has_losses(&holder)
+                && !is_recorded(holder)
             {
                 self.health.lose(
                     "duplicate_incomplete",

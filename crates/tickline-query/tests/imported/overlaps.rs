@@ -150,6 +150,13 @@ fn a_few_events_of_a_large_trace_count_once_or_are_in_doubt() {
     assert!(doubtful.ranges == 20_003 && !doubtful.health.complete);
     assert!(has_note(&doubtful.health, "may count twice"));
     assert_eq!(outcome(&[&whole_from_zero, &file(&run(1, 10, 25))]), (20_025, true, 2));
+
+    // Without its name, a device's row is taken for another process.
+    let label = |kind, name| json!({"ph": "M", "name": kind, "pid": 5, "tid": 1, "args": {"name": name}});
+    let (work, labels) =
+        (run(1, 5, 50), [label("process_name", "/device:GPU:0"), label("thread_name", "Stream #1")]);
+    let with_device = file(&[&from_zero[..50], &work, &labels].concat());
+    assert_eq!(outcome(&[&with_device, &file(&work)]), (100, true, 1));
 }
 
 #[test]

@@ -82,6 +82,8 @@ pub struct Outline {
     /// These two are what it says of its origin. A merge loses them.
     pub pids: BTreeSet<String>,
     pub host: Option<String>,
+    /// Those of its devices' rows, which look like a host's in a copy that has lost their names.
+    pub device_pids: BTreeSet<String>,
     pub is_recorded: bool,
     /// It lacks events, and not because the file is cut off.
     pub has_losses: bool,
@@ -90,8 +92,10 @@ pub struct Outline {
 impl Outline {
     /// Whether the two say that they are from different places.
     pub fn contradicts(&self, other: &Self) -> bool {
-        differ(&self.host, &other.host)
-            || (!self.pids.is_empty() && !other.pids.is_empty() && self.pids.is_disjoint(&other.pids))
+        let is_stranger = |one: &Self, to: &Self| {
+            !one.pids.is_empty() && one.pids.is_disjoint(&to.pids) && one.pids.is_disjoint(&to.device_pids)
+        };
+        differ(&self.host, &other.host) || (is_stranger(self, other) && is_stranger(other, self))
     }
 
     /// If so, its header speaks for just one of its members, and its pids may be new.
@@ -202,6 +206,9 @@ impl<'a> Outliner<'a> {
             processes: pids.len().max(self.profiles),
             pids: pids.into_iter().cloned().collect(),
             host: self.trace.host().map(String::from),
+            device_pids: (catalog.threads.iter().filter(|thread| thread.stream.is_some()))
+                .map(|thread| thread.pid.clone())
+                .collect(),
             is_recorded: false,
             has_losses: !self.trace.health.complete,
         })
