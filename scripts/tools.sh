@@ -39,11 +39,17 @@ once scripts/requirements/conda.txt micromamba create --quiet --yes -p "$tools/t
 mapfile -t packages < <(listed driver.txt)
 once scripts/requirements/driver.txt \
   micromamba create --quiet --yes --no-deps -p "$tools/driver" -c conda-forge "${packages[@]}"
+mapfile -t packages < <(listed interpreters.txt)
+for package in "${packages[@]}"; do
+  once <(echo "$package") \
+    micromamba create --quiet --yes --no-deps -p "$tools/interpreters/${package% *}" -c conda-forge "${package#* }"
+done
 
 export PATH=$tools/python/bin:$tools/node_modules/.bin:$PATH
 export NODE_PATH=$tools/node_modules
 export TICKLINE_TEST_PYTHON=$tools/python/bin/python
 export TICKLINE_TEST_TORCH_PYTHON=${TICKLINE_TEST_TORCH_PYTHON:-$tools/torch/bin/python}
+export TICKLINE_TEST_INTERPRETERS=$tools/interpreters
 export HF_HOME=${HF_HOME:-$tools/models}
 export TICKLINE_TEST_LIBCUDA=$tools/driver/cuda-compat/libcuda.so.1
 CUDA_HEADERS=$(python -c 'import nvidia; print(nvidia.__path__[0])')/cu13/include

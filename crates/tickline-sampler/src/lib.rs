@@ -9,6 +9,7 @@ mod family;
 pub mod frames;
 pub mod os;
 mod process;
+pub mod python;
 mod rounds;
 pub mod stacks;
 mod thread;

@@ -4,4 +4,5 @@ pub mod calls;
 pub mod maps;
 pub mod memory;
 pub mod proc;
+pub mod python;
 pub(crate) mod resources;
