@@ -7,6 +7,7 @@
 
 mod family;
 pub mod frames;
+mod native;
 pub mod os;
 mod process;
 pub mod python;

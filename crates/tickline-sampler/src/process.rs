@@ -90,6 +90,7 @@ impl Followed {
                 thread.revise(stack);
             }
         }
+        reader.release_idle(&context.shared);
     }
 
     /// Looks at each thread. In the last round none is passed over.
@@ -119,7 +120,7 @@ impl Followed {
             None => (Stack::default(), None),
             Some(_) if !is_readable => (context.exiting.clone(), None),
             Some(reader) if state.is_none() => (reader.of_running(thread.ids, shared), None),
-            Some(reader) => reader.of_blocked(thread.ids, call.as_ref(), shared),
+            Some(reader) => reader.of_blocked(thread.ids, call.as_ref(), || thread.call() == call, shared),
         };
         thread.add(at_us, better.or(state), stack);
         if thread.is_coarse() && thread.is_unannounced {
@@ -146,7 +147,7 @@ impl Followed {
             known => {
                 let is_exec = known.is_some();
                 self.begin_program(memory.image(), is_exec, context);
-                self.reader = Some(StackReader::new(memory, &mut context.shared));
+                self.reader = Some(StackReader::new(memory));
             }
         }
         self.refusals = 0;

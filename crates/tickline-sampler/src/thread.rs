@@ -227,8 +227,16 @@ impl Watched {
         self.awaits_revision = state.is_none();
     }
 
+    /// The call that it is blocked in now.
+    pub fn call(&mut self) -> Option<Call> {
+        self.call_file.as_mut()?.read(Call::parse).ok()?
+    }
+
+    /// Replaces the last look's stack, also in those before it that have waited for the same.
     pub fn revise(&mut self, stack: Stack) {
-        for look in self.looks.last_mut().into_iter().chain(&mut self.last) {
+        let Some(awaited) = self.last.as_ref().map(|last| last.stack.clone()) else { return };
+        let looks = self.last.iter_mut().chain(self.looks.iter_mut().rev());
+        for look in looks.take_while(|look| Stack::ptr_eq(&look.stack, &awaited)) {
             look.stack = stack.clone();
         }
     }

@@ -70,7 +70,19 @@ impl ProcessMemory {
         self.array(self.random.0) == Some(self.random.1)
     }
 
-    fn read_by_call(&self, pieces: &mut [(u64, &mut [u8])]) -> bool {
+    /// Up to `length` bytes, as far as memory is mapped.
+    pub fn read_some(&self, address: u64, length: usize) -> Vec<u8> {
+        let mut bytes = vec![0; length];
+        let read = match &self.file {
+            Some(file) => file.read_at(&mut bytes, address).unwrap_or(0),
+            None => self.read_by_call(&mut [(address, &mut bytes)]),
+        };
+        bytes.truncate(read);
+        bytes
+    }
+
+    /// How many bytes were read.
+    fn read_by_call(&self, pieces: &mut [(u64, &mut [u8])]) -> usize {
         let vector = |iov_base, iov_len| libc::iovec { iov_base, iov_len };
         let (ours, theirs): (Vec<_>, Vec<_>) = (pieces.iter_mut())
             .map(|(address, buffer)| {
@@ -81,7 +93,7 @@ impl ProcessMemory {
         // SAFETY: our vectors are the buffers, which are borrowed for the call. The kernel checks the others.
         let read =
             unsafe { libc::process_vm_readv(self.pid as _, ours.as_ptr(), count, theirs.as_ptr(), count, 0) };
-        usize::try_from(read) == Ok(ours.iter().map(|piece| piece.iov_len).sum())
+        usize::try_from(read).unwrap_or(0)
     }
 }
 
@@ -91,7 +103,9 @@ impl Memory for ProcessMemory {
             Some(file) => {
                 pieces.iter_mut().all(|(address, buffer)| file.read_exact_at(buffer, *address).is_ok())
             }
-            None => pieces.chunks_mut(MOST_PIECES).all(|pieces| self.read_by_call(pieces)),
+            None => pieces.chunks_mut(MOST_PIECES).all(|pieces| {
+                self.read_by_call(pieces) == pieces.iter().map(|(_, buffer)| buffer.len()).sum::<usize>()
+            }),
         }
     }
 }

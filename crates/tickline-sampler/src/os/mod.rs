@@ -3,6 +3,7 @@
 pub mod calls;
 pub mod maps;
 pub mod memory;
+pub(crate) mod perf;
 pub mod proc;
 pub mod python;
 pub(crate) mod resources;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use tickline_format::samples::Definitions;
 
-use crate::frames::{Frame, Function};
+use crate::frames::{Frame, Function, places_of};
 
 #[derive(Default)]
 pub struct Tables {
@@ -20,9 +20,7 @@ pub struct Tables {
 
 impl Tables {
     pub fn number(&mut self, frames: &[Frame]) -> u32 {
-        frames.iter().fold(0, |callers, frame| match frame {
-            Frame::Named(function, line) => self.push(callers, function, *line),
-        })
+        places_of(frames).iter().fold(0, |callers, (function, line)| self.push(callers, function, *line))
     }
 
     fn push(&mut self, callers: u32, function: &Arc<Function>, line: u32) -> u32 {

@@ -1,0 +1,75 @@
+//! Native stacks: their registers and memory, their unwinding, and their names.
+
+mod binary;
+mod file;
+mod names;
+mod origin;
+mod probes;
+mod space;
+mod unwind;
+
+use binary::{Binaries, Binary};
+pub use origin::has_extensions;
+pub use probes::{Grant, Probes, Timing};
+use space::Space;
+use tickline_core::monotonic_ns;
+pub use unwind::{End, PRESERVED, Registers, StackCopy};
+use unwind::{INSTRUCTION, STACK_POINTER, Walker};
+
+use crate::os::calls::Call;
+use crate::os::memory::ProcessMemory;
+
+pub type Site = unwind::Site<Binary>;
+pub type Level = unwind::Level<Binary>;
+pub type Walk = unwind::Walk<Binary>;
+
+/// DWARF's numbers for the registers that hold a system call's arguments.
+const ARGUMENTS: [usize; 6] = [5, 4, 1, 10, 8, 9];
+
+/// What the unwinders of all processes have in common.
+#[derive(Default)]
+pub struct Cache(Binaries);
+
+/// For one process while it executes one program.
+#[derive(Default)]
+pub struct Unwinder(Space);
+
+impl Unwinder {
+    /// Learns what a walk needs of a process that may have ended by then.
+    pub fn prepare(&mut self, memory: &ProcessMemory, cache: &mut Cache) {
+        self.0.prepare(memory, &mut cache.0, monotonic_ns());
+    }
+
+    pub fn locate(&mut self, address: u64, memory: &ProcessMemory, cache: &mut Cache) -> Option<Site> {
+        self.0.locate(address, memory, &mut cache.0, monotonic_ns())
+    }
+
+    pub fn walk(
+        &mut self,
+        registers: Registers,
+        stack: &mut StackCopy,
+        memory: &ProcessMemory,
+        cache: &mut Cache,
+    ) -> Walk {
+        let now_ns = monotonic_ns();
+        Walker { stack, locate: &mut |address| self.0.locate(address, memory, &mut cache.0, now_ns) }
+            .walk(registers)
+    }
+}
+
+/// All that Linux tells of a blocked thread's registers.
+pub fn registers_in(call: &Call) -> Registers {
+    let mut registers = Registers::default();
+    for (number, argument) in ARGUMENTS.into_iter().zip(call.arguments) {
+        registers[number] = call.number.and(Some(argument));
+    }
+    (registers[STACK_POINTER], registers[INSTRUCTION]) = (Some(call.stack_pointer), Some(call.instruction));
+    registers
+}
+
+/// The registers of a copy, and its stack.
+pub fn unpack(registers: [u64; 17], bytes: Vec<u8>) -> (Registers, StackCopy<'static>) {
+    let mut stack = StackCopy::default();
+    stack.add(registers[STACK_POINTER], bytes);
+    (registers.map(Some), stack)
+}

@@ -1,0 +1,112 @@
+//! Decides how much of a running thread's native stack was already there when the thread was looked at.
+//!
+//! The native stack is copied some microseconds after the look, and short calls come and go in that time. So each
+//! look takes a snapshot of a part of the C stack, which the copy is compared with.
+
+use std::cell::RefCell;
+
+use super::join::{is_interpreters, split_at};
+use crate::native::{End, PRESERVED, Site, StackCopy, Timing, Walk};
+use crate::os::memory::Memory;
+use crate::python::Position;
+
+/// Around an entry point: the frames that its evaluation loop has called, and that loop's own.
+const BELOW_ENTRY: u64 = 2048;
+const ABOVE_ENTRY: u64 = 512;
+/// How far below an entry point a broken stack must be unchanged.
+const BLIND_BYTES: u64 = 768;
+
+/// Takes a snapshot in the middle of a read, and then reads again.
+struct Bracket<'m, M> {
+    memory: &'m M,
+    address: u64,
+    snapshot: RefCell<Vec<u8>>,
+}
+
+impl<M: Memory> Memory for Bracket<'_, M> {
+    fn read_all(&self, pieces: &mut [(u64, &mut [u8])]) -> bool {
+        let mut again: Vec<_> =
+            pieces.iter().map(|(address, buffer)| (*address, vec![0; buffer.len()])).collect();
+        let mut snapshot = self.snapshot.borrow_mut();
+        let mut all: Vec<_> = pieces.iter_mut().map(|(address, buffer)| (*address, &mut **buffer)).collect();
+        all.push((self.address, &mut snapshot));
+        all.extend(again.iter_mut().map(|(address, buffer)| (*address, &mut buffer[..])));
+        self.memory.read_all(&mut all)
+            && pieces.iter().zip(&again).all(|(first, second)| *first.1 == second.1)
+    }
+}
+
+/// The C stack around the innermost entry point, at a moment when Python was still at `position`.
+pub fn snapshot_at(position: &Position, entry: u64, memory: &impl Memory) -> Option<(u64, Vec<u8>)> {
+    let (address, snapshot) =
+        (entry.checked_sub(BELOW_ENTRY)?, vec![0; (BELOW_ENTRY + ABOVE_ENTRY) as usize].into());
+    let bracket = Bracket { memory, address, snapshot };
+    position.holds(&bracket).then(|| (address, bracket.snapshot.into_inner()))
+}
+
+/// Whether the evaluation loop was making the same call in both.
+///
+/// All that the loop knows during a call, its next instruction included, is in its own frame or in the registers
+/// that its callees have saved. Those bytes do not change until the call returns.
+pub fn is_same_call(walk: &Walk, entry: u64, copy: &StackCopy, snapshot: &StackCopy) -> bool {
+    let (called, outer) = split_at(&walk.levels, entry);
+    let (mut start, mut end) = (entry.saturating_sub(BLIND_BYTES), entry);
+    if let Some(evaluation) = outer.first() {
+        end = evaluation.exit.as_ref().map_or(entry, |(_, top)| entry.saturating_add(ABOVE_ENTRY).min(*top));
+        let mut unsaved = PRESERVED.to_vec();
+        for level in called.iter().rev() {
+            let Some((rule, top)) = &level.exit else { break };
+            start = top.saturating_sub(rule.saved_bytes()).max(level.stack_pointer);
+            unsaved.retain(|&register| !rule.saves(register));
+            if unsaved.is_empty() || !is_interpreters(level) {
+                break;
+            }
+        }
+    }
+    let start = start.max(entry.saturating_sub(BELOW_ENTRY));
+    let [now, then] = [copy, snapshot].map(|stack| stack.get(start, end.saturating_sub(start)));
+    now.is_some() && now == then
+}
+
+/// Cuts a late walk to the calls that were under way at the look, and says whether some may be missing.
+pub fn keep_earlier(
+    walk: &mut Walk,
+    timing: Timing,
+    copy: &StackCopy,
+    snapshot: &StackCopy,
+    mut locate: impl FnMut(u64) -> Option<Site>,
+) -> bool {
+    let mut is_covered = false;
+    for index in (0..walk.levels.len()).rev() {
+        let level = &mut walk.levels[index];
+        // The address at which this level went on after its call.
+        let slot = level.stack_pointer.wrapping_sub(8);
+        let then = snapshot.copied_word(slot);
+        is_covered |= then.is_some();
+        if index == 0 && timing != Timing::AfterCall && is_covered {
+            return false;
+        }
+        if index > 0 && (!is_covered || then == copy.copied_word(slot)) {
+            continue;
+        }
+        let earlier = then.and_then(|address| locate(address.checked_sub(1)?));
+        let is_same_function = match (&earlier, &level.site, &level.exit) {
+            (Some(Site::Binary(its, address)), Site::Binary(binary, _), Some((rule, _))) => {
+                std::sync::Arc::ptr_eq(its, binary) && rule.function.contains(address)
+            }
+            _ => false,
+        };
+        let kept = match earlier.filter(|_| is_same_function) {
+            Some(earlier) => {
+                level.site = earlier;
+                index
+            }
+            None if !is_covered => walk.levels.len(),
+            None => index + usize::from(index > 0),
+        };
+        walk.levels.drain(..kept);
+        walk.end = if walk.levels.is_empty() { End::Whole } else { walk.end };
+        break;
+    }
+    true
+}

@@ -1,0 +1,132 @@
+//! Reads whole stacks from one process: Python's frames and native ones, joined.
+
+mod evidence;
+mod join;
+mod running;
+
+use foldhash::HashMap;
+use running::{Awaited, Lacking, Runner};
+use tickline_core::monotonic_ns;
+use tickline_format::entry::Entry;
+use tickline_format::samples::State;
+
+use crate::frames::Stack;
+use crate::native::{self, End, Grant, Probes, StackCopy, Unwinder};
+use crate::os::calls::Call;
+use crate::os::memory::ProcessMemory;
+use crate::python::{Files, PythonReader, PythonStack};
+
+/// What the readers of all processes have in common.
+#[derive(Default)]
+pub struct Shared {
+    /// For the recording's health. The writer drops repeats.
+    pub notes: Vec<Entry>,
+    files: Files,
+    binaries: native::Cache,
+    grant: Grant,
+    has_noted_refusal: bool,
+}
+
+/// A thread's id here, and in its own namespace.
+#[derive(Clone, Copy)]
+pub struct ThreadIds {
+    pub here: u32,
+    pub own: u32,
+}
+
+/// For one process while it executes one program.
+pub struct StackReader {
+    pub memory: ProcessMemory,
+    python: PythonReader,
+    unwinder: Unwinder,
+    probes: Probes,
+    runners: HashMap<u32, Runner>,
+    lacking: Lacking,
+}
+
+impl StackReader {
+    pub fn new(memory: ProcessMemory) -> Self {
+        let (python, unwinder, probes, runners, lacking) = Default::default();
+        Self { memory, python, unwinder, probes, runners, lacking }
+    }
+
+    fn python_stack(&mut self, thread: ThreadIds) -> PythonStack {
+        self.python.stack(&self.memory, thread.own)
+    }
+
+    /// `call` is missing where the system does not tell it, and `is_still` says whether the thread is still in it.
+    /// The state is given only if the stack tells it better.
+    pub fn of_blocked(
+        &mut self,
+        thread: ThreadIds,
+        call: Option<&Call>,
+        mut is_still: impl FnMut() -> bool,
+        shared: &mut Shared,
+    ) -> (Stack, Option<State>) {
+        self.runners.entry(thread.here).and_modify(|runner| runner.awaited = None);
+        self.python.find(&self.memory, &mut shared.files, &mut shared.notes);
+        let python = self.python_stack(thread);
+        let Some(call) = call else {
+            let state = self.python.wait(&self.memory, &python);
+            return (python.frames.into(), state);
+        };
+        let state = call.futex().filter(|&word| self.python.is_gil(word)).map(|_| State::Gil);
+        let mut stack = StackCopy::of_blocked(&self.memory, call.stack_pointer);
+        // The walk may be slow, and most need nothing beyond this first piece.
+        let was_still = is_still();
+        let registers = native::registers_in(call);
+        let mut walk = self.unwinder.walk(registers, &mut stack, &self.memory, &mut shared.binaries);
+        if !was_still || stack.count() > 1 && !is_still() {
+            if !python.frames.is_empty() {
+                return (python.frames.into(), state);
+            }
+            walk.levels.truncate(1);
+            walk.end = End::Broken;
+        }
+        (join::join(&python, &walk).unwrap_or(python.frames).into(), state)
+    }
+
+    /// The thread runs, or waits for a core. While the native frames of its last sample are still awaited, and it
+    /// shows no change, that very stack is given again.
+    pub fn of_running(&mut self, thread: ThreadIds, shared: &mut Shared) -> Stack {
+        self.python.find(&self.memory, &mut shared.files, &mut shared.notes);
+        let earlier = self.runners.get_mut(&thread.here).and_then(|runner| runner.awaited.take());
+        let armed = self.probes.arm(thread.here, earlier.is_some(), &mut shared.grant, monotonic_ns());
+        let python = self.python_stack(thread);
+        match armed {
+            Ok(may_be_late) => {
+                let runner = self.runners.entry(thread.here).or_default();
+                let snapshot = runner.snapshot(&python, may_be_late, &self.memory);
+                let same = earlier.filter(|earlier| earlier.shows(&python)).map(|earlier| earlier.stack);
+                let stack = same.unwrap_or_else(|| python.frames.clone().into());
+                runner.awaited = Some(Awaited { python, snapshot, stack: stack.clone() });
+                self.unwinder.prepare(&self.memory, &mut shared.binaries);
+                stack
+            }
+            Err(failure) => {
+                self.lacking.count(failure, &python, self.memory.pid(), shared);
+                python.frames.into()
+            }
+        }
+    }
+
+    /// A fuller form of what [`Self::of_running`] last gave, if the native frames have come. Ask before the thread's
+    /// next sample.
+    pub fn revised(&mut self, thread: ThreadIds, shared: &mut Shared) -> Option<Stack> {
+        let runner = self.runners.get_mut(&thread.here)?;
+        let (sample, timing) = self.probes.take(thread.here)?;
+        let awaited = runner.awaited.take()?;
+        runner.complete(awaited, sample, timing, (&mut self.unwinder, &self.memory, &mut shared.binaries))
+    }
+
+    /// Call once in each round.
+    pub fn release_idle(&mut self, shared: &Shared) {
+        self.probes.release_idle(&shared.grant, monotonic_ns());
+    }
+
+    /// The thread has ended.
+    pub fn forget(&mut self, thread: ThreadIds) {
+        self.probes.forget(thread.here);
+        self.runners.remove(&thread.here);
+    }
+}
