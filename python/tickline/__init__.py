@@ -11,7 +11,7 @@ PyTorch's operators are recorded without being marked.
 """
 
 from . import results
-from ._analysis import export, gpu, ranks, summarize
+from ._analysis import export, gpu, ranks, stacks, summarize
 from ._bench import BenchSample, Measurement, PathTime, RangeTime, bench
 from ._native import (
     DeviceError,
@@ -86,6 +86,7 @@ __all__ = [
     "results",
     "resume",
     "set_thread_name",
+    "stacks",
     "step",
     "summarize",
 ]

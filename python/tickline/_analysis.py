@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Literal, TypeVar
 
 from . import _checks, _native
 from ._rows import Result
-from .results import Export, Gpu, Ranks, Summary
+from .results import Export, Gpu, Ranks, Stacks, Summary
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
@@ -29,7 +29,7 @@ def summarize(
     paths: Path | Iterable[Path],
     *,
     tree: bool = False,
-    by: Literal["name", "type", "shape", "thread", "step"] = "name",
+    by: Literal["name", "type", "shape", "thread", "step", "line"] = "name",
     sort: str = "self",
     filter: str | None = None,
     top: int | None = None,
@@ -82,6 +82,20 @@ def ranks(
     """Which rank of a job the others wait for, as `tickline ranks` gives it. See `summarize`."""
     reading = _Reading.of(paths, from_, to, top, executor, max_in_flight)
     return reading.run(Ranks, lambda: _native.analyse("ranks", reading, json.dumps({"attempt": attempt})))
+
+
+def stacks(
+    paths: Path | Iterable[Path],
+    *,
+    top: int | None = None,
+    from_: Time | None = None,
+    to: Time | None = None,
+    executor: Executor | None = None,
+    max_in_flight: int = 256,
+) -> Stacks:
+    """Each thread's state, open ranges and stack, as `tickline stacks` gives them. See `summarize`."""
+    reading = _Reading.of(paths, from_, to, top, executor, max_in_flight)
+    return reading.run(Stacks, lambda: _native.analyse("stacks", reading, "{}"))
 
 
 def export(

@@ -8,6 +8,7 @@ pub mod common;
 pub mod gpu;
 pub mod ranks;
 pub mod report;
+pub mod stacks;
 pub mod summary;
 pub mod text;
 
@@ -17,4 +18,5 @@ pub use common::analysis::{Analysis, Command, Commands};
 pub fn list(commands: &mut impl Commands) {
     commands.add::<gpu::Options>();
     commands.add::<ranks::Options>();
+    commands.add::<stacks::Options>();
 }

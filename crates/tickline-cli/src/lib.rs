@@ -14,12 +14,13 @@ use std::io::{self, Write};
 use clap::{CommandFactory, Parser, Subcommand};
 pub use launch::hooks;
 pub use launch::signals::before_rust_starts;
+use tickline_analysis::stacks;
 use tickline_query::terminal;
 
 const EXAMPLES: &str = "\
 Examples:
   tickline demo                            record a solver and show its table
-  tickline record -- python3 train.py      record PyTorch operators, or NVTX or Tickline ranges
+  tickline record -- python3 train.py      see where any program's time goes, by line and operator
   tickline summary run-1.tickline --tree   read a recording, even while it is being written";
 
 /// Record a program and see where its time went.
@@ -36,6 +37,8 @@ enum Command {
     Record(commands::record::Arguments),
     /// Show where the time went, by name or as a tree
     Summary(commands::summary::Arguments),
+    #[command(about = <stacks::Options as tickline_analysis::Command>::ABOUT)]
+    Stacks(commands::stacks::Arguments),
     #[command(flatten)]
     Analysis(commands::analyses::Analysis),
     /// Write a trace for Perfetto, Chrome, a data frame or a flame graph
@@ -71,6 +74,7 @@ fn dispatch(command: Command, this: &[OsString]) -> anyhow::Result<u8> {
         Command::Compare(arguments) => return commands::compare::run(&arguments),
         Command::Diff(arguments) => commands::diff::run(&arguments)?,
         Command::Summary(arguments) => commands::summary::run(arguments)?,
+        Command::Stacks(arguments) => commands::stacks::run(arguments)?,
         Command::Analysis(analysis) => commands::analyses::run(analysis)?,
         Command::Export(arguments) => commands::export::run(&arguments)?,
         Command::Sdk(arguments) => commands::sdk::run(&arguments)?,

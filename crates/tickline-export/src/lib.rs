@@ -62,7 +62,7 @@ pub struct Report {
 /// Where a format puts its bytes.
 type Out<'a> = &'a mut (dyn Write + Send);
 
-const EVERYTHING: Needs = Needs { shapes: false, args: true };
+const EVERYTHING: Needs = Needs { shapes: false, args: true, samples: false };
 
 /// Writes all of `inputs` to `output`, which is left to be committed.
 pub fn export(inputs: &Inputs, options: &Options, output: &mut Output) -> Result<Report, ExportError> {

@@ -5,12 +5,17 @@ use tickline_trace::model::health::Health;
 
 use super::interval::{CONFIDENCE_PCT, Estimator};
 use super::rows::{self, Series, means};
-use super::{Change, Changes, Evidence, LEAST_CHANGE_PCT, Row, Sum, Total, Trial, Verdict, steady};
+use super::{
+    Change, Changes, Evidence, LEAST_CHANGE_PCT, Row, Sum, Total, Trial, Verdict, functions, steady,
+};
 use crate::common::SCHEMA;
 use crate::summary::Summary;
 
 /// How narrow an interval must be for `same`, if no slowdown fails the comparison.
 const DEFAULT_TOLERANCE_PCT: f64 = 5.0;
+
+/// A function with fewer samples than this in a run is not judged.
+const FEWEST_SAMPLES: f64 = 3.0;
 
 /// One run of a command.
 pub struct Run {
@@ -59,6 +64,8 @@ pub fn cut_short(pairs: &[Pair]) -> Option<(usize, &str)> {
 /// A time to be judged.
 struct Subject {
     times: Vec<[f64; 2]>,
+    /// Empty unless they are sampled.
+    errors: Vec<[f64; 2]>,
     runs: [usize; 2],
     /// The time of the ranges inside it.
     inside_s: f64,
@@ -83,14 +90,19 @@ fn times_of(sum: Sum, pairs: &[Pair]) -> Vec<[f64; 2]> {
 impl Subject {
     fn total(times: Vec<[f64; 2]>) -> Self {
         let runs = [0, 1].map(|side| times.iter().filter(|pair| pair[side] > 0.0).count());
-        Self { times, runs, inside_s: 0.0, minor: false }
+        Self { times, errors: Vec::new(), runs, inside_s: 0.0, minor: false }
+    }
+
+    fn function(series: &functions::Series, least_s: f64) -> Self {
+        let times = series.times();
+        Self { errors: series.errors(), minor: larger_mean(&times) < least_s, ..Self::total(times) }
     }
 
     fn range(series: &Series, least_s: f64) -> Self {
         let times = series.own_times();
         let own_s = larger_mean(&times);
         let inside_s = (larger_mean(&series.values(|figures| figures.inclusive_s)) - own_s).max(0.0);
-        Self { times, runs: series.runs(), inside_s, minor: own_s < least_s }
+        Self { times, errors: Vec::new(), runs: series.runs(), inside_s, minor: own_s < least_s }
     }
 
     /// The change, and the pairs that it is taken from.
@@ -111,7 +123,7 @@ impl Subject {
             );
         }
 
-        let interval = estimator.interval(&self.times);
+        let interval = estimator.interval(&self.times, &self.errors);
         let mut change = Change::between(means(&self.times, &interval.kept), Verdict::Unclear);
         let tolerance_pct = fail_above_pct.unwrap_or(DEFAULT_TOLERANCE_PCT);
         // Slower children leave a thin parent colder caches, which is no fault of the parent.
@@ -161,7 +173,13 @@ pub fn compare(pairs: &[Pair], gate: &Gate) -> Changes {
         })
         .collect();
 
-    let judged = ranges.iter().filter(|(_, range)| !range.minor && !range.runs.contains(&0)).count();
+    let rate_hz = pairs.first().and_then(|[base, _]| base.summary.sampled.sample_rate_hz).unwrap_or(f64::MAX);
+    let least_s = (wall_s * gate.min_share_pct / 100.0).max(FEWEST_SAMPLES / rate_hz);
+    let sampled = functions::line_up(&summaries);
+    let sampled: Vec<_> = sampled.iter().map(|series| (series, Subject::function(series, least_s))).collect();
+
+    let subjects = ranges.iter().map(|(_, range)| range).chain(sampled.iter().map(|(_, function)| function));
+    let judged = subjects.filter(|subject| !subject.minor && !subject.runs.contains(&0)).count();
     let estimator = Estimator::new(pairs.len(), judged + sums.len());
     let judge = |subject: &Subject| subject.judge(&estimator, gate.fail_above_pct);
     let row = |(series, subject): &(Series, Subject)| {
@@ -169,10 +187,21 @@ pub fn compare(pairs: &[Pair], gate: &Gate) -> Changes {
         series.row(change, &kept)
     };
     let mut ops: Vec<Row> = ranges.iter().map(row).collect();
-    rows::sort(&mut ops, |change| {
+    let rank = |change: &Change| {
         let is_minor = change.evidence.is_some_and(|evidence| evidence.minor);
         let is_plain = matches!(change.verdict, Verdict::Same | Verdict::Unclear);
         (!change.is_regression(), is_minor, is_plain)
+    };
+    rows::sort(&mut ops, rank);
+    // A program that has ranges has said with them what is to be judged.
+    let fail_above_pct = gate.fail_above_pct.filter(|_| ops.is_empty());
+    let mut functions: Vec<_> = sampled
+        .iter()
+        .map(|(series, subject)| series.row(subject.judge(&estimator, fail_above_pct).0))
+        .collect();
+    let effect = |change: &Change| change.difference_s().abs();
+    functions.sort_by(|a, b| {
+        rank(&a.change).cmp(&rank(&b.change)).then(effect(&b.change).total_cmp(&effect(&a.change)))
     });
     let mut totals: Vec<Total> =
         sums.iter().map(|(name, sum)| Total { name: *name, change: judge(sum).0 }).collect();
@@ -182,12 +211,12 @@ pub fn compare(pairs: &[Pair], gate: &Gate) -> Changes {
         host.flat_map(|host| &mut host.change.evidence).for_each(|evidence| evidence.regression = false);
     }
 
-    let mut changes = totals.iter().map(|total| &total.change).chain(ops.iter().map(|row| &row.change));
+    let changes = totals.iter().map(|total| &total.change).chain(ops.iter().map(|row| &row.change));
     let trial = Trial {
         runs: pairs.len(),
         confidence_pct: CONFIDENCE_PCT,
         fail_above_pct: gate.fail_above_pct,
-        regression: changes.any(Change::is_regression),
+        regression: changes.chain(functions.iter().map(|row| &row.change)).any(Change::is_regression),
     };
     let mut findings = findings(&totals, &ops, pairs.len());
     let with_open = |side: usize| pairs.iter().filter(|pair| !pair[side].summary.open.is_empty()).count();
@@ -202,7 +231,7 @@ pub fn compare(pairs: &[Pair], gate: &Gate) -> Changes {
         findings
             .push("The commands differ in their number of steps, so a step may not be the same work.".into());
     }
-    Changes { schema: SCHEMA, trial: Some(trial), totals, ops, findings, health: health(pairs) }
+    Changes { schema: SCHEMA, trial: Some(trial), totals, ops, functions, findings, health: health(pairs) }
 }
 
 fn total(totals: &[Total], name: Sum) -> Option<&Change> {
@@ -214,7 +243,9 @@ fn findings(totals: &[Total], ops: &[Row], runs: usize) -> Vec<String> {
         || ops.iter().filter_map(|row| Some((row.change.verdict, row.change.evidence.filter(|e| !e.minor)?)));
     let count = |wanted: &[Verdict]| judged().filter(|(verdict, _)| wanted.contains(verdict)).count();
     let mut findings = Vec::new();
-    if let Some(wall) = total(totals, Sum::Wall).filter(|wall| wall.verdict == Verdict::Slower) {
+    if let Some(wall) =
+        total(totals, Sum::Wall).filter(|wall| wall.verdict == Verdict::Slower && !ops.is_empty())
+    {
         let explained_s: f64 = [Sum::Host, Sum::Device]
             .iter()
             .filter_map(|&sum| total(totals, sum))

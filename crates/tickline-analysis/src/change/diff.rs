@@ -2,7 +2,7 @@
 
 use tickline_trace::model::health::Health;
 
-use super::{Change, Changes, LEAST_CHANGE_PCT, Row, Sum, Total, Verdict, rows, steady};
+use super::{Change, Changes, LEAST_CHANGE_PCT, Row, Sum, Total, Verdict, functions, rows, steady};
 use crate::common::SCHEMA;
 use crate::summary::{Sort, Summary};
 
@@ -29,7 +29,18 @@ pub fn diff(base: &Summary, new: &Summary) -> Changes {
     };
     let mut ops: Vec<Row> = rows::line_up(&[[base, new]]).iter().map(row).collect();
     rows::sort(&mut ops, |_| ());
+    let function = |series: &functions::Series| {
+        let times = series.times()[0];
+        let change = change(times, times.map(|time| time > 0.0));
+        let is_in_doubt = change.verdict != Verdict::Same && change.difference_s().abs() <= series.error_s();
+        series.row(Change { verdict: if is_in_doubt { Verdict::Unclear } else { change.verdict }, ..change })
+    };
+    let mut functions: Vec<_> = functions::line_up(&[[base, new]]).iter().map(function).collect();
+    functions.sort_by(|a, b| b.change.difference_s().abs().total_cmp(&a.change.difference_s().abs()));
+    // Without ranges there is no other total.
+    let wall = [base, new].map(|side| side.wall_s.filter(|_| ops.is_empty()).unwrap_or(0.0));
     let totals = [
+        (Sum::Wall, wall),
         (Sum::Host, [base.host_s, new.host_s]),
         (Sum::Device, [base.device_s, new.device_s]),
         (Sum::Step, steady::mean_steps([base, new])),
@@ -57,5 +68,5 @@ pub fn diff(base: &Summary, new: &Summary) -> Changes {
             "The traces differ in their number of steps, {before} and {after}; --from and --to narrow them."
         ));
     }
-    Changes { schema: SCHEMA, trial: None, totals, ops, findings, health }
+    Changes { schema: SCHEMA, trial: None, totals, ops, functions, findings, health }
 }

@@ -2,6 +2,7 @@
 
 mod compare;
 mod diff;
+mod functions;
 mod interval;
 mod rows;
 mod steady;
@@ -9,7 +10,7 @@ pub mod text;
 
 pub use compare::{Gate, Pair, Run, base_goes_first, compare, cut_short};
 pub use diff::diff;
-pub use rows::share_a_name;
+pub use rows::are_comparable;
 use serde::Serialize;
 use tickline_trace::model::Role;
 use tickline_trace::model::health::Health;
@@ -26,6 +27,8 @@ pub struct Changes {
     pub trial: Option<Trial>,
     pub totals: Vec<Total>,
     pub ops: Vec<Row>,
+    /// Empty unless both sides have samples.
+    pub functions: Vec<FunctionChange>,
     /// What stands out, in words. They hold none of the user's text.
     pub findings: Vec<String>,
     pub health: Health,
@@ -82,6 +85,19 @@ pub struct Row {
     pub new_total_s: f64,
     pub base_device_s: f64,
     pub new_device_s: f64,
+}
+
+/// A function of the user's, with all that it called outside the user's code. It counts the main thread's time
+/// and the other threads' time on a core, and is sampled.
+#[derive(Clone, Debug, Serialize)]
+pub struct FunctionChange {
+    pub name: String,
+    /// `file:line` of its heaviest line, on the new side if that has it.
+    pub location: Option<String>,
+    #[serde(flatten)]
+    pub change: Change,
+    /// The error that sampling gives the difference.
+    pub error_s: f64,
 }
 
 /// One time, before and after.

@@ -17,8 +17,20 @@ fn key(row: &summary::Row) -> (&str, &str, bool) {
     (&row.name, &row.category, row.is_async)
 }
 
-/// Whether there is anything to compare. A span that the profiler put around the whole trace is not.
-pub fn share_a_name(base: &Summary, new: &Summary) -> bool {
+/// Whether there is anything to compare. A span that the profiler put around the whole trace is not. Samples alone
+/// are enough only if neither side has a row, since ranges on just one side suggest that the other has failed.
+pub fn are_comparable(base: &Summary, new: &Summary, is_filtered: bool) -> bool {
+    let has_only_samples = |side: &Summary| {
+        side.ops.is_empty()
+            && if is_filtered {
+                !side.sampled.lines.is_empty()
+            } else {
+                side.sampled.sample_rate_hz.is_some()
+            }
+    };
+    if has_only_samples(base) && has_only_samples(new) {
+        return true;
+    }
     let names: HashSet<_> = base.ops.iter().filter(|row| row.role != Role::Wrapper).map(key).collect();
     new.ops.iter().any(|row| names.contains(&key(row)))
 }

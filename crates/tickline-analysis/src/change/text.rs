@@ -2,11 +2,13 @@
 
 use tickline_trace::model::Role;
 
-use super::{Change, Changes, Row, Sum, Total, Trial, Verdict};
+use super::{Change, Changes, FunctionChange, Row, Sum, Total, Trial, Verdict};
 use crate::text::page::{DEFAULT_ROWS, Page, times};
 use crate::text::table::Column;
-use crate::text::units::{count, duration};
+use crate::text::units::{count, duration, estimate};
 use crate::text::{health, markdown};
+
+const FUNCTIONS: &str = "Your functions, sampled";
 
 /// `sides` names the base and the new one, and `top` is the most rows of each table.
 pub fn render(changes: &Changes, [base, new]: [&str; 2], top: Option<usize>, width: usize) -> String {
@@ -16,6 +18,7 @@ pub fn render(changes: &Changes, [base, new]: [&str; 2], top: Option<usize>, wid
     for (title, rows) in sections(changes) {
         page.table(title, &rows, row_columns);
     }
+    page.table_of_first(page.rows(function_rows(changes)), FUNCTIONS, &changes.functions, function_columns);
     changes.trial.and_then(outcome).iter().for_each(|outcome| page.paragraph(outcome));
     page.finish(&changes.findings, &changes.health)
 }
@@ -33,6 +36,10 @@ pub fn markdown(changes: &Changes, sides: [&str; 2], top: Option<usize>) -> Stri
         let (shown, left) = rows.split_at(rows.len().min(top.unwrap_or(DEFAULT_ROWS)));
         blocks.push(format!("#### {title}\n\n{}", markdown::table(&row_columns(shown))));
         blocks.extend((!left.is_empty()).then(|| format!("… and {} more\n", count(left.len() as u64))));
+    }
+    if !changes.functions.is_empty() {
+        let shown = &changes.functions[..changes.functions.len().min(top.unwrap_or(function_rows(changes)))];
+        blocks.push(format!("#### {FUNCTIONS}\n\n{}", markdown::table(&function_columns(shown))));
     }
     blocks.extend(changes.findings.iter().map(|finding| format!("{finding}\n")));
     // Unwrapped, no line of it can begin with users' text and end the block.
@@ -79,7 +86,10 @@ fn total_columns(totals: &[Total]) -> Vec<Column> {
         Sum::Step => "steady step".into(),
     };
     let changes: Vec<Change> = totals.iter().map(|total| total.change).collect();
-    [Column::text("name", totals.iter().map(name))].into_iter().chain(change_columns(&changes)).collect()
+    [Column::text("name", totals.iter().map(name))]
+        .into_iter()
+        .chain(change_columns(&changes, duration))
+        .collect()
 }
 
 fn row_columns(rows: &[&Row]) -> Vec<Column> {
@@ -99,7 +109,25 @@ fn row_columns(rows: &[&Row]) -> Vec<Column> {
     if rows.iter().any(|row| row.change.evidence.is_none() || row.base_count != row.new_count) {
         columns.push(Column::figures("count", rows.iter().map(counts)));
     }
-    columns.extend(change_columns(&rows.iter().map(|row| row.change).collect::<Vec<_>>()));
+    columns.extend(change_columns(&rows.iter().map(|row| row.change).collect::<Vec<_>>(), duration));
+    columns
+}
+
+fn function_rows(changes: &Changes) -> usize {
+    if changes.ops.is_empty() { DEFAULT_ROWS } else { DEFAULT_ROWS / 2 }
+}
+
+fn function_columns(rows: &[FunctionChange]) -> Vec<Column> {
+    let name = |row: &FunctionChange| match &row.location {
+        Some(location) => format!("{} ({})", row.name, location.rsplit('/').next().unwrap_or(location)),
+        None => row.name.clone(),
+    };
+    let mut columns = vec![Column::text("function", rows.iter().map(name))];
+    columns.extend(change_columns(&rows.iter().map(|row| row.change).collect::<Vec<_>>(), estimate));
+    // An interval includes the error.
+    columns.extend(
+        rows.iter().any(|row| row.change.evidence.is_none()).then(|| times("±", rows, |row| row.error_s)),
+    );
     columns
 }
 
@@ -107,11 +135,11 @@ fn signed(percent: f64) -> String {
     if percent.abs() < 99.95 { format!("{percent:+.1}") } else { format!("{percent:+.0}") }
 }
 
-fn change_columns(changes: &[Change]) -> Vec<Column> {
+fn change_columns(changes: &[Change], time: fn(f64) -> String) -> Vec<Column> {
     let column = |header, cell: &dyn Fn(&Change) -> String| Column::figures(header, changes.iter().map(cell));
     let percent = |change: &Change| change.change_pct.map_or("-".into(), |percent| signed(percent) + "%");
     let mut columns =
-        vec![times("base", changes, |change| change.base_s), times("new", changes, |change| change.new_s)];
+        vec![column("base", &|change| time(change.base_s)), column("new", &|change| time(change.new_s))];
     if changes.iter().any(|change| change.evidence.is_some()) {
         columns.extend([
             column("change", &percent),
@@ -123,7 +151,7 @@ fn change_columns(changes: &[Change]) -> Vec<Column> {
         columns
             .push(column("difference", &|change| sign(change).to_owned() + &duration(change.difference_s())));
         columns.push(column("change", &|change| match change.verdict {
-            Verdict::Added | Verdict::Removed => verdict(change),
+            Verdict::Added | Verdict::Removed | Verdict::Unclear => verdict(change),
             _ => percent(change),
         }));
     }

@@ -4,6 +4,7 @@ pub mod analysis;
 pub mod call_stacks;
 pub(crate) mod primitives;
 pub mod roles;
+pub mod sampled;
 pub(crate) mod steady;
 pub(crate) mod unions;
 

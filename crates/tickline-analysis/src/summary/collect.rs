@@ -6,6 +6,7 @@ use std::ops::{Add, Sub};
 use tickline_trace::Trace;
 use tickline_trace::model::health::Health;
 use tickline_trace::model::life::Activities;
+use tickline_trace::model::samples::Sample;
 use tickline_trace::model::sink::{Around, AsyncRange, Begin, DeviceWork, Open, Point, Sink};
 use tickline_trace::model::{
     Args, Interner, NameId, Needs, Ns, Role, Step, ThreadId, intern, seconds, split_operator, step_at,
@@ -13,6 +14,7 @@ use tickline_trace::model::{
 
 use super::partial::{CounterStats, Group, Partial, RowKey, RowStats};
 use super::paths::Paths;
+use super::sampled;
 use super::stats::Stats;
 use super::threads::Threads;
 use super::{By, Gathered, Options, StillOpen};
@@ -87,6 +89,7 @@ pub struct Collector<'a> {
     not_of_host: Vec<Option<Ns>>,
     primitives: Option<Primitives>,
     paths: Option<Paths<'a>>,
+    samples: Option<sampled::Collector<'a>>,
     marks: BTreeMap<NameId, u64>,
     counters: BTreeMap<NameId, CounterStats>,
     open: Vec<StillOpen>,
@@ -103,7 +106,7 @@ impl<'a> Collector<'a> {
             intern(&mut titles, (text, name.category.as_str()), || NameId(id))
         };
         let title_of = (0..).zip(&trace.catalog.names).map(title).collect();
-        let rows = if matches!(options.by, By::Name | By::Type) { titles.len() } else { 0 };
+        let rows = if matches!(options.by, By::Name | By::Type | By::Line) { titles.len() } else { 0 };
         let shares_names = trace.catalog.names.iter().any(|name| name.also_annotates);
         let primitives = Primitives::new(&trace.catalog);
         let is_all_host = trace.catalog.names.iter().all(|name| name.role.section() == Role::Host);
@@ -126,6 +129,7 @@ impl<'a> Collector<'a> {
             not_of_host: vec![None; trace.catalog.threads.len()],
             primitives,
             paths: options.tree.then(|| Paths::new(&trace.catalog)),
+            samples: sampled::Collector::new(trace),
             marks: BTreeMap::new(),
             counters: BTreeMap::new(),
             open: Vec::new(),
@@ -135,7 +139,7 @@ impl<'a> Collector<'a> {
 
     fn group_of(&mut self, thread: ThreadId, start: Ns, shape: Option<&str>) -> u32 {
         match self.options.by {
-            By::Name | By::Type => NONE,
+            By::Name | By::Type | By::Line => NONE,
             By::Thread => thread.0,
             By::Step => step_at(&self.steps, start).map_or(NONE, |index| index as u32),
             By::Shape => shape.map_or(NONE, |shape| {
@@ -206,7 +210,7 @@ impl<'a> Collector<'a> {
             self.titles.get_index(title as usize).expect("titles are never removed");
         let step = self.steps.get(group as usize).filter(|_| self.options.by == By::Step);
         let group = match self.options.by {
-            By::Name | By::Type => Group::None,
+            By::Name | By::Type | By::Line => Group::None,
             By::Thread => {
                 let thread = &self.trace.catalog[ThreadId(group)];
                 Group::Thread {
@@ -248,7 +252,8 @@ impl<'a> Collector<'a> {
 
     pub fn finish(mut self, activities: &Activities, health: &mut Health) -> Gathered {
         let mut partial = Partial::default();
-        let threads = Threads::of(self.trace, activities, &self.not_of_host);
+        let (threads, thread_rows) =
+            Threads::of(self.trace, activities, &self.not_of_host, self.samples.as_ref());
         let moves = self
             .primitives
             .take()
@@ -267,13 +272,17 @@ impl<'a> Collector<'a> {
         let annotations = self.parts_by_row(&self.annotations);
         let catalog = &self.trace.catalog;
         let named = |name: NameId| (catalog[name].name.clone(), catalog[name].category.clone());
-        partial.nodes = self.paths.map(|paths| paths.finish(health)).unwrap_or_default();
+        let (nodes, numbers) = self.paths.map(|paths| paths.finish(health)).unwrap_or_default();
+        partial.nodes = nodes;
+        let finish =
+            |samples: sampled::Collector| samples.finish(self.trace, &thread_rows, threads.len(), &numbers);
+        let sampled = self.samples.map(finish).unwrap_or_default();
         partial.marks = self.marks.into_iter().map(|(name, count)| (named(name), count)).collect();
         partial.counters = self.counters.into_iter().map(|(name, stats)| (named(name), stats)).collect();
         partial.first_steps.extend(self.trace.life().and(self.steps.first()).map(Step::id));
         self.steps.iter().for_each(|step| partial.add_step(step.id(), step.end - step.start));
         partial.open = self.open;
-        Gathered { partial, work, annotations, to_operators, from_primitives, threads }
+        Gathered { partial, work, annotations, to_operators, from_primitives, threads, sampled }
     }
 }
 
@@ -287,7 +296,7 @@ impl Sink for Collector<'_> {
     #[inline(always)]
     fn begin(&mut self, begin: Begin<'_>, outer: &[Open<Frame>]) -> Frame {
         let title = self.title_of[begin.name.0 as usize];
-        let by_title = matches!(self.options.by, By::Name | By::Type);
+        let by_title = matches!(self.options.by, By::Name | By::Type | By::Line);
         let row = if by_title { title } else { self.grouped_row(title, begin) };
         let rows_open = outer.last().map_or(0, |parent| parent.frame.rows_open);
         if may_recur(row, outer) {
@@ -375,6 +384,14 @@ impl Sink for Collector<'_> {
         *self.work.entry(key).or_default() += i128::from(work.end - work.start);
         if let Some(paths) = &mut self.paths {
             paths.roles.streams.insert(work.thread);
+        }
+    }
+
+    fn sample(&mut self, sample: Sample, outer: &[Open<Frame>]) {
+        let Some(samples) = &mut self.samples else { return };
+        samples.add(&sample);
+        if let Some(paths) = &mut self.paths {
+            samples.hang(&sample, paths.innermost(sample.thread, outer));
         }
     }
 

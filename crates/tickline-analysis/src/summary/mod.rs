@@ -5,7 +5,9 @@ mod collect;
 mod options;
 mod partial;
 mod paths;
+mod sampled;
 mod sketch;
+mod states;
 mod stats;
 pub mod text;
 mod threads;
@@ -17,9 +19,11 @@ use collect::Parts;
 pub use options::{By, Options, Sort};
 pub use partial::Group;
 use partial::{Partial, RowKey, RowStats};
+pub use sampled::{FunctionRow, LineRow, PartKind, Sampled, SampledRow, WallPart, WallState, place_of};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub(crate) use sketch::Histogram;
+pub use states::States;
 pub use stats::Figures;
 pub use threads::ThreadRow;
 use threads::Threads;
@@ -57,6 +61,14 @@ pub struct Summary {
     /// The call tree, if it was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tree: Option<Vec<TreeRow>>,
+    /// With it, the sampled calls and waits that `outside_s` divides into.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub outside_tree: Vec<SampledRow>,
+    /// The same for the other threads. Only a leading main thread's waits are in it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub other_threads_tree: Vec<SampledRow>,
+    #[serde(flatten)]
+    pub sampled: Sampled,
     pub threads: Vec<ThreadRow>,
     /// The ranges still open at the end, each thread's outermost first.
     pub open: Vec<StillOpen>,
@@ -189,11 +201,13 @@ pub struct Gathered {
     /// The same and that of its pool, by primitive.
     from_primitives: Parts,
     threads: Threads,
+    sampled: sampled::Gathered,
 }
 
 impl Gathered {
     pub(crate) fn merge(&mut self, other: Self) {
-        self.partial.merge(other.partial);
+        let nodes = self.partial.merge(other.partial);
+        self.sampled.merge(other.sampled, self.threads.len(), &nodes);
         self.threads.merge(other.threads);
         for (ours, theirs) in [
             (&mut self.work, other.work),
@@ -212,7 +226,7 @@ impl Analysis for Options {
     type Output = Summary;
 
     fn needs(&self) -> Needs {
-        Needs { shapes: self.by == By::Shape, args: false }
+        Needs { shapes: self.by == By::Shape, args: false, samples: true }
     }
 
     fn of(&self, trace: &Trace) -> Result<(Gathered, Health), Error> {
@@ -241,7 +255,8 @@ fn order(rows: &mut [Row], sort: Sort) {
 }
 
 fn list(gathered: Gathered, health: Health, options: &Options) -> Summary {
-    let Gathered { partial, work, annotations, to_operators, from_primitives, threads } = gathered;
+    let Gathered { partial, work, annotations, to_operators, from_primitives, threads, sampled: samples } =
+        gathered;
     let Partial { rows, nodes, marks, counters, steps, first_steps, mut open } = partial;
     let scoped = || rows.iter().filter(|(key, _)| !key.is_async);
     let host_part = |key: &RowKey, row: &RowStats| {
@@ -282,6 +297,14 @@ fn list(gathered: Gathered, health: Health, options: &Options) -> Summary {
     let in_shares = |time: fn(&ThreadRow) -> f64| {
         threads.iter().filter(|thread| thread.in_shares).fold(0.0, |sum, thread| sum + time(thread))
     };
+    let (sampled, leading) = samples.list(&threads, wall_s, options);
+    let outside = |in_shares: bool| {
+        let rows =
+            threads.iter().enumerate().filter(|(_, thread)| options.tree && thread.in_shares == in_shares);
+        samples
+            .trees
+            .outside(rows.map(|(row, thread)| (row, thread.outside_s, in_shares || leading.contains(&row))))
+    };
     let mut summary = Summary {
         schema: SCHEMA,
         ranges,
@@ -292,7 +315,10 @@ fn list(gathered: Gathered, health: Health, options: &Options) -> Summary {
         pool_s: seconds(from_primitives.values().sum::<Total>() - to_operators.values().sum::<Total>()),
         device_s: seconds(device),
         ops,
-        tree: options.tree.then(|| tree::rows(&nodes, options)),
+        tree: options.tree.then(|| tree::rows(&nodes, &samples.trees, options)),
+        outside_tree: outside(true),
+        other_threads_tree: outside(false),
+        sampled,
         threads,
         open,
         marks: (marks.into_iter().filter(|((name, _), _)| options.admits(name)))

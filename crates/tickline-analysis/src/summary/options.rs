@@ -21,6 +21,8 @@ pub enum By {
     Thread,
     /// A name in one step.
     Step,
+    /// A line of the user's own code.
+    Line,
 }
 
 /// The figure that orders the rows, largest first, or the name. Users may also write its JSON key.

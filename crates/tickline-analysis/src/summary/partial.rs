@@ -74,8 +74,8 @@ pub type NodeKey = (Option<u32>, Named, Role);
 /// A parent comes before its children.
 pub type Nodes = Interner<NodeKey, Node>;
 
-/// `more` are in the order of their numbers.
-pub fn add_nodes(nodes: &mut Nodes, more: impl IntoIterator<Item = (NodeKey, Node)>) {
+/// `more` are in the order of their numbers. This gives their new ones.
+pub fn add_nodes(nodes: &mut Nodes, more: impl IntoIterator<Item = (NodeKey, Node)>) -> Vec<u32> {
     let mut renumbered = Vec::new();
     for ((parent, name, role), theirs) in more {
         let entry = nodes.entry((parent.map(|parent| renumbered[parent as usize]), name, role));
@@ -84,6 +84,7 @@ pub fn add_nodes(nodes: &mut Nodes, more: impl IntoIterator<Item = (NodeKey, Nod
         ours.stats.merge(&theirs.stats);
         (ours.open, ours.open_ns) = (ours.open + theirs.open, ours.open_ns + theirs.open_ns);
     }
+    renumbered
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -133,9 +134,9 @@ impl Partial {
         *longest = duration.max(*longest);
     }
 
-    pub fn merge(&mut self, other: Self) {
+    /// Gives the new numbers of its nodes.
+    pub fn merge(&mut self, other: Self) -> Vec<u32> {
         other.rows.into_iter().for_each(|row| self.add_row(row));
-        add_nodes(&mut self.nodes, other.nodes);
         other.marks.into_iter().for_each(|(name, count)| *self.marks.entry(name).or_default() += count);
         for (name, theirs) in other.counters {
             self.counters.entry(name).and_modify(|ours| ours.merge(theirs)).or_insert(theirs);
@@ -143,5 +144,6 @@ impl Partial {
         other.steps.into_iter().for_each(|(step, duration)| self.add_step(step, duration));
         self.first_steps.extend(other.first_steps);
         self.open.extend(other.open);
+        add_nodes(&mut self.nodes, other.nodes)
     }
 }

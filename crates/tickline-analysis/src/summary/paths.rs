@@ -79,7 +79,13 @@ impl<'a> Paths<'a> {
         }
     }
 
-    pub fn finish(self, health: &mut Health) -> Nodes {
+    /// The path of the innermost of `outer`.
+    pub fn innermost<Frame>(&mut self, thread: ThreadId, outer: &[Open<Frame>]) -> Option<u32> {
+        self.stacks.innermost(thread, outer).map(|path| path.node)
+    }
+
+    /// Also gives the final number of each path.
+    pub fn finish(self, health: &mut Health) -> (Nodes, Vec<u32>) {
         let catalog = self.tree.catalog;
         health.note_counted("ranges_side_by_side", self.stacks.side_by_side, SIDE_BY_SIDE);
         let named = |((parent, id, row), mut node): ((Option<u32>, NameId, Option<ThreadId>), Node)| {
@@ -91,7 +97,7 @@ impl<'a> Paths<'a> {
             ((parent, (name.name.clone(), name.category.clone()), role), node)
         };
         let mut nodes = Nodes::default();
-        add_nodes(&mut nodes, self.tree.nodes.into_iter().map(named));
-        nodes
+        let numbers = add_nodes(&mut nodes, self.tree.nodes.into_iter().map(named));
+        (nodes, numbers)
     }
 }

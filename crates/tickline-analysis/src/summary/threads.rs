@@ -10,9 +10,15 @@ use std::ops::Range;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tickline_trace::Trace;
-use tickline_trace::model::life::{Activities, Activity};
+use tickline_trace::model::life::{Activities, Activity, Sampling};
 use tickline_trace::model::spans::{Spans, clipped};
-use tickline_trace::model::{Interner, NameId, Ns, Role, Thread, Total, seconds};
+use tickline_trace::model::{Interner, NameId, Ns, Role, Thread, ThreadId, Total, seconds};
+
+use super::sampled;
+use super::states::States;
+
+/// A first thread that was last sampled this many periods before its process's end has ended before it.
+const EARLY_PERIODS: Ns = 8;
 
 /// A host thread, in the window and while it was being recorded.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -22,6 +28,8 @@ pub struct ThreadRow {
     pub name: String,
     /// Its rank, process or file.
     pub process: String,
+    /// The name of its process's program, or nothing.
+    pub program: String,
     /// Its process's id, as the source gives it.
     pub pid: String,
     /// Its own id, likewise.
@@ -37,20 +45,8 @@ pub struct ThreadRow {
     /// Whether these two count in the shares.
     pub in_shares: bool,
     /// What it was doing.
-    #[serde(flatten, skip_deserializing)]
+    #[serde(flatten)]
     pub states: States,
-}
-
-/// A thread's time by what it was doing. No source tells these, so they are null.
-#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
-pub struct States {
-    running_s: Option<f64>,
-    runnable_s: Option<f64>,
-    sleep_s: Option<f64>,
-    io_s: Option<f64>,
-    lock_s: Option<f64>,
-    gil_s: Option<f64>,
-    other_wait_s: Option<f64>,
 }
 
 impl ThreadRow {
@@ -80,10 +76,14 @@ pub struct Threads {
     leaders: Vec<Leader>,
     /// By rank, when its commands ran.
     runs: Vec<(Option<u32>, Range<Ns>)>,
+    /// The same by the processes that have only samples, which know nothing of a program's pauses.
+    sampled_runs: Vec<(Option<u32>, Range<Ns>)>,
 }
 
 /// A host thread of one trace.
 struct Seen<'a> {
+    /// None if the trace does not have it.
+    id: Option<ThreadId>,
     thread: &'a Thread,
     activity: &'a Activity,
     /// The time in the host's ranges.
@@ -97,8 +97,8 @@ fn processes<'a>(
     not_of_host: &[Option<Ns>],
 ) -> Vec<Vec<Seen<'a>>> {
     let mut processes = Interner::<&str, Vec<Seen>>::default();
-    for ((thread, activity), &aside_ns) in
-        trace.catalog.threads.iter().zip(&activities.threads).zip(not_of_host)
+    for (((thread, activity), &aside_ns), id) in
+        trace.catalog.threads.iter().zip(&activities.threads).zip(not_of_host).zip((0..).map(ThreadId))
     {
         let busy_ns = activity.in_ranges_ns() - aside_ns.unwrap_or(0);
         // Other tools also give rows to counters, and to spans that only sum or wrap other ranges.
@@ -106,7 +106,7 @@ fn processes<'a>(
         let is_only_host = aside_ns.is_none() && activity.next.is_none_or(is_of_host);
         let is_thread = trace.life().is_some() || (activity.has_ranges && (busy_ns > 0 || is_only_host));
         if thread.stream.is_none() && is_thread {
-            processes.entry(&thread.pid).or_default().push(Seen { thread, activity, busy_ns });
+            processes.entry(&thread.pid).or_default().push(Seen { id: Some(id), thread, activity, busy_ns });
         }
     }
     let mut processes: Vec<_> = processes.into_values().collect();
@@ -114,6 +114,10 @@ fn processes<'a>(
         Reverse(threads.iter().map(|seen| Total::from(seen.busy_ns)).sum::<Total>())
     });
     processes
+}
+
+fn sampling_of(trace: &Trace) -> Option<&Sampling> {
+    trace.life()?.sampling.as_ref()
 }
 
 fn first_seen(activity: &Activity) -> Ns {
@@ -126,8 +130,13 @@ fn extent(threads: &[Seen]) -> Option<Range<Ns>> {
 }
 
 impl Threads {
-    /// `not_of_host` is each thread's self time in ranges that are not the host's.
-    pub fn of(trace: &Trace, activities: &Activities, not_of_host: &[Option<Ns>]) -> Self {
+    /// `not_of_host` is each thread's self time in ranges that are not the host's. This also gives each thread's row.
+    pub fn of(
+        trace: &Trace,
+        activities: &Activities,
+        not_of_host: &[Option<Ns>],
+        samples: Option<&sampled::Collector>,
+    ) -> (Self, Vec<Option<usize>>) {
         let (window, whole) = (&activities.window, Spans::of(activities.extent.clone()));
         let (watched, run, end, run_end) = match trace.life() {
             Some(life) => (&life.watched, &life.run, life.end, life.run_end),
@@ -135,7 +144,9 @@ impl Threads {
         };
         let until = |end: Ns| clipped(&(Ns::MIN..end.max(activities.extent.end)), window);
         let runs = run.iter().map(|span| (trace.rank, clipped(&span, &until(run_end))));
-        let mut all = Self { runs: runs.collect(), ..Self::default() };
+        let (mut all, mut rows) = (Self::default(), vec![None; trace.catalog.threads.len()]);
+        let is_alone = sampling_of(trace).is_some_and(|sampling| sampling.is_alone);
+        *if is_alone { &mut all.sampled_runs } else { &mut all.runs } = runs.collect();
 
         let start = watched.iter().next().map_or(Ns::MAX, |span| span.start);
         let life = clipped(&(start..Ns::MAX), &until(end));
@@ -149,19 +160,33 @@ impl Threads {
             unseen_main =
                 Thread { tid: other.pid.clone(), name: other.process_name.clone(), ..other.clone() };
             no_ranges = Activity::default();
-            threads.insert(0, Seen { thread: &unseen_main, activity: &no_ranges, busy_ns: 0 });
+            threads.insert(0, Seen { id: None, thread: &unseen_main, activity: &no_ranges, busy_ns: 0 });
         }
         // A file of one process is a look at it while it runs. Of several, any may have come and gone.
         let is_real = |threads: &[Seen]| !threads[0].thread.is_profilers;
         let is_alone = processes.iter().filter(|threads| is_real(threads)).count() == 1;
         for threads in &processes {
             let life = if is_alone && is_real(threads) { Some(life.clone()) } else { extent(threads) };
-            all.add_process(trace, threads, &life.unwrap_or(0..0), watched);
+            for (row, seen) in (all.rows.len()..).zip(threads) {
+                seen.id.into_iter().for_each(|id| rows[id.0 as usize] = Some(row));
+            }
+            all.add_process(trace, threads, &life.unwrap_or(0..0), watched, samples);
         }
-        all
+        (all, rows)
     }
 
-    fn add_process(&mut self, trace: &Trace, threads: &[Seen], life: &Range<Ns>, watched: &Spans) {
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    fn add_process(
+        &mut self,
+        trace: &Trace,
+        threads: &[Seen],
+        life: &Range<Ns>,
+        watched: &Spans,
+        samples: Option<&sampled::Collector>,
+    ) {
         let places = || 0..threads.len();
         let age = |&place: &usize| {
             let Seen { thread, activity, .. } = threads[place];
@@ -173,12 +198,25 @@ impl Threads {
             .min_by_key(|&place| {
                 (threads[place].thread.tid != threads[place].thread.pid, Reverse(threads[place].busy_ns))
             });
-        for (place, &Seen { thread, activity, busy_ns }) in threads.iter().enumerate() {
+        for (place, &Seen { id, thread, activity, busy_ns }) in threads.iter().enumerate() {
             let main = Some(place) == main;
-            let own_life = match trace.life().and_then(|life| life.threads.get(&thread.tid)) {
+            let sampling = sampling_of(trace).zip(id);
+            let sampled = sampling.and_then(|(sampling, id)| sampling.threads.get(id.0 as usize)?.clone());
+            let period_ns = sampling.map_or(0, |(sampling, _)| sampling.period_ns);
+            let with_ranges = |seen: &Range<Ns>| {
+                let last = activity.span.as_ref().map_or(Ns::MIN, |span| span.end);
+                clipped(&(seen.start.min(first_seen(activity))..seen.end.max(last)), life)
+            };
+            let known = trace.life().and_then(|life| life.threads.get(&thread.tid));
+            let own_life = match (known.filter(|_| activity.has_ranges || sampled.is_none()), &sampled) {
+                // It called `pthread_exit`, or executed a program that recorded nothing.
+                (_, Some(seen)) if main && seen.end < life.end.saturating_sub(EARLY_PERIODS * period_ns) => {
+                    life.start..with_ranges(seen).end
+                }
                 _ if main || (Some(place) == leader && trace.life().is_none()) => life.clone(),
-                Some(known) => clipped(&(known.start.min(first_seen(activity))..known.end), life),
-                None => activity.span.clone().unwrap_or(0..0),
+                (Some(known), _) => clipped(&(known.start.min(first_seen(activity))..known.end), life),
+                (None, Some(seen)) => with_ranges(seen),
+                (None, None) => activity.span.clone().unwrap_or(0..0),
             };
             let outside_ns =
                 activity.outside_ns(&own_life, watched).saturating_add(activity.in_ranges_ns() - busy_ns);
@@ -189,17 +227,20 @@ impl Threads {
                 let member = (source.clone(), is_apart.then(|| trace.label.clone()));
                 self.leaders.push(Leader { member, row: self.rows.len(), life: life.clone(), has_steps });
             }
+            let wall = Total::from(busy_ns) + Total::from(outside_ns);
+            let states = samples.zip(id).and_then(|(samples, id)| samples.states_of(id));
             self.rows.push(ThreadRow {
                 name: if thread.name.is_empty() { &thread.tid } else { &thread.name }.clone(),
                 process: trace.label.clone(),
+                program: thread.process_name.clone(),
                 pid: thread.pid.clone(),
                 tid: thread.tid.clone(),
                 main,
-                wall_s: seconds(Total::from(busy_ns) + Total::from(outside_ns)),
+                wall_s: seconds(wall),
                 outside_s: seconds(outside_ns),
                 open_s: seconds(activity.open_ns),
                 in_shares: false,
-                states: States::default(),
+                states: states.map(|states| States::of(states, wall, period_ns)).unwrap_or_default(),
             });
         }
     }
@@ -210,12 +251,14 @@ impl Threads {
             .extend(other.leaders.into_iter().map(|leader| Leader { row: before + leader.row, ..leader }));
         self.rows.extend(other.rows);
         self.runs.extend(other.runs);
+        self.sampled_runs.extend(other.sampled_runs);
     }
 
     /// That of the rank that ran longest, since the clocks of different hosts need not agree.
     pub fn wall_s(&self) -> Option<f64> {
         let mut ranks = BTreeMap::<_, Vec<Range<Ns>>>::new();
-        self.runs.iter().for_each(|(rank, span)| ranks.entry(rank).or_default().push(span.clone()));
+        let runs = if self.runs.is_empty() { &self.sampled_runs } else { &self.runs };
+        runs.iter().for_each(|(rank, span)| ranks.entry(rank).or_default().push(span.clone()));
         let length = |spans| Spans::from_iter(spans).length_in(&(Ns::MIN..Ns::MAX));
         ranks.into_values().map(length).max().map(seconds)
     }

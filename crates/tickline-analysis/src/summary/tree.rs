@@ -7,6 +7,7 @@ use serde::Serialize;
 use tickline_trace::model::{Role, seconds};
 
 use super::partial::Nodes;
+use super::sampled::{SampledRow, Trees};
 use super::{Figures, Options, Sort};
 
 /// The ranges with one path of names.
@@ -23,9 +24,12 @@ pub struct TreeRow {
     pub figures: Figures,
     pub open_ranges: u64,
     pub so_far_s: f64,
+    /// The functions and waits that its self time divides into, if it has samples.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sampled: Vec<SampledRow>,
 }
 
-pub fn rows(nodes: &Nodes, options: &Options) -> Vec<TreeRow> {
+pub fn rows(nodes: &Nodes, samples: &Trees, options: &Options) -> Vec<TreeRow> {
     let weight = |index: usize| nodes[index].stats.total + i128::from(nodes[index].open_ns);
     let key = |index: usize| nodes.get_index(index).expect("the index is in range").0;
     let is_ranked = !matches!(options.sort, Sort::Own | Sort::Name);
@@ -67,6 +71,7 @@ pub fn rows(nodes: &Nodes, options: &Options) -> Vec<TreeRow> {
                 figures,
                 open_ranges: node.open,
                 so_far_s,
+                sampled: samples.under_range(index, (node.open == 0).then_some(node.stats.own)),
             });
         }
     }

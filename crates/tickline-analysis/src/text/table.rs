@@ -31,6 +31,11 @@ impl Column {
         Self { is_text: false, ..Self::text(header, cells) }
     }
 
+    /// Adds a cell with its indent before the row with this index.
+    pub fn insert(&mut self, index: usize, cell: (String, usize)) {
+        self.cells.insert(index, cell);
+    }
+
     fn natural_width(&self) -> usize {
         let width = |(cell, indent): &(String, usize)| indent + super::fitting::printable(cell).width();
         self.cells.iter().map(width).fold(self.header.width(), usize::max)

@@ -2,6 +2,11 @@
 
 pub use tickline_trace::model::wording::duration;
 
+/// A duration that comes from samples.
+pub fn estimate(seconds: f64) -> String {
+    format!("~{}", duration(seconds))
+}
+
 /// With commas between the thousands.
 pub fn count(count: u64) -> String {
     let digits = count.to_string();

@@ -17,7 +17,10 @@ pub struct Analysis {
 
 impl Subcommand for Analysis {
     fn augment_subcommands(command: Command) -> Command {
-        command.subcommands(commands::all().into_iter().map(|listed| {
+        // One that takes more than paths has a subcommand of its own.
+        let mut plain = commands::all();
+        plain.retain(|listed| command.find_subcommand(listed.name).is_none());
+        command.subcommands(plain.into_iter().map(|listed| {
             let common = Listing::augment_args(Reading::augment_args(Command::new(listed.name)));
             (listed.add_options)(common).about(listed.about).long_about(None)
         }))

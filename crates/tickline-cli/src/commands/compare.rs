@@ -12,6 +12,7 @@ use tickline_query::values;
 
 use super::diff::ChangeListing;
 use crate::launch::runs::Runner;
+use crate::launch::sampling::Rate;
 use crate::launch::signals;
 
 pub const REGRESSION: u8 = 3;
@@ -33,7 +34,7 @@ pub struct Arguments {
     /// A shell command to run before each run, untimed and unrecorded, as to reset files or caches
     #[arg(long, value_name = "CMD")]
     prepare: Option<OsString>,
-    /// Exit with status 3 if a range, the steady step or the whole run is slower by more than this with confidence
+    /// Exit with status 3 if a range (or without ranges a function), the steady step or the whole run is slower by more than this with confidence
     #[arg(long, value_name = "PCT", value_parser = values::percent)]
     fail_above: Option<f64>,
     /// Do not judge a range that has less of the time than this; with --filter, the default is 0
@@ -41,11 +42,13 @@ pub struct Arguments {
     #[arg(default_value_if("filter", ArgPredicate::IsPresent, "0"))]
     min_share: f64,
     #[command(flatten)]
+    rate: Rate,
+    #[command(flatten)]
     output: ChangeListing,
 }
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<u8> {
-    let mut runner = Runner::new(&[arguments.base.clone(), arguments.new.clone()])?;
+    let mut runner = Runner::new(&[arguments.base.clone(), arguments.new.clone()], arguments.rate)?;
     let pairs = run_pairs(arguments, &mut runner);
     if let Some(signal) = runner.relay.stop_request() {
         warn(&format!("stopped by signal {signal}; nothing was compared"));

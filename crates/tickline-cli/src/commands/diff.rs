@@ -38,7 +38,7 @@ impl ChangeListing {
         let example =
             |summary: &Summary| summary.ops.first().map_or("none".into(), |row| format!("{:?}", row.name));
         ensure!(
-            change::share_a_name(base, new),
+            change::are_comparable(base, new, self.filter.is_some()),
             "the two {what} have no names in common{}, so there is nothing to compare; the base has {} and the new one has {}",
             if self.filter.is_some() { " that match --filter" } else { "" },
             example(base),
@@ -49,7 +49,9 @@ impl ChangeListing {
 
     /// `sides` names the base and the new one.
     pub fn print(&self, mut changes: Changes, sides: [&str; 2]) -> anyhow::Result<()> {
-        changes.ops.truncate(self.listing.rows_to_keep().unwrap_or(usize::MAX));
+        let most = self.listing.rows_to_keep().unwrap_or(usize::MAX);
+        changes.ops.truncate(most);
+        changes.functions.truncate(most);
         let top = self.listing.top;
         self.listing.print(&changes, |width| match self.markdown {
             true => change::text::markdown(&changes, sides, top),

@@ -13,4 +13,5 @@ pub(crate) mod record;
 pub(crate) mod report;
 pub(crate) mod sdk;
 mod solver;
+pub(crate) mod stacks;
 pub(crate) mod summary;

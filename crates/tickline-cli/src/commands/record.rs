@@ -14,12 +14,15 @@ use tickline_format::layout::{LEDGER, MARKER};
 use tickline_query::terminal::warn;
 use tickline_query::values::wrong_usage;
 use tickline_query::{terminal, values};
+use tickline_sampler::Settings;
 
 use super::reading;
+use crate::launch::attach::Target;
 use crate::launch::hooks::{self, Hooks, Wishes};
 use crate::launch::library::Library;
-use crate::launch::log::LauncherLog;
+use crate::launch::log::{LauncherLog, exit_of};
 use crate::launch::salvage;
+use crate::launch::sampling::{self, Rate};
 use crate::launch::signals::{self, Relay};
 
 /// Where `execvp` looks without a `PATH`.
@@ -60,6 +63,11 @@ pub struct Arguments {
     /// Also record a range for each PyTorch module, named by its path in the model
     #[arg(long)]
     pub modules: bool,
+    #[command(flatten)]
+    pub rate: Rate,
+    /// Sample this running process and its children instead, until Ctrl-C or the end of --duration
+    #[arg(long, conflicts_with_all = ["command", "on_full", "buffer_size", "steps", "shapes", "modules", "no_gpu"])]
+    pub pid: Option<u32>,
     /// Record no CUDA or OpenCL work, and leave CUPTI to another tool
     #[arg(long)]
     pub no_gpu: bool,
@@ -67,12 +75,31 @@ pub struct Arguments {
     #[arg(short, long)]
     pub quiet: bool,
     /// The program and its arguments
-    #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
+    #[arg(required_unless_present = "pid", trailing_var_arg = true, value_name = "CMD")]
     pub command: Vec<OsString>,
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<u8> {
-    record(&arguments).map(signals::end_like)
+    match arguments.pid {
+        Some(pid) => attach(pid, &arguments).map(|()| 0),
+        None => record(&arguments).map(signals::end_like),
+    }
+}
+
+fn attach(pid: u32, arguments: &Arguments) -> anyhow::Result<()> {
+    if arguments.rate.is_off() {
+        return Err(wrong_usage("--pid records only samples, so --sample-rate cannot be 0"));
+    }
+    let (target, max_size) = (Target::find(pid)?, max_size_of(arguments)?);
+    let (shown, Prepared { folder, .. }) = prepare_folder_within(max_size, arguments)?;
+    if arguments.duration.is_none() && !arguments.quiet {
+        warn(&format!("sampling process {pid} until it ends; press Ctrl-C to stop sooner"));
+    }
+    target.sample(&folder, |start_ns| {
+        let window = sampling::window(start_ns, arguments.delay, arguments.duration);
+        Some(Settings { window, ..arguments.rate.settings(&folder, start_ns)? })
+    })?;
+    if arguments.quiet { Ok(()) } else { print_table(&shown) }
 }
 
 fn record(arguments: &Arguments) -> anyhow::Result<ExitStatus> {
@@ -85,16 +112,13 @@ fn record(arguments: &Arguments) -> anyhow::Result<ExitStatus> {
     which::which_in(program, Some(search_path), ".").map_err(|_| {
         anyhow!("cannot run {}: there is no such program, or it is not executable", program.display())
     })?;
-    let max_size = arguments.max_size.map_or_else(max_size_from_environment, |bytes| Ok(Some(bytes)))?;
+    let max_size = max_size_of(arguments)?;
     let mut notes = Vec::new();
     // Before the folder is ours, since another run sees that it is in use only once the log has begun.
     let library = Library::unpack().inspect_err(|error| {
         notes.push(format!("only a program's own Tickline ranges were recorded: {error:#}"))
     });
-    let (shown, Prepared { folder, job_start_ns }) = prepare_folder(arguments)?;
-    if let Some(bytes) = max_size {
-        tickline_core::limit_folder(&folder, bytes).inspect_err(|_| remove_if_unused(&folder))?;
-    }
+    let (shown, Prepared { folder, job_start_ns }) = prepare_folder_within(max_size, arguments)?;
     let mut command = command(arguments, &folder);
     if let Ok(library) = &library {
         let wishes = Wishes {
@@ -112,7 +136,8 @@ fn record(arguments: &Arguments) -> anyhow::Result<ExitStatus> {
     let notes = notes.into_iter().map(|text| Entry::note("hook_left_out", text)).chain(of_options);
 
     let start = tickline_core::clock::sync_point();
-    pass_window(&mut command, arguments, job_start_ns.unwrap_or(start.wall_ns));
+    let job_start_ns = job_start_ns.unwrap_or(start.wall_ns);
+    pass_window(&mut command, arguments, job_start_ns);
     hooks::options::list_in(&mut command);
     let mut log = LauncherLog::begin(&folder, &arguments.command, start, notes)?;
     log.direct_warnings(&mut command);
@@ -122,9 +147,23 @@ fn record(arguments: &Arguments) -> anyhow::Result<ExitStatus> {
         anyhow!("cannot run {}: {error}", program.display())
     })?;
     relay.release_descriptors();
-    let status = relay.wait(&mut child).context("cannot wait for the program")?;
+    let settings = arguments.rate.settings(&folder, start.monotonic_ns).map(|settings| Settings {
+        window: sampling::window(
+            start.monotonic_ns.saturating_add_signed(job_start_ns.saturating_sub(start.wall_ns)),
+            arguments.delay,
+            arguments.duration,
+        ),
+        heritage: sampling::heritage(&command),
+        is_scheduled: arguments.steps.is_some() || std::env::var_os(variables::SCHEDULE).is_some(),
+        ..settings
+    });
+    let pid = child.id();
+    let (ended, sampled) = sampling::during(pid, settings, || {
+        relay.wait(&mut child).map(|status| (status, exit_of(pid, status)))
+    });
+    let (status, exit) = ended.context("cannot wait for the program")?;
     // From here on, nothing may change the exit status that the program has earned.
-    let problems = [log.end(child.id(), status), salvage::bring_in_rings(&folder)];
+    let problems = [log.end(Some(exit), &sampled), sampled, salvage::bring_in_rings(&folder)];
     drop(relay);
     let table = (!arguments.quiet).then(|| print_table(&shown));
     problems.into_iter().chain(table).filter_map(Result::err).for_each(|error| warn(&format!("{error:#}")));
@@ -151,10 +190,25 @@ fn max_size(text: &str) -> Result<u64, String> {
     tickline_core::check_limit(values::size(text)?).map_err(|error| error.to_string())
 }
 
-fn max_size_from_environment() -> anyhow::Result<Option<u64>> {
+fn max_size_of(arguments: &Arguments) -> anyhow::Result<Option<u64>> {
+    if arguments.max_size.is_some() {
+        return Ok(arguments.max_size);
+    }
     let text = std::env::var(variables::MAX_SIZE).ok().filter(|text| !text.is_empty());
     let refuse = |why| wrong_usage(&format!("{}: {why}", variables::MAX_SIZE));
     text.map(|text| max_size(&text).map_err(refuse)).transpose()
+}
+
+fn prepare_folder_within(
+    max_size: Option<u64>,
+    arguments: &Arguments,
+) -> anyhow::Result<(PathBuf, Prepared)> {
+    let (shown, prepared) = prepare_folder(arguments)?;
+    if let Some(bytes) = max_size {
+        tickline_core::limit_folder(&prepared.folder, bytes)
+            .inspect_err(|_| remove_if_unused(&prepared.folder))?;
+    }
+    Ok((shown, prepared))
 }
 
 /// Also gives the folder as the user knows it.

@@ -13,6 +13,16 @@ use tickline_format::layout::StreamFile;
 
 use super::warnings::Listener;
 
+/// The end of a child that has just been waited for.
+pub fn exit_of(pid: u32, status: ExitStatus) -> ChildExit {
+    ChildExit {
+        pid,
+        code: status.code(),
+        signal: status.signal(),
+        monotonic_ns: tickline_core::monotonic_ns(),
+    }
+}
+
 pub struct LauncherLog {
     folder: PathBuf,
     output: Output,
@@ -45,10 +55,10 @@ impl LauncherLog {
         command.envs(self.warnings.iter().map(|listener| (variables::WARNINGS, &listener.address)));
     }
 
-    pub fn end(&mut self, pid: u32, status: ExitStatus) -> anyhow::Result<()> {
-        let sync = tickline_core::clock::sync_point();
-        let exit =
-            ChildExit { pid, code: status.code(), signal: status.signal(), monotonic_ns: sync.monotonic_ns };
+    /// `sampled` says whether all samples were stored.
+    pub fn end(&mut self, exit: Option<ChildExit>, sampled: &anyhow::Result<()>) -> anyhow::Result<()> {
+        let unsampled =
+            sampled.as_ref().err().map(|error| Entry::lose("samples_cut_off", format!("{error:#}")));
         let losses = self
             .warnings
             .take()
@@ -58,7 +68,8 @@ impl LauncherLog {
         let end = Entry::End(End { exited: true, failed: false });
         // Only now, since the stream of a run that never began is removed.
         self.output.enroll();
-        self.write(losses.chain([Entry::Sync(sync), Entry::ChildExit(exit), end]))
+        let sync = Entry::Sync(tickline_core::clock::sync_point());
+        self.write(losses.chain(unsampled).chain([sync]).chain(exit.map(Entry::ChildExit)).chain([end]))
     }
 
     /// Removes the stream of a run that never began.

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Stdio};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 use tempfile::TempDir;
@@ -14,10 +14,12 @@ use tickline_analysis::change::Run;
 use tickline_analysis::summary::{self, Options};
 use tickline_core::variables;
 use tickline_import::Inputs;
+use tickline_sampler::Settings;
 
 use super::hooks::{self, Hooks, Wishes};
 use super::library::Library;
 use super::salvage;
+use super::sampling::{self, Rate};
 use super::signals::Relay;
 
 const SHOWN_OUTPUT_BYTES: u64 = 16 << 10;
@@ -27,12 +29,13 @@ pub struct Runner {
     scratch: TempDir,
     _library: Library,
     hooks: Hooks,
+    rate: Rate,
     pub relay: Relay,
 }
 
 impl Runner {
     /// The process must have one thread.
-    pub fn new(scripts: &[OsString]) -> anyhow::Result<Self> {
+    pub fn new(scripts: &[OsString], rate: Rate) -> anyhow::Result<Self> {
         let mut relay = Relay::new(scripts).context("cannot take over signals")?;
         relay.reaches_descendants = true;
         hooks::options::leave_outer_recording();
@@ -41,7 +44,7 @@ impl Runner {
         let library = Library::unpack()?;
         let hooks = Hooks::new(library.path(), Wishes::default());
         hooks.notes.iter().for_each(|note| tickline_query::terminal::warn(note));
-        Ok(Self { scratch, _library: library, hooks, relay })
+        Ok(Self { scratch, _library: library, hooks, rate, relay })
     }
 
     fn output_path(&self) -> PathBuf {
@@ -59,14 +62,22 @@ impl Runner {
         Ok(command)
     }
 
-    fn finish(&mut self, command: &mut Command) -> anyhow::Result<ExitStatus> {
+    /// Also gives the time that it took.
+    fn finish(
+        &mut self,
+        command: &mut Command,
+        sampling: Option<Settings>,
+    ) -> anyhow::Result<(ExitStatus, Duration)> {
+        let start = Instant::now();
         let mut child = self.relay.spawn(command).context("cannot run bash")?;
-        self.relay.wait(&mut child).context("cannot wait for it")
+        let ((status, time), sampled) =
+            sampling::during(child.id(), sampling, || (self.relay.wait(&mut child), start.elapsed()));
+        sampled.and(status.context("cannot wait for it")).map(|status| (status, time))
     }
 
     /// Runs a script that is neither timed nor recorded.
     pub fn prepare(&mut self, script: &OsStr) -> anyhow::Result<()> {
-        require_success(self.finish(self.shell(script)?.env_remove(variables::OUTPUT))?)
+        require_success(self.finish(self.shell(script)?.env_remove(variables::OUTPUT), None)?.0)
     }
 
     /// A run that failed, recorded nothing or lost events is an error, since it would look fast.
@@ -79,9 +90,10 @@ impl Runner {
         command.env(variables::OUTPUT, &folder).envs(self.hooks.variables.clone());
         hooks::options::list_in(&mut command);
 
-        let start = Instant::now();
-        let status = self.finish(&mut command)?;
-        let wall_s = start.elapsed().as_secs_f64();
+        let sampling = self.rate.settings(&folder, tickline_core::monotonic_ns());
+        let sampling =
+            sampling.map(|settings| Settings { heritage: sampling::heritage(&command), ..settings });
+        let (status, time) = self.finish(&mut command, sampling)?;
         salvage::bring_in_rings(&folder)?;
         require_success(status)?;
 
@@ -96,9 +108,12 @@ impl Runner {
             "its recording is incomplete: {}",
             dropped.into_iter().chain(health.notes.iter()).collect::<Vec<_>>().join("; ")
         );
-        ensure!(summary.ranges > 0 || !summary.ops.is_empty(), "it recorded no ranges");
+        ensure!(
+            summary.ranges > 0 || !summary.ops.is_empty() || !self.rate.is_off(),
+            "it recorded no ranges"
+        );
         fs::remove_dir_all(folder)?;
-        Ok(Run { wall_s, summary: summary.by_operator(summary::Sort::Own).into_owned() })
+        Ok(Run { wall_s: time.as_secs_f64(), summary: summary.by_operator(summary::Sort::Own).into_owned() })
     }
 
     /// The end of what the last run wrote.

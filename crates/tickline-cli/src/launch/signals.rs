@@ -165,6 +165,27 @@ impl Drop for Relay {
     }
 }
 
+/// While it lives, the signals that ask this thread to end wait to be looked for.
+pub struct Interruptions(());
+
+impl Interruptions {
+    pub fn hold() -> Self {
+        system::block(ENDING);
+        Self(())
+    }
+
+    pub fn came(&self) -> bool {
+        system::take_pending(ENDING).is_some()
+    }
+}
+
+impl Drop for Interruptions {
+    fn drop(&mut self) {
+        while self.came() {}
+        system::unblock(ENDING);
+    }
+}
+
 /// The exit status of a program that exited. If a signal killed it, this process dies of the same, since a
 /// shell ends a loop only for a command that Ctrl-C killed.
 pub fn end_like(status: ExitStatus) -> u8 {

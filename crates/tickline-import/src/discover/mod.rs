@@ -61,6 +61,12 @@ enum Input {
     File(Source),
 }
 
+impl Input {
+    fn has_only_samples(&self) -> bool {
+        matches!(self, Self::Recorded(process) if process.has_only_samples)
+    }
+}
+
 /// The traces of the only file, and what it was read for.
 type Kept = (Needs, Vec<Arc<Trace>>);
 
@@ -110,7 +116,7 @@ impl Inputs {
             inputs.extend(more);
         }
         Ok(Self {
-            count: inputs.len().into(),
+            count: inputs.iter().filter(|input| !input.has_only_samples()).count().into(),
             inputs,
             health,
             recordings,
@@ -132,9 +138,19 @@ impl Inputs {
         Self { chunk_bytes: bytes.max(1), ..self }
     }
 
-    /// How many traces there are. Merged files and repeats show in it only as they are read.
+    /// How many traces there are, apart from processes that have only samples. Merged files and repeats show in
+    /// it only as they are read.
     pub fn count(&self) -> usize {
         self.count.load(Ordering::Relaxed)
+    }
+
+    /// As [`Self::count`], with those processes.
+    pub fn count_with_samples(&self) -> usize {
+        self.count() + self.sampled_count(Needs { samples: true, ..Needs::default() })
+    }
+
+    fn sampled_count(&self, needs: Needs) -> usize {
+        self.selections(needs).iter().filter(|(index, _)| self.inputs[*index].has_only_samples()).count()
     }
 
     /// The files, repeats included.
@@ -151,12 +167,13 @@ impl Inputs {
         // A visit cannot be taken back, so the repeats are found ahead.
         if self.repeats.get().is_none() {
             let needs = if self.sources().nth(1).is_none() { needs } else { Needs::default() };
+            let needs = Needs { samples: true, ..needs };
             let tally = self.reduce_once(needs, |_| Ok(((), Health::default())), |(), ()| {})?;
             self.find_repeats(tally.candidates)?;
         }
         let _pass = self.begin_pass(needs);
         let mut tally = Tally::<()>::default();
-        for (index, selection) in self.selections() {
+        for (index, selection) in self.selections(needs) {
             let outcome = match self.load(index, needs) {
                 Ok(traces) => {
                     let results = selection.of(&traces).into_iter().map(|trace| Ok(((), visit(trace)?)));
@@ -166,7 +183,7 @@ impl Inputs {
             };
             tally.add(Tally::of(index, outcome, |(), ()| {})?, |(), ()| {});
         }
-        Ok(self.finish(tally)?.1)
+        Ok(self.finish(needs, tally)?.1)
     }
 
     /// Analyses the traces on all cores, and merges the results in the traces' order.
@@ -176,7 +193,7 @@ impl Inputs {
         analyse: impl Fn(&Trace) -> Result<(R, Health), Error> + Sync + Send,
         merge: impl Fn(&mut R, R) + Sync + Send,
     ) -> Result<(R, Health), Error> {
-        self.without_repeats(|| self.reduce_once(needs, &analyse, &merge))
+        self.without_repeats(needs, || self.reduce_once(needs, &analyse, &merge))
     }
 
     fn reduce_once<R: Default + Send>(
@@ -191,22 +208,26 @@ impl Inputs {
                 self.load(index, needs).and_then(|traces| Reduced::of(&traces, &selection, &analyse));
             Tally::of(index, reduced, &merge)
         };
-        self.selections().into_par_iter().map(tally).try_reduce(Tally::default, |mut all, more| {
+        self.selections(needs).into_par_iter().map(tally).try_reduce(Tally::default, |mut all, more| {
             all.add(more, &merge);
             Ok(all)
         })
     }
 
     /// The result of `pass`, which is made again if it was the first and has found repeats.
-    fn without_repeats<R>(&self, pass: impl Fn() -> Result<Tally<R>, Error>) -> Result<(R, Health), Error> {
+    fn without_repeats<R>(
+        &self,
+        needs: Needs,
+        pass: impl Fn() -> Result<Tally<R>, Error>,
+    ) -> Result<(R, Health), Error> {
         let (is_first, mut tally) = (self.repeats.get().is_none(), pass()?);
         let repeats = self.find_repeats(std::mem::take(&mut tally.candidates))?;
         if is_first && !repeats.is_empty() {
-            self.count.store(self.selections().len(), Ordering::Relaxed);
+            self.count.store(self.selections(Needs::default()).len(), Ordering::Relaxed);
             drop(tally);
             tally = pass()?;
         }
-        self.finish(tally)
+        self.finish(needs, tally)
     }
 
     fn find_repeats(&self, candidates: Vec<(usize, Candidate)>) -> Result<&Repeats, Error> {
@@ -231,13 +252,17 @@ impl Inputs {
     }
 
     /// The inputs that are to be read, by number.
-    fn selections(&self) -> Vec<(usize, Selection)> {
+    fn selections(&self, needs: Needs) -> Vec<(usize, Selection)> {
         let has_files = self.sources().next().is_some();
         let selection = |index| match self.repeats.get() {
             Some(repeats) => repeats.selection(index),
             None => Some(Selection { identify: true, has_files, left_out: Vec::new() }),
         };
-        (0..self.inputs.len()).filter_map(|index| Some((index, selection(index)?))).collect()
+        let is_needed = |&index: &usize| needs.samples || !self.inputs[index].has_only_samples();
+        (0..self.inputs.len())
+            .filter(is_needed)
+            .filter_map(|index| Some((index, selection(index)?)))
+            .collect()
     }
 
     fn sources(&self) -> impl Iterator<Item = &Source> {
@@ -278,7 +303,7 @@ impl Inputs {
         Ok(traces)
     }
 
-    fn finish<R>(&self, tally: Tally<R>) -> Result<(R, Health), Error> {
+    fn finish<R>(&self, needs: Needs, tally: Tally<R>) -> Result<(R, Health), Error> {
         let mut health = self.health.clone();
         let repeats = self.repeats.get().expect("a pass has been made");
         for (inputs, of_recording) in &self.recordings {
@@ -289,7 +314,7 @@ impl Inputs {
         health.merge(repeats.health.clone());
         health.merge(tally.health);
         let tried = tally.traces + tally.failures.len();
-        self.count.store(tried, Ordering::Relaxed);
+        self.count.store(tried.saturating_sub(self.sampled_count(needs)), Ordering::Relaxed);
         report_failures(tally.failures, tried, &mut health)?;
         Ok((tally.result, health))
     }

@@ -14,15 +14,18 @@ enum State {
     Failed(String),
 }
 
-pub struct Recorded(Mutex<State>);
+pub struct Recorded {
+    state: Mutex<State>,
+    pub has_only_samples: bool,
+}
 
 impl Recorded {
     pub fn new(parts: Parts) -> Self {
-        Self(Mutex::new(State::Unread(parts)))
+        Self { has_only_samples: parts.streams.is_empty(), state: Mutex::new(State::Unread(parts)) }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn trace(&self) -> Result<Arc<Trace>, Error> {

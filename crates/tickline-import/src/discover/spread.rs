@@ -59,8 +59,8 @@ impl Inputs {
         analyse: impl Fn(&Trace) -> Result<(R, Health), Error> + Sync + Send,
         merge: impl Fn(&mut R, R) + Sync + Send,
     ) -> Result<(R, Health), Error> {
-        self.without_repeats(|| {
-            let (mut waiting, mut tally) = (self.selections().into_iter(), Tally::default());
+        self.without_repeats(needs, || {
+            let (mut waiting, mut tally) = (self.selections(needs).into_iter(), Tally::default());
             // Those that no worker has keep their selection, and are reduced here in their turn.
             let mut in_flight = VecDeque::new();
             loop {

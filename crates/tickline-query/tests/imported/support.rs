@@ -145,7 +145,7 @@ impl Sink for Log {
     type Frame = ();
 
     fn needs(&self) -> Needs {
-        Needs { shapes: false, args: true }
+        Needs { shapes: false, args: true, samples: false }
     }
 
     fn begin(&mut self, _: Begin<'_>, _: &[Open<()>]) {}

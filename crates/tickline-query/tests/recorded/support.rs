@@ -134,7 +134,7 @@ impl Sink for Lister<'_> {
     type Frame = ();
 
     fn needs(&self) -> Needs {
-        Needs { shapes: false, args: true }
+        Needs { shapes: false, args: true, samples: false }
     }
 
     fn begin(&mut self, _: Begin<'_>, _: &[Open<()>]) {}
@@ -168,6 +168,7 @@ pub fn events(folder: impl AsRef<Path>) -> (Vec<Event>, Health) {
             &mut Lister { catalog: &trace.catalog, origin: trace.origin, events: &mut events },
         )
     };
-    let health = open(&folder).unwrap().visit(Needs { shapes: false, args: true }, list).unwrap();
+    let health =
+        open(&folder).unwrap().visit(Needs { shapes: false, args: true, samples: false }, list).unwrap();
     (events, health)
 }

@@ -1,8 +1,11 @@
 //! The names and threads that events refer to.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::samples::Stacks;
 use super::{Class, Facts, Kind};
 
 /// An index in [`Catalog::names`].
@@ -127,6 +130,8 @@ pub struct Catalog {
     pub names: Vec<Name>,
     /// By [`ThreadId`].
     pub threads: Vec<Thread>,
+    /// What samples refer to.
+    pub stacks: Arc<Stacks>,
 }
 
 impl Catalog {

@@ -8,6 +8,8 @@ use super::{Args, Catalog, Ns, Step, Window};
 pub struct Header {
     /// What to call it: its rank, its process or its file.
     pub label: String,
+    /// The recording that it is in, if `health` lists no process for it.
+    pub path: Option<String>,
     pub rank: Option<u32>,
     /// What shows the attempt of its job that it is of.
     pub seat: Option<Seat>,
@@ -28,7 +30,8 @@ pub struct Header {
 impl Header {
     /// The recording or file that it is in.
     pub fn path(&self) -> &String {
-        self.health.processes.first().map_or(&self.label, |process| &process.path)
+        let listed = self.health.processes.first().map(|process| &process.path);
+        listed.or(self.path.as_ref()).unwrap_or(&self.label)
     }
 
     pub fn host(&self) -> Option<&str> {

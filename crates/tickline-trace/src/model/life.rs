@@ -19,6 +19,22 @@ pub struct Life {
     pub run_end: Ns,
     /// By id, when its other threads began and ended. Where a start is not known, it is the maximum.
     pub threads: HashMap<String, Range<Ns>>,
+    pub sampling: Option<Sampling>,
+}
+
+/// What is known of a process that was sampled.
+pub struct Sampling {
+    /// The time that was asked for between two samples.
+    pub period_ns: Ns,
+    /// By thread, when it was seen. One that was there to the last has no end.
+    pub threads: Vec<Option<Range<Ns>>>,
+    /// When it was last seen, and whether it has gone since.
+    pub end: Ns,
+    pub has_ended: bool,
+    /// The process has recorded nothing itself.
+    pub is_alone: bool,
+    /// It has started another.
+    pub is_parent: bool,
 }
 
 /// What a replay has seen of one thread's scoped ranges, in the window.

@@ -11,6 +11,7 @@ pub mod identity;
 pub mod job;
 pub mod life;
 pub mod outline;
+pub mod samples;
 pub mod sink;
 pub mod spans;
 mod steps;
@@ -75,4 +76,14 @@ pub struct Needs {
     pub shapes: bool,
     /// All arguments, and the flows between events.
     pub args: bool,
+    /// Samples, and the processes that have nothing else.
+    pub samples: bool,
+}
+
+impl Needs {
+    /// Whether an event's arguments have to be decoded.
+    #[inline]
+    pub fn any_args(self) -> bool {
+        self.shapes || self.args
+    }
 }

@@ -6,6 +6,7 @@
 //! A sink sees its thread's open ranges as slices, outermost first. Any number may be open, so it must not walk
 //! them for each event. Where ranges overlap in part, ended ones linger in a slice, but never at either end.
 
+use super::samples::Sample;
 use super::{Args, NameId, Needs, Ns, ThreadId};
 
 /// A scoped range as it begins.
@@ -193,6 +194,9 @@ pub trait Sink {
     fn flow(&mut self, flow: Flow) {}
 
     fn mark(&mut self, at: Point, args: Option<Box<Args>>) {}
+
+    /// A sample inside `outer`, in time order with its thread's ranges. Only a sink that needs samples gets them.
+    fn sample(&mut self, sample: Sample, outer: &[Open<Self::Frame>]) {}
 
     /// A counter's new value.
     fn counter(&mut self, at: Point, value: f64) {}

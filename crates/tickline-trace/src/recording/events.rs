@@ -1,8 +1,10 @@
 //! A recorded process, ready to be replayed.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::device::Devices;
+use super::samples::Samples;
 use super::steps::Spans;
 use super::stream::WriterLog;
 use super::timebase::Timebase;
@@ -30,6 +32,7 @@ pub struct Events {
     /// For each thread, the streams and lanes that recorded it.
     pub lanes: Vec<Vec<(usize, u64)>>,
     pub devices: Devices,
+    pub samples: Option<Samples>,
     pub life: Life,
     /// What begins at these times is left out.
     pub unwanted: Spans,
@@ -45,12 +48,33 @@ pub struct Events {
     pub shed_until: Option<Ns>,
 }
 
+fn identity(key: u64, pieces: Vec<u64>, span: Range<Ns>, size: u64, is_damaged: bool) -> Identity {
+    let (rank, threads, setting) = (None, None, None);
+    Identity {
+        key,
+        pieces,
+        rank,
+        threads,
+        setting,
+        span,
+        size,
+        is_thinned: false,
+        is_damaged,
+        is_derived: false,
+    }
+}
+
 impl Events {
     pub const UNKNOWN_NAME: NameId = NameId(0);
 
     /// A copy may have been made while the program ran, or before a size limit shed the start.
     pub fn identity(&self, is_damaged: bool) -> Option<Identity> {
         let streams = || self.streams.iter().map(|source| &source.stream);
+        if let Some(Samples { source, .. }) = self.samples.as_ref().filter(|_| self.streams.is_empty()) {
+            let end = if source.has_ended() { Ns::MAX } else { self.end };
+            let key = source.sampler.stream.files.id.wrapping_add(source.kin.number.into());
+            return Some(identity(key, Vec::new(), self.shed_until.unwrap_or(Ns::MIN)..end, 0, is_damaged));
+        }
         let first_segment = streams().filter_map(|stream| stream.files.segments.keys().next()).max();
         let start = self.shed_until.unwrap_or(Ns::MIN + first_segment.map_or(0, |&first| Ns::from(first)));
         let ends = self
@@ -62,25 +86,16 @@ impl Events {
         let sizes = lanes.map(|lane| {
             (lane.blocks.len() << 24) + lane.chunks.iter().map(|chunk| chunk.words.len()).sum::<usize>()
         });
-        Some(Identity {
-            key: streams().next()?.files.id,
-            pieces: streams().skip(1).map(|stream| stream.files.id).collect(),
-            rank: None,
-            threads: None,
-            setting: None,
-            span: start..ends.max()?,
-            size: sizes.sum::<usize>() as u64,
-            is_thinned: false,
-            is_damaged,
-            is_derived: false,
-        })
+        let (key, pieces) = (streams().next()?.files.id, streams().skip(1).map(|stream| stream.files.id));
+        Some(identity(key, pieces.collect(), start..ends.max()?, sizes.sum::<usize>() as u64, is_damaged))
     }
 
     pub fn clock(&self) -> Option<(String, Ns)> {
-        let first = self.streams.first()?;
+        let sampler = self.samples.as_ref().map(|samples| &*samples.source.sampler);
+        let own = self.streams.first().map(|first| (&first.stream, &first.timebase));
+        let (stream, timebase) = own.or(sampler.map(|sampler| (&sampler.stream, &sampler.timebase)))?;
         // Machines that were cloned while they ran share a boot's name.
-        let name = format!("{} {}", first.stream.process.host, first.stream.boot());
-        Some((name, first.timebase.of_monotonic(0)))
+        Some((format!("{} {}", stream.process.host, stream.boot()), timebase.of_monotonic(0)))
     }
 
     #[inline(always)]

@@ -3,6 +3,7 @@
 use tickline_format::block::{EventsHead, OpenRange};
 use tickline_format::entry::Anchor;
 use tickline_format::planes::Decoder;
+use tickline_format::samples::{Sample, SamplesHead};
 use tickline_format::segment;
 
 use super::pinned_segment::Kept;
@@ -114,6 +115,23 @@ impl Loader {
         let EventsHead { position, base_tick, anchor, open, words, .. } = head;
         let source = Source::Block { segment, block, words: words as usize };
         Ok(Some(Run { position, base_tick, anchor, open, source }))
+    }
+
+    /// The block of samples at `offset`, unless it is damaged.
+    pub fn samples(
+        &mut self,
+        stream: &WriterLog,
+        segment: u32,
+        offset: u64,
+    ) -> Result<Option<(SamplesHead, Vec<Sample>)>, Error> {
+        let found = self.with_segment(stream, segment, |reader, body| {
+            let Some(block) = reader.block_at(offset)? else { return Ok(None) };
+            let head =
+                reader.read_body(&block, body)?.then(|| SamplesHead::from_bytes(&block.head)).flatten();
+            Ok(head.and_then(|head| Some((head, head.decode_body(body)?))))
+        })?;
+        self.damaged_blocks += u64::from(found.is_none());
+        Ok(found)
     }
 
     /// The run's words, unless they are damaged.

@@ -12,6 +12,7 @@ use tickline_format::layout::StreamFile;
 
 use super::files::{Files, WriterStatus};
 use super::process::{Launched, Place, Timed};
+use super::samples::{Kin, Sampled, Sampler};
 use super::steps::Spans;
 use super::stream::WriterLog;
 use super::timebase::Timebase;
@@ -21,7 +22,9 @@ use crate::model::{Error, Ns};
 pub struct Parts {
     pub folder: PathBuf,
     pub origin: Ns,
+    /// Empty if it has only samples.
     pub streams: Vec<Timed>,
+    pub samples: Option<Sampled>,
     pub ending: ProcessEnd,
 }
 
@@ -33,10 +36,11 @@ pub struct ProcessLocator {
     origin: Ns,
     ending: ProcessEnd,
     streams: Vec<StreamLocator>,
+    samples: Option<(Box<StreamLocator>, Kin)>,
 }
 
 /// What other streams tell of a process's place and end, and of the times that are read.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct ProcessEnd {
     pub replaced_at: Option<Ns>,
     /// At most one.
@@ -48,6 +52,8 @@ pub struct ProcessEnd {
     pub first_epoch: u32,
     pub launched: Option<Launched>,
     pub place: Box<Place>,
+    /// It has only samples, but stands for the command, of which nothing else tells.
+    pub is_command: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -60,8 +66,10 @@ struct StreamLocator {
 
 impl ProcessLocator {
     /// None if its newest events may be in storage that only this machine has, or its files may be shed meanwhile.
-    pub fn of(Parts { folder, origin, streams, ending }: &Parts) -> Option<Self> {
-        let share = |(stream, timebase): &Timed| {
+    /// A process that has only samples is not worth indexing its sampler's stream again.
+    pub fn of(Parts { folder, origin, streams, samples, ending }: &Parts) -> Option<Self> {
+        streams.first()?;
+        let share = |stream: &WriterLog, timebase: &Timebase| {
             let is_in_folder = stream.end.is_some()
                 || stream.process.ring_path.is_empty()
                 || StreamFile::Ring.path(folder, stream.files.id).exists();
@@ -69,7 +77,7 @@ impl ProcessLocator {
                 id: stream.files.id,
                 segments: stream.files.segments.keys().copied().collect(),
                 seen: stream.files.seen,
-                timebase: Timebase::clone(timebase),
+                timebase: timebase.clone(),
             })
         };
         Some(Self {
@@ -77,7 +85,16 @@ impl ProcessLocator {
             absolute: std::path::absolute(folder).ok()?.into(),
             origin: *origin,
             ending: ending.clone(),
-            streams: streams.iter().map(share).collect::<Option<_>>()?,
+            streams: streams
+                .iter()
+                .map(|(stream, timebase)| share(stream, timebase))
+                .collect::<Option<_>>()?,
+            samples: match samples {
+                Some(Sampled { sampler, kin }) => {
+                    Some((share(&sampler.stream, &sampler.timebase)?.into(), *kin))
+                }
+                None => None,
+            },
         })
     }
 
@@ -91,6 +108,9 @@ impl ProcessLocator {
             Ok((stream, Arc::new(timebase)))
         };
         let streams = self.streams.into_iter().map(open).collect::<Result<_, _>>()?;
-        Ok(Parts { folder: shown.into(), origin: self.origin, streams, ending: self.ending })
+        let sampled =
+            |(stream, kin): (Box<_>, _)| Ok::<_, Error>(Sampled::of(Sampler::new(open(*stream)?), kin));
+        let samples = self.samples.map(sampled).transpose()?.flatten();
+        Ok(Parts { folder: shown.into(), origin: self.origin, streams, samples, ending: self.ending })
     }
 }

@@ -13,6 +13,7 @@ mod pairing;
 mod pinned_segment;
 mod process;
 mod replay;
+mod samples;
 mod shed;
 mod steps;
 mod stream;

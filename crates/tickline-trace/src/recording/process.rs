@@ -2,6 +2,7 @@
 
 mod life;
 mod places;
+mod sampled;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -58,10 +59,13 @@ pub fn group(
 ) -> Vec<Parts> {
     // A launcher knows its child only by pid and by when it ran.
     let mut exits = Vec::new();
+    let samplers = streams.extract_if(.., |(stream, _)| stream.process.sample_period_ns.is_some()).collect();
     let launchers: Vec<_> = streams.extract_if(.., |(stream, _)| stream.process.launcher).collect();
     let runs: Vec<_> = launchers.iter().map(|(launcher, _)| life::Run::of(launcher)).collect();
+    let (sampled, mut exits_by_launcher) = (sampled::all(samplers, &runs, &streams, health), Vec::new());
     for (launcher, _) in launchers {
         for exit in &launcher.child_exits {
+            exits_by_launcher.push((launcher.process.id(), *exit));
             let life = launcher.syncs[0].monotonic_ns..=exit.monotonic_ns;
             exits.push((Identity { pid: exit.pid, ..Identity::of(&launcher) }, life, *exit));
             // A wrapper has no stream of its own, nor has a program that failed before its first event.
@@ -99,6 +103,8 @@ pub fn group(
     // Going from the newest, the last image seen of a process is the one that replaced the next.
     let mut successors = BTreeMap::new();
     let mut processes = Vec::new();
+    let ending = ProcessEnd { wanted, shed_until, ..ProcessEnd::default() };
+    let like = Parts { folder: folder.into(), origin, streams: Vec::new(), samples: None, ending };
     for ((((identity, image), streams), first_epoch), place) in
         images.into_iter().zip(first_epochs).zip(places).rev()
     {
@@ -112,16 +118,17 @@ pub fn group(
         let ending = ProcessEnd {
             replaced_at,
             exit: Vec::from_iter(exit),
-            wanted: wanted.clone(),
-            shed_until,
             first_epoch,
             launched,
             place: Box::new(place),
+            ..like.ending.clone()
         };
-        processes.push(Parts { folder: folder.into(), origin, streams, ending });
+        processes.push(Parts { folder: folder.into(), origin, streams, samples: None, ending });
     }
     processes.reverse();
     processes.sort_by_key(|parts| parts.ending.place.rank);
+    let alone = sampled::join(&mut processes, sampled, &runs, &like, &exits_by_launcher);
+    processes.extend(alone);
     processes
 }
 
@@ -156,7 +163,12 @@ fn describe(folder: &Path, process: &Process, ended: Ending, exit: Option<ChildE
 }
 
 /// This goes through all of its device work, so it is left to the core or the worker that reads the process.
-pub fn read(Parts { folder, origin, mut streams, ending }: Parts) -> Result<(Header, Events), Error> {
+pub fn read(
+    Parts { folder, origin, mut streams, mut samples, ending }: Parts,
+) -> Result<(Header, Events), Error> {
+    if let Some(sampled) = samples.take_if(|_| streams.is_empty()) {
+        return sampled::read_alone(&folder, origin, sampled, ending);
+    }
     let (replaced_at, exit, wanted) =
         (ending.replaced_at, ending.exit.first().copied(), ending.wanted.as_ref());
     let (process, shed_until) = (streams[0].0.process.clone(), ending.shed_until);
@@ -173,7 +185,10 @@ pub fn read(Parts { folder, origin, mut streams, ending }: Parts) -> Result<(Hea
         replaced_at.or(exit.map(|exit| streams[0].1.of_monotonic(exit.monotonic_ns))).filter(|_| unended);
     let seen_at = |(stream, timebase): &Timed| Some(timebase.of_monotonic(stream.files.seen.alive_at_ns?));
     let seen_at = streams.iter().filter_map(seen_at).filter(|_| ended == Ending::Running);
-    let end = streams.iter().map(last_seen).chain(gone_at).chain(seen_at).max().unwrap_or(origin);
+    let sampled_until = samples.as_ref().map(|sampled| sampled.span().end);
+    let end =
+        streams.iter().map(last_seen).chain(gone_at).chain(seen_at).chain(sampled_until.filter(|_| unended));
+    let end = end.max().unwrap_or(origin);
 
     let failed = exit.is_some_and(|exit| exit.code != Some(0));
     let ended_well = !failed && !matches!(ended, Ending::Running | Ending::Unknown);
@@ -183,7 +198,12 @@ pub fn read(Parts { folder, origin, mut streams, ending }: Parts) -> Result<(Hea
     let unwanted = steps::unwanted(&streams, wanted, streams.len() > 1);
     let on_devices = steps::unwanted_on_devices(&streams, wanted);
     let exited_at = exit.map_or(end, |exit| streams[0].1.of_monotonic(exit.monotonic_ns));
-    let life = life::of(&streams, ending.launched, end.max(exited_at), &on_devices);
+    let life = life::of(
+        &streams,
+        ending.launched,
+        end.max(exited_at).max(sampled_until.unwrap_or(end)),
+        &on_devices,
+    );
     let (threads, lanes) = threads(&streams, &process);
     let mut names = Interner::default();
     let streams: Vec<_> = (streams.into_iter())
@@ -197,11 +217,12 @@ pub fn read(Parts { folder, origin, mut streams, ending }: Parts) -> Result<(Hea
         let name = Name { name: "resident_bytes".into(), category: "process".into(), ..Name::default() };
         NameId(intern(&mut names, (name.name.clone(), name.category.clone()), || name))
     });
-    let mut catalog = Catalog { names: names.into_values().collect(), threads };
+    let mut catalog = Catalog { names: names.into_values().collect(), threads, ..Catalog::default() };
     let mut events = Events {
         streams,
         lanes,
         devices: Devices::default(),
+        samples: None,
         life,
         unwanted,
         resident,
@@ -211,6 +232,7 @@ pub fn read(Parts { folder, origin, mut streams, ending }: Parts) -> Result<(Hea
         shed_until,
     };
     events.devices = Devices::index(&events, on_devices, &mut catalog, &mut health)?;
+    samples.map(|sampled| sampled.add_to(&mut events, &mut catalog)).transpose()?;
     events.lanes.resize(catalog.threads.len(), Vec::new());
     let label = ending.place.label(process.pid);
     Ok((Header { label, rank, seat, origin, catalog, steps, health, ..Header::default() }, events))

@@ -15,8 +15,10 @@ use super::device::Feed;
 use super::events::{Events, TimedStream};
 use super::lane::{LaneClock, Loader, Run};
 use super::pairing::Pairing;
+use super::samples::SampleCursor;
 use super::stream::LaneIndex;
 use crate::model::sink::{Point, Sink};
+use crate::model::spans::Spans;
 use crate::model::{Catalog, Error, Needs, Ns, ThreadId, cancel};
 use crate::timeline::{Stack, Timeline};
 
@@ -97,6 +99,9 @@ impl Events {
         };
         replay.begin();
         let mut threads: Vec<_> = (0..self.lanes.len()).map(|thread| self.open_thread(thread)).collect();
+        let unwatched: Spans = replay.timeline.watched.gaps().collect();
+        let mut samples: Vec<_> =
+            (0..threads.len()).map(|thread| replay.open_samples(thread, &unwatched)).collect();
         let mut turns: BinaryHeap<_> = (0..threads.len()).map(|thread| Reverse((Ns::MIN, thread))).collect();
         loop {
             cancel::check()?;
@@ -105,7 +110,11 @@ impl Events {
             while let Some(mut turn) = turns.peek_mut().filter(|turn| turn.0.0 <= limit) {
                 cancel::check()?;
                 let (stack, cursors) = &mut threads[turn.0.1];
-                match replay.take_turn(stack, cursors, limit)? {
+                let next = match &mut samples[turn.0.1] {
+                    Some(samples) => replay.take_sampled_turn(stack, cursors, samples, limit)?,
+                    None => replay.take_turn(stack, cursors, limit)?,
+                };
+                match next {
                     Some(next_time) => turn.0.0 = next_time,
                     None => drop(PeekMut::pop(turn)),
                 }
@@ -146,7 +155,34 @@ impl Events {
     }
 }
 
-impl<S: Sink> Replay<'_, '_, S> {
+impl<'a, S: Sink> Replay<'a, '_, S> {
+    fn open_samples<'s>(&self, thread: usize, unwatched: &'s Spans) -> Option<SampleCursor<'s>>
+    where
+        'a: 's,
+    {
+        let samples = self.events.samples.as_ref().filter(|_| self.needs.samples)?;
+        let (stored, window) = (samples.threads.get(thread)?.as_ref()?, self.timeline.window.clone());
+        Some(SampleCursor::new(&samples.source.sampler, stored, ThreadId(thread as u32), window, unwatched))
+    }
+
+    /// As [`Self::take_turn`], but it stops at the thread's next sample, or else plays that.
+    fn take_sampled_turn(
+        &mut self,
+        stack: &mut Stack<S::Frame>,
+        cursors: &mut Vec<Cursor<'_>>,
+        samples: &mut SampleCursor<'_>,
+        limit: Ns,
+    ) -> Result<Option<Ns>, Error> {
+        while let Some(due) = samples.next_time(&mut self.loader)? {
+            let next = self.take_turn(stack, cursors, limit.min(due))?;
+            if due > limit || next.is_some_and(|next| next <= due) {
+                return Ok(Some(next.map_or(due, |next| next.min(due))));
+            }
+            samples.take().into_iter().for_each(|sample| self.timeline.sink.sample(sample, &stack.ranges));
+        }
+        self.take_turn(stack, cursors, limit)
+    }
+
     /// Moves the thread's earliest lane on, no further than `limit`, and gives the time of the thread's next turn.
     fn take_turn(
         &mut self,

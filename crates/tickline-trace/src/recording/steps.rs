@@ -11,6 +11,7 @@ pub use epochs::first_epochs;
 use tickline_format::entry;
 
 use super::process::Timed;
+use super::timebase::Timebase;
 use crate::model::health::Health;
 pub use crate::model::spans::Spans;
 use crate::model::{Ns, Step, ThreadId, number_epochs};
@@ -100,13 +101,14 @@ pub fn unwanted(streams: &[Timed], wanted_by_any: Option<&Spans>, with_pauses: b
 
 /// As [`unwanted`], for launches, which are stored whenever they come to be known.
 pub fn unwanted_on_devices(streams: &[Timed], wanted_by_any: Option<&Spans>) -> Spans {
-    let outside_window = streams.iter().flat_map(|(stream, timebase)| {
-        let before = stream.process.from_monotonic_ns.map(|from| Ns::MIN..timebase.of_monotonic(from));
-        before
-            .into_iter()
-            .chain(stream.process.until_monotonic_ns.map(|until| timebase.of_monotonic(until)..Ns::MAX))
-    });
-    unwanted(streams, wanted_by_any, true).iter().chain(outside_window).collect()
+    let outside = streams.iter().flat_map(|(stream, timebase)| outside_window(&stream.process, timebase));
+    unwanted(streams, wanted_by_any, true).iter().chain(outside).collect()
+}
+
+/// The times before `--delay` and after `--duration`.
+pub fn outside_window(writer: &entry::Process, timebase: &Timebase) -> impl Iterator<Item = Range<Ns>> {
+    let before = writer.from_monotonic_ns.map(|from| Ns::MIN..timebase.of_monotonic(from));
+    before.into_iter().chain(writer.until_monotonic_ns.map(|until| timebase.of_monotonic(until)..Ns::MAX))
 }
 
 fn paused(streams: &[Timed]) -> Vec<Range<Ns>> {

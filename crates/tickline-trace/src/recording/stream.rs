@@ -10,9 +10,11 @@ use tickline_format::entry::{
 };
 use tickline_format::record;
 use tickline_format::ring::{ChunkCopy, META_LANE, Snapshot};
+use tickline_format::samples::{Definitions, SamplesHead};
 use tickline_format::segment::Found;
 
 use super::files::Files;
+use super::samples::SampleIndex;
 use crate::model::health::Health;
 use crate::model::{Error, cancel};
 
@@ -51,6 +53,8 @@ pub struct WriterLog {
     pub end: Option<End>,
     pub lanes: BTreeMap<u64, LaneIndex>,
     pub device_lanes: BTreeMap<u64, LaneIndex>,
+    /// Empty but in a sampler's stream.
+    pub samples: SampleIndex,
     pub health: Health,
 }
 
@@ -135,6 +139,16 @@ impl WriterLog {
                 }
                 Some(block::kind::EVENTS) => EventsHead::from_bytes(&block.head)
                     .map(|head| self.lane(head.lane, head.tid).blocks.push((number, block.offset)))
+                    .is_some(),
+                Some(block::kind::DEFINITIONS) => {
+                    let intact = reader.read_body(&block, &mut body).map_err(&unreadable)?;
+                    let found = intact.then(|| Definitions::from_bytes(&body)).flatten();
+                    found.map(|definitions| self.samples.define(number, definitions)).is_some()
+                }
+                Some(block::kind::SAMPLES) => SamplesHead::from_bytes(&block.head)
+                    .map(|head| {
+                        self.samples.blocks.entry(head.thread).or_default().push((number, block.offset))
+                    })
                     .is_some(),
                 _ => {
                     scan.unknown += 1;
@@ -225,6 +239,8 @@ impl WriterLog {
         match (self.end, ring) {
             (Some(end), _) if end.failed => (health.complete, health.intact) = (false, false),
             (Some(_), _) => {}
+            // Whether samples are missing shows only beside the other streams.
+            (None, None) if self.process.sample_period_ns.is_some() => {}
             // A launcher has no ring, and no events to lose.
             (None, None) if self.process.launcher && !scan.torn_tail && scan.next_sequence == 1 => {}
             (None, None) if !self.process.ring_path.is_empty() && self.files.seen.alive.is_none() => {

@@ -63,7 +63,15 @@ impl Draft {
             .par_iter_mut()
             .for_each(|spans| spans.sort_by_key(|span| (span.start, Reverse(span.end), span.event)));
         let health = std::mem::take(&mut rest.health);
-        Self { catalog: Catalog { names, threads }, lanes, devices, health, needs, pairing, rest }
+        Self {
+            catalog: Catalog { names, threads, ..Catalog::default() },
+            lanes,
+            devices,
+            health,
+            needs,
+            pairing,
+            rest,
+        }
     }
 
     /// `lineage` has the Unix time that the times count from, or zero. The header is left to be labelled.

@@ -23,7 +23,7 @@ pub struct Timeline<'a, S> {
     pub window: Range<Ns>,
     pub health: Health,
     /// When the source was recording.
-    watched: &'a Spans,
+    pub watched: &'a Spans,
     /// By thread.
     activities: Vec<Activity>,
     /// From the first event to the last, in the window or not.

@@ -3,6 +3,7 @@
 mod names;
 mod nothing;
 mod ranges;
+mod sampled;
 mod stacks;
 mod tree;
 mod unranged;
@@ -41,6 +42,11 @@ pub fn render(summary: &Summary, options: &Options, top: Option<usize>, width: u
     if stacks_lead {
         stacks::add_to(&mut tables.page, summary);
     }
+    match options.by {
+        By::Name if !options.tree && options.filter.is_none() => tables.account(),
+        By::Line => tables.lines(),
+        _ => {}
+    }
     if let Some(tree) = &summary.tree {
         // A path is listed by its outermost range.
         let paths = || tree.chunk_by(|_, next| next.depth > 0);
@@ -50,6 +56,14 @@ pub fn render(summary: &Summary, options: &Options, top: Option<usize>, width: u
         let unranged = unranged::tree_rows(summary, options);
         let host = unranged::among_paths(&unranged, under(&[Role::Host]), options.sort);
         tables.tree(&host_title("Host ranges by path", summary), &host);
+        if options.filter.is_none() {
+            let title = if host.is_empty() {
+                "Sampled calls"
+            } else {
+                "Sampled calls of other threads, outside ranges"
+            };
+            tables.sampled_tree(title, &summary.other_threads_tree);
+        }
         let device =
             format!("Device rows by path (% of {} of work on all streams)", duration(summary.device_s));
         tables.tree(&device, &under(&[Role::Device, Role::DeviceRange]));
@@ -68,6 +82,12 @@ pub fn render(summary: &Summary, options: &Options, top: Option<usize>, width: u
     tables.ranges("Start/end ranges", &summary.ops.iter().filter(|row| row.is_async).collect::<Vec<_>>());
     if !stacks_lead {
         stacks::add_to(&mut tables.page, summary);
+    }
+    match options.by {
+        By::Thread if options.filter.is_none() => tables.thread_states(),
+        By::Line => tables.functions(DEFAULT_MINOR_ROWS),
+        By::Name if options.filter.is_some() && tables.page.is_empty() => tables.functions(DEFAULT_ROWS),
+        _ => {}
     }
     tables.marks_and_counters();
     tables.steps(&summary.steps);

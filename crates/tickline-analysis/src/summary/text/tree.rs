@@ -3,10 +3,11 @@
 use tickline_trace::model::Role;
 
 use super::names::qualified;
-use super::{DEFAULT_TREE_ROWS, Tables, counts, sums, times};
+use super::sampled::least_shown_s;
+use super::{DEFAULT_ROWS, DEFAULT_TREE_ROWS, Tables, counts, sums, times};
 use crate::summary::{Figures, Sort, TreeRow};
 use crate::text::table::Column;
-use crate::text::units::share;
+use crate::text::units::{duration, estimate, share};
 
 /// What makes a path worth showing. By default that is its total, with the time of what is still open.
 pub(super) fn rank(row: &TreeRow, sort: Sort) -> impl Ord + Copy + use<> {
@@ -33,6 +34,8 @@ impl Tables<'_> {
         let ordered: Vec<&TreeRow> = order.into_iter().map(|index| rows[index]).collect();
         let (host_s, device_s) = (self.summary.host_base_s(), self.summary.device_s);
         let has_device = rows.iter().any(|row| row.figures.device_s > 0.0);
+        let calls = ordered[..shown].iter().flat_map(|row| &row.sampled);
+        let least_s = least_shown_s(calls, self.page.rows(DEFAULT_ROWS), host_s);
         self.section(title, &ordered, DEFAULT_TREE_ROWS, |rows| {
             let figures = || rows.iter().map(|row| &row.figures);
             let names =
@@ -47,7 +50,7 @@ impl Tables<'_> {
                 _ if row.role == Role::Device => share(row.figures.total_s, device_s),
                 _ => "-".into(),
             };
-            vec![
+            let mut columns = vec![
                 Column::indented("name", names.into_iter().zip(rows).map(name)),
                 counts(figures()),
                 sums("total", figures(), |row| row.total_s),
@@ -59,8 +62,31 @@ impl Tables<'_> {
                 } else {
                     times("p99", figures(), |row| row.p99_s)
                 },
-            ]
+            ];
+            add_sampled(&mut columns, rows, least_s, host_s);
+            columns
         });
+    }
+}
+
+/// Puts under each of `rows` the calls that its self time divides into, with an error in the place of a count.
+fn add_sampled(columns: &mut [Column], rows: &[&TreeRow], least_s: f64, host_s: f64) {
+    for (index, row) in rows.iter().enumerate().rev() {
+        for call in row.sampled.iter().rev().filter(|call| call.total_s >= least_s) {
+            let own = if call.self_s > 0.0 { estimate(call.self_s) } else { "-".into() };
+            let own_share =
+                if call.self_s > 0.0 { format!("~{}", share(call.self_s, host_s)) } else { "-".into() };
+            let cells = [
+                format!("~ {}", call.name),
+                format!("±{}", duration(call.error_s)),
+                estimate(call.total_s),
+                own,
+                own_share,
+            ];
+            let indents = [(row.depth + 1 + call.depth).min(12) * 2].into_iter().chain(std::iter::repeat(0));
+            let cells = cells.into_iter().chain(std::iter::repeat(String::new())).zip(indents);
+            columns.iter_mut().zip(cells).for_each(|(column, cell)| column.insert(index + 1, cell));
+        }
     }
 }
 

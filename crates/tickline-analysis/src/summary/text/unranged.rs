@@ -39,7 +39,10 @@ pub fn rows(summary: &Summary, options: &Options) -> Vec<Row> {
 }
 
 pub fn tree_rows(summary: &Summary, options: &Options) -> Vec<TreeRow> {
-    let row = |(name, figures): (&str, Figures)| TreeRow { name: name.into(), figures, ..TreeRow::default() };
+    let row = |(name, figures): (&str, Figures)| {
+        let sampled = if name == OUTSIDE { summary.outside_tree.clone() } else { Vec::new() };
+        TreeRow { name: name.into(), figures, sampled, ..TreeRow::default() }
+    };
     named(summary.outside_s, summary.open_s, options).map(row).collect()
 }
 

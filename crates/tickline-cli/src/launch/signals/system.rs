@@ -112,6 +112,10 @@ pub fn change_mask(how: c_int, signals: &sigset_t) -> sigset_t {
     before
 }
 
+pub fn block(signals: impl IntoIterator<Item = c_int>) {
+    change_mask(libc::SIG_BLOCK, &set_of(signals));
+}
+
 pub fn unblock(signals: impl IntoIterator<Item = c_int>) {
     change_mask(libc::SIG_UNBLOCK, &set_of(signals));
 }

@@ -9,6 +9,7 @@ use super::{Timed, last_seen, start_of};
 use crate::model::Ns;
 use crate::model::life::Life;
 use crate::model::spans::Spans;
+use crate::recording::samples::{Sampled, Sampler};
 use crate::recording::stream::WriterLog;
 
 /// The unit of the kernel's start times.
@@ -21,6 +22,9 @@ pub struct Run {
     exited_ns: Option<u64>,
     /// The process that it started, if that has exited.
     child: Option<u32>,
+    launcher: u64,
+    /// The launcher has ended its stream.
+    pub is_over: bool,
 }
 
 impl Run {
@@ -31,7 +35,13 @@ impl Run {
             launched_ns: launcher.syncs[0].monotonic_ns,
             exited_ns: exit.map(|exit| exit.monotonic_ns),
             child: exit.map(|exit| exit.pid),
+            launcher: launcher.process.id(),
+            is_over: launcher.end.is_some(),
         }
+    }
+
+    pub fn has_sampler(&self, stream: &WriterLog) -> bool {
+        self.launcher == stream.process.id() && self.launched_ns <= stream.syncs[0].monotonic_ns
     }
 }
 
@@ -47,7 +57,14 @@ pub struct Launched {
     run_start: Ns,
     run_end: Option<Ns>,
     /// When the process started.
-    start: Ns,
+    pub start: Ns,
+}
+
+impl Launched {
+    /// For a process whose launcher's stream is gone.
+    pub fn alone(start: Ns) -> Self {
+        Self { run_start: start, run_end: None, start }
+    }
 }
 
 /// The monotonic time at which the stream's process started, up to a jiffy early.
@@ -77,6 +94,15 @@ pub fn launched(runs: &[Run], first: &Timed, is_first_image: bool) -> Option<Lau
     Some(Launched { run_start, run_end: run.exited_ns.map(|time| timebase.of_monotonic(time)), start })
 }
 
+/// As [`launched`], for a process that has only samples.
+pub fn launched_and_sampled(runs: &[Run], sampled: &Sampled) -> Option<Launched> {
+    let Sampler { stream, timebase, .. } = &*sampled.sampler;
+    let run = runs.iter().rfind(|run| run.has_sampler(stream))?;
+    let (run_start, run_end) =
+        (timebase.of_monotonic(run.launched_ns), run.exited_ns.map(|time| timebase.of_monotonic(time)));
+    Some(Launched { run_start, run_end, start: sampled.span().start })
+}
+
 /// `end` is the latest time at which the process is known to have been there.
 pub fn of(streams: &[Timed], launched: Option<Launched>, end: Ns, unwanted: &Spans) -> Life {
     // Its last events may be later than all that its entries say.
@@ -94,6 +120,7 @@ pub fn of(streams: &[Timed], launched: Option<Launched>, end: Ns, unwanted: &Spa
         end,
         run_end,
         threads: threads(streams),
+        sampling: None,
     }
 }
 

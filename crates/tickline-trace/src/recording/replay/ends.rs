@@ -86,6 +86,9 @@ impl<S: Sink> Replay<'_, '_, S> {
             let [from_s, to_s] = [until, self.latest.max(until)].map(|time| seconds(time - events.origin));
             health.add_shed(Shed { ranges, processes: 0, from_s, to_s });
         }
+        if events.streams.is_empty() {
+            return;
+        }
         let error_ns =
             streams.clone().map(|source| source.timebase.error_ns(self.latest)).fold(0.0, f64::max);
         health.clock_error_s = Some(health.clock_error_s.unwrap_or(0.0) + error_ns / 1e9);

@@ -4,7 +4,7 @@ use tickline_format::record::{self, Record};
 
 use super::{Cursor, Replay};
 use crate::model::sink::{AsyncRange, Point, Sink};
-use crate::model::{Args, NameId, Needs, Ns, seconds};
+use crate::model::{Args, NameId, Ns, seconds};
 use crate::recording::args::decode_args;
 use crate::recording::events::{Events, TimedStream};
 use crate::recording::fast_path::{self, Stretch};
@@ -23,7 +23,7 @@ impl<S: Sink> Replay<'_, '_, S> {
     /// Replays the cursor's words up to the first record after `until`.
     pub(super) fn play(&mut self, stack: &mut Stack<S::Frame>, cursor: &mut Cursor<'_>, until: Ns) {
         let (source, mut clock) = (cursor.source, cursor.clock);
-        let is_plain = self.needs == Needs::default() && self.events.unwanted.is_empty();
+        let is_plain = !self.needs.any_args() && self.events.unwanted.is_empty();
         while let words @ [first, ..] = &cursor.words[cursor.at..] {
             let tick = clock.tick.wrapping_add(record::delta_of(*first));
             let (time, first_key) =
@@ -84,7 +84,7 @@ impl<S: Sink> Replay<'_, '_, S> {
                 record::decode(&words[length..], position.wrapping_add(length as u64))
             && owner == position
         {
-            args = (self.needs != Needs::default()).then(|| Box::new(decode_args(encoded).collect::<Args>()));
+            args = self.needs.any_args().then(|| Box::new(decode_args(encoded).collect::<Args>()));
             length += more;
         }
         let (thread, unwanted) = (stack.thread(), self.events.unwanted.contains(time));
