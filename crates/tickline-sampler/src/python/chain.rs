@@ -1,6 +1,6 @@
 //! Follows one thread's frames while it runs on.
 //!
-//! One copy of them may mix moments, and show a stack that never was. So two are walked, and only what they
+//! One copy of them may mix moments, and show a stack that never was. So several are walked, and only what they
 //! agree on from the root is kept. A frame that has been left stays in memory, and is told by its own marks.
 
 use tickline_cpython::layout::{Layout, MOST_FRAME_BYTES, untagged};
@@ -15,6 +15,8 @@ use crate::os::memory::Memory;
 const ATTEMPTS: usize = 8;
 /// This many are given to copying frames that are in new places.
 const PATIENT_ATTEMPTS: usize = 2;
+/// Before 3.12.
+const MOST_STATE_BYTES: u64 = 360;
 const OWNED_BY_GENERATOR: u8 = 1;
 /// 3.10's `FRAME_EXECUTING`.
 const EXECUTING: u8 = 0;
@@ -151,11 +153,15 @@ impl<M: Memory> Walker<'_, '_, M> {
         }
         let mut buffer = [0; MOST_FRAME_BYTES];
         let bytes = &mut buffer[..=fields.owner];
-        for _ in 0..3 * MAX_FRAMES {
+        let mut landmark = 0;
+        for step in 1..3 * MAX_FRAMES {
             if address == 0 || chain.links.len() > MAX_FRAMES {
                 break;
             }
-            let is_timely = self.copies.read(self.copy, address, bytes).filter(|_| address % 8 == 0)?;
+            // Frames of different moments may form a ring.
+            (address % 8 == 0 && address != landmark).then_some(())?;
+            landmark = if step.is_power_of_two() { address } else { landmark };
+            let is_timely = self.copies.read(self.copy, address, bytes)?;
             self.is_timely &= is_timely;
             if !layout.is_marker(bytes[fields.owner]) {
                 if chain.links.is_empty() {
@@ -179,23 +185,19 @@ impl<M: Memory> Walker<'_, '_, M> {
             root.entry?;
         }
         if layout.minor < 12 {
-            chain.c_frames = self.c_frames(c_frame).unwrap_or_default();
+            chain.c_frames = self.c_frames(state.address, c_frame).unwrap_or_default();
         }
         chain.is_timely = self.is_timely;
         chain.keep_live();
         Some(chain)
     }
 
-    fn c_frames(&mut self, mut address: u64) -> Option<Vec<u64>> {
+    fn c_frames(&mut self, state: u64, mut address: u64) -> Option<Vec<u64>> {
         let mut found = Vec::new();
         // The last is no call's, but a part of the thread's state.
-        while let previous @ 1.. = self.word(address, self.layout.thread.previous_c_frame)?
-            && found.len() <= MAX_FRAMES
-        {
-            if found.last().is_some_and(|&inner| inner >= address) {
-                return None;
-            }
-            found.push(std::mem::replace(&mut address, previous));
+        while address.wrapping_sub(state) > MOST_STATE_BYTES && found.len() <= MAX_FRAMES {
+            found.last().is_none_or(|&inner| inner < address).then(|| found.push(address))?;
+            address = self.word(address, self.layout.thread.previous_c_frame)?;
         }
         found.reverse();
         Some(found)
@@ -218,12 +220,12 @@ fn link(layout: &Layout, address: u64, bytes: &[u8], is_timely: bool) -> Link {
         entry: is_entry.then_some(0),
         is_generator: !is_oldest && owner == OWNED_BY_GENERATOR,
         is_evaluated: fields.stack_top.is_some_and(|offset| int(bytes, offset) < 0),
-        has_ended: code == 0 || is_oldest && owner != EXECUTING && word(bytes, fields.previous) == 0,
+        has_ended: code == 0 || is_oldest && owner != EXECUTING,
         is_timely,
     }
 }
 
-/// None if no two copies made sense.
+/// None if too few copies made sense.
 pub fn read(
     layout: &Layout,
     memory: &impl Memory,
@@ -231,28 +233,24 @@ pub fn read(
     plan: &mut Plan,
     copier: &mut Copier,
 ) -> Option<Chain> {
-    let (mut earlier, mut confirmed) = (None::<Chain>, None);
-    'attempts: for attempt in 1..=ATTEMPTS {
-        let mut copies = copier.copy(memory, plan);
-        for copy in [0, 1] {
-            let Some(chain) = Walker { layout, copies: &mut copies, copy, is_timely: true }.walk(state)
-            else {
-                continue;
-            };
+    // 3.10's frames are scattered, and are copied at moments further apart.
+    let wanted = if layout.minor == 10 { 3 } else { 2 };
+    let (mut walked, mut confirmed) = (Vec::new(), None::<Chain>);
+    for attempt in 1..=ATTEMPTS {
+        let mut copies = copier.copy(memory, plan, wanted);
+        let chains =
+            (0..wanted).map(|copy| Walker { layout, copies: &mut copies, copy, is_timely: true }.walk(state));
+        walked.extend(chains.flatten().filter(|chain| {
             // A generator that has just yielded leads nowhere, which before 3.12 looks like a root.
             let is_rooted = chain.links.first().map_or(chain.is_whole, |root| {
                 layout.minor >= 12 || chain.is_cut || !root.is_generator || attempt == ATTEMPTS
             });
-            if is_rooted && (chain.is_timely || attempt > PATIENT_ATTEMPTS) {
-                let Some(first) = earlier.take() else {
-                    earlier = Some(chain);
-                    continue;
-                };
-                let agreed = confirmed.insert(first.confirmed_by(&chain));
-                if agreed.is_whole || !agreed.links.is_empty() {
-                    break 'attempts;
-                }
-                earlier = Some(chain);
+            is_rooted && (chain.is_timely || attempt > PATIENT_ATTEMPTS)
+        }));
+        if walked.len() >= wanted {
+            confirmed = walked.drain(..).take(wanted).reduce(|first, other| first.confirmed_by(&other));
+            if confirmed.as_ref().is_some_and(|chain| chain.is_whole || !chain.links.is_empty()) {
+                break;
             }
         }
     }

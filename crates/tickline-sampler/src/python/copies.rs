@@ -1,4 +1,4 @@
-//! Copies the memory that a thread's frames have lately been in, twice in one system call.
+//! Copies the memory that a thread's frames have lately been in, several times in one system call.
 
 use foldhash::HashMap;
 
@@ -40,14 +40,19 @@ pub struct Copier {
 }
 
 impl Copier {
-    pub fn copy<'a, M: Memory>(&'a mut self, memory: &'a M, plan: &'a mut Plan) -> Copies<'a, M> {
-        let length = 2 * plan.blocks.len() * BLOCK;
+    pub fn copy<'a, M: Memory>(
+        &'a mut self,
+        memory: &'a M,
+        plan: &'a mut Plan,
+        times: usize,
+    ) -> Copies<'a, M> {
+        let length = times * plan.blocks.len() * BLOCK;
         if self.bytes.len() < length {
             self.bytes.resize(length, 0);
         }
         let runs = plan.blocks.chunk_by(|low, high| low.0 + 1 == high.0);
         let mut rest = &mut self.bytes[..length];
-        let mut pieces: Vec<_> = (runs.clone().chain(runs))
+        let mut pieces: Vec<_> = (std::iter::repeat_n(runs, times).flatten())
             .filter_map(|run| Some((run[0].0 * BLOCK as u64, rest.split_off_mut(..run.len() * BLOCK)?)))
             .collect();
         // The program has unmapped one of them.
@@ -67,7 +72,7 @@ pub struct Copies<'a, M> {
 }
 
 impl<M: Memory> Copies<'_, M> {
-    /// Fills `buffer` from copy 0 or 1. False if some of it had to be read just now, and so is of another moment.
+    /// Fills `buffer` from one copy. False if some of it had to be read just now, and so is of another moment.
     pub fn read(&mut self, copy: usize, mut address: u64, mut buffer: &mut [u8]) -> Option<bool> {
         let mut is_timely = true;
         while !buffer.is_empty() {

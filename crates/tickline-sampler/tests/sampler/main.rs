@@ -1,0 +1,3 @@
+//! Reads real programs, which each test starts itself.
+
+mod python;
