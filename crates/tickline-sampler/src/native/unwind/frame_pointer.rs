@@ -17,8 +17,10 @@ const PROBE_BYTES: u64 = 4096;
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Call {
     OfThisFunction,
-    /// Through a pointer, a stub or a function that jumped on.
+    /// Through a pointer or a stub.
     OfAnything,
+    /// Of one that may have jumped on to this.
+    OfAnother,
 }
 
 impl<B: Unwindable> Walker<'_, '_, B> {
@@ -51,7 +53,7 @@ impl<B: Unwindable> Walker<'_, '_, B> {
         if fixed_size.is_some() {
             match self.call_before(top, binary, rule) {
                 Some(Call::OfThisFunction) => return Some(top - 16),
-                Some(Call::OfAnything) if leads_out(self, top) => return Some(top - 16),
+                Some(_) if leads_out(self, top) => return Some(top - 16),
                 _ => {}
             }
         }
@@ -62,7 +64,7 @@ impl<B: Unwindable> Walker<'_, '_, B> {
                 break;
             }
             let Some(call) = self.call_before(top, binary, rule) else { continue };
-            if found.is_some() && call == Call::OfAnything {
+            if call == Call::OfAnother || found.is_some() && call == Call::OfAnything {
                 continue;
             }
             walks.next()?;
@@ -82,8 +84,12 @@ impl<B: Unwindable> Walker<'_, '_, B> {
             return ends_in_indirect_call(&code).then_some(Call::OfAnything);
         };
         let target = last.wrapping_add(1).wrapping_add_signed(i32::from_le_bytes([a, b, c, d]).into());
-        let is_this = std::ptr::eq(&*caller, binary) && target == rule.function.start;
-        Some(if is_this { Call::OfThisFunction } else { Call::OfAnything })
+        if std::ptr::eq(&*caller, binary) && target == rule.function.start {
+            return Some(Call::OfThisFunction);
+        }
+        // A stub jumps through a pointer at once.
+        let is_stub = caller.elf()?.read_loaded(target, 7)?.windows(2).any(|bytes| bytes == [0xff, 0x25]);
+        Some(if is_stub { Call::OfAnything } else { Call::OfAnother })
     }
 }
 

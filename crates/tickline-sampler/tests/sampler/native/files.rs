@@ -31,7 +31,7 @@ fn a_deleted_library_and_one_that_takes_its_place_each_keep_their_names() {
     for rights in [Rights::Given, Rights::Unprivileged] {
         let folder = tempfile::tempdir().unwrap();
         let [first, later] = ["first", "later"]
-            .map(|name| copied(&compiled("library.c", &format!("-O1 -g -shared -fPIC -DNAME={name}")), &folder, name));
+            .map(|name| copied(&compiled("library.c", &format!("-O0 -g -shared -fPIC -DNAME={name}")), &folder, name));
         let mut command = Command::new(compiled("loader.c", "-O1 -ldl"));
         command.arg(&first).arg("first").arg(&later).arg("later");
         let is_enough = |so_far: &Recorded| {

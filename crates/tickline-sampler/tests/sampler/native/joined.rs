@@ -14,7 +14,7 @@ fn programs(way: &str) -> Vec<Command> {
         assert!(env::var_os("CI").is_none(), "TICKLINE_TEST_INTERPRETERS is not set; run scripts/test");
         return Vec::new();
     };
-    let library = compiled("library.c", "-O1 -g -shared -fPIC -DNAME=first");
+    let library = compiled("library.c", "-O0 -g -shared -fPIC -DNAME=first");
     let mut paths: Vec<_> = fs::read_dir(folder).unwrap().map(|prefix| prefix.unwrap().path().join("bin/python")).collect();
     paths.sort();
     let command = |python| {

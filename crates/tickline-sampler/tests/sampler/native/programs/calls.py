@@ -5,19 +5,21 @@ import gc
 import sys
 import threading
 
-library = ctypes.CDLL(sys.argv[1])
+
+def library() -> ctypes.CDLL:
+    return ctypes.CDLL(sys.argv[1])
 
 
 def inner() -> None:
-    library.rest()  # rest
+    library().rest()  # rest
 
 
 def nest() -> None:
-    library.call_back(ctypes.CFUNCTYPE(None)(inner))  # nest
+    library().call_back(ctypes.CFUNCTYPE(None)(inner))  # nest
 
 
 def alternate() -> None:
-    first, other = library.first, library.other
+    first, other = library().first, library().other
     while True:
         for count in (1_000, 5_000, 20_000, 100_000):
             first(count)  # first
