@@ -12,6 +12,7 @@ pub mod os;
 mod process;
 pub mod python;
 mod rounds;
+pub mod signal;
 pub mod stacks;
 mod thread;
 mod writer;

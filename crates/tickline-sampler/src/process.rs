@@ -116,13 +116,19 @@ impl Followed {
             Sight::Active => (None, None),
             Sight::Blocked { call, state } => (call, Some(state)),
         };
+        let mut stack_us = at_us;
         let (stack, better) = match &mut self.reader {
             None => (Stack::default(), None),
             Some(_) if !is_readable => (context.exiting.clone(), None),
-            Some(reader) if state.is_none() => (reader.of_running(thread.ids, shared), None),
+            Some(reader) if state.is_none() => {
+                let (stack, stack_ns) = reader.of_running(thread.ids, thread.seen_us * 1000 + 999, shared);
+                stack_us = stack_ns / 1000;
+                (stack, None)
+            }
             Some(reader) => reader.of_blocked(thread.ids, call.as_ref(), || thread.call() == call, shared),
         };
-        thread.add(at_us, better.or(state), stack);
+        thread.add(stack_us, better.or(state), stack);
+        thread.seen_us = at_us.max(stack_us);
         if thread.is_coarse() && thread.is_unannounced {
             let text = "this system tells only whether a thread is blocked, so runnable time counts as running, \
                 and a wait's kind is taken from Python's frame";

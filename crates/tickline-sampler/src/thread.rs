@@ -158,6 +158,12 @@ impl Watched {
             return Step::Rest;
         }
         let Some(sight) = self.sight() else { return Step::Gone };
+        // A stack may be from before its look. The time since then goes to the next, unless that is of a wait.
+        if let (Sight::Active, Some(last)) =
+            (&sight, self.last.as_ref().filter(|last| !is_blocked(last.state)))
+        {
+            self.seen_us = last.at_us;
+        }
         match before.zip(schedule) {
             Some((before, now)) => self.account(before, now, now_us, period_us),
             None => self.close_wait(),

@@ -158,7 +158,10 @@ mod tests {
     #[test]
     fn a_damaged_binary_gives_what_it_can_without_a_panic() {
         let folder = tempfile::tempdir().unwrap();
-        let (source, path) = (concat!(env!("CARGO_MANIFEST_DIR"), "/tests/sampler/native/programs/library.c"), folder.path().join("a.so"));
+        let (source, path) = (
+            concat!(env!("CARGO_MANIFEST_DIR"), "/tests/sampler/native/programs/library.c"),
+            folder.path().join("a.so"),
+        );
         let flags = ["-O2", "-g", "-shared", "-fPIC", "-Wl,-z,noseparate-code", source, "-o"];
         assert!(Command::new("cc").args(flags).arg(&path).status().unwrap().success());
         let (whole, mut random, mut named) = (std::fs::read(path).unwrap(), fastrand::Rng::with_seed(1), 0);
@@ -166,17 +169,20 @@ mod tests {
         for _ in 0..2000 {
             let mut bytes = whole.clone();
             for _ in 0..random.usize(1..20) {
-                let (at, value) = (random.usize(..bytes.len() - 8), [0, 0x7f, 0xff, random.u8(..)][random.usize(..4)]);
+                let (at, value) =
+                    (random.usize(..bytes.len() - 8), [0, 0x7f, 0xff, random.u8(..)][random.usize(..4)]);
                 bytes[at..at + random.usize(1..=8)].fill(value);
             }
             let label = Label { path: "/a.so".into(), pid: 0, bias: 0, is_users: true };
-            let (binary, mut places) = (Binary::new(label, Vec::new(), Elf::parse(Contents::Copy(bytes))), Vec::new());
+            let (binary, mut places) =
+                (Binary::new(label, Vec::new(), Elf::parse(Contents::Copy(bytes))), Vec::new());
             for address in (code.address..code.address + code.size).step_by(13) {
                 binary.name(address, &mut places);
                 let registers = [Some([0, 8, u64::MAX][random.usize(..3)]); 17];
                 binary.rule_at(address).and_then(|rule| rule.apply(&registers, &mut StackCopy::default()));
             }
-            named += usize::from(places.iter().any(|(function, line)| function.name == "call_back" && *line > 0));
+            named +=
+                usize::from(places.iter().any(|(function, line)| function.name == "call_back" && *line > 0));
         }
         assert!((200..2000).contains(&named), "{named}");
     }

@@ -5,12 +5,14 @@ mod file;
 mod names;
 mod origin;
 mod probes;
+mod signalled;
 mod space;
 mod unwind;
 
 use binary::{Binaries, Binary};
 pub use origin::has_extensions;
 pub use probes::{Grant, Probes, Timing};
+pub use signalled::{LIBRARY, LIBRARY_NAME, PERIOD_VARIABLE, Signalled};
 use space::Space;
 use tickline_core::monotonic_ns;
 pub use unwind::{End, PRESERVED, Registers, StackCopy};

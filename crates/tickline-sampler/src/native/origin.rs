@@ -19,7 +19,7 @@ const PACKAGE_FOLDERS: &[&str] = &[
     "/site-packages/", "/dist-packages/", "/lib/python3", "/include/python3", "/include/c++/", "/lib/gcc/",
     "/lib/clang/", "/sysroot/usr/", "/.cargo/registry/", "/cargo/registry/", "/.cargo/git/", "/cargo/git/",
     "/registry/src/index.crates.io-", "rustup/toolchains/", "/lib/rustlib/", "/pkg/mod/", "/torchinductor_",
-    "/.triton/", "/libtickline.so",
+    "/.triton/", "/libtickline.so", "/libtickline-signal.so",
 ];
 
 const CONDA_FOLDERS: [&str; 5] = ["bin", "lib", "libexec", "include", "x86_64-conda-linux-gnu"];

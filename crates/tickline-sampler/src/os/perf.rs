@@ -94,9 +94,9 @@ pub struct Counts {
 
 pub struct Sample {
     pub counts: Counts,
-    /// By DWARF's numbers.
-    pub registers: [u64; 17],
-    /// From the stack pointer on. It is empty for a program that is not 64-bit.
+    /// By DWARF's numbers. None for a program that is not 64-bit.
+    pub registers: Option<[u64; 17]>,
+    /// From the stack pointer on, up to the first page that is not in memory.
     pub stack: Vec<u8>,
 }
 
@@ -169,8 +169,7 @@ impl Event {
         let (mut at, end) = (tail.load(Ordering::Relaxed), head.load(Ordering::Acquire));
         let mut sample = None;
         while at < end && sample.is_none() {
-            let mut header = &self.copy(at, 8)[..];
-            let word = word(&mut header)?;
+            let word = self.word_at(at);
             let size = (word >> 48).clamp(8, end - at);
             sample = (word as u32 == RECORD_SAMPLE).then(|| self.sample(at + 8, size as usize - 8)).flatten();
             at += size;
@@ -182,18 +181,25 @@ impl Event {
     fn sample(&self, at: u64, size: usize) -> Option<Sample> {
         let front = self.copy(at, size.min(RING_BYTES - STACK_BYTES));
         let mut fields = &front[..];
-        let mut sample = Sample { counts: counts_in(&mut fields)?, registers: [0; 17], stack: Vec::new() };
+        let mut sample = Sample { counts: counts_in(&mut fields)?, registers: None, stack: Vec::new() };
         if word(&mut fields)? == ABI_64 {
+            let registers = sample.registers.insert([0; 17]);
             for number in NUMBERS {
-                sample.registers[number] = word(&mut fields)?;
+                registers[number] = word(&mut fields)?;
             }
             let room = word(&mut fields)?.min(STACK_BYTES as u64);
             let stack_at = at + (front.len() - fields.len()) as u64;
             // The room is followed by how much of it was filled.
-            let filled = if room == 0 { 0 } else { word(&mut &self.copy(stack_at + room, 8)[..])? };
+            let filled = if room == 0 { 0 } else { self.word_at(stack_at + room) };
             sample.stack = self.copy(stack_at, filled.min(room) as usize);
         }
         Some(sample)
+    }
+
+    /// A word that lies between the tail and the head.
+    fn word_at(&self, at: u64) -> u64 {
+        // SAFETY: it is aligned and inside the ring, and the kernel leaves it alone until the tail passes it.
+        unsafe { self.mapping.add(PAGE + ((at as usize % RING_BYTES) & !7)).cast::<u64>().read() }
     }
 
     /// Bytes that lie between the tail and the head.
@@ -223,6 +229,13 @@ fn word(bytes: &mut &[u8]) -> Option<u64> {
 fn counts_in(bytes: &mut &[u8]) -> Option<Counts> {
     let (members, cpu_ns) = (word(bytes)?, word(bytes)?);
     Some(Counts { cpu_ns, faults: if members > 1 { word(bytes)? } else { 0 } })
+}
+
+/// Whether this process may open events for its own programs.
+pub fn is_granted() -> bool {
+    Attributes { config: CPU_CLOCK, flags: DISABLED | EXCLUDE_KERNEL, ..Attributes::default() }
+        .open(0, None)
+        .is_ok()
 }
 
 /// What keeps this process from opening events, and what would grant it.

@@ -4,6 +4,8 @@
 //! look takes a snapshot of a part of the C stack, which the copy is compared with.
 
 use std::cell::RefCell;
+use std::ops::Range;
+use std::sync::Arc;
 
 use super::join::{is_interpreters, split_at};
 use crate::native::{End, PRESERVED, Site, StackCopy, Timing, Walk};
@@ -12,7 +14,7 @@ use crate::python::Position;
 
 /// Around an entry point: the frames that its evaluation loop has called, and that loop's own.
 const BELOW_ENTRY: u64 = 2048;
-const ABOVE_ENTRY: u64 = 512;
+const ABOVE_ENTRY: u64 = 768;
 /// How far below an entry point a broken stack must be unchanged.
 const BLIND_BYTES: u64 = 768;
 
@@ -63,8 +65,18 @@ pub fn is_same_call(walk: &Walk, entry: u64, copy: &StackCopy, snapshot: &StackC
             }
         }
     }
-    let start = start.max(entry.saturating_sub(BELOW_ENTRY));
-    let [now, then] = [copy, snapshot].map(|stack| stack.get(start, end.saturating_sub(start)));
+    is_unchanged(start.max(entry.saturating_sub(BELOW_ENTRY))..end, copy, snapshot)
+}
+
+/// Whether the evaluation loop had the same caller in both, whatever it was doing itself.
+pub fn is_same_entry(walk: &Walk, entry: u64, copy: &StackCopy, snapshot: &StackCopy) -> bool {
+    let exit = split_at(&walk.levels, entry).1.first().and_then(|evaluation| evaluation.exit.as_ref());
+    exit.is_some_and(|(rule, top)| is_unchanged(top.saturating_sub(rule.saved_bytes())..*top, copy, snapshot))
+}
+
+fn is_unchanged(part: Range<u64>, copy: &StackCopy, snapshot: &StackCopy) -> bool {
+    let [now, then] =
+        [copy, snapshot].map(|stack| stack.get(part.start, part.end.saturating_sub(part.start)));
     now.is_some() && now == then
 }
 
@@ -92,7 +104,7 @@ pub fn keep_earlier(
         let earlier = then.and_then(|address| locate(address.checked_sub(1)?));
         let is_same_function = match (&earlier, &level.site, &level.exit) {
             (Some(Site::Binary(its, address)), Site::Binary(binary, _), Some((rule, _))) => {
-                std::sync::Arc::ptr_eq(its, binary) && rule.function.contains(address)
+                Arc::ptr_eq(its, binary) && rule.function.contains(address)
             }
             _ => false,
         };

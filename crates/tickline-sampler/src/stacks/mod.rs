@@ -11,9 +11,10 @@ use tickline_format::entry::Entry;
 use tickline_format::samples::State;
 
 use crate::frames::Stack;
-use crate::native::{self, End, Grant, Probes, StackCopy, Unwinder};
+use crate::native::{self, End, Grant, Probes, Signalled, StackCopy, Timing, Unwinder};
 use crate::os::calls::Call;
 use crate::os::memory::ProcessMemory;
+use crate::os::perf::Failure;
 use crate::python::{Files, PythonReader, PythonStack};
 
 /// What the readers of all processes have in common.
@@ -25,6 +26,17 @@ pub struct Shared {
     binaries: native::Cache,
     grant: Grant,
     has_noted_refusal: bool,
+    has_noted_signal: bool,
+}
+
+impl Shared {
+    fn note_signal(&mut self) {
+        if !std::mem::replace(&mut self.has_noted_signal, true) {
+            let text = "running threads' native frames come from a signal's handler in the program (--sample-signal), \
+                so a thread that blocks SIGURG has none, and under Python only calls of some milliseconds have them";
+            self.notes.push(Entry::note("sampled_by_signal", text));
+        }
+    }
 }
 
 /// A thread's id here, and in its own namespace.
@@ -40,14 +52,15 @@ pub struct StackReader {
     python: PythonReader,
     unwinder: Unwinder,
     probes: Probes,
+    signalled: Signalled,
     runners: HashMap<u32, Runner>,
     lacking: Lacking,
 }
 
 impl StackReader {
     pub fn new(memory: ProcessMemory) -> Self {
-        let (python, unwinder, probes, runners, lacking) = Default::default();
-        Self { memory, python, unwinder, probes, runners, lacking }
+        let (python, unwinder, probes, signalled, runners, lacking) = Default::default();
+        Self { memory, python, unwinder, probes, signalled, runners, lacking }
     }
 
     fn python_stack(&mut self, thread: ThreadIds) -> PythonStack {
@@ -86,37 +99,54 @@ impl StackReader {
         (join::join(&python, &walk).unwrap_or(python.frames).into(), state)
     }
 
-    /// The thread runs, or waits for a core. While the native frames of its last sample are still awaited, and it
-    /// shows no change, that very stack is given again.
-    pub fn of_running(&mut self, thread: ThreadIds, shared: &mut Shared) -> Stack {
+    /// The thread runs, or waits for a core. Also gives the stack's monotonic time, which is after `since_ns`.
+    ///
+    /// While the native frames of its last sample are still awaited, and it shows no change, that very stack is
+    /// given again.
+    pub fn of_running(&mut self, thread: ThreadIds, since_ns: u64, shared: &mut Shared) -> (Stack, u64) {
         self.python.find(&self.memory, &mut shared.files, &mut shared.notes);
         let earlier = self.runners.get_mut(&thread.here).and_then(|runner| runner.awaited.take());
         let armed = self.probes.arm(thread.here, earlier.is_some(), &mut shared.grant, monotonic_ns());
-        let python = self.python_stack(thread);
-        match armed {
-            Ok(may_be_late) => {
-                let runner = self.runners.entry(thread.here).or_default();
-                let snapshot = runner.snapshot(&python, may_be_late, &self.memory);
-                let same = earlier.filter(|earlier| earlier.shows(&python)).map(|earlier| earlier.stack);
-                let stack = same.unwrap_or_else(|| python.frames.clone().into());
-                runner.awaited = Some(Awaited { python, snapshot, stack: stack.clone() });
-                self.unwinder.prepare(&self.memory, &mut shared.binaries);
-                stack
-            }
+        let is_signalled = matches!(armed, Err(Failure::Refused))
+            && self.signalled.covers(thread.own, &self.memory, monotonic_ns());
+        let (at_ns, python) = (monotonic_ns(), self.python_stack(thread));
+        let may_be_late = match armed {
+            Ok(may_be_late) => may_be_late,
+            Err(_) if is_signalled => true,
             Err(failure) => {
                 self.lacking.count(failure, &python, self.memory.pid(), shared);
-                python.frames.into()
+                return (python.frames.into(), at_ns);
+            }
+        };
+        let runner = self.runners.entry(thread.here).or_default();
+        let snapshot = runner.snapshot(&python, may_be_late, &self.memory);
+        let same = earlier.filter(|earlier| earlier.shows(&python)).map(|earlier| earlier.stack);
+        let stack = same.unwrap_or_else(|| python.frames.clone().into());
+        let awaited = Awaited { python, snapshot, stack: stack.clone(), at_ns };
+        self.unwinder.prepare(&self.memory, &mut shared.binaries);
+        if is_signalled {
+            shared.note_signal();
+            // Without Python's frames, which are of this moment, the sample can move to that of the copy.
+            if let Some((sample, copied_ns)) = self.signalled.take(thread.own, since_ns, &self.memory)
+                && let reading = (&mut self.unwinder, &self.memory, &mut shared.binaries)
+                && let Some(whole) = runner.complete(&awaited, sample, Timing::Prompt, reading)
+            {
+                return (whole, if stack.is_empty() { copied_ns.min(at_ns) } else { at_ns });
             }
         }
+        runner.awaited = Some(awaited);
+        (stack, at_ns)
     }
 
     /// A fuller form of what [`Self::of_running`] last gave, if the native frames have come. Ask before the thread's
     /// next sample.
     pub fn revised(&mut self, thread: ThreadIds, shared: &mut Shared) -> Option<Stack> {
         let runner = self.runners.get_mut(&thread.here)?;
-        let (sample, timing) = self.probes.take(thread.here)?;
+        let at_ns = runner.awaited.as_ref()?.at_ns;
+        let signalled = || Some((self.signalled.take(thread.own, at_ns, &self.memory)?.0, Timing::Late));
+        let (sample, timing) = self.probes.take(thread.here).or_else(signalled)?;
         let awaited = runner.awaited.take()?;
-        runner.complete(awaited, sample, timing, (&mut self.unwinder, &self.memory, &mut shared.binaries))
+        runner.complete(&awaited, sample, timing, (&mut self.unwinder, &self.memory, &mut shared.binaries))
     }
 
     /// Call once in each round.
@@ -127,6 +157,7 @@ impl StackReader {
     /// The thread has ended.
     pub fn forget(&mut self, thread: ThreadIds) {
         self.probes.forget(thread.here);
+        self.signalled.forget(thread.own);
         self.runners.remove(&thread.here);
     }
 }

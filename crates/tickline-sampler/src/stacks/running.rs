@@ -29,11 +29,15 @@ pub struct Awaited {
     pub snapshot: Option<StackCopy<'static>>,
     /// What the sample has meanwhile.
     pub stack: Stack,
+    pub at_ns: u64,
 }
 
 impl Awaited {
     pub fn shows(&self, python: &PythonStack) -> bool {
-        let is_same = |pair| matches!(pair, (&Frame::Named(ref one, line), &Frame::Named(ref other, its)) if Arc::ptr_eq(one, other) && line == its);
+        let is_same = |pair: (&Frame, &Frame)| match pair {
+            (Frame::Named(one, line), Frame::Named(other, its)) => Arc::ptr_eq(one, other) && line == its,
+            _ => false,
+        };
         self.stack.len() == python.frames.len() && self.stack.iter().zip(&python.frames).all(is_same)
     }
 }
@@ -71,15 +75,15 @@ impl Runner {
 
     pub fn complete(
         &mut self,
-        Awaited { python, snapshot, .. }: Awaited,
+        Awaited { python, snapshot, .. }: &Awaited,
         sample: Sample,
         timing: Timing,
         (unwinder, memory, cache): (&mut Unwinder, &ProcessMemory, &mut Cache),
     ) -> Option<Stack> {
-        let (snapshot, copied) = (snapshot.filter(|_| !sample.stack.is_empty())?, sample.stack.len() as u64);
-        let (registers, mut copy) = native::unpack(sample.registers, sample.stack);
+        let (snapshot, copied) = (snapshot.as_ref()?, sample.stack.len() as u64);
+        let (registers, mut copy) = native::unpack(sample.registers?, sample.stack);
         let entry = python.entries.last().map(|entry| entry.address);
-        copy.extend(&snapshot, usize::from(entry.is_some()));
+        copy.extend(snapshot, usize::from(entry.is_some()));
         let mut walk = unwinder.walk(registers, &mut copy, memory, cache);
         let stack_pointer = walk.levels.first()?.stack_pointer;
         let outermost = walk.levels.last()?.stack_pointer;
@@ -88,14 +92,17 @@ impl Runner {
         let missed = copy.missed.filter(is_wanted).filter(|_| walk.end == End::Broken);
         self.learn(stack_pointer, missed, entry.unwrap_or(outermost).saturating_sub(stack_pointer) < copied);
         if let Some(entry) = entry {
-            let is_called = !join::split_at(&walk.levels, entry).0.is_empty();
-            let is_same = is_called && evidence::is_same_call(&walk, entry, &copy, &snapshot);
-            return is_same.then(|| join::join(&python, &walk))?.map(Stack::from);
+            let called = join::split_at(&walk.levels, entry).0.len();
+            if called == 0 || !evidence::is_same_call(&walk, entry, &copy, snapshot) {
+                evidence::is_same_entry(&walk, entry, &copy, snapshot)
+                    .then(|| walk.levels.drain(..called))?;
+            }
+            return join::join(python, &walk).map(Stack::from);
         }
         let locate = |address| unwinder.locate(address, memory, cache);
         let is_cut =
-            timing != Timing::Prompt && evidence::keep_earlier(&mut walk, timing, &copy, &snapshot, locate);
-        let mut frames = join::join(&python, &walk)?;
+            timing != Timing::Prompt && evidence::keep_earlier(&mut walk, timing, &copy, snapshot, locate);
+        let mut frames = join::join(python, &walk)?;
         let gap = if timing == Timing::AfterCall { &IN_KERNEL } else { &SHORT_CALLS };
         frames.extend(is_cut.then(|| Frame::Named(Arc::clone(gap), 0)));
         Some(frames.into())
@@ -132,7 +139,8 @@ impl Lacking {
         shared.notes.push(if matches!(failure, Failure::Refused) {
             shared.has_noted_refusal = true;
             let text = format!(
-                "running threads have ranges and Python frames, but no native frames: {}",
+                "running threads have ranges and Python frames, but no native frames: {}. Failing that, \
+                `record --sample-signal` gets them from a dynamically linked program that does not use SIGURG",
                 perf::why_refused()
             );
             Entry::note("perf_refused", text)

@@ -1,3 +1,4 @@
 //! Reads real programs, which each test starts itself.
 
+mod native;
 mod python;

@@ -16,11 +16,12 @@ const PROBE_BYTES: u64 = 4096;
 /// What comes before a return address.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Call {
-    OfThisFunction,
+    /// Of this very function.
+    Direct,
     /// Through a pointer or a stub.
-    OfAnything,
+    Indirect,
     /// Of one that may have jumped on to this.
-    OfAnother,
+    Elsewhere,
 }
 
 impl<B: Unwindable> Walker<'_, '_, B> {
@@ -52,7 +53,7 @@ impl<B: Unwindable> Walker<'_, '_, B> {
         };
         if fixed_size.is_some() {
             match self.call_before(top, binary, rule) {
-                Some(Call::OfThisFunction) => return Some(top - 16),
+                Some(Call::Direct) => return Some(top - 16),
                 Some(_) if leads_out(self, top) => return Some(top - 16),
                 _ => {}
             }
@@ -64,11 +65,11 @@ impl<B: Unwindable> Walker<'_, '_, B> {
                 break;
             }
             let Some(call) = self.call_before(top, binary, rule) else { continue };
-            if call == Call::OfAnother || found.is_some() && call == Call::OfAnything {
+            if call == Call::Elsewhere || found.is_some() && call == Call::Indirect {
                 continue;
             }
             walks.next()?;
-            if leads_out(self, top) && (call == Call::OfAnything || found.replace(top - 16).is_some()) {
+            if leads_out(self, top) && (call == Call::Indirect || found.replace(top - 16).is_some()) {
                 return None;
             }
         }
@@ -79,17 +80,21 @@ impl<B: Unwindable> Walker<'_, '_, B> {
     fn call_before(&mut self, top: u64, binary: &B, rule: &Rule) -> Option<Call> {
         let word = self.stack.word(top - 8)?;
         let Site::Binary(caller, last) = (self.locate)(word.checked_sub(1)?)? else { return None };
+        // The kernel calls a signal's handler.
+        if caller.rule_at(last).is_some_and(|rule| rule.is_signal) {
+            return Some(Call::Indirect);
+        }
         let code: [u8; 8] = caller.elf()?.read_loaded(last.checked_sub(7)?, 8)?.try_into().ok()?;
         let [.., 0xe8, a, b, c, d] = code else {
-            return ends_in_indirect_call(&code).then_some(Call::OfAnything);
+            return ends_in_indirect_call(&code).then_some(Call::Indirect);
         };
         let target = last.wrapping_add(1).wrapping_add_signed(i32::from_le_bytes([a, b, c, d]).into());
         if std::ptr::eq(&*caller, binary) && target == rule.function.start {
-            return Some(Call::OfThisFunction);
+            return Some(Call::Direct);
         }
         // A stub jumps through a pointer at once.
         let is_stub = caller.elf()?.read_loaded(target, 7)?.windows(2).any(|bytes| bytes == [0xff, 0x25]);
-        Some(if is_stub { Call::OfAnything } else { Call::OfAnother })
+        Some(if is_stub { Call::Indirect } else { Call::Elsewhere })
     }
 }
 

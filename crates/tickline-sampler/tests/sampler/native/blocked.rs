@@ -15,8 +15,11 @@ fn last<'r>(recorded: &'r Recorded, thread: &'r str) -> &'r Seen {
 
 pub fn waiting(program: &Path) -> Recorded {
     let is_waiting = |recorded: &Recorded| {
-        let waits = |thread, call| recorded.of(thread).any(|seen| !seen.is_active() && seen.names().concat().contains(call));
-        waits("lock", "mutex_lock") && WAITERS[1..].iter().all(|thread| waits(thread, "pause"))
+        let waits = |thread, call| {
+            recorded.of(thread).any(|seen| !seen.is_active() && seen.names().concat().contains(call))
+        };
+        waits("lock", "mutex_lock")
+            && WAITERS[1..].iter().all(|thread| waits(thread, "pause"))
             && recorded.samples.iter().any(|seen| seen.state == State::Lock && seen.has("main"))
     };
     record(&mut threads(program, &WAITERS), Rights::Contained, is_waiting).unwrap()
@@ -25,11 +28,19 @@ pub fn waiting(program: &Path) -> Recorded {
 #[test]
 fn a_lock_wait_shows_the_users_lines_however_the_program_was_built() {
     let line = |comment| line_of("threads.cpp", comment);
-    for flags in [OPTIMIZED, "-O0 -g -pthread", "-O2 -gdwarf-4 -gz -fno-omit-frame-pointer -static-pie -pthread"] {
+    for flags in
+        [OPTIMIZED, "-O0 -g -pthread", "-O2 -gdwarf-4 -gz -fno-omit-frame-pointer -static-pie -pthread"]
+    {
         let recorded = waiting(&compiled("threads.cpp", flags));
         let lock = last(&recorded, "lock");
-        assert_eq!((lock.state, lock.own_names()), (State::Lock, vec!["begin", "lock", "perform", "ns::Locker::run"]));
-        assert_eq!(lock.of_origin(Origin::User)[2..], [("perform", line("perform")), ("ns::Locker::run", line("lock"))]);
+        assert_eq!(
+            (lock.state, lock.own_names()),
+            (State::Lock, vec!["begin", "lock", "perform", "ns::Locker::run"])
+        );
+        assert_eq!(
+            lock.of_origin(Origin::User)[2..],
+            [("perform", line("perform")), ("ns::Locker::run", line("lock"))]
+        );
         assert!(lock.has("std::mutex::lock") && lock.of_origin(Origin::Gap).is_empty(), "{:?}", lock.names());
         let main = *recorded.with("main").last().unwrap();
         assert_eq!((main.names()[0], main.of_origin(Origin::User)), ("_start", vec![("main", line("join"))]));

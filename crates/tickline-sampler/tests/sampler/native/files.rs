@@ -21,7 +21,8 @@ fn a_debug_link_gives_the_lines_unless_it_is_of_another_build() {
     assert_eq!(own.last(), Some(&("ns::Locker::run", line_of("threads.cpp", "lock"))));
 
     copied(&compiled("threads.cpp", "-O0 -g -pthread"), &folder, "solver.debug");
-    let is_waiting = |so_far: &Recorded| so_far.of("lock").any(|seen| seen.has("pthread_mutex_lock") && !seen.is_active());
+    let is_waiting =
+        |so_far: &Recorded| so_far.of("lock").any(|seen| seen.has("pthread_mutex_lock") && !seen.is_active());
     let recorded = record(&mut threads(&program, &["lock"]), Rights::Contained, is_waiting).unwrap();
     assert_eq!(recorded.of("lock").next_back().unwrap().of_origin(Origin::User), [("solver", 0)]);
 }
@@ -30,8 +31,9 @@ fn a_debug_link_gives_the_lines_unless_it_is_of_another_build() {
 fn a_deleted_library_and_one_that_takes_its_place_each_keep_their_names() {
     for rights in [Rights::Given, Rights::Unprivileged] {
         let folder = tempfile::tempdir().unwrap();
-        let [first, later] = ["first", "later"]
-            .map(|name| copied(&compiled("library.c", &format!("-O0 -g -shared -fPIC -DNAME={name}")), &folder, name));
+        let [first, later] = ["first", "later"].map(|name| {
+            copied(&compiled("library.c", &format!("-O0 -g -shared -fPIC -DNAME={name}")), &folder, name)
+        });
         let mut command = Command::new(compiled("loader.c", "-O1 -ldl"));
         command.arg(&first).arg("first").arg(&later).arg("later");
         let is_enough = |so_far: &Recorded| {

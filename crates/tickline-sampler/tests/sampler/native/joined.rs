@@ -15,7 +15,8 @@ fn programs(way: &str) -> Vec<Command> {
         return Vec::new();
     };
     let library = compiled("library.c", "-O0 -g -shared -fPIC -DNAME=first");
-    let mut paths: Vec<_> = fs::read_dir(folder).unwrap().map(|prefix| prefix.unwrap().path().join("bin/python")).collect();
+    let mut paths: Vec<_> =
+        fs::read_dir(folder).unwrap().map(|prefix| prefix.unwrap().path().join("bin/python")).collect();
     paths.sort();
     let command = |python| {
         let mut command = Command::new(python);
@@ -28,7 +29,8 @@ fn programs(way: &str) -> Vec<Command> {
 #[test]
 fn native_frames_stand_between_the_python_frames_that_they_came_between() {
     for mut program in programs("nest") {
-        let recorded = record(&mut program, Rights::Contained, |so_far| !so_far.with("pause").is_empty()).unwrap();
+        let recorded =
+            record(&mut program, Rights::Contained, |so_far| !so_far.with("pause").is_empty()).unwrap();
         let seen = recorded.with("pause")[0];
         let expected = [
             ("nest", line_of("calls.py", "nest")),
@@ -51,7 +53,8 @@ fn short_calls_on_different_lines_are_not_mixed_up() {
         for name in ["first", "other"] {
             let line = ("alternate", line_of("calls.py", name));
             joined += recorded.with(name).len();
-            impossible += recorded.with(name).iter().filter(|seen| seen.of_origin(Origin::User)[1] != line).count();
+            impossible +=
+                recorded.with(name).iter().filter(|seen| seen.of_origin(Origin::User)[1] != line).count();
         }
     }
     assert!(impossible * 200 <= joined, "{impossible} of {joined}");
@@ -64,7 +67,9 @@ fn of_the_interpreters_own_work_only_garbage_collection_is_shown() {
             so_far.samples.iter().any(|seen| seen.names() == ["<module>", "collect", "(garbage collection)"])
         };
         let Some(recorded) = record(&mut program, Rights::Unprivileged, is_collecting) else { return };
-        assert!(recorded.samples.iter().all(|seen| !seen.has("_PyEval_EvalFrameDefault") || !seen.has("collect")));
+        assert!(
+            recorded.samples.iter().all(|seen| !seen.has("_PyEval_EvalFrameDefault") || !seen.has("collect"))
+        );
     }
 }
 

@@ -5,6 +5,7 @@ mod files;
 mod joined;
 mod recording;
 mod running;
+mod signalled;
 
 use std::collections::HashMap;
 use std::fs;
@@ -21,7 +22,8 @@ fn source(name: &str) -> PathBuf {
 /// The number of the line that ends in this comment.
 fn line_of(name: &str, comment: &str) -> u32 {
     let text = fs::read_to_string(source(name)).unwrap();
-    let is_marked = |line: &str| ["//", "#"].iter().any(|start| line.ends_with(&format!("{start} {comment}")));
+    let is_marked =
+        |line: &str| ["//", "#"].iter().any(|start| line.ends_with(&format!("{start} {comment}")));
     text.lines().position(is_marked).unwrap() as u32 + 1
 }
 
@@ -35,7 +37,8 @@ fn compiled(name: &str, flags: &str) -> PathBuf {
     let compile = || {
         let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("native");
         fs::create_dir_all(&folder).unwrap();
-        let path = folder.join(format!("{name}{flags}").replace(|letter: char| !letter.is_alphanumeric(), "_"));
+        let path =
+            folder.join(format!("{name}{flags}").replace(|letter: char| !letter.is_alphanumeric(), "_"));
         let compiler = match name.rsplit('.').next() {
             Some("rs") => "rustc",
             Some("cpp") => "c++",

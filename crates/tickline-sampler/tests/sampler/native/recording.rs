@@ -30,7 +30,8 @@ impl Rights {
         if self != Self::Given {
             let none = CapabilitySet::empty();
             set_no_new_privs(true).unwrap();
-            set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none }).unwrap();
+            set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })
+                .unwrap();
         }
         if self == Self::Contained {
             let step = |code: u32, jf, k| libc::sock_filter { code: code as u16, jt: 0, jf, k };
@@ -101,7 +102,8 @@ impl Recorded {
                 threads.extend(defined.threads.into_iter().map(|thread| (thread.number, thread.name)));
             } else if block.kind == Some(kind::SAMPLES) {
                 let head = SamplesHead::from_bytes(&block.head).unwrap();
-                samples.extend(head.decode_body(&body).unwrap().into_iter().map(|sample| (head.thread, sample)));
+                samples
+                    .extend(head.decode_body(&body).unwrap().into_iter().map(|sample| (head.thread, sample)));
             } else {
                 let note = |entry| if let Some(Entry::Note(note)) = entry { Some(note) } else { None };
                 recorded.notes.extend(entry::decode(&body).unwrap().filter_map(note));
@@ -145,7 +147,8 @@ impl Drop for Started {
 
 pub fn sample(pid: u32, folder: &Path, period: Duration) -> Sampler {
     let (folder, start_ns) = (folder.into(), tickline_core::monotonic_ns());
-    let settings = Settings { folder, period, start_ns, window: 0..u64::MAX, heritage: None, is_scheduled: false };
+    let settings =
+        Settings { folder, period, start_ns, window: 0..u64::MAX, heritage: None, is_scheduled: false };
     Sampler::start(pid, settings).unwrap()
 }
 
@@ -171,7 +174,8 @@ pub fn record(
                 assert!(is_enough(&recorded) || std::env::var_os("CI").is_none(), "{:?}", recorded.notes);
                 return is_enough(&recorded).then_some(recorded);
             }
-            let last: Vec<_> = recorded.samples.iter().rev().take(12).map(|seen| (&seen.thread, seen.names())).collect();
+            let last: Vec<_> =
+                recorded.samples.iter().rev().take(12).map(|seen| (&seen.thread, seen.names())).collect();
             assert!(start.elapsed() < Duration::from_secs(40), "{last:?}");
             assert_eq!(program.0.try_wait().unwrap(), None, "{last:?}");
         }

@@ -4,19 +4,19 @@
 static volatile long sink;
 
 void NAME(long count) {
-    for (long i = 0; i < count; i++) sink += i;
+  for (long i = 0; i < count; i++) sink += i;
 }
 
 void other(long count) {
-    for (long i = 0; i < count; i++) sink -= i;
+  for (long i = 0; i < count; i++) sink -= i;
 }
 
 void rest(void) {
-    pause();  // rest
-    sink = 1;
+  pause();  // rest
+  sink = 1;
 }
 
 void call_back(void (*function)(void)) {
-    function();  // call back
-    sink = 2;
+  function();  // call back
+  sink = 2;
 }
