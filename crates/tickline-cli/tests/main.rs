@@ -21,6 +21,7 @@ mod outside;
 mod ranks;
 mod record;
 mod report;
+mod sampled;
 mod sdk;
 mod summary;
 mod surface;

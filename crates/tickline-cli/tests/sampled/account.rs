@@ -1,0 +1,150 @@
+use std::fs;
+
+use serde_json::Value;
+
+use super::{STATES, assert_near, number, record, rows, sum_where, with_python};
+use crate::common::{Scratch, op, program, succeed};
+
+fn assert_states_add_up(summary: &Value) {
+    for thread in rows(summary, "threads") {
+        let sum: f64 = STATES.iter().map(|state| number(thread, state)).sum();
+        assert!((sum - number(thread, "wall_s")).abs() < 1e-6, "{thread}");
+    }
+}
+
+#[test]
+fn an_unmarked_script_is_accounted_for_by_line_and_by_state() {
+    let Some(scratch) = with_python() else { return };
+    let (output, table) = record(&scratch, &["--", "./python", program("unmarked.py").to_str().unwrap()]);
+    let (truth, summary): (Value, _) =
+        (serde_json::from_str(&output).unwrap(), scratch.json(&["summary", "run"]));
+    assert_eq!(summary["health"]["complete"], true);
+    assert_states_add_up(&summary);
+
+    let main = rows(&summary, "threads").iter().filter(|thread| thread["main"] == true);
+    let main = main.max_by(|a, b| number(a, "wall_s").total_cmp(&number(b, "wall_s"))).unwrap();
+    for (function, state) in
+        [("nap", "sleep_s"), ("wait_for_lock", "lock_s"), ("read_pipe", "io_s"), ("compute", "")]
+    {
+        let line_s = sum_where(rows(&summary, "lines"), ("function", function), "wall_s");
+        assert_near(line_s, number(&truth, function), function);
+        assert_near(sum_where(rows(&summary, "functions"), ("name", function), "total_s"), line_s, function);
+        // Starting the threads adds to the lock's time.
+        assert!(state.is_empty() || number(main, state) > 0.7 * line_s, "{state} of {main}");
+    }
+    let nap = rows(&summary, "lines").iter().find(|line| line["function"] == "nap").unwrap();
+    let source = fs::read_to_string(nap["file"].as_str().unwrap()).unwrap();
+    assert_eq!(source.lines().nth(number(nap, "line") as usize - 1), Some("    time.sleep(0.5)"));
+    assert!(number(nap, "error_s") > 0.0 && number(nap, "running_s") < 0.1, "{nap}");
+
+    let parts: f64 = rows(&summary, "wall_parts").iter().map(|part| number(part, "wall_s")).sum();
+    assert!((parts / number(&summary, "wall_s") - 1.0).abs() < 0.03, "{summary}");
+    // The twenty idle threads have most of all time, but none of the wall time.
+    assert_ne!(rows(&summary, "lines")[0]["function"], "idle");
+    let place = |text: &str| table.find(text).unwrap_or_else(|| panic!("no {text:?} in {table}"));
+    let order =
+        ["Where the wall time", "(imports and start-up)", " nap ", "By state", "Other threads", " idle "];
+    assert!(order.map(place).is_sorted(), "{table}");
+}
+
+#[test]
+fn an_unmarked_static_program_shows_its_hot_function_and_its_lock_wait_once_it_is_gone() {
+    let scratch = Scratch::new();
+    succeed(
+        scratch
+            .command("c++")
+            .args(["-O2", "-g", "-static", "-pthread", "-o", "app"])
+            .arg(program("unmarked.cpp")),
+    );
+    record(&scratch, &["--", "./app"]);
+    fs::remove_file(scratch.path("app")).unwrap();
+    let (summary, table) = (scratch.json(&["summary", "run"]), scratch.text(&["summary", "run"]));
+    assert_states_add_up(&summary);
+    let waiter = rows(&summary, "lines").iter().find(|line| line["function"] == "wait_for_table").unwrap();
+    assert!(waiter["state"] == "lock" && number(waiter, "wall_s") > 0.3, "{waiter}");
+    assert!(table.contains("unmarked.cpp:25 wait_for_table"), "{table}");
+    // Where perf's events are refused, running threads have no stacks.
+    let is_refused =
+        rows(&summary["health"], "codes").iter().any(|code| code.as_str().unwrap().contains("perf"));
+    assert!(is_refused || rows(&summary, "functions")[0]["name"] == "hot_function", "{summary}");
+}
+
+#[test]
+fn samples_divide_the_exact_self_time_of_ranges_and_the_gaps_between_them() {
+    let Some(scratch) = with_python() else { return };
+    let script = "import nvtx, time
+def inside(): time.sleep(0.3)
+def between(): time.sleep(0.2)
+with nvtx.annotate('outer'):
+    with nvtx.annotate('inner'): inside()
+between()";
+    record(&scratch, &["--", "./python", "-c", script]);
+    let summary = scratch.json(&["summary", "run", "--tree"]);
+    let inner = rows(&summary, "tree").iter().find(|row| row["name"] == "inner").unwrap();
+    let own = |calls: &[Value]| calls.iter().map(|call| number(call, "self_s")).sum::<f64>();
+    assert!((own(rows(inner, "sampled")) - number(op(&summary, "inner"), "self_s")).abs() < 1e-8, "{inner}");
+    assert_near(sum_where(rows(inner, "sampled"), ("name", "(sleep)"), "total_s"), 0.3, "the sleep inside");
+
+    let outside = rows(&summary, "outside_tree");
+    assert!((own(outside) - number(&summary, "outside_s")).abs() < 1e-8, "{summary}");
+    assert_near(sum_where(outside, ("name", "between"), "total_s"), 0.2, "the gap");
+    assert!(sum_where(outside, ("name", "inside"), "total_s") < 0.05, "{summary}");
+    assert!(scratch.text(&["summary", "run", "--tree"]).contains("~ inside"));
+}
+
+#[test]
+fn every_process_of_the_command_is_sampled_even_one_whose_parent_has_gone() {
+    let scratch = Scratch::new();
+    succeed(
+        scratch.command("sh").args(["-c", "for name in orphan child last; do cp /bin/sleep $name; done"]),
+    );
+    let (_, table) = record(&scratch, &["--", "sh", "-c", "(./orphan 0.4 &); ./child 0.6; exec ./last 0.3"]);
+    let summary = scratch.json(&["summary", "run"]);
+    assert_states_add_up(&summary);
+    for (name, time_s) in [("orphan", 0.4), ("child", 0.6), ("last", 0.3)] {
+        assert_near(sum_where(rows(&summary, "threads"), ("program", name), "sleep_s"), time_s, name);
+    }
+    assert_near(
+        sum_where(rows(&summary, "threads"), ("program", "sh"), "other_wait_s"),
+        0.6,
+        "the shell's wait",
+    );
+    // The shell only waits, so its children lead in turn.
+    for (name, time_s) in [("child", 0.6), ("last", 0.3)] {
+        assert_near(sum_where(rows(&summary, "wall_parts"), ("name", name), "wall_s"), time_s, &table);
+    }
+    assert_eq!(rows(&summary["health"], "processes").len(), 0);
+}
+
+#[test]
+fn windows_cut_samples_as_they_cut_ranges() {
+    let scratch = Scratch::new();
+    let slept = |summary: &Value| sum_where(rows(summary, "threads"), ("program", "sleep"), "sleep_s");
+    record(&scratch, &["--", "sleep", "1"]);
+    assert_near(
+        slept(&scratch.json(&["summary", "run", "--from", "300ms", "--to", "700ms"])),
+        0.4,
+        "the window",
+    );
+    record(&scratch, &["--delay", "300ms", "--duration", "400ms", "--", "sleep", "1"]);
+    let summary = scratch.json(&["summary", "run"]);
+    assert!(
+        (number(&summary, "wall_s") - 0.4).abs() < 1e-3 && summary["health"]["complete"] == true,
+        "{summary}"
+    );
+    assert_near(slept(&summary), 0.4, "the duration");
+}
+
+#[test]
+fn a_rate_of_zero_takes_no_samples_and_a_wrong_one_is_refused() {
+    let scratch = Scratch::new();
+    record(&scratch, &["--sample-rate", "0", "--", "sleep", "0.1"]);
+    let summary = scratch.json(&["summary", "run"]);
+    assert!(summary["sample_rate_hz"].is_null() && rows(&summary, "threads").is_empty(), "{summary}");
+    record(&scratch, &["--sample-rate", "250Hz", "--", "sleep", "0.1"]);
+    assert_eq!(scratch.json(&["summary", "run"])["sample_rate_hz"], 250.0);
+    for rate in ["--sample-rate=-1", "--sample-rate=nan", "--sample-rate=1e9"] {
+        let (status, message) = scratch.failure(&["record", rate, "--", "true"]);
+        assert!(status == 2 && message.contains("from 0.1 to 10000"), "{message}");
+    }
+}
