@@ -108,7 +108,7 @@ fn a_recording_that_lacks_any_one_stream_is_incomplete() {
     let Some(scratch) = with_program() else { return };
     for limit in [&[][..], &["--max-size", "1MB"]] {
         assert_eq!(summary_of(&scratch, limit, "./p few-ranges; ./p few-steps")["health"]["complete"], true);
-        assert_eq!(segments(&scratch).len(), 3);
+        assert_eq!(segments(&scratch).len(), 4);
         for segment in segments(&scratch) {
             fs::rename(&segment, scratch.path("aside")).unwrap();
             let summary = scratch.json(&["summary", "run"]);

@@ -193,9 +193,9 @@ fn an_existing_folder_is_refused_before_the_program_runs() {
     assert!(scratch.path("mine/thesis.tex").exists());
     scratch.text(&["record", "-o", "run", "--append", "true"]);
     assert_eq!(scratch.failure(&["record", "-o", "run", "--force", "./mistyped"]).0, 1);
-    assert_eq!(fs::read_dir(scratch.path("run")).unwrap().count(), 4);
+    assert_eq!(fs::read_dir(scratch.path("run")).unwrap().count(), 6);
     scratch.text(&["record", "-o", "run", "--force", "true"]);
-    assert_eq!(fs::read_dir(scratch.path("run")).unwrap().count(), 3);
+    assert_eq!(fs::read_dir(scratch.path("run")).unwrap().count(), 4);
 }
 
 #[test]

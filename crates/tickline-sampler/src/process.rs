@@ -11,7 +11,7 @@ use crate::frames::{self, Frame, Language, Origin, Stack};
 use crate::os::memory::ProcessMemory;
 use crate::os::proc;
 use crate::stacks::{Shared, StackReader, ThreadIds};
-use crate::thread::{Sight, Step, Watched};
+use crate::thread::{Beat, Sight, Step, Watched};
 use crate::writer::Batch;
 
 /// A process that is ending is refused too, but not for this many rounds.
@@ -22,7 +22,7 @@ pub struct Context {
     pub shared: Shared,
     /// What the writer is to get next.
     pub batch: Batch,
-    pub period_us: u64,
+    pub beat: Beat,
     here: Process,
     next_number: u32,
     /// The stack of a thread whose process has given up its memory.
@@ -33,7 +33,8 @@ impl Context {
     pub fn new(period_us: u64) -> Self {
         let exit = frames::function("(exit)", "", Language::Native, Origin::Exit);
         let (shared, batch, here) = (Shared::default(), Batch::default(), tickline_core::describe_process());
-        Self { shared, batch, period_us, here, next_number: 0, exiting: [Frame::Named(exit, 0)].into() }
+        let beat = Beat { period_us, late_us: 0 };
+        Self { shared, batch, beat, here, next_number: 0, exiting: [Frame::Named(exit, 0)].into() }
     }
 
     fn number(&mut self) -> u32 {
@@ -98,7 +99,7 @@ impl Followed {
         let (mut next_tid, mut is_readable) = (0, None);
         while let Some((&tid, thread)) = self.threads.range_mut(next_tid..).next() {
             next_tid = tid + 1;
-            match thread.step(monotonic_ns() / 1000, context.period_us, is_last) {
+            match thread.step(monotonic_ns() / 1000, context.beat, is_last) {
                 Step::Rest => {}
                 Step::Gone => self.end_thread(tid, context),
                 Step::Moved(sight) => {

@@ -132,6 +132,7 @@ pub fn run(root: u32, settings: &Settings, stop: &Receiver<()>, batches: &SyncSe
         let cpu_before_ns = std::mem::replace(&mut cpu_ns, resources::thread_cpu_ns());
         let next_ns = now_ns + pace.next_wait(cpu_ns - cpu_before_ns).as_nanos() as u64;
         is_stopped = is_stopped_within(time_until(next_ns.min(settings.window.end)));
+        rounds.context.beat.late_us = monotonic_ns().saturating_sub(next_ns) / 1000;
     }
     rounds.revise();
     rounds.context.shared.notes.extend(pace.note());

@@ -62,6 +62,14 @@ impl Turns {
     }
 }
 
+/// The timing of a round.
+#[derive(Clone, Copy)]
+pub struct Beat {
+    pub period_us: u64,
+    /// How long after its time it began.
+    pub late_us: u64,
+}
+
 pub enum Step {
     /// Nothing needs to be read.
     Rest,
@@ -134,7 +142,7 @@ impl Watched {
     }
 
     /// After [`Step::Moved`], the caller reads the stack and calls [`Self::add`].
-    pub fn step(&mut self, now_us: u64, period_us: u64, is_last: bool) -> Step {
+    pub fn step(&mut self, now_us: u64, beat: Beat, is_last: bool) -> Step {
         if !is_last && self.rounds_to_skip > 0 {
             self.rounds_to_skip -= 1;
             return Step::Rest;
@@ -154,7 +162,7 @@ impl Watched {
         if let Some(since_us) = blocked_since.filter(|_| schedule.is_some() && schedule == before) {
             self.seen_us = now_us;
             self.rounds_to_skip =
-                if now_us - since_us > IDLE_PERIODS * period_us { IDLE_STRIDE - 1 } else { 0 };
+                if now_us - since_us > IDLE_PERIODS * beat.period_us { IDLE_STRIDE - 1 } else { 0 };
             return Step::Rest;
         }
         let Some(sight) = self.sight() else { return Step::Gone };
@@ -165,7 +173,7 @@ impl Watched {
             self.seen_us = last.at_us;
         }
         match before.zip(schedule) {
-            Some((before, now)) => self.account(before, now, now_us, period_us),
+            Some((before, now)) => self.account([before, now], now_us, beat, &sight),
             None => self.close_wait(),
         }
         Step::Moved(sight)
@@ -195,7 +203,7 @@ impl Watched {
     }
 
     /// Takes in what the scheduler has counted since the last look.
-    fn account(&mut self, before: Schedule, now: Schedule, now_us: u64, period_us: u64) {
+    fn account(&mut self, [before, now]: [Schedule; 2], now_us: u64, beat: Beat, sight: &Sight) {
         let running_ns = now.running_ns.saturating_sub(before.running_ns);
         let mut runnable_ns = now.runnable_ns.saturating_sub(before.runnable_ns);
         let (seen_us, active_us) = (self.seen_us, (running_ns + runnable_ns) / 1000);
@@ -211,9 +219,20 @@ impl Watched {
             self.close_wait();
             // This process was stopped with the program, which then did nothing.
             let still_until_us = now_us.saturating_sub(active_us + LAG_US);
-            if still_until_us > seen_us + 4 * u64::from(IDLE_STRIDE) * period_us {
+            if still_until_us > seen_us + 4 * u64::from(IDLE_STRIDE) * beat.period_us {
                 let state = if is_blocked(last.state) { last.state } else { State::OtherWait };
                 self.push(Look { at_us: still_until_us, state, ..last });
+            } else if beat.late_us > beat.period_us / 4
+                && is_blocked(last.state) == matches!(sight, Sight::Active)
+            {
+                // On a busy machine a round often comes only once the program waits, which would then count for too much.
+                let interval_us = now_us.saturating_sub(seen_us).max(1);
+                let active = active_us.min(interval_us) as f64 / interval_us as f64;
+                let share = if is_blocked(last.state) { 1.0 - active } else { active };
+                self.push(Look {
+                    at_us: seen_us + (beat.late_us.min(interval_us) as f64 * share) as u64,
+                    ..last
+                });
             }
         }
         self.turns.add(running_ns, runnable_ns);

@@ -128,7 +128,9 @@ impl Whereabouts {
         let line = stacks.outwards(stack).find(|frame| origin(frame) == Origin::User);
         let inside = stacks.outwards(stack).take_while(|frame| origin(frame) != Origin::User);
         let mut called = inside.clone().filter(|frame| origin(frame) == Origin::Library);
-        let callee = if line.is_some() { called.last() } else { called.next() };
+        // A decorator's wrapper says less than what it wraps.
+        let named = called.clone().filter(|frame| !stacks[frame.function].name.contains("<locals>"));
+        let callee = if line.is_some() { named.last().or(called.last()) } else { called.next() };
         let is_import = inside.clone().any(|frame| origin(&frame) == Origin::Import);
         Self { line, callee: callee.map(|frame| frame.function), is_import }
     }

@@ -1,7 +1,7 @@
 //! Keeps each thread's last sample, with the ranges that were open then.
 
 use tickline_trace::Trace;
-use tickline_trace::model::health::Ending;
+use tickline_trace::model::health::{Ending, ProcessHealth};
 use tickline_trace::model::life::Sampling;
 use tickline_trace::model::samples::{Origin, Sample};
 use tickline_trace::model::sink::{Around, Begin, Open, Sink, outwards};
@@ -45,14 +45,11 @@ impl<'a> Collector<'a> {
     pub fn finish(self, window: Window) -> Option<Seen> {
         let (trace, catalog) = (self.trace, &self.trace.catalog);
         let sampling = trace.life().and_then(|life| life.sampling.as_ref());
-        let ended = match sampling {
-            Some(sampling) => sampling.has_ended && sampling.end < window.on_axis(trace.origin).end,
-            None => trace
-                .health
-                .processes
-                .iter()
-                .all(|process| !matches!(process.ended, Ending::Running | Ending::Unknown)),
-        };
+        let is_gone = |process: &ProcessHealth| !matches!(process.ended, Ending::Running | Ending::Unknown);
+        let ended =
+            trace.health.processes.iter().any(is_gone) || sampling.is_some_and(|sampling| sampling.has_ended);
+        let until = window.on_axis(trace.origin).end;
+        let is_there = sampling.map_or(!ended, |sampling| !sampling.has_ended || sampling.end >= until);
         let stale_ns = sampling.map_or(0, |sampling| STALE_PERIODS * sampling.period_ns);
         let latest_sample = self.threads.iter().filter_map(|last| last.sample).map(|sample| sample.end).max();
         let mut threads = Vec::new();
@@ -99,6 +96,7 @@ impl<'a> Collector<'a> {
         (!threads.is_empty()).then(|| Seen {
             member: (trace.path().clone(), trace.rank),
             at: self.latest,
+            is_there,
             threads,
         })
     }

@@ -79,6 +79,8 @@ pub struct Seen {
     /// Its recording, and its rank.
     member: (String, Option<u32>),
     at: Ns,
+    /// It was there for as long as anything was seen.
+    is_there: bool,
     threads: Vec<ThreadStack>,
 }
 
@@ -113,13 +115,12 @@ impl Analysis for Options {
         for seen in &all {
             latest.entry(seen.member.clone()).and_modify(|at| *at = seen.at.max(*at)).or_insert(seen.at);
         }
-        let is_there = |seen: &Seen| seen.threads.iter().any(|thread| !thread.ended);
         let living: foldhash::HashSet<_> =
-            all.iter().filter(|seen| is_there(seen)).map(|seen| seen.member.clone()).collect();
+            all.iter().filter(|seen| seen.is_there).map(|seen| seen.member.clone()).collect();
         // What has ended beside a process that runs on, such as a shell's last command, tells nothing.
         all.retain(|seen| {
             let is_recent = seen.at >= latest[&seen.member].saturating_sub(LONG_GONE_NS);
-            is_there(seen) || is_recent && !living.contains(&seen.member)
+            seen.is_there || is_recent && !living.contains(&seen.member)
         });
         all.sort_by_key(|seen| (seen.member.1.is_none(), seen.member.1));
         Ok(Stacks {

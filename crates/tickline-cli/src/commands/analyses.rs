@@ -4,6 +4,7 @@ use std::io;
 
 use clap::error::ErrorKind;
 use clap::{ArgMatches, Args, Command, Error, FromArgMatches, Subcommand};
+use tickline_analysis::stacks;
 use tickline_query::commands::{self, Listed, Request};
 
 use super::reading::{Listing, Reading};
@@ -15,12 +16,14 @@ pub struct Analysis {
     options: serde_json::Value,
 }
 
+/// One that takes more than paths has a subcommand of its own.
+fn is_plain(listed: &Listed) -> bool {
+    listed.name != <stacks::Options as tickline_analysis::Analysis>::NAME
+}
+
 impl Subcommand for Analysis {
     fn augment_subcommands(command: Command) -> Command {
-        // One that takes more than paths has a subcommand of its own.
-        let mut plain = commands::all();
-        plain.retain(|listed| command.find_subcommand(listed.name).is_none());
-        command.subcommands(plain.into_iter().map(|listed| {
+        command.subcommands(commands::all().into_iter().filter(is_plain).map(|listed| {
             let common = Listing::augment_args(Reading::augment_args(Command::new(listed.name)));
             (listed.add_options)(common).about(listed.about).long_about(None)
         }))
@@ -31,7 +34,7 @@ impl Subcommand for Analysis {
     }
 
     fn has_subcommand(name: &str) -> bool {
-        commands::named(name).is_some()
+        commands::named(name).as_ref().is_some_and(is_plain)
     }
 }
 

@@ -80,7 +80,7 @@ impl Runner {
         require_success(self.finish(self.shell(script)?.env_remove(variables::OUTPUT), None)?.0)
     }
 
-    /// A run that failed, recorded nothing or lost events is an error, since it would look fast.
+    /// A run that failed or lost events is an error, since it would look fast.
     pub fn run(&mut self, script: &OsStr, options: &Options) -> anyhow::Result<Run> {
         // The same path for every run, because the size of the environment can change a program's speed.
         let folder =
@@ -107,10 +107,6 @@ impl Runner {
             health.complete,
             "its recording is incomplete: {}",
             dropped.into_iter().chain(health.notes.iter()).collect::<Vec<_>>().join("; ")
-        );
-        ensure!(
-            summary.ranges > 0 || !summary.ops.is_empty() || !self.rate.is_off(),
-            "it recorded no ranges"
         );
         fs::remove_dir_all(folder)?;
         Ok(Run { wall_s: time.as_secs_f64(), summary: summary.by_operator(summary::Sort::Own).into_owned() })

@@ -96,7 +96,7 @@ between()";
 fn every_process_of_the_command_is_sampled_even_one_whose_parent_has_gone() {
     let scratch = Scratch::new();
     succeed(
-        scratch.command("sh").args(["-c", "for name in orphan child last; do cp /bin/sleep $name; done"]),
+        scratch.command("sh").args(["-c", "for name in orphan child last; do ln -s /bin/sleep $name; done"]),
     );
     let (_, table) = record(&scratch, &["--", "sh", "-c", "(./orphan 0.4 &); ./child 0.6; exec ./last 0.3"]);
     let summary = scratch.json(&["summary", "run"]);

@@ -1,7 +1,7 @@
 //! Recordings in each released format, which every later build must read whole. They are never rewritten.
 //!
 //! Each is [`program`] or [`devices::program`], once finished and once as a kill would have left it, or
-//! [`shed::write`]. To add those of a new format:
+//! [`shed::write`] or [`samples::write`]. To add those of a new format:
 //! `TICKLINE_WRITE_FIXTURES=1 cargo test -p tickline-query --test recorded this_build`.
 
 use std::fs;
@@ -12,7 +12,7 @@ use tickline::{AsyncRange, Domain, range};
 use tickline_analysis::summary::{By, Group, Options};
 
 use crate::support::*;
-use crate::{devices, shed};
+use crate::{devices, samples, shed};
 
 pub fn folder(version: u32, state: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/fixtures/v{version}-{state}.tickline"))
@@ -75,6 +75,10 @@ fn every_released_format_reads_whole() {
         devices::check(&folder(version, "devices-finished"));
         devices::check(&folder(version, "devices-killed"));
         shed::check(&folder(version, "shed"));
+        // Format 1 has none.
+        if version > 1 {
+            samples::check(&folder(version, "samples"));
+        }
     }
 }
 
@@ -93,6 +97,13 @@ fn this_build_writes_what_the_shed_fixture_holds() {
     let written = shed::write();
     shed::check(written.path());
     keep("shed", written.path());
+}
+
+#[test]
+fn this_build_writes_what_the_samples_fixture_holds() {
+    let written = samples::write();
+    samples::check(written.path());
+    keep("samples", written.path());
 }
 
 fn write_and_check(prefix: &str, program: fn(&Script), check: fn(&Path)) {

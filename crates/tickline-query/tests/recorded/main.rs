@@ -8,6 +8,7 @@ mod fixture;
 mod property;
 mod ranges;
 mod recorder;
+mod samples;
 mod shed;
 mod steps;
 mod support;

@@ -52,7 +52,11 @@ pub struct Elsewhere {
 /// `train.py:12 step`, or what is known of that.
 pub fn place_of(file: &str, line: Option<u32>, function: &str) -> String {
     let name = file.rsplit('/').next().unwrap_or(file);
-    line.map_or_else(|| format!("{function} in {name}"), |line| format!("{name}:{line} {function}"))
+    match line {
+        Some(line) => format!("{name}:{line} {function}"),
+        None if function == name => name.into(),
+        None => format!("{function} in {name}"),
+    }
 }
 
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]

@@ -6,7 +6,7 @@
 use foldhash::HashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tickline_trace::model::samples::{Origin, StackId, Stacks, State};
+use tickline_trace::model::samples::{Function, FunctionId, Origin, StackId, Stacks, State};
 use tickline_trace::model::{Interner, Total, intern, seconds};
 
 use crate::common::sampled::{Estimate, Whereabouts, fit};
@@ -29,11 +29,13 @@ pub struct SampledRow {
     pub self_s: f64,
     /// The error of `total_s`.
     pub error_s: f64,
+    #[serde(skip)]
+    is_users: bool,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 enum Step {
-    Call { name: String, file: String },
+    Call { name: String, file: String, is_users: bool },
     Wait(State),
 }
 
@@ -57,7 +59,7 @@ pub struct Trees {
 }
 
 fn steps_of(stacks: &Stacks, stack: StackId, state: State) -> Vec<Step> {
-    let word = |name: &str| Step::Call { name: name.into(), file: String::new() };
+    let word = |name: &str| Step::Call { name: name.into(), file: String::new(), is_users: false };
     let Whereabouts { line, callee, is_import } = Whereabouts::of(stacks, stack);
     let functions = stacks.outwards(stack).map(|frame| frame.function);
     let mut path: Vec<_> =
@@ -70,8 +72,10 @@ fn steps_of(stacks: &Stacks, stack: StackId, state: State) -> Vec<Step> {
         path.extend(callee.into_iter().chain(innermost.filter(|_| is_telling)));
     }
     path.dedup();
-    let call =
-        |&function| Step::Call { name: stacks[function].name.clone(), file: stacks[function].file.clone() };
+    let call = |&function: &FunctionId| {
+        let Function { name, file, origin, .. } = stacks[function].clone();
+        Step::Call { name, file, is_users: origin == Origin::User }
+    };
     let mut steps: Vec<Step> = path.iter().map(call).collect();
     if steps.len() > MOST_CALLERS {
         steps.splice(MOST_CALLERS / 2..steps.len() - MOST_CALLERS / 2, [word("(more calls)")]);
@@ -133,13 +137,12 @@ impl Trees {
     /// What divides the self time of a path of ranges. That is None while one of them is open.
     pub fn under_range(&self, node: usize, self_ns: Option<Total>) -> Vec<SampledRow> {
         let mut rows = self.rows(self.leaves_of(Owner::Range(node as u32), self_ns));
-        // The callers that all samples share lie around the range.
-        let is_shared =
-            |&depth: &usize| rows[depth].self_s == 0.0 && rows[depth + 1].total_s == rows[0].total_s;
-        let around = (0..rows.len().saturating_sub(1))
-            .take_while(is_shared)
-            .take_while(|&depth| rows[depth + 1].state.is_none())
-            .count();
+        // The user's functions that all samples share lie around the range, but for the innermost.
+        let is_alone = |depth| rows.iter().filter(|row| row.depth == depth).count() == 1;
+        let is_around = |&depth: &usize| {
+            is_alone(depth) && is_alone(depth + 1) && rows[depth].self_s == 0.0 && rows[depth + 1].is_users
+        };
+        let around = (0..).take_while(is_around).count();
         rows.drain(..around);
         rows.iter_mut().for_each(|row| row.depth -= around);
         rows
@@ -179,7 +182,9 @@ impl Trees {
         while let Some((path, depth)) = pending.pop() {
             pending.extend(lightest_first(Some(path), depth + 1));
             let (name, file, state) = match &self.path(path).1 {
-                Step::Call { name, file } => (name.clone(), (!file.is_empty()).then(|| file.clone()), None),
+                Step::Call { name, file, .. } => {
+                    (name.clone(), (!file.is_empty()).then(|| file.clone()), None)
+                }
                 Step::Wait(state) => (format!("({})", state.label()), None, Some(*state)),
             };
             let (total, own) = times[&path];
@@ -191,6 +196,7 @@ impl Trees {
                 total_s: total.seconds(),
                 self_s: seconds(own),
                 error_s: total.error_s(whole),
+                is_users: matches!(self.path(path).1, Step::Call { is_users: true, .. }),
             });
         }
         rows

@@ -2,21 +2,23 @@
 
 use tickline_trace::model::samples::State;
 
-use super::{DEFAULT_ROWS, Tables, WIDE};
+use super::{DEFAULT_ROWS, Tables};
 use crate::summary::{LineRow, Sampled, SampledRow, place_of};
+use crate::text::fitting::elide;
 use crate::text::table::Column;
 use crate::text::units::{count, duration, estimate, share};
 
 /// With fewer samples than this on the main thread, the wall time's parts would be mostly noise.
 const FEWEST_SAMPLES: f64 = 5.0;
+const NARROWEST_CALLEE: usize = 10;
 const BUSY_ROWS: usize = 5;
 const WAITING_ROWS: usize = 3;
 /// The shares of the wall time from which another thread's work and its wait are shown.
 const LEAST_BUSY_SHARE: f64 = 0.01;
 const LEAST_WAITING_SHARE: f64 = 0.05;
 
-fn place(line: &LineRow) -> String {
-    place_of(&line.file, line.line, &line.function)
+fn place(line: &LineRow) -> (String, Option<String>) {
+    (place_of(&line.file, line.line, &line.function), line.calls.clone())
 }
 
 fn estimates<T>(header: &str, rows: &[T], figure: impl Fn(&T) -> Option<f64>) -> Column {
@@ -34,13 +36,16 @@ fn states<T>(header: &str, rows: &[T], state: impl Fn(&T) -> Option<State>) -> C
     Column::figures(header, rows.iter().map(|row| state(row).map_or("-", State::label).into()))
 }
 
-/// None if no row has a callee.
-fn callees<T>(rows: &[T], calls: impl Fn(&T) -> Option<String>) -> Option<Column> {
-    let cells: Vec<_> = rows.iter().map(calls).collect();
-    cells
-        .iter()
-        .any(Option::is_some)
-        .then(|| Column::text("mostly in", cells.into_iter().map(Option::unwrap_or_default)))
+/// The places and, if any has one and they leave enough of `room`, their callees.
+fn places<T>(rows: &[T], room: usize, of: impl Fn(&T) -> (String, Option<String>)) -> Vec<Column> {
+    let (places, callees): (Vec<String>, Vec<_>) = rows.iter().map(of).unzip();
+    let left = room.saturating_sub(places.iter().map(|place| place.chars().count()).max().unwrap_or(0));
+    let is_shown = left >= NARROWEST_CALLEE && callees.iter().any(Option::is_some);
+    let callees = callees.into_iter().map(|callee| elide(&callee.unwrap_or_default(), left));
+    [Column::text("place", places)]
+        .into_iter()
+        .chain(is_shown.then(|| Column::text("mostly in", callees)))
+        .collect()
 }
 
 impl Tables<'_> {
@@ -49,14 +54,14 @@ impl Tables<'_> {
         let Sampled { sample_rate_hz, wall_parts, wall_states, members, .. } = &self.summary.sampled;
         let sampled_s: f64 = wall_states.iter().map(|state| state.wall_s).sum();
         let Some(rate) = sample_rate_hz.filter(|rate| sampled_s * rate >= FEWEST_SAMPLES) else { return };
-        let wall_s = self.summary.wall_s.unwrap_or(sampled_s);
+        let (wall_s, width) = (self.summary.wall_s.unwrap_or(sampled_s), self.page.width);
         let whose =
             if *members > 1 { format!("mean of {members} main threads") } else { "main thread".into() };
         let title =
             format!("Where the wall time of {} went ({whose}; ~ is sampled, at {rate} Hz)", duration(wall_s));
         self.page.table_of_first(usize::MAX, &title, wall_parts, |rows| {
-            let mut columns = vec![Column::text("place", rows.iter().map(|row| row.name.clone()))];
-            columns.extend(callees(rows, |row| row.calls.clone()));
+            let mut columns =
+                places(rows, width.saturating_sub(36), |row| (row.name.clone(), row.calls.clone()));
             columns.extend([
                 states("state", rows, |row| row.state),
                 estimates("time", rows, |row| Some(row.wall_s)),
@@ -83,6 +88,7 @@ impl Tables<'_> {
 
     /// A wait is that of one thread, since a pool's would add up to many times the run.
     fn other_threads(&mut self, all_wall_s: f64, wall_s: f64) {
+        let width = self.page.width;
         let wait_s = |line: &LineRow| line.elsewhere.wait.map_or(0.0, |(time, _)| time);
         let (mut busy, mut waiting): (Vec<_>, Vec<_>) = self
             .summary
@@ -100,8 +106,7 @@ impl Tables<'_> {
             "Other threads and processes (running is a sum, waiting the longest)",
             &busy,
             |rows| {
-                let mut columns = vec![Column::text("place", rows.iter().map(|row| place(row)))];
-                columns.extend(callees(rows, |row| row.calls.clone()));
+                let mut columns = places(rows, width.saturating_sub(36), |row| place(row));
                 columns.extend([
                     Column::figures("threads", rows.iter().map(|row| count(row.elsewhere.threads))),
                     estimates("running", rows, |row| Some(row.elsewhere.running_s)),
@@ -139,8 +144,7 @@ impl Tables<'_> {
             (format!("Your lines (summed over threads; ~ is sampled, at {rate} Hz)"), self.page.width);
         self.section(&title, lines, DEFAULT_ROWS, |rows| {
             let has_threads = rows.iter().any(|row| row.elsewhere.threads > 0);
-            let mut columns = vec![Column::text("place", rows.iter().map(place))];
-            columns.extend(callees(rows, |row| row.calls.clone()).filter(|_| width >= WIDE || !has_threads));
+            let mut columns = places(rows, width.saturating_sub(if has_threads { 56 } else { 38 }), place);
             columns.push(states("state", rows, |row| Some(row.state)));
             columns.extend(
                 has_threads
