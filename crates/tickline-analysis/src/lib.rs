@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 #![allow(missing_docs, reason = "the crate is internal")]
 
+pub mod calls;
 pub mod change;
 pub mod common;
 pub mod gpu;

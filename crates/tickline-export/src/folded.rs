@@ -1,18 +1,26 @@
 //! Folded stacks for flame graphs: a line `outer;inner 1200` for each stack, with its self time in ns.
+//!
+//! Sampled calls lie under the ranges, and share out their self time.
 
+use tickline_analysis::calls::{self, Division, SampledCalls};
 use tickline_analysis::common::call_stacks::{CallStacks, SIDE_BY_SIDE};
 use tickline_analysis::common::roles::Roles;
+use tickline_analysis::summary::Summary;
 use tickline_import::Inputs;
 use tickline_trace::model::health::Health;
+use tickline_trace::model::samples::Sample;
 use tickline_trace::model::sink::{Around, AsyncRange, Begin, Open, Sink};
-use tickline_trace::model::{Catalog, Interner, NameId, Needs, Ns, Role, ThreadId, Window, intern};
+use tickline_trace::model::{Catalog, Interner, NameId, Needs, Ns, Role, ThreadId, Total, Window, intern};
 
 use super::size_filter::{Item, SizeFilter};
-use super::{ExportError, Out, role_name};
+use super::{ExportError, Out, role_name, summary_of};
 
 /// The frame that stands for the stacks that did not fit, so that every parent keeps its width.
 const LEFT_OUT: &str = "(left out)";
 const ROOT: u32 = 0;
+/// What the name of a sampled frame begins with.
+const SAMPLED: char = '~';
+const NEEDS: Needs = Needs { shapes: false, args: false, samples: true };
 /// Each line spells out its whole stack, so without a limit the file would grow with the square of the depth.
 const MOST_CALLERS: u32 = 512;
 
@@ -44,6 +52,7 @@ struct Paths<'a> {
 struct Collector<'a> {
     paths: Paths<'a>,
     open: CallStacks<Path>,
+    calls: calls::Collector<'a>,
     async_ranges: u64,
     too_deep: u64,
 }
@@ -54,13 +63,19 @@ impl Stacks {
             Self { frames: Interner::default(), nodes: Interner::default(), health: Health::default() };
         let no_frame = stacks.frame(String::new());
         stacks.node(ROOT, no_frame);
-        stacks.health = inputs.visit(Needs::default(), |trace| {
-            let frames =
-                trace.catalog.names.iter().map(|name| stacks.frame(frame_text(&name.name))).collect();
+        let mut sampled = SampledCalls::default();
+        stacks.health = inputs.visit(NEEDS, |trace| {
+            let has_samples = trace.life().is_some_and(|life| life.sampling.is_some());
+            let text = |name: &str| match frame_text(name) {
+                text if has_samples && text.starts_with(SAMPLED) => format!("_{text}"),
+                text => text,
+            };
+            let frames = trace.catalog.names.iter().map(|name| stacks.frame(text(&name.name))).collect();
             let roles = Roles::ahead(trace);
             let paths = Paths { stacks: &mut stacks, catalog: &trace.catalog, roles, frames };
             let open = CallStacks::new(trace.catalog.threads.len());
-            let mut collector = Collector { paths, open, async_ranges: 0, too_deep: 0 };
+            let calls = calls::Collector::new(trace);
+            let mut collector = Collector { paths, open, calls, async_ranges: 0, too_deep: 0 };
             let mut health = trace.replay(window, &mut collector)?;
             health.note_counted(
                 "async_ranges_left_out",
@@ -70,9 +85,42 @@ impl Stacks {
             health.note_counted("ranges_side_by_side", collector.open.side_by_side, SIDE_BY_SIDE);
             let too_deep = format!("ranges of whose callers only the outermost {MOST_CALLERS} are listed");
             health.note_counted("stacks_cut", collector.too_deep, &too_deep);
+            sampled.merge(collector.calls.finish(), |node| node);
             Ok::<_, tickline_trace::model::Error>(health)
         })?;
+        if !sampled.is_empty() {
+            stacks.add_samples(&sampled, &summary_of(inputs, window)?);
+        }
         Ok(stacks)
+    }
+
+    fn add_samples(&mut self, sampled: &SampledCalls, summary: &Summary) {
+        for node in sampled.ranges() {
+            self.divide(node, sampled.under_range(node, self.nodes[node as usize].into()));
+        }
+        for (root, exact, division) in sampled.unranged(summary) {
+            let frame = self.frame(root.name().into());
+            let node = self.node(ROOT, frame);
+            self.add(node, exact.unwrap_or(division.whole.ns));
+            self.divide(node, division);
+        }
+    }
+
+    /// Moves self time of `node` to the calls under it.
+    fn divide(&mut self, node: u32, division: Division<'_>) {
+        self.add(node, -division.whole.ns);
+        let mut nodes = Vec::new();
+        for branch in division.branches {
+            let frame = self.frame(frame_text(&format!("{SAMPLED}{}", branch.call.text)));
+            let child = self.node(branch.parent.map_or(node, |parent| nodes[parent]), frame);
+            self.add(child, branch.own);
+            nodes.push(child);
+        }
+    }
+
+    fn add(&mut self, node: u32, time: Total) {
+        let sum = &mut self.nodes[node as usize];
+        *sum = Ns::try_from(Total::from(*sum) + time).unwrap_or(Ns::MAX);
     }
 
     fn frame(&mut self, text: String) -> u32 {
@@ -175,6 +223,10 @@ impl Paths<'_> {
 impl Sink for Collector<'_> {
     type Frame = ();
 
+    fn needs(&self) -> Needs {
+        NEEDS
+    }
+
     fn begin(&mut self, begin: Begin<'_>, outer: &[Open<()>]) {
         self.open.begin(begin, outer, |parent, name| self.paths.child(begin.thread, parent, name));
     }
@@ -192,6 +244,15 @@ impl Sink for Collector<'_> {
     fn forget(&mut self, thread: ThreadId, range: Open<()>, around: Around<'_, ()>) {
         let child = |parent, name| self.paths.child(thread, parent, name);
         self.open.forget(thread, &range, &around, child);
+    }
+
+    fn unfinished(&mut self, thread: ThreadId, range: Open<()>, _: Ns, _: &[Open<()>]) {
+        self.calls.unfinished(thread, range.serial);
+    }
+
+    fn sample(&mut self, sample: Sample, outer: &[Open<()>]) {
+        let range = self.open.innermost(sample.thread, outer).map(|path| path.node);
+        self.calls.sample(&sample, outer, range);
     }
 
     fn async_range(&mut self, _: AsyncRange) {

@@ -25,7 +25,7 @@ use size_filter::SizeFilter;
 use tickline_analysis::{Analysis, summary};
 use tickline_import::Inputs;
 use tickline_trace::model::health::Health;
-use tickline_trace::model::{Needs, Role, Window};
+use tickline_trace::model::{Error, Needs, Role, Window};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -33,7 +33,7 @@ pub enum Format {
     Perfetto,
     /// Chrome JSON in Kineto's dialect.
     Chrome,
-    /// A row for each range.
+    /// A row for each range and sample.
     Parquet,
     /// The summary.
     Csv,
@@ -62,14 +62,15 @@ pub struct Report {
 /// Where a format puts its bytes.
 type Out<'a> = &'a mut (dyn Write + Send);
 
-const EVERYTHING: Needs = Needs { shapes: false, args: true, samples: false };
+const EVERYTHING: Needs = Needs { shapes: false, args: true, samples: true };
+const ALL_BUT_SAMPLES: Needs = Needs { samples: false, ..EVERYTHING };
 
 /// Writes all of `inputs` to `output`, which is left to be committed.
 pub fn export(inputs: &Inputs, options: &Options, output: &mut Output) -> Result<Report, ExportError> {
     let Options { format, window, .. } = *options;
     match format {
         Format::Perfetto | Format::Chrome => {
-            let survey = viewer::Survey::of(inputs)?;
+            let survey = viewer::Survey::of(inputs, format == Format::Perfetto)?;
             fit::write(output, options, |out, size_filter| {
                 if format == Format::Perfetto {
                     viewer::write(viewer::Perfetto::new(&survey), inputs, window, out, size_filter)
@@ -82,10 +83,7 @@ pub fn export(inputs: &Inputs, options: &Options, output: &mut Output) -> Result
             fit::write(output, options, |out, size_filter| parquet::write(inputs, window, out, size_filter))
         }
         Format::Csv => {
-            let every_row = summary::Options { window, ..Default::default() };
-            let of_trace = |trace: &_| every_row.of(trace);
-            let (gathered, health) = inputs.reduce(every_row.needs(), of_trace, summary::Options::merge)?;
-            let summary = every_row.finish(gathered, health)?;
+            let summary = summary_of(inputs, window)?;
             fit::write(output, options, |out, size_filter| csv::write(&summary, out, size_filter))
         }
         Format::Folded => {
@@ -93,6 +91,13 @@ pub fn export(inputs: &Inputs, options: &Options, output: &mut Output) -> Result
             fit::write(output, options, |out, size_filter| stacks.write(out, size_filter))
         }
     }
+}
+
+fn summary_of(inputs: &Inputs, window: Window) -> Result<summary::Summary, Error> {
+    let every_row = summary::Options { window, ..Default::default() };
+    let of_trace = |trace: &_| every_row.of(trace);
+    let (gathered, health) = inputs.reduce(every_row.needs(), of_trace, summary::Options::merge)?;
+    every_row.finish(gathered, health)
 }
 
 /// What a file says of its own gaps, by key, where its format has a place for that.

@@ -3,7 +3,9 @@
 use std::fmt;
 use std::time::Duration;
 
+use tickline_trace::Trace;
 use tickline_trace::model::Ns;
+use tickline_trace::model::samples::Sample;
 
 /// Each doubling of a length is split into `1 << FINE_BITS` classes.
 const FINE_BITS: u32 = 4;
@@ -18,9 +20,11 @@ pub enum Item {
     Sample,
     Row,
     Stack,
+    Sampled,
 }
 
-const NOUNS: [&str; 6] = ["ranges", "steps", "marks", "counter samples", "rows", "stacks"];
+const NOUNS: [&str; 7] =
+    ["ranges", "steps", "marks", "counter samples", "rows", "stacks", "sampled stretches"];
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Tally {
@@ -55,7 +59,7 @@ impl fmt::Display for LeftOut {
         for (place, (item, tally)) in tallies.enumerate() {
             let separator = if place == 0 { "" } else { "," };
             write!(f, "{separator} {} of {} {}", tally.dropped, tally.seen, NOUNS[item])?;
-            if item != Item::Mark as usize && item != Item::Sample as usize {
+            if ![Item::Mark, Item::Sample, Item::Sampled].map(|item| item as usize).contains(&item) {
                 write!(f, " (none longer than {:?})", Duration::from_nanos(tally.longest_dropped as u64))?;
             }
         }
@@ -109,11 +113,15 @@ impl SizeFilter {
             self.credit -= f64::from(admitted);
         }
         if admitted {
-            self.left_out.0[item as usize].seen += 1;
+            self.count_kept(item);
         } else {
             self.count_dropped(item, length);
         }
         admitted
+    }
+
+    pub fn count_kept(&mut self, item: Item) {
+        self.left_out.0[item as usize].seen += 1;
     }
 
     pub fn count_dropped(&mut self, item: Item, length: Ns) {
@@ -134,6 +142,15 @@ pub fn spacing(previous: Option<Ns>, time: Ns) -> Ns {
     previous.map_or(Ns::MAX, |previous| {
         ((previous ^ time) as u64).checked_ilog2().map_or(0, |bit| 1 << bit.min(62))
     })
+}
+
+/// A length for a sample. The wait of a thread that is not the first counts for a period at most, so that a pool's
+/// idle threads do not take the room.
+pub fn worth(trace: &Trace, sample: &Sample) -> Ns {
+    let (thread, length) = (&trace.catalog[sample.thread], sample.end - sample.start);
+    let is_idle = !sample.state.is_active() && thread.tid != thread.pid;
+    let sampling = trace.life().and_then(|life| life.sampling.as_ref()).filter(|_| is_idle);
+    sampling.map_or(length, |sampling| length.min(sampling.period_ns))
 }
 
 #[cfg(test)]

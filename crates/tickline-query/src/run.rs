@@ -1,10 +1,10 @@
 //! Runs an analysis over all inputs.
 
-use tickline_analysis::report::{Material, Partials};
+use tickline_analysis::report::{Material, NEEDS, Partials};
 use tickline_analysis::{Analysis, ranks};
 use tickline_import::Inputs;
 use tickline_trace::model::health::Health;
-use tickline_trace::model::{Error, Needs, Window};
+use tickline_trace::model::{Error, Window};
 
 use crate::workers::{Tasks, Workers};
 
@@ -43,7 +43,7 @@ fn one_pass<A: Analysis>(
 /// All that a report shows of the part of `inputs` that lies in `window`.
 pub fn report(inputs: &Inputs, window: Window) -> Result<Material, Error> {
     let of_trace = |trace: &_| Partials::of(trace, window, inputs.count() == 1);
-    let (mut all, health) = inputs.reduce(Needs::default(), of_trace, Partials::merge)?;
+    let (mut all, health) = inputs.reduce(NEEDS, of_trace, Partials::merge)?;
     if let Some(second) = (ranks::Options { window, ..Default::default() }).second_pass(&all.ranks.0) {
         all.ranks = one_pass(inputs, &second, None)?;
     }

@@ -4,15 +4,18 @@ use std::collections::BTreeMap;
 
 use tickline_trace::Trace;
 use tickline_trace::model::sink::{Around, AsyncRange, Begin, Open, Point, Sink, outwards};
-use tickline_trace::model::{Name, NameId, Ns, Role, ThreadId, intern};
+use tickline_trace::model::{Name, NameId, Needs, Ns, Role, ThreadId, intern};
 
 use super::counters::Samples;
 use super::flame::{Flame, Place};
 use super::leaves::Leaves;
 use super::operators::Contest;
 use super::painter::Painter;
-use super::partial::{Names, Partial};
+use super::partial::{Names, Partial, has_only_samples};
+use super::{NEEDS, strips};
+use crate::calls;
 use crate::common::call_stacks::CallStacks;
+use tickline_trace::model::samples::Sample;
 
 /// How many levels of outer ranges the timeline draws above a thread.
 const OUTER_LEVELS: usize = 3;
@@ -67,7 +70,9 @@ pub struct Collector<'a> {
     leaves: Leaves,
     painter: Painter,
     contest: Contest,
-    samples: Samples<'a>,
+    counters: Samples<'a>,
+    calls: calls::Collector<'a>,
+    strips: Option<strips::Collector<'a>>,
 }
 
 impl<'a> Collector<'a> {
@@ -98,22 +103,29 @@ impl<'a> Collector<'a> {
             lanes: vec![Track { painted: Ns::MIN, work: None }; catalog.threads.len()],
             stacks: CallStacks::new(catalog.threads.len()),
             flame: Flame::default(),
-            painter: Painter::new(trace),
+            painter: Painter::new(trace, catalog.names.len(), 1),
             contest: Contest::new(catalog.names.len()),
-            samples: Samples::new(trace),
+            counters: Samples::new(trace),
+            calls: calls::Collector::new(trace),
+            strips: strips::Collector::new(trace),
         }
     }
 
     pub fn finish(mut self) -> Partial {
         self.leaves.finish(&mut self.flame);
         self.flame.side_by_side = self.stacks.side_by_side;
+        let mut grid = self.painter.finish();
+        grid.trim();
         Partial {
             traces: 1,
+            only_sampled: has_only_samples(self.trace).into(),
             names: self.names,
             flame: self.flame,
-            grid: self.painter.finish(),
+            calls: self.calls.finish(),
+            grid,
+            strips: self.strips.map(strips::Collector::finish).unwrap_or_default(),
             slowest: self.contest.finish(self.trace),
-            counters: self.samples.finish(),
+            counters: self.counters.finish(),
         }
     }
 
@@ -167,6 +179,10 @@ impl<'a> Collector<'a> {
 impl Sink for Collector<'_> {
     type Frame = ();
 
+    fn needs(&self) -> Needs {
+        NEEDS
+    }
+
     #[inline(always)]
     fn begin(&mut self, begin: Begin<'_>, outer: &[Open<()>]) {
         self.paint(begin.thread, outer.last(), begin.start);
@@ -218,6 +234,14 @@ impl Sink for Collector<'_> {
     fn unfinished(&mut self, thread: ThreadId, range: Open<()>, end: Ns, outer: &[Open<()>]) {
         self.close(thread, &range, end, [outer, &[]]);
         self.stacks.unfinished(thread, &range, end);
+        self.calls.unfinished(thread, range.serial);
+    }
+
+    fn sample(&mut self, sample: Sample, outer: &[Open<()>]) {
+        let range =
+            self.stacks.innermost(sample.thread, outer).filter(|&place| place.node() != Place::ROOT.node());
+        self.calls.sample(&sample, outer, range.map(Place::node));
+        self.strips.iter_mut().for_each(|strips| strips.sample(&sample));
     }
 
     fn async_range(&mut self, range: AsyncRange) {
@@ -227,6 +251,6 @@ impl Sink for Collector<'_> {
     }
 
     fn counter(&mut self, at: Point, value: f64) {
-        self.samples.add(at, value);
+        self.counters.add(at, value);
     }
 }

@@ -12,8 +12,13 @@ use super::flame::Frame;
 use super::grid::Timeline;
 use super::operators::Operator;
 use super::partial::Names;
+use super::sampled::{Samples, StackGroup};
+use super::sampled_flame::SampledFrame;
 use super::sections::{Devices, Job, Steps};
+use super::strips::SampledTimeline;
+use crate::calls::{Call, CallKind};
 use crate::summary::{MarkRow, StillOpen};
+use tickline_trace::model::samples::State;
 
 /// What a page shows. Times count from each trace's own start, as a window does.
 #[derive(Serialize, JsonSchema)]
@@ -33,7 +38,11 @@ pub struct Report {
     pub(super) processes: Vec<ProcessHealth>,
     pub(super) ops: Vec<Operator>,
     pub(super) flame: Vec<Frame>,
+    pub(super) sampled_flame: Vec<SampledFrame>,
     pub(super) timeline: Option<Timeline>,
+    pub(super) sampled_timeline: Option<SampledTimeline>,
+    pub(super) samples: Option<Samples>,
+    pub(super) stacks: Vec<StackGroup>,
     pub(super) steps: Option<Steps>,
     pub(super) counters: Vec<Chart>,
     pub(super) marks: Vec<MarkRow>,
@@ -45,13 +54,37 @@ pub struct Report {
 }
 
 /// What operators, frames and lanes refer to by its place in the report.
-#[derive(Serialize, JsonSchema)]
+#[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, JsonSchema)]
 pub struct Name {
     name: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     short_name: Option<String>,
     category: String,
     role: Role,
+    /// It stands for the host's time that is in no range's figures.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    is_unranged: bool,
+    /// What it is, if only samples tell of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sampled: Option<CallKind>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    state: Option<State>,
+}
+
+impl Name {
+    pub fn unranged(name: &str) -> Self {
+        Self { name: name.into(), is_unranged: true, ..Self::default() }
+    }
+
+    pub fn sampled(call: &Call) -> Self {
+        Self { name: call.text.clone(), sampled: Some(call.kind), state: call.state, ..Self::default() }
+    }
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Used {
+    Known(u32),
+    Other(Name),
 }
 
 /// How many times each limit is halved.
@@ -69,7 +102,7 @@ pub struct SizeBudget<'a> {
     pub known: &'a Names,
     pub limits: Limits,
     pub coarsened: Vec<String>,
-    used: Interner<u32>,
+    used: Interner<Used>,
 }
 
 impl<'a> SizeBudget<'a> {
@@ -79,7 +112,12 @@ impl<'a> SizeBudget<'a> {
 
     /// The place in the report of the known name with this number.
     pub fn name(&mut self, known: u32) -> u32 {
-        intern(&mut self.used, known, || ())
+        intern(&mut self.used, Used::Known(known), || ())
+    }
+
+    /// The same for one that no range has.
+    pub fn other_name(&mut self, name: Name) -> u32 {
+        intern(&mut self.used, Used::Other(name), || ())
     }
 
     /// About `most` of `rows`. `which` says what their order makes of them, such as "longest".
@@ -96,10 +134,14 @@ impl<'a> SizeBudget<'a> {
     }
 
     pub fn names(&self) -> Vec<Name> {
-        let name = |&known: &u32| {
+        let name = |used: &Used| {
+            let known = match used {
+                Used::Known(known) => *known,
+                Used::Other(name) => return name.clone(),
+            };
             let ((name, category), &role) = self.known.get_index(known as usize).expect("it is known");
             let short_name = (role == Role::Device).then(|| short_name(name)).filter(|short| short != name);
-            Name { name: name.clone(), short_name, category: category.clone(), role }
+            Name { name: name.clone(), short_name, category: category.clone(), role, ..Name::default() }
         };
         self.used.keys().map(name).collect()
     }

@@ -7,7 +7,8 @@ use tickline_trace::model::{Role, seconds};
 
 use super::Material;
 use super::sections::StepSpread;
-use crate::summary::{Row, Summary};
+use crate::summary::{PartKind, Row, Summary};
+use tickline_trace::model::samples::State;
 
 /// How many times its median a call or a step takes to stand out.
 const OUTLYING_CALL: f64 = 10.0;
@@ -27,7 +28,8 @@ pub fn of(Material { summary, own, gpu, ranks, .. }: &Material, table: &Summary)
         let (name, first) = (quoted(name), duration(seconds(first)));
         format!("{name} is first NaN or infinite {first} into the trace; the chart leaves out {count} such.")
     });
-    let sections: [(_, Vec<String>); 6] = [
+    let sections: [(_, Vec<String>); 7] = [
+        ("wall", [heaviest_line(summary), waiting(summary)].into_iter().flatten().collect()),
         ("counters", not_finite.collect()),
         ("health", [still_open(summary), overhead(summary)].into_iter().flatten().collect()),
         ("ranks", ranks.iter().flat_map(|ranks| ranks.findings.clone()).collect()),
@@ -38,6 +40,34 @@ pub fn of(Material { summary, own, gpu, ranks, .. }: &Material, table: &Summary)
     let findings =
         |(section, texts): (_, Vec<_>)| texts.into_iter().map(move |text| Finding { section, text });
     sections.into_iter().flat_map(findings).collect()
+}
+
+/// The share of the wall time that a sampled time is, if it is notable and twice its error.
+fn notable_share(summary: &Summary, time_s: f64, error_s: f64) -> Option<String> {
+    let wall_s = summary.wall_s?;
+    (time_s >= NOTABLE * wall_s && time_s > 2.0 * error_s)
+        .then(|| format!("~{} ({} of the wall time)", duration(time_s), percent(time_s, wall_s)))
+}
+
+fn heaviest_line(summary: &Summary) -> Option<String> {
+    let line = summary.sampled.wall_parts.iter().find(|part| part.kind == PartKind::Line)?;
+    let time = notable_share(summary, line.wall_s, line.error_s?)?;
+    let calls = line.calls.as_ref().map(|calls| format!(", mostly in {}", quoted(calls))).unwrap_or_default();
+    Some(format!("The heaviest line is {} with {time}{calls}.", quoted(&line.name)))
+}
+
+fn waiting(summary: &Summary) -> Option<String> {
+    let longest = summary.sampled.wall_states.iter().find(|part| part.state != State::Running)?;
+    let time = notable_share(summary, longest.wall_s, longest.error_s)?;
+    let what = match longest.state {
+        State::Running | State::Runnable => "waits for a core",
+        State::Sleep => "sleeps",
+        State::Io => "waits for I/O",
+        State::Lock => "waits for locks or other threads",
+        State::Gil => "waits for the GIL",
+        State::OtherWait => "is in other waits",
+    };
+    Some(format!("The main thread {what} for {time}."))
 }
 
 /// The scoped host ranges, longest self time first.

@@ -22,6 +22,11 @@ pub struct Place {
 impl Place {
     pub const ROOT: Self = Self { node: 0, is_own: true };
 
+    /// The node that has its self time.
+    pub fn node(self) -> u32 {
+        self.node
+    }
+
     #[inline(always)]
     pub fn own_node(self) -> Option<u32> {
         self.is_own.then_some(self.node)
@@ -98,7 +103,12 @@ impl Flame {
         node.own_device += more.own_device;
     }
 
-    pub fn merge(&mut self, other: Self, renumbered: &[u32]) {
+    pub fn self_ns(&self, node: u32) -> Total {
+        self.nodes[node as usize].own
+    }
+
+    /// Gives the new place of each path of `other`.
+    pub fn merge(&mut self, other: Self, renumbered: &[u32]) -> Vec<Place> {
         self.is_full |= other.is_full;
         self.side_by_side += other.side_by_side;
         let mut places = Vec::new();
@@ -108,10 +118,11 @@ impl Flame {
             self.add_node(place, node);
             places.push(place);
         }
+        places
     }
 
-    /// The widest paths, the root first and each parent before its children.
-    pub fn frames(&self, budget: &mut SizeBudget) -> Vec<Frame> {
+    /// The widest paths, the root first and each parent before its children, and their nodes.
+    pub fn frames(&self, budget: &mut SizeBudget) -> (Vec<Frame>, Interner<usize>) {
         let keys = self.nodes.keys();
         let mut totals: Vec<Node> = self.nodes.values().copied().collect();
         for index in (1..totals.len()).rev() {
@@ -126,7 +137,7 @@ impl Flame {
         // No child is wider than its parent, and the sort is stable, so parents stay ahead.
         let mut widest: Vec<usize> = (0..totals.len()).filter(|&index| width(index) > 0.0).collect();
         widest.sort_by(|&a, &b| width(b).total_cmp(&width(a)));
-        let Some(paths) = widest.get(1..) else { return Vec::new() };
+        let Some(paths) = widest.get(1..) else { return Default::default() };
         let paths = budget.first(paths, MOST_FRAMES, "paths in the flame graph", "widest");
         if self.is_full {
             budget.coarsened.push(format!(
@@ -149,6 +160,6 @@ impl Flame {
                 seconds(node.own_device),
             )
         };
-        shown.keys().map(frame).collect()
+        (shown.keys().map(frame).collect(), shown)
     }
 }

@@ -123,16 +123,26 @@ pub fn title_of(thread: &Thread) -> String {
     }
 }
 
+impl Timeline {
+    pub fn lane_count(&self) -> usize {
+        self.lanes.len()
+    }
+}
+
 impl Grid {
     /// A lane for each of a trace's threads.
-    pub fn new(trace: &str, threads: &[Thread]) -> Self {
+    pub fn new(trace: &str, threads: &[Thread], finest: Ns) -> Self {
         let lane = |thread: &Thread| {
             let process = format!("{} {}", thread.process_name, thread.pid).trim().into();
             let (title, is_device) = (title_of(thread), thread.stream.is_some());
             let heading = Heading { trace: trace.into(), process, title, is_device };
             Track { heading, busy: 0, cells: Vec::new(), outlines: Vec::new() }
         };
-        Self { lanes: threads.iter().map(lane).collect(), ..Self::default() }
+        Self {
+            lanes: threads.iter().map(lane).collect(),
+            shift: finest.clamp(1, 1 << 40).ilog2(),
+            ..Self::default()
+        }
     }
 
     /// The cell that `time` lies in.
@@ -199,6 +209,11 @@ impl Grid {
         self.size = self.lanes.iter().map(|lane| lane.cells.len() + lane.outlines.len()).sum();
     }
 
+    /// Says for each lane what counts as busy, where that is not all that was painted.
+    pub fn weigh(&mut self, weights: impl Iterator<Item = Ns>) {
+        self.lanes.iter_mut().zip(weights).for_each(|(lane, weight)| lane.busy = weight);
+    }
+
     /// Lets go of the lanes in which nothing ran, and of the least busy ones past the limit.
     pub fn trim(&mut self) {
         self.lanes.retain(|lane| !lane.cells.is_empty() || !lane.outlines.is_empty());
@@ -232,39 +247,51 @@ impl Grid {
     }
 
     pub fn timeline(&self, budget: &mut SizeBudget) -> Option<Timeline> {
-        let (span, mut grid) = (self.span.as_ref()?, self.clone());
-        grid.keep_busiest(budget.limits.of(MOST_LANES));
-        grid.fit(budget.limits.of(MOST_SHOWN));
-        let (first, width, shown) = (span.start >> grid.shift, 1 << grid.shift, grid.lanes.len());
+        let most = [MOST_LANES, MOST_SHOWN].map(|most| budget.limits.of(most));
+        let (timeline, left_out) = self.shown(most, |name| budget.name(name))?;
         budget.coarsened.push(format!(
             "The timeline sums ranges into cells of {}, each with its {NAMES_SHOWN} busiest names.",
-            duration(seconds(width))
+            duration(timeline.cell_s)
         ));
-        budget.note_cut(shown, shown + grid.lanes_left_out, "threads and streams", "busiest");
+        let shown = timeline.lane_count();
+        budget.note_cut(shown, shown + left_out, "threads and streams", "busiest");
+        Some(timeline)
+    }
 
+    /// With so many lanes and cells at most, and the number of lanes left out. `place_of` finds a name in the report.
+    pub fn shown(
+        &self,
+        [lanes, cells]: [usize; 2],
+        mut place_of: impl FnMut(u32) -> u32,
+    ) -> Option<(Timeline, usize)> {
+        let (span, mut grid) = (self.span.as_ref()?, self.clone());
+        grid.keep_busiest(lanes);
+        grid.fit(cells);
+        let (first, width) = (span.start >> grid.shift, 1 << grid.shift);
         let percent = |part: Ns, whole: Ns| (100.0 * part as f64 / whole as f64).round() as Ns;
         let mut show = |lane: Track| {
             let cell = |cell: &Cell| {
                 let mut numbers = vec![cell.index - first, percent(cell.busy, width).max(1)];
                 for &(name, time) in cell.names.iter().take(NAMES_SHOWN) {
                     if let share @ 1.. = percent(time, cell.busy) {
-                        numbers.extend([budget.name(name).into(), share]);
+                        numbers.extend([place_of(name).into(), share]);
                     }
                 }
                 numbers
             };
             let cells = lane.cells.iter().map(cell).collect();
             let outline = |Outline { name, level, time }| {
-                (budget.name(name), level, seconds(time.start), seconds(time.end))
+                (place_of(name), level, seconds(time.start), seconds(time.end))
             };
             let outlines = lane.outlines.into_iter().map(outline).collect();
             ShownLane { heading: lane.heading, busy_s: seconds(lane.busy), cells, outlines }
         };
-        Some(Timeline {
+        let timeline = Timeline {
             start_s: seconds(first * width),
             cell_s: seconds(width),
             span_s: [span.start, span.end].map(seconds),
             lanes: grid.lanes.into_iter().map(&mut show).collect(),
-        })
+        };
+        Some((timeline, grid.lanes_left_out))
     }
 }

@@ -13,8 +13,11 @@ mod leaves;
 mod operators;
 mod painter;
 mod partial;
+mod sampled;
+mod sampled_flame;
 mod sections;
 mod series;
+mod strips;
 
 pub use contents::Report;
 use contents::{Limits, SizeBudget};
@@ -24,7 +27,10 @@ use tickline_trace::model::health::Health;
 use tickline_trace::model::{Error, Needs, Role, Window};
 
 use crate::common::analysis::Analysis;
-use crate::{gpu, ranks, summary};
+use crate::{gpu, ranks, stacks, summary};
+
+/// What a report wants of its traces.
+pub const NEEDS: Needs = Needs { shapes: false, args: false, samples: true };
 
 /// What is known of all traces, before it is cut to a page's size.
 pub struct Material {
@@ -33,6 +39,7 @@ pub struct Material {
     own: Partial,
     gpu: Option<gpu::Gpu>,
     ranks: Option<ranks::Ranks>,
+    stacks: stacks::Stacks,
 }
 
 /// What is kept of some traces.
@@ -41,6 +48,7 @@ pub struct Partials {
     summary: summary::Gathered,
     own: Partial,
     gpu: gpu::Partial,
+    stacks: Vec<stacks::Seen>,
     /// Its health is apart, since it repeats that of the replay.
     pub ranks: (ranks::Partial, Health),
 }
@@ -50,7 +58,9 @@ impl Partials {
         let options = summary::Options { window, ..Default::default() };
         let has_device =
             trace.catalog.names.iter().any(|name| name.role == Role::Device || name.brackets_work());
-        let is_rank = !is_alone && ranks::is_of_a_job(trace);
+        let is_rank = !is_alone && ranks::is_of_a_job(trace) && !partial::has_only_samples(trace);
+        let stacks = sampled::may_stand_still(trace).then(|| stacks::Options { window }.of(trace));
+        let (stacks, _) = stacks.transpose()?.unwrap_or_default();
         let ((summary, own), (gpu, ranks)) = rayon::join(
             || rayon::join(|| options.of(trace), || Partial::of(trace, window)),
             || {
@@ -61,13 +71,14 @@ impl Partials {
             },
         );
         let ((summary, health), gpu) = (summary?, gpu?.unwrap_or_default().0);
-        Ok((Self { summary, own: own?, gpu, ranks: ranks?.unwrap_or_default() }, health))
+        Ok((Self { summary, own: own?, gpu, stacks, ranks: ranks?.unwrap_or_default() }, health))
     }
 
     pub fn merge(&mut self, other: Self) {
         self.summary.merge(other.summary);
         self.own.merge(other.own);
         self.gpu.merge(other.gpu);
+        self.stacks.extend(other.stacks);
         self.ranks.0.merge(other.ranks.0);
         self.ranks.1.merge(other.ranks.1);
     }
@@ -80,7 +91,8 @@ impl Partials {
         }
         let gpu = Some(self.gpu.finish(Health::default())).filter(|gpu| !gpu.devices.is_empty());
         let summary = summary::Options { window, ..Default::default() }.finish(self.summary, health)?;
-        Ok(Material { window, summary, own: self.own, gpu, ranks })
+        let stacks = stacks::Options { window }.finish(self.stacks, Health::default())?;
+        Ok(Material { window, summary, own: self.own, gpu, ranks, stacks })
     }
 }
 
@@ -94,10 +106,12 @@ impl Material {
     pub fn report(&self, halvings: u32) -> Report {
         let (summary, mut budget) = (&self.summary, SizeBudget::new(&self.own.names, Limits(halvings)));
         let table = summary.by_operator(summary::Sort::Own);
+        let ops = operators::rows(&table, &self.own.slowest, &mut budget);
+        let (flame, ranges) = self.own.flame.frames(&mut budget);
         Report {
             from_s: self.window.from.map(tickline_trace::model::seconds),
             to_s: self.window.to.map(tickline_trace::model::seconds),
-            traces: self.own.traces,
+            traces: self.own.traces - self.own.only_sampled,
             ranges: summary.ranges,
             wall_s: summary.wall_s,
             host_s: summary.host_s,
@@ -106,9 +120,19 @@ impl Material {
             findings: findings::of(self, &table),
             open: budget.first(&summary.open, 64, "open ranges", "first"),
             processes: sections::processes(&summary.health, &mut budget),
-            ops: operators::rows(&table, &self.own.slowest, &mut budget),
-            flame: self.own.flame.frames(&mut budget),
+            ops,
+            flame,
             timeline: self.own.grid.timeline(&mut budget),
+            sampled_flame: sampled_flame::frames(
+                &self.own.calls,
+                &self.own.flame,
+                &ranges,
+                summary,
+                &mut budget,
+            ),
+            sampled_timeline: self.own.strips.timeline(&mut budget),
+            samples: sampled::samples(summary, &mut budget),
+            stacks: sampled::stack_groups(&self.stacks, &summary.health, &mut budget),
             steps: sections::steps(summary, &mut budget),
             counters: self.own.counters.charts(summary, &mut budget),
             marks: sections::marks(summary, &mut budget),

@@ -25,17 +25,22 @@ pub struct Painter {
 }
 
 impl Painter {
-    pub fn new(trace: &Trace) -> Self {
+    /// For so many `names`, in cells that are at least half of `finest` wide.
+    pub fn new(trace: &Trace, names: usize, finest: Ns) -> Self {
         Self {
-            grid: Grid::new(&trace.label, &trace.catalog.threads),
+            grid: Grid::new(&trace.label, &trace.catalog.threads, finest),
             origin: trace.origin,
             thread: ThreadId(0),
             cell_end: Ns::MIN,
             painted_from: 0,
             painted_to: 0,
-            held: vec![0; trace.catalog.names.len()],
+            held: vec![0; names],
             holders: Vec::new(),
         }
+    }
+
+    pub fn make_room_for(&mut self, names: usize) {
+        self.held.resize(names, 0);
     }
 
     /// `name` was the thread's innermost range for `time`. Each thread's times come in order.
@@ -108,7 +113,6 @@ impl Painter {
 
     pub fn finish(mut self) -> Grid {
         self.leave_cell();
-        self.grid.trim();
         self.grid
     }
 }

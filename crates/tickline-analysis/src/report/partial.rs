@@ -8,6 +8,8 @@ use super::counters::Counters;
 use super::flame::Flame;
 use super::grid::Grid;
 use super::operators::Slowest;
+use super::strips::Strips;
+use crate::calls::SampledCalls;
 
 /// By name and category. The parts of a [`Partial`] refer to a name by its number here.
 pub type Names = Interner<(String, String), Role>;
@@ -15,11 +17,19 @@ pub type Names = Interner<(String, String), Role>;
 #[derive(Default)]
 pub struct Partial {
     pub traces: u64,
+    /// How many of them are processes that have only samples.
+    pub only_sampled: u64,
     pub names: Names,
     pub flame: Flame,
+    pub calls: SampledCalls,
     pub grid: Grid,
+    pub strips: Strips,
     pub slowest: Slowest,
     pub counters: Counters,
+}
+
+pub fn has_only_samples(trace: &Trace) -> bool {
+    trace.life().and_then(|life| life.sampling.as_ref()).is_some_and(|sampling| sampling.is_alone)
 }
 
 impl Partial {
@@ -37,7 +47,10 @@ impl Partial {
         let renumbered: Vec<u32> =
             other.names.into_iter().map(|(key, role)| intern(&mut self.names, key, || role)).collect();
         self.traces += other.traces;
-        self.flame.merge(other.flame, &renumbered);
+        self.only_sampled += other.only_sampled;
+        let places = self.flame.merge(other.flame, &renumbered);
+        self.calls.merge(other.calls, |range| places[range as usize].node());
+        self.strips.merge(other.strips);
         self.grid.merge(other.grid, &renumbered);
         self.slowest.merge(other.slowest, &renumbered);
         self.counters.merge(other.counters);

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use tickline_trace::Trace;
 use tickline_trace::model::health::Health;
 use tickline_trace::model::samples::{Language, State};
-use tickline_trace::model::{Error, Needs, Ns, Window};
+use tickline_trace::model::{Error, Interner, Needs, Ns, Window};
 
 use crate::common::SCHEMA;
 use crate::common::analysis::{Analysis, Command};
@@ -26,6 +26,25 @@ pub struct Stacks {
     /// By rank, each process's first thread before its others.
     pub threads: Vec<ThreadStack>,
     pub health: Health,
+}
+
+impl Stacks {
+    /// The threads that stand at the same place, the most telling first.
+    pub fn by_place(&self) -> Vec<Vec<&ThreadStack>> {
+        let mut groups = Interner::<_, Vec<&ThreadStack>>::default();
+        for thread in &self.threads {
+            let state = thread.state.map(|state| if state.is_active() { State::Running } else { state });
+            let ranges: Vec<_> = thread.ranges.iter().map(|range| &range.name).collect();
+            groups.entry((state, thread.ended, ranges, &thread.frames)).or_default().push(thread);
+        }
+        let mut groups: Vec<_> = groups.into_values().collect();
+        // In a hung job, the few that differ are the news.
+        groups.sort_by_key(|group| {
+            let is_users = !group[0].ranges.is_empty() || group[0].frames.iter().any(|frame| frame.user);
+            (!is_users, !group.iter().any(|thread| thread.main), group[0].rank.is_none(), group.len())
+        });
+        groups
+    }
 }
 
 /// A thread, when it was last seen.

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use tickline_trace::model::Interner;
-use tickline_trace::model::samples::{Language, State};
+use tickline_trace::model::samples::Language;
 
 use super::{Frame, Stacks, ThreadStack};
 use crate::text::fitting::{elide, printable, wrap};
@@ -16,18 +15,7 @@ const NAMED_THREADS: usize = 3;
 const RUN_ENDS: usize = 3;
 
 pub fn render(stacks: &Stacks, top: Option<usize>, width: usize) -> String {
-    let mut groups = Interner::<_, Vec<&ThreadStack>>::default();
-    for thread in &stacks.threads {
-        let state = thread.state.map(|state| if state.is_active() { State::Running } else { state });
-        let ranges: Vec<_> = thread.ranges.iter().map(|range| &range.name).collect();
-        groups.entry((state, thread.ended, ranges, &thread.frames)).or_default().push(thread);
-    }
-    let mut groups: Vec<_> = groups.into_values().collect();
-    // In a hung job, the few that differ are the news.
-    groups.sort_by_key(|group| {
-        let is_users = !group[0].ranges.is_empty() || group[0].frames.iter().any(|frame| frame.user);
-        (!is_users, !group.iter().any(|thread| thread.main), group[0].rank.is_none(), group.len())
-    });
+    let groups = stacks.by_place();
     let mut page = Page::new(top, width);
     let title = format!(
         "{} at {}, innermost first",

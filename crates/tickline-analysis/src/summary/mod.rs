@@ -297,13 +297,13 @@ fn list(gathered: Gathered, health: Health, options: &Options) -> Summary {
     let in_shares = |time: fn(&ThreadRow) -> f64| {
         threads.iter().filter(|thread| thread.in_shares).fold(0.0, |sum, thread| sum + time(thread))
     };
-    let (sampled, leading) = samples.list(&threads, wall_s, options);
+    let sampled = samples.list(&threads, wall_s, options);
     let outside = |in_shares: bool| {
         let rows =
             threads.iter().enumerate().filter(|(_, thread)| options.tree && thread.in_shares == in_shares);
-        samples
-            .trees
-            .outside(rows.map(|(row, thread)| (row, thread.outside_s, in_shares || leading.contains(&row))))
+        samples.trees.outside(
+            rows.map(|(row, thread)| (row, thread.outside_s, in_shares || sampled.leading.contains(&row))),
+        )
     };
     let mut summary = Summary {
         schema: SCHEMA,

@@ -5,5 +5,6 @@ mod mindspore;
 mod output;
 mod peers;
 mod recorded;
+mod sampled;
 mod size;
 mod tools;

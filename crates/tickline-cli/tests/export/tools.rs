@@ -84,7 +84,7 @@ impl<'a> Tools<'a> {
         let sum = |column| {
             format!(
                 "select name, category, count(*), coalesce(sum({column}), 0)
-                 from 'ranges.parquet' where finished group by all"
+                 from 'ranges.parquet' where finished and role != 'sample' group by all"
             )
         };
         let open = "select count(*) from 'ranges.parquet' where not finished";
@@ -107,7 +107,7 @@ impl<'a> Tools<'a> {
                 "select name, value from stats where severity != 'info' and value > 0",
                 "select ifnull(slice.name, ''), ifnull(category, ''), count(*), sum(dur)
                  from slice join track on track.id = track_id
-                 where dur >= 0 and category is not 'step'
+                 where dur >= 0 and category is not 'step' and ifnull(category, '') not glob 'tickline.sampled_*'
                  and not (track.name is 'Steps' and slice.name glob 'step *')
                  group by 1, 2",
                 "select count(*) from slice where dur < 0",

@@ -11,11 +11,11 @@ use std::process::Command;
 use serde_json::Value;
 
 use crate::common::samples::{gpu_trace, list};
-use crate::common::{Scratch, python, succeed};
+use crate::common::{Scratch, program, python, succeed};
 
 impl Scratch {
     /// The report that is in the page of `inputs`.
-    fn report(&self, inputs: &[&str]) -> Value {
+    pub fn report(&self, inputs: &[&str]) -> Value {
         let page = self.text(&[&["report"], inputs, &["-o", "-"]].concat());
         assert!(page.len() <= 5_000_000, "{inputs:?} took {} bytes", page.len());
         let data =
@@ -35,12 +35,13 @@ fn operator<'a>(report: &'a Value, name: &str) -> &'a Value {
 #[test]
 fn the_page_works_in_chromium() {
     // What sets up Python also sets up the browser and its driver.
-    let Some(_) = python() else { return };
+    let Some(python) = python() else { return };
     let scratch = Scratch::new();
     let mut node = Command::new("node");
     node.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/report/page.js"))
         .current_dir(scratch.path(""));
     node.env("TICKLINE", env!("CARGO_BIN_EXE_tickline")).env("CHROMIUM", which::which("chromium").unwrap());
+    node.env("PYTHON", python).env("PROGRAM", program("views.py"));
     let output = node.output().unwrap();
     assert!(
         output.status.success(),

@@ -1,4 +1,5 @@
-// Drives reports in headless Chromium. `main.rs` runs this in a scratch folder, with TICKLINE and CHROMIUM set.
+// Drives reports in headless Chromium. `main.rs` runs this in a scratch folder, with TICKLINE, CHROMIUM,
+// PYTHON and PROGRAM set.
 
 const assert = require("node:assert/strict");
 const { execFileSync } = require("node:child_process");
@@ -285,3 +286,40 @@ onPage("the page and its drawings follow the theme", ONE, async (page) => {
   await drawn(page);
   (await looks()).forEach((dark, index) => assert.notEqual(dark, light[index], `drawing ${index}`));
 });
+
+const recording = (argument) =>
+  `tickline record -q -o traces/run -- "$PYTHON" "$PROGRAM" ${argument}; tickline report traces/run`;
+
+onPage(
+  "a program with no ranges begins with its wall time, and what is sampled says so",
+  {},
+  async (page) => {
+    assert.equal((await sections(page)).join(), "wall,findings,health,code,flame,timeline,threads");
+    const rest = page.locator("#wall tr", { hasText: "rest;</script><img src=x>" });
+    assert.match(await rest.textContent(), /sleep~\d/);
+    await page.locator(".flame").focus();
+    await press(page, "ArrowDown");
+    const status = page.locator("#flame .status");
+    assert.match(await status.textContent(), /^\(main thread\)\d[^±]*$/);
+    await press(page, "ArrowDown");
+    assert.match(await status.textContent(), /^~.*~\d.* ± .*sampled$/);
+    await page.locator(".lanes canvas").last().hover();
+    assert.match(await page.getByRole("tooltip").textContent(), /~|No sample/);
+    assert.deepEqual([await page.locator("img").count(), await page.locator("script").count()], [0, 3]);
+    await page.setViewportSize({ width: 375, height: 700 });
+    await drawn(page);
+    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 375);
+  },
+  recording("plain"),
+);
+
+onPage(
+  "a killed program shows where it stood, and its ranges above its samples",
+  {},
+  async (page) => {
+    assert.match(await page.locator("#stacks details").first().textContent(), /in range stuck/);
+    const headings = await page.locator(".lanes > .name").allTextContents();
+    assert.deepEqual(headings.slice(1, 3), ["~ lines", "~ states"]);
+  },
+  recording("killed"),
+);

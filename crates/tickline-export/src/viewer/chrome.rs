@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use tickline_trace::Trace;
 use tickline_trace::model::health::Health;
-use tickline_trace::model::{Args, Ns, Step, Window};
+use tickline_trace::model::{Args, Needs, Ns, Step, Window};
 use tickline_trace::table::{Checksum, Provenance};
 
 use super::tracks::{Process, Purpose, Track, TrackInfo};
@@ -117,6 +117,8 @@ impl Encoder for Chrome<'_> {
     const LOWEST_ID: i32 = 0;
     const ARROW_END_BYTES: usize = 96;
     const KEEPS_ORDER_OF_TIES: bool = false;
+    /// Whoever reads the file would count samples as ranges.
+    const NEEDS: Needs = crate::ALL_BUT_SAMPLES;
 
     fn header(&mut self, out: &mut Vec<u8>) {
         let mut header = Args::from_iter([("schemaVersion".into(), 1.into())]);

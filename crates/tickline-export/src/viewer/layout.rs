@@ -15,10 +15,12 @@ use tickline_trace::model::sink::{Around, AsyncRange, Begin, Flow, Open, Point, 
 use tickline_trace::model::{Args, NameId, Needs, Ns, Role, ThreadId, Window};
 
 use super::arrows::Arrows;
+use super::sampled::{Outlet, SampledLanes};
 use super::tracks::{Ids, Purpose, SpareLanes, Track, Tracks};
 use super::{Encoder, Event, Slice};
 use crate::size_filter::{Item, SizeFilter, spacing};
-use crate::{EVERYTHING, ExportError, Out};
+use crate::{ExportError, Out};
+use tickline_trace::model::samples::Sample;
 
 /// Perfetto drops what is nested deeper than 512, without counting it. A mark takes a level too.
 const MAX_VIEWER_DEPTH: usize = 500;
@@ -88,6 +90,7 @@ struct Layout<'a, 'out, E> {
     size_filter: &'a mut SizeFilter,
     tracks: Tracks<'a>,
     arrows: Arrows,
+    sampled: SampledLanes,
     threads: Vec<ThreadState>,
     last_samples: HashMap<(ThreadId, NameId), Ns>,
     held: BTreeMap<(ThreadId, Ns), Held>,
@@ -112,6 +115,7 @@ pub fn write(
         size_filter,
         tracks: Tracks::new(trace, ids),
         arrows: Arrows::default(),
+        sampled: SampledLanes::default(),
         threads: trace.catalog.threads.iter().map(|_| ThreadState::default()).collect(),
         last_samples: HashMap::default(),
         held: BTreeMap::new(),
@@ -235,6 +239,9 @@ impl<E: Encoder> Layout<'_, '_, E> {
             children.release(&mut self.pending);
             self.flush();
         }
+        let Self { encoder, tracks, size_filter, pending: out, sampled, .. } = &mut self;
+        std::mem::take(sampled).finish(&mut Outlet { encoder: &mut **encoder, tracks, size_filter, out });
+        self.flush();
         let arrows = std::mem::take(&mut self.arrows);
         for (id, flow, from, to) in arrows.tied() {
             let (from, to) = (event(self.trace, flow.from, from, None), event(self.trace, flow.to, to, None));
@@ -255,7 +262,7 @@ impl<E: Encoder> Sink for Layout<'_, '_, E> {
     type Frame = Frame;
 
     fn needs(&self) -> Needs {
-        EVERYTHING
+        E::NEEDS
     }
 
     fn begin(&mut self, begin: Begin<'_>, _: &[Open<Frame>]) -> Frame {
@@ -291,6 +298,12 @@ impl<E: Encoder> Sink for Layout<'_, '_, E> {
             self.pending.append(&mut self.at_start);
             self.emit(length(start, end));
         }
+    }
+
+    fn sample(&mut self, sample: Sample, _: &[Open<Frame>]) {
+        let Self { trace, encoder, tracks, size_filter, pending: out, sampled, .. } = self;
+        sampled.add(trace, &sample, &mut Outlet { encoder: &mut **encoder, tracks, size_filter, out });
+        self.flush();
     }
 
     fn flow(&mut self, flow: Flow) {

@@ -5,20 +5,22 @@ mod arrows;
 mod chrome;
 mod layout;
 mod perfetto;
+mod sampled;
 mod survey;
 mod tracks;
 
 pub use chrome::Chrome;
 pub use perfetto::Perfetto;
+use sampled::SampledSlice;
 pub use survey::Survey;
 use tickline_import::Inputs;
 use tickline_trace::Trace;
 use tickline_trace::model::health::Health;
-use tickline_trace::model::{Args, Name, NameId, Ns, Step, Window};
+use tickline_trace::model::{Args, Name, NameId, Needs, Ns, Step, Window};
 use tracks::{Ids, Process, Track, TrackInfo};
 
 use super::size_filter::SizeFilter;
-use super::{EVERYTHING, ExportError, Out, caveats};
+use super::{ExportError, Out, caveats};
 
 /// Something with a name at a moment on a track.
 #[derive(Clone, Copy)]
@@ -48,6 +50,8 @@ pub trait Encoder {
     const ARROW_END_BYTES: usize;
     /// Whether the viewer leaves a begin with no end before a whole range that starts with it.
     const KEEPS_ORDER_OF_TIES: bool;
+    /// Whether it has samples is part of this.
+    const NEEDS: Needs;
 
     fn header(&mut self, out: &mut Vec<u8>);
 
@@ -62,6 +66,9 @@ pub trait Encoder {
 
     /// What goes to `at_start` may be put off, so that it follows the begin of a parent with the same start.
     fn slice(&mut self, slice: Slice<'_>, at_start: &mut Vec<u8>, out: &mut Vec<u8>);
+
+    /// As [`Self::slice`], for a format that needs samples.
+    fn sampled(&mut self, _: SampledSlice<'_>, _at_start: &mut Vec<u8>, _out: &mut Vec<u8>) {}
 
     fn step(&mut self, step: Step, track: Track, out: &mut Vec<u8>);
 
@@ -85,10 +92,11 @@ pub fn write<E: Encoder>(
     out: Out<'_>,
     size_filter: &mut SizeFilter,
 ) -> Result<Health, ExportError> {
-    let (mut ids, mut bytes) = (Ids::new(E::LOWEST_ID, inputs.count() > 1), Vec::new());
+    let traces = if E::NEEDS.samples { inputs.count_with_samples() } else { inputs.count() };
+    let (mut ids, mut bytes) = (Ids::new(E::LOWEST_ID, traces > 1), Vec::new());
     encoder.header(&mut bytes);
     out.write_all(&bytes)?;
-    let mut health = inputs.visit(EVERYTHING, |trace| {
+    let mut health = inputs.visit(E::NEEDS, |trace| {
         encoder.enter(trace, window);
         layout::write(trace, window, &mut encoder, &mut ids, size_filter, out)
     })?;

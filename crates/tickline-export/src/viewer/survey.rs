@@ -7,7 +7,7 @@ use tickline_trace::model::health::Health;
 use tickline_trace::model::identity::Identity;
 use tickline_trace::model::{Args, Error, Needs, Ns};
 
-use crate::EVERYTHING;
+use crate::ALL_BUT_SAMPLES;
 
 #[derive(Default)]
 pub struct Survey {
@@ -20,9 +20,11 @@ pub struct Survey {
 }
 
 impl Survey {
-    pub fn of(inputs: &Inputs) -> Result<Self, Error> {
+    pub fn of(inputs: &Inputs, with_samples: bool) -> Result<Self, Error> {
         // A lone file is kept for the next pass if it was read in full.
-        let needs = if inputs.count() == 1 { EVERYTHING } else { Needs::default() };
+        let needs = if inputs.count() == 1 { ALL_BUT_SAMPLES } else { Needs::default() };
+        // Most analyses never meet a process that has only samples, and would miss it among the sources.
+        let needs = Needs { samples: with_samples && inputs.count() == 0, ..needs };
         let merge = |all: &mut Option<Self>, other: Option<Self>| {
             *all = all.take().into_iter().chain(other).reduce(Self::merged);
         };

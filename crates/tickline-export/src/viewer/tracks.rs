@@ -23,6 +23,9 @@ pub enum Purpose {
     Overlap(u32),
     /// The start/end ranges that it started.
     Async(u32),
+    /// Its sampled states, and its sampled calls.
+    States,
+    Calls,
     Counter(NameId),
     Steps,
 }
@@ -145,6 +148,8 @@ impl<'a> Tracks<'a> {
                 Purpose::Overlap(_) => {
                     (main.uuid, self.ids.claim(Some(pid), None), format!("{} (overlapping)", thread.label()))
                 }
+                Purpose::States => (main.uuid, main.tid, format!("{} (sampled states)", thread.label())),
+                Purpose::Calls => (main.uuid, main.tid, format!("{} (sampled calls)", thread.label())),
                 _ => (main.uuid, main.tid, format!("{} (start/end)", thread.label())),
             }
         };

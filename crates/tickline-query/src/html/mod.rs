@@ -26,6 +26,8 @@ const SCRIPTS: &str = embedded!(
     "page/names.js",
     "page/table.js",
     "page/lead.js",
+    "page/sampled.js",
+    "page/stacks.js",
     "page/operators.js",
     "page/flame.js",
     "page/lane.js",

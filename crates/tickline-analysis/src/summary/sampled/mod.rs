@@ -30,6 +30,9 @@ pub struct Sampled {
     /// How many ranks or recordings those two are the mean of.
     #[serde(skip)]
     pub members: usize,
+    /// The places of those threads among the summary's.
+    #[serde(skip)]
+    pub leading: foldhash::HashSet<usize>,
     /// The user's lines, those first that take the main thread's time or another's CPU.
     pub lines: Vec<LineRow>,
     /// All functions, those first that used the CPU themselves.
@@ -56,25 +59,19 @@ impl Gathered {
         self.trees.merge(other.trees, rows_before, nodes);
     }
 
-    /// Also gives the rows of the threads that the wall time is told by.
-    pub fn list(
-        &self,
-        threads: &[ThreadRow],
-        wall_s: Option<f64>,
-        options: &Options,
-    ) -> (Sampled, foldhash::HashSet<usize>) {
+    pub fn list(&self, threads: &[ThreadRow], wall_s: Option<f64>, options: &Options) -> Sampled {
         let Some(period_ns) = self.period_ns else { return Default::default() };
         let leaders = account::Leaders::among(&self.mains, threads, period_ns);
-        let sampled = Sampled {
+        Sampled {
             sample_rate_hz: Some((1e12 / period_ns as f64).round() / 1e3),
             wall_parts: Vec::from_iter(
                 leaders.parts(wall_s).into_iter().filter(|part| options.admits(&part.name)),
             ),
             wall_states: leaders.states(),
             members: leaders.members,
+            leading: leaders.leading.iter().map(|main| main.row).collect(),
             lines: lines::rows(&self.lines, &leaders, options),
             functions: functions::rows(&self.functions, options),
-        };
-        (sampled, leaders.leading.iter().map(|main| main.row).collect())
+        }
     }
 }

@@ -9,10 +9,10 @@ use tickline_import::perfetto::{SOURCES_KEY, messages, put, put_opening};
 use tickline_trace::Trace;
 use tickline_trace::model::health::Health;
 use tickline_trace::model::identity::Identity;
-use tickline_trace::model::{Interner, Ns, Step, Window};
+use tickline_trace::model::{Interner, Needs, Ns, Step, Window};
 
 use super::tracks::{Process, Purpose, Track, TrackInfo};
-use super::{Encoder, Event, Slice, Survey};
+use super::{Encoder, Event, SampledSlice, Slice, Survey};
 
 /// Further keys are written out each time, so that keys made from data cannot fill the memory.
 const MAX_INTERNED_KEYS: usize = 1 << 16;
@@ -96,6 +96,16 @@ impl Perfetto {
         });
         let debug_annotations =
             event.args.into_iter().flatten().map(|(key, value)| self.entry(key, value)).collect();
+        self.put_new_strings(out);
+        TrackEvent {
+            name_iid,
+            category_iids: category.into_iter().collect(),
+            debug_annotations,
+            ..bare(kind, event.track)
+        }
+    }
+
+    fn put_new_strings(&mut self, out: &mut Vec<u8>) {
         let new = [&mut self.categories, &mut self.names, &mut self.keys]
             .map(|interned| std::mem::take(&mut interned.new));
         if new.iter().any(|strings| !strings.is_empty()) {
@@ -109,12 +119,6 @@ impl Perfetto {
                 },
                 out,
             );
-        }
-        TrackEvent {
-            name_iid,
-            category_iids: category.into_iter().collect(),
-            debug_annotations,
-            ..bare(kind, event.track)
         }
     }
 
@@ -153,6 +157,7 @@ impl Encoder for Perfetto {
     const LOWEST_ID: i32 = 1;
     const ARROW_END_BYTES: usize = 0;
     const KEEPS_ORDER_OF_TIES: bool = true;
+    const NEEDS: Needs = crate::EVERYTHING;
 
     fn header(&mut self, out: &mut Vec<u8>) {
         put_header(&self.sources, out);
@@ -191,6 +196,21 @@ impl Encoder for Perfetto {
             let place = if end == begin.time { at_start } else { out };
             self.put_event(end, bare(messages::TYPE_SLICE_END, begin.track), place);
         }
+    }
+
+    fn sampled(&mut self, slice: SampledSlice<'_>, at_start: &mut Vec<u8>, out: &mut Vec<u8>) {
+        let SampledSlice { name, track, start, end, error_ns } = slice;
+        let category =
+            if track.lane == Purpose::States { "tickline.sampled_state" } else { "tickline.sampled_call" };
+        let event = TrackEvent {
+            name_iid: self.names.iid(name),
+            category_iids: vec![self.categories.iid(category)],
+            debug_annotations: vec![self.entry("error_ns", &error_ns.into())],
+            ..bare(messages::TYPE_SLICE_BEGIN, track)
+        };
+        self.put_new_strings(out);
+        self.put_event(start, event, at_start);
+        self.put_event(end, bare(messages::TYPE_SLICE_END, track), out);
     }
 
     fn step(&mut self, step: Step, track: Track, out: &mut Vec<u8>) {

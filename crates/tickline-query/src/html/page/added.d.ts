@@ -1,10 +1,5 @@
 // What the page adds to the data that it is given.
 
-interface Name {
-  /** It stands for the host's time that is in no range's figures. */
-  is_unranged?: boolean;
-}
-
 type Unranged = TraceReport["unranged"][number];
 
 /** The rows that the page adds have no calls. */

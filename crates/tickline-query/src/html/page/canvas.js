@@ -33,15 +33,31 @@ function cleared(canvas, width, height) {
   return context;
 }
 
+/** What is sampled is drawn over with these stripes, in the style of `striped`.
+ * @param {CanvasRenderingContext2D} context */
+function stripes(context) {
+  const tile = element("canvas", { width: 6, height: 6 });
+  const pen = /** @type {CanvasRenderingContext2D} */ (tile.getContext("2d"));
+  pen.fillStyle = "#fff7";
+  for (let x = 0; x < tile.width; x++) {
+    pen.fillRect(x, tile.height - 1 - x, 1, 1);
+  }
+  return /** @type {CanvasPattern} */ (context.createPattern(tile, "repeat"));
+}
+
 /** @typedef {{x: number, y: number, width: number, height: number}} Box */
 
 /** A box with as much of `text` as fits.
- * @type {(context: CanvasRenderingContext2D, box: Box, text: string, fill: string, ink: string) => void} */
-function drawBox(context, { x, y, width, height }, text, fill, ink) {
+ * @type {(context: CanvasRenderingContext2D, box: Box, text: string, fill: string, ink: string, pattern?: CanvasPattern) => void} */
+function drawBox(context, { x, y, width, height }, text, fill, ink, pattern) {
   context.fillStyle = fill;
   context.beginPath();
   context.roundRect(x, y, width > 3 ? width - 1 : width, height - 1, width > 6 ? 2 : 0);
   context.fill();
+  if (pattern) {
+    context.fillStyle = pattern;
+    context.fill();
+  }
   const room = width - 9;
   if (room > 18) {
     let length = Math.min(text.length, Math.ceil(room / 3));

@@ -72,6 +72,11 @@ function swatch(color) {
   return element("span", { class: "swatch", style: `background: ${color}` });
 }
 
+/** The background of what is sampled. @param {string} color */
+function striped(color) {
+  return `repeating-linear-gradient(135deg, #fff5 0 1px, transparent 1px 4px), ${color}`;
+}
+
 /** @param {[color: string, label: Child][]} entries */
 function legend(entries) {
   const items = entries.map(([color, label]) => element("li", {}, swatch(color), label));

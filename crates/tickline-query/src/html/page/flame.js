@@ -21,8 +21,24 @@ class FlameGraph {
   status = element("p", { class: "status", role: "status" });
   reset = button("Reset zoom", () => this.zoom(0));
 
-  /** @param {Frame[]} frames @param {Names} names */
-  constructor(frames, names) {
+  /** @param {TraceReport} report @param {Names} names */
+  constructor({ flame, sampled_flame }, names) {
+    /** @type {Frame[]} */
+    const frames = flame.length > 0 ? [...flame] : [[null, null, 0, 0, 0, 0, 0]];
+    /** By frame, the error of a sampled total. @type {Map<number, number>} */
+    this.errors = new Map();
+    for (const [parent, name, total_s, self_s, error_s] of sampled_flame) {
+      if (error_s !== null) {
+        this.errors.set(frames.length, error_s);
+      }
+      frames.push([parent, name, 0, total_s, self_s, 0, 0]);
+      if (parent === 0) {
+        frames[0][HOST_TIME] += total_s;
+        if (error_s !== null) {
+          this.errors.set(0, error_s);
+        }
+      }
+    }
     this.frames = frames;
     this.names = names;
     /** @type {number[][]} */
@@ -75,11 +91,17 @@ class FlameGraph {
   describe(frame) {
     const [, name, calls] = this.frames[frame];
     const [total, own] = [this.total(frame), Number(this.frames[frame][this.measure + 1])];
-    const times = `${duration(total)} (${percent(total / this.total(0))} of all)`;
+    const error = this.measure === HOST_TIME ? this.errors.get(frame) : undefined;
+    const time = error === undefined ? duration(total) : `${estimate(total)} ± ${duration(error)}`;
+    const times = `${time} (${percent(total / this.total(0))} of all)`;
     if (name === null) {
       return [element("b", {}, "All threads"), times];
     }
-    const more = this.names.all[name].is_unranged ? "" : `, self ${duration(own)}, calls ${count(calls)}`;
+    const { is_unranged, sampled } = this.names.all[name];
+    if (sampled) {
+      return [this.names.label(name), `${times}, self ${own > 0 ? estimate(own) : 0}, sampled`];
+    }
+    const more = is_unranged ? "" : `, self ${duration(own)}, calls ${count(calls)}`;
     return [this.names.label(name), times + more];
   }
 
@@ -141,12 +163,14 @@ class FlameGraph {
     if (!this.boxes.some((box) => box.frame === this.cursor)) {
       this.cursor = this.zoomed;
     }
+    const ofSamples = stripes(context);
     for (const box of this.boxes) {
       const name = this.frames[box.frame][1];
+      const pattern = name !== null && this.errors.has(box.frame) ? ofSamples : undefined;
       if (name !== null && this.names.matches(name, this.query)) {
-        drawBox(context, box, this.names.text(name), this.names.colors[name], inkOnColor);
+        drawBox(context, box, this.names.text(name), this.names.colors[name], inkOnColor, pattern);
       } else {
-        drawBox(context, box, name === null ? "All threads" : this.names.text(name), plain, ink);
+        drawBox(context, box, name === null ? "All threads" : this.names.text(name), plain, ink, pattern);
       }
       if (box.frame === this.cursor && box.frame > 0) {
         [context.strokeStyle, context.lineWidth] = [ink, 2];
@@ -158,13 +182,13 @@ class FlameGraph {
   }
 }
 
-/** @type {(frames: Frame[], names: Names) => HTMLElement | null} */
-function flameSection(frames, names) {
-  if (frames.length === 0) {
+/** @type {(report: TraceReport, names: Names) => HTMLElement | null} */
+function flameSection(report, names) {
+  if (report.flame.length === 0 && report.sampled_flame.length === 0) {
     return null;
   }
-  const graph = new FlameGraph(frames, names);
-  const measures = [HOST_TIME, DEVICE_TIME].filter((measure) => frames[0][measure] > 0);
+  const graph = new FlameGraph(report, names);
+  const measures = [HOST_TIME, DEVICE_TIME].filter((measure) => graph.frames[0][measure] > 0);
   graph.measure = measures[0];
   const labels = measures.map((measure) => (measure === HOST_TIME ? "Host time" : "Device time launched"));
   const tabs = choice(labels, (index) => {
@@ -175,7 +199,8 @@ function flameSection(frames, names) {
     graph.query = query;
     graph.draw();
   });
-  const hint = "Click a frame to zoom. Arrow keys move, Enter zooms and Escape resets.";
+  const sampled = "Striped frames with a ~ are sampled, and divide the exact time above them; your code is orange. ";
+  const hint = `${graph.errors.size > 0 ? sampled : ""}Click a frame to zoom. Arrow keys move, Enter zooms and Escape resets.`;
   const controls = element("div", { class: "controls" }, search, tabs.group, graph.reset);
   return section("flame", "Flame graph", hint, controls, graph.view, graph.status);
 }

@@ -6,6 +6,7 @@ const LABEL_WIDTH = 50;
 const UNNAMED = -1;
 
 /** @typedef {[from_s: number, to_s: number]} Span */
+/** The last two are sampled. @typedef {"ranges" | "lines" | "states"} LaneKind */
 
 class LaneView {
   canvas = element("canvas");
@@ -15,12 +16,13 @@ class LaneView {
   levels = [];
   top = 0;
 
-  /** @param {Lane} lane @param {Timeline} timeline @param {Names} names */
-  constructor(lane, timeline, names) {
+  /** @param {Lane} lane @param {Timeline} timeline @param {Names} names @param {LaneKind} kind */
+  constructor(lane, timeline, names, kind) {
+    this.kind = kind;
     this.lane = lane;
     this.timeline = timeline;
     this.names = names;
-    this.strip = timeline.lanes.length > 12 ? 20 : 30;
+    this.strip = { ranges: timeline.lanes.length > 12 ? 20 : 30, lines: 20, states: 12 }[kind];
     onHover(this.canvas, (x, y) => this.describe(x, y));
   }
 
@@ -86,6 +88,10 @@ class LaneView {
         context.fillRect(left, y, right - left, share * scale);
       }
     }
+    if (this.kind !== "ranges") {
+      context.fillStyle = stripes(context);
+      context.fillRect(0, this.top, width, this.strip);
+    }
   }
 
   /** @type {(x: number, y: number) => Child[] | null} */
@@ -114,9 +120,10 @@ class LaneView {
           "span",
           { class: "label" },
           name === UNNAMED ? "other names" : this.names.label(name),
-          element("b", {}, share < 0.015 ? "≤1%" : `${Math.round(100 * share)}%`),
+          element("b", {}, share < 0.015 ? "≤1%" : `${this.kind === "ranges" ? "" : "~"}${Math.round(100 * share)}%`),
         ),
       );
-    return [`${duration(column_s)} at ${duration(time)}`, ...lines, shares.length === 0 && "Nothing ran"];
+    const nothing = this.kind === "ranges" ? "Nothing ran" : "No sample";
+    return [`${duration(column_s)} at ${duration(time)}`, ...lines, shares.length === 0 && nothing];
   }
 }

@@ -1,13 +1,11 @@
 // Puts the page together. The other scripts come before this one and share its scope.
 
-/** Gives the time that no range has its rows in the table and its frames in the flame graph.
+/** Gives the time that no range has its rows in the table.
  * @param {Omit<TraceReport, "ops"> & { ops: OperatorRow[] }} report */
-function addUnranged({ unranged, names, ops, flame }) {
+function addUnranged({ unranged, names, ops }) {
   for (const [text, self_s, share_pct] of unranged) {
     const name = names.push({ name: text, category: "", role: "host", is_unranged: true }) - 1;
     ops.push({ name, async: false, inclusive_s: self_s, self_s, share_pct });
-    flame.push([0, name, 0, self_s, self_s, 0, 0]);
-    flame[0][HOST_TIME] += self_s;
   }
 }
 
@@ -16,27 +14,33 @@ function showReport(page) {
   const { report } = page;
   addUnranged(report);
   const names = new Names(report);
-  const timeline = report.timeline && new TimelineView(page, report.timeline, names);
+  const { samples } = report;
+  const timeline = (report.timeline || report.sampled_timeline) && new TimelineView(page, names);
+  const wall = samples && wallSection(samples, report.wall_s);
   const health = healthSection(page);
   const sections = [
+    stacksSection(report.stacks),
     operatorsSection(report, names, timeline?.locate.bind(timeline)),
-    flameSection(report.flame, names),
+    samples && linesSection(samples),
+    flameSection(report, names),
     timeline && timelineSection(timeline, names, report.traces > 1),
+    samples && threadsSection(samples.threads),
     report.steps && stepsSection(report.steps),
     report.counters.length > 0 ? countersSection(report.counters) : null,
     report.gpu && gpuSection(report.gpu, report.device_s),
     report.ranks && ranksSection(report.ranks),
     report.marks.length > 0 ? marksSection(report.marks) : null,
   ].filter((each) => each !== null);
-  const findings = findingsSection(report, [health, ...sections]);
-  const links = [findings, ...sections].map((each) =>
+  const first = wall ? [wall] : [];
+  const findings = findingsSection(report, [health, ...first, ...sections]);
+  const links = [...first, findings, ...sections].map((each) =>
     element("a", { href: `#${each.id}` }, each.firstElementChild?.textContent),
   );
   document.title = `${page.title} · Tickline report`;
   document.body.append(
     pageHeader(page),
     element("nav", { "aria-label": "Sections" }, ...links),
-    element("main", {}, element("div", { class: "lead" }, findings, health), ...sections),
+    element("main", {}, wall, element("div", { class: "lead" }, findings, health), ...sections),
     element("footer", { class: "hint" }, `Written by Tickline ${page.version}. Percentiles are within 1%.`),
   );
 }

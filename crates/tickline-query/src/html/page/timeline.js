@@ -1,10 +1,23 @@
 // The overview timeline: its axis, its lanes, zooming and selecting.
 
-/** One trace's threads, the busiest first if they are many, and then its streams. @param {Lane[]} lanes */
-function inOrder(lanes) {
-  const byTitle = lanes.toSorted((a, b) => naturally(a.title, b.title));
-  const [threads, streams] = [false, true].map((kind) => byTitle.filter((lane) => lane.is_device === kind));
-  return [...threads.sort((a, b) => (threads.length > 8 ? b.busy_s - a.busy_s : 0)), ...streams];
+/** One trace's threads, the busiest first if they are many, and then its streams. Each is its lanes.
+ * @param {LaneView[]} views */
+function inOrder(views) {
+  const rows = [...Map.groupBy(views, ({ lane }) => JSON.stringify([lane.process, lane.title])).values()];
+  rows.sort(([a], [b]) => naturally(a.lane.title, b.lane.title));
+  const [threads, streams] = [false, true].map((kind) => rows.filter(([{ lane }]) => lane.is_device === kind));
+  return [...threads.sort(([a], [b]) => (threads.length > 8 ? b.lane.busy_s - a.lane.busy_s : 0)), ...streams];
+}
+
+/** The heading and the canvas of each of a thread's lanes. @param {LaneView[]} views */
+function laneRows(views) {
+  return views.flatMap(({ lane, kind, canvas }, index) => {
+    const about = `${lane.title} of process ${lane.process}, ${kind === "ranges" ? `busy for ${duration(lane.busy_s)}` : `sampled ${kind}`}`;
+    const isMinor = index > 0 && kind !== "ranges";
+    const heading = named(isMinor ? `~ ${kind}` : lane.title, about);
+    heading.classList.toggle("sampled", isMinor);
+    return [heading, canvas];
+  });
 }
 
 class TimelineView {
@@ -13,25 +26,27 @@ class TimelineView {
   zoomIn = button("Zoom to window", () => this.zoomToWindow());
   reset = button("Reset", () => this.clear());
 
-  /** @param {Page} page @param {Timeline} timeline @param {Names} names */
-  constructor(page, timeline, names) {
-    this.timeline = timeline;
+  /** @param {Page} page @param {Names} names */
+  constructor(page, names) {
+    const { timeline, sampled_timeline } = page.report;
+    /** @type {[Timeline | null | undefined, LaneKind][]} */
+    const kinds = [[timeline, "ranges"], [sampled_timeline?.places, "lines"], [sampled_timeline?.states, "states"]];
+    const all = kinds.flatMap(([each]) => (each ? [each] : []));
+    this.isSampled = sampled_timeline !== null;
+    this.finest_s = Math.min(...all.map(({ cell_s }) => cell_s));
     /** @type {Span} */
-    this.view = timeline.span_s;
-    this.form = new WindowForm(page, timeline.span_s[1], () => this.drawSelection());
+    this.whole = [Math.min(...all.map(({ span_s }) => span_s[0])), Math.max(...all.map(({ span_s }) => span_s[1]))];
+    this.view = this.whole;
+    this.form = new WindowForm(page, this.whole[1], () => this.drawSelection());
 
-    const byTrace = Map.groupBy(timeline.lanes, (lane) => lane.trace);
-    const traces = [...byTrace].sort(([a], [b]) => naturally(a, b));
-    /** @type {LaneView[]} */
-    this.lanes = [];
-    const rows = traces.flatMap(([trace, lanes]) => [
+    this.lanes = kinds.flatMap(([each, kind]) => each?.lanes.map((lane) => new LaneView(lane, each, names, kind)) ?? []);
+    // Processes that have only samples come last.
+    const traces = [...Map.groupBy(this.lanes, ({ lane }) => lane.trace)].sort(
+      ([a, [ofA]], [b, [ofB]]) => Number(ofA.kind !== "ranges") - Number(ofB.kind !== "ranges") || naturally(a, b),
+    );
+    const rows = traces.flatMap(([trace, views]) => [
       traces.length > 1 && element("h3", {}, named(trace)),
-      ...inOrder(lanes).flatMap((lane) => {
-        const view = new LaneView(lane, timeline, names);
-        this.lanes.push(view);
-        const about = `${lane.title} of process ${lane.process}, busy for ${duration(lane.busy_s)}`;
-        return [named(lane.title, about), view.canvas];
-      }),
+      ...inOrder(views).flatMap(laneRows),
     ]);
     const grid = element(
       "div",
@@ -104,8 +119,8 @@ class TimelineView {
 
   /** Shows `span`, or at least enough around it to hold some cells. @param {Span} span */
   zoom([from, to]) {
-    const [first, last] = this.timeline.span_s;
-    const length = Math.min(Math.max(1.2 * (to - from), 32 * this.timeline.cell_s), last - first);
+    const [first, last] = this.whole;
+    const length = Math.min(Math.max(1.2 * (to - from), 32 * this.finest_s), last - first);
     const start = Math.max(Math.min((from + to - length) / 2, last - length), first);
     this.view = [start, start + length];
     this.draw();
@@ -117,7 +132,7 @@ class TimelineView {
 
   clear() {
     this.form.select(null);
-    this.view = this.timeline.span_s;
+    this.view = this.whole;
     this.draw();
   }
 
@@ -171,6 +186,7 @@ function timelineSection(view, names, hasSeveralTraces) {
   const hint =
     "A strip is as high as its lane was busy, in the colours of the innermost ranges. Drag to select a window. " +
     "Arrow keys move it, with Shift its end; Enter zooms and Escape resets." +
+    (view.isSampled ? " Striped lanes are sampled: the line of your code that a thread was in, and its state." : "") +
     (hasSeveralTraces ? " Time counts from the start of each file or recording." : "");
   return section(
     "timeline",
@@ -179,6 +195,7 @@ function timelineSection(view, names, hasSeveralTraces) {
     element("div", { class: "controls" }, ...view.form.labels, view.zoomIn, view.reset),
     view.root,
     legend([...names.leaders].map(([name, color]) => [color, named(names.text(name))])),
+    view.isSampled && stateLegend(names.all.flatMap(({ state }) => (state ? [state] : []))),
     view.form.root,
   );
 }

@@ -19,6 +19,11 @@ function duration(seconds) {
   return seconds === 0 ? "0" : `${value.toFixed(decimals)}${unit}`;
 }
 
+/** A sampled time. @param {number} seconds */
+function estimate(seconds) {
+  return `~${duration(seconds)}`;
+}
+
 /** The unit, no larger than a second, for times of up to `seconds`. @param {number} seconds */
 function unitFor(seconds) {
   return TIME_UNITS.slice(0, 4).findLast(([, size]) => Math.abs(seconds) >= size) ?? TIME_UNITS[0];

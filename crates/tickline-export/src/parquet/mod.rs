@@ -1,4 +1,8 @@
-//! A Parquet table with a row for each range, written a row group at a time.
+//! A Parquet table with a row for each range and sample, written a row group at a time.
+//!
+//! A sample's row has zero for each of a range's lengths, so that sums over all rows stay those of the ranges.
+
+mod samples;
 
 use std::sync::Arc;
 
@@ -10,14 +14,16 @@ use parquet::file::metadata::KeyValue;
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
+use samples::{KnownStacks, SampleCells, state_name};
 use tickline_analysis::common::roles::Roles;
 use tickline_import::Inputs;
 use tickline_trace::Trace;
 use tickline_trace::model::health::Health;
+use tickline_trace::model::samples::Sample;
 use tickline_trace::model::sink::{Around, AsyncRange, Begin, Open, Sink};
 use tickline_trace::model::{Args, NameId, Needs, Ns, Role, Step, ThreadId, Window, step_at};
 
-use super::size_filter::{Item, SizeFilter};
+use super::size_filter::{Item, SizeFilter, worth};
 use super::{EVERYTHING, ExportError, Out, caveats, role_name};
 
 /// In the order of [`Table::flush`].
@@ -41,7 +47,18 @@ const SCHEMA: &str = "message range {
     required boolean finished;
     optional binary args (JSON);
     optional int64 epoch;
+    optional int64 sampled_ns;
+    optional int64 doubt_ns;
+    optional binary state (STRING);
+    optional binary in_range (STRING);
+    optional binary function (STRING);
+    optional binary user_function (STRING);
+    optional binary user_file (STRING);
+    optional int64 user_line;
+    optional binary stack (JSON);
 }";
+/// The name, category and role of a sample's row.
+const SAMPLE: [&str; 3] = ["(sample)", "tickline.sample", "sample"];
 
 /// A row group ends at either limit, which bounds memory.
 const GROUP_ROWS: usize = 1 << 16;
@@ -50,9 +67,13 @@ const GROUP_ARGS_BYTES: usize = 16 << 20;
 const ROW_BYTES: usize = 8;
 const ARGS_COMPRESSION: usize = 16;
 
+enum Subject {
+    Range(NameId, Role),
+    Sample(Box<SampleCells>),
+}
+
 struct Row {
-    name: NameId,
-    role: Role,
+    subject: Subject,
     thread: ThreadId,
     start: Ns,
     duration: Ns,
@@ -62,6 +83,12 @@ struct Row {
     nesting: Option<Nesting>,
     finished: bool,
     args: Option<ByteArray>,
+}
+
+impl Row {
+    fn sample(&self) -> Option<&SampleCells> {
+        if let Subject::Sample(cells) = &self.subject { Some(cells) } else { None }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -82,6 +109,7 @@ struct Table<'a, 'out> {
     threads: Vec<[ByteArray; 3]>,
     rows: Vec<Row>,
     args_bytes: usize,
+    stacks: KnownStacks,
     written: Result<(), ParquetError>,
 }
 
@@ -112,6 +140,7 @@ pub fn write(
                 .collect(),
             rows: Vec::new(),
             args_bytes: 0,
+            stacks: KnownStacks::default(),
             written: Ok(()),
         };
         let health = trace.replay(window, &mut table)?;
@@ -149,8 +178,12 @@ impl Table<'_, '_> {
         let args_bytes = args.as_ref().map_or(0, Vec::len);
         self.size_filter.weigh(length, ROW_BYTES + args_bytes / ARGS_COMPRESSION);
         self.args_bytes += args_bytes;
-        self.rows.push(Row { args: args.map(Into::into), ..row });
-        if self.rows.len() >= GROUP_ROWS || self.args_bytes >= GROUP_ARGS_BYTES {
+        self.push(Row { args: args.map(Into::into), ..row });
+    }
+
+    fn push(&mut self, row: Row) {
+        self.rows.push(row);
+        if self.rows.len() >= GROUP_ROWS || self.args_bytes + self.stacks.bytes >= GROUP_ARGS_BYTES {
             self.written = self.flush();
         }
     }
@@ -165,8 +198,7 @@ impl Table<'_, '_> {
             Some(if is_work { Nesting { self_ns: duration, depth: 0 } } else { Nesting { self_ns, depth } });
         self.add(
             Row {
-                name,
-                role,
+                subject: Subject::Range(name, role),
                 thread,
                 start,
                 duration,
@@ -185,13 +217,18 @@ impl Table<'_, '_> {
             return Ok(());
         }
         let Self { names, threads, steps, trace, rows, .. } = self;
-        let of_name = |row: &Row, part: usize| Some(names[row.name.0 as usize][part].clone());
+        let of_name = |row: &Row, part: usize| match row.subject {
+            Subject::Range(name, _) => Some(names[name.0 as usize][part].clone()),
+            Subject::Sample(_) => Some(SAMPLE[part].into()),
+        };
+        let role =
+            |row: &Row| if let Subject::Range(_, role) = row.subject { role_name(role) } else { SAMPLE[2] };
         let of_thread = |row: &Row, part: usize| Some(threads[row.thread.0 as usize][part].clone());
         let process = ByteArray::from(trace.label.as_str());
         let columns = [
             Column::Text(&|row| of_name(row, 0)),
             Column::Text(&|row| of_name(row, 1)),
-            Column::Text(&|row| Some(role_name(row.role).into())),
+            Column::Text(&|row| Some(role(row).into())),
             Column::Text(&|_| Some(process.clone())),
             Column::Number(&|_| trace.rank.map(i64::from)),
             Column::Text(&|row| of_thread(row, 0)),
@@ -208,6 +245,15 @@ impl Table<'_, '_> {
             Column::Flag(&|row| row.finished),
             Column::Text(&|row| row.args.clone()),
             Column::Number(&|row| step_at(steps, row.start).map(|index| steps[index].epoch.into())),
+            Column::Number(&|row| Some(row.sample()?.sampled_ns)),
+            Column::Number(&|row| Some(row.sample()?.doubt_ns)),
+            Column::Text(&|row| Some(state_name(row.sample()?.state).into())),
+            Column::Text(&|row| Some(names[row.sample()?.range?.0 as usize][0].clone())),
+            Column::Text(&|row| row.sample()?.stack.function.clone()),
+            Column::Text(&|row| row.sample()?.stack.user_function.clone()),
+            Column::Text(&|row| row.sample()?.stack.user_file.clone()),
+            Column::Number(&|row| row.sample()?.stack.user_line.map(i64::from)),
+            Column::Text(&|row| Some(row.sample()?.stack.calls.clone())),
         ];
         let mut group = self.file.next_row_group()?;
         for column in columns {
@@ -230,7 +276,7 @@ impl Table<'_, '_> {
         }
         group.close()?;
         self.rows.clear();
-        self.args_bytes = 0;
+        (self.args_bytes, self.stacks) = Default::default();
         Ok(())
     }
 }
@@ -255,12 +301,33 @@ impl Sink for Table<'_, '_> {
         self.add_scoped(thread, range, end, false);
     }
 
+    fn sample(&mut self, sample: Sample, outer: &[Open<usize>]) {
+        let length = worth(self.trace, &sample);
+        if self.written.is_err() || !self.size_filter.admits(Item::Sampled, length) {
+            return;
+        }
+        let known_bytes = self.stacks.bytes;
+        let cells =
+            self.stacks.cells(&self.trace.catalog.stacks, &sample, outer.last().map(|range| range.name));
+        self.size_filter.weigh(length, 2 * ROW_BYTES + (self.stacks.bytes - known_bytes) / ARGS_COMPRESSION);
+        self.push(Row {
+            subject: Subject::Sample(cells.into()),
+            thread: sample.thread,
+            start: sample.start,
+            duration: 0,
+            device_ns: 0,
+            self_device_ns: 0,
+            nesting: Some(Nesting { self_ns: 0, depth: 0 }),
+            finished: true,
+            args: None,
+        });
+    }
+
     fn async_range(&mut self, AsyncRange { name, thread, start, end, finished, args, .. }: AsyncRange) {
         let (duration, device_ns, self_device_ns) = (end - start, 0, 0);
         self.add(
             Row {
-                name,
-                role: self.trace.catalog[name].role,
+                subject: Subject::Range(name, self.trace.catalog[name].role),
                 thread,
                 start,
                 duration,
