@@ -15,7 +15,7 @@ CRATE_ORDER = "python cli inject query export analysis import trace sampler tick
 FOLDER_ORDERS = {
     "tickline-trace": "trace recording table timeline model os",
     "tickline-import": "discover formats chrome perfetto dialect source",
-    "tickline-analysis": "report change ranks gpu stacks summary text common",
+    "tickline-analysis": "report calls change ranks gpu stacks summary text common",
     "tickline-core": "companion recording events recorder folder size_limit job schedule clock error abi os",
 }
 

@@ -17,9 +17,9 @@ def marked(name: str) -> Iterator[None]:
         yield
         return
     library = ctypes.CDLL(os.environ["TICKLINE_LIBRARY"])
-    library.tickline_push(name.encode())
+    library.tickline_push(None, name.encode())
     yield
-    library.tickline_pop()
+    library.tickline_pop(None)
 
 
 def spin(seconds: float) -> None:

@@ -25,7 +25,11 @@ interface TraceReport {
   processes: Array<Process>;
   ops: Array<Operator>;
   flame: Array<Frame>;
+  sampled_flame: Array<SampledFrame>;
   timeline: Timeline | null;
+  sampled_timeline: SampledTimeline | null;
+  samples: Samples | null;
+  stacks: Array<StackGroup>;
   steps: Steps | null;
   counters: Array<Chart>;
   marks: Array<Mark>;
@@ -94,6 +98,8 @@ interface Histogram {
 
 type Frame = [number | null, number | null, number, number, number, number, number];
 
+type SampledFrame = [number, number, number, number, number | null];
+
 interface Timeline {
   start_s: number;
   cell_s: number;
@@ -109,6 +115,126 @@ interface Lane {
   busy_s: number;
   cells: Array<Array<number>>;
   outlines: Array<[number, number, number, number]>;
+}
+
+interface SampledTimeline {
+  places: Timeline;
+  states: Timeline;
+}
+
+interface Samples {
+  rate_hz: number;
+  members: number;
+  wall_parts: Array<WallPart>;
+  wall_states: Array<WallState>;
+  lines: Array<ShownLine>;
+  functions: Array<ShownFunction>;
+  threads: Array<Thread>;
+}
+
+interface WallPart {
+  kind: PartKind;
+  name: string;
+  location: string | null;
+  calls: string | null;
+  state: State | null;
+  wall_s: number;
+  error_s: number | null;
+}
+
+type PartKind = "start_up" | "line" | "program" | "rest" | "exit" | "elsewhere";
+
+type State = null | "runnable" | "lock";
+
+interface WallState {
+  state: State;
+  wall_s: number;
+  error_s: number;
+}
+
+interface ShownLine {
+  place: string;
+  file: string;
+  line: number | null;
+  function: string;
+  wall_s: number;
+  running_s: number;
+  error_s: number;
+  main_s: number;
+  import_s: number;
+  state: State;
+  calls: string | null;
+  thread_count: number;
+  other_wait_s: number | null;
+}
+
+interface ShownFunction {
+  name: string;
+  file: string | null;
+  language: Language;
+  self_s: number;
+  total_s: number;
+  running_s: number;
+  self_error_s: number;
+  total_error_s: number;
+  running_error_s: number;
+}
+
+type Language = string;
+
+interface Thread {
+  name: string;
+  process: string;
+  program: string;
+  pid: string;
+  tid: string;
+  main: boolean;
+  wall_s: number;
+  outside_s: number;
+  open_s: number;
+  in_shares: boolean;
+  running_s: number | null;
+  runnable_s: number | null;
+  sleep_s: number | null;
+  io_s: number | null;
+  lock_s: number | null;
+  gil_s: number | null;
+  other_wait_s: number | null;
+  states_error_s: number | null;
+}
+
+interface StackGroup {
+  count: number;
+  first: ThreadStack;
+}
+
+interface ThreadStack {
+  rank: number | null;
+  main: boolean;
+  name: string;
+  process: string;
+  program: string;
+  pid: string;
+  tid: string;
+  ended: boolean;
+  state: State | null;
+  unchanged_s: number | null;
+  ranges: Array<OpenRange>;
+  frames: Array<StackFrame>;
+}
+
+interface OpenRange {
+  name: string;
+  category: string;
+  so_far_s: number;
+}
+
+interface StackFrame {
+  function: string;
+  file: string | null;
+  line: number | null;
+  language: Language;
+  user: boolean;
 }
 
 interface Steps {
@@ -307,4 +433,9 @@ interface Name {
   short_name?: string;
   category: string;
   role: Role;
+  is_unranged?: boolean;
+  sampled?: CallKind;
+  state?: State;
 }
+
+type CallKind = null | "word";

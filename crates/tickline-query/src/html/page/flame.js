@@ -199,7 +199,8 @@ function flameSection(report, names) {
     graph.query = query;
     graph.draw();
   });
-  const sampled = "Striped frames with a ~ are sampled, and divide the exact time above them; your code is orange. ";
+  const sampled =
+    "Striped frames with a ~ are sampled, and divide the exact time above them; your code is orange. ";
   const hint = `${graph.errors.size > 0 ? sampled : ""}Click a frame to zoom. Arrow keys move, Enter zooms and Escape resets.`;
   const controls = element("div", { class: "controls" }, search, tabs.group, graph.reset);
   return section("flame", "Flame graph", hint, controls, graph.view, graph.status);

@@ -120,7 +120,11 @@ class LaneView {
           "span",
           { class: "label" },
           name === UNNAMED ? "other names" : this.names.label(name),
-          element("b", {}, share < 0.015 ? "≤1%" : `${this.kind === "ranges" ? "" : "~"}${Math.round(100 * share)}%`),
+          element(
+            "b",
+            {},
+            share < 0.015 ? "≤1%" : `${this.kind === "ranges" ? "" : "~"}${Math.round(100 * share)}%`,
+          ),
         ),
       );
     const nothing = this.kind === "ranges" ? "Nothing ran" : "No sample";

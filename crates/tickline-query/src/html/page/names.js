@@ -31,7 +31,8 @@ class Names {
     this.colors = names.map(({ name, sampled, state }, id) => {
       const hue = [...name].reduce((hash, letter) => (hash * 31 + letter.charCodeAt(0)) % 359, 7);
       if (sampled) {
-        const ofCode = sampled === "user" ? `hsl(${15 + (hue % 36)} 90% ${68 + (hue % 13)}%)` : `hsl(${hue} 14% 80%)`;
+        const ofCode =
+          sampled === "user" ? `hsl(${15 + (hue % 36)} 90% ${68 + (hue % 13)}%)` : `hsl(${hue} 14% 80%)`;
         return state ? STATES[state][1] : ofCode;
       }
       return this.leaders.get(id) ?? `hsl(${hue} 16% 70%)`;

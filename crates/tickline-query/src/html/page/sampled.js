@@ -13,14 +13,24 @@ function errorColumn(key) {
 /** @type {<Row>(key: (row: Row) => State | null) => Column<Row>} */
 function stateColumn(key) {
   /** @param {State} state */
-  const label = (state) => element("span", { class: "label" }, swatch(striped(STATES[state][1])), STATES[state][0]);
-  return { title: "State", key, cell: (row) => label(key(row) ?? "running"), kind: "text minor", hint: "The commonest" };
+  const label = (state) =>
+    element("span", { class: "label" }, swatch(striped(STATES[state][1])), STATES[state][0]);
+  return {
+    title: "State",
+    key,
+    cell: (row) => label(key(row) ?? "running"),
+    kind: "text minor",
+    hint: "The commonest",
+  };
 }
 
 /** A name, with its file for whoever points at it.
  * @type {<Row>(title: string, name: (row: Row) => string, file: (row: Row) => string | null) => Column<Row>} */
 function codeColumn(title, name, file) {
-  return { ...textColumn(title, name), cell: (row) => named(name(row), [name(row), file(row) ?? ""].join("\n")) };
+  return {
+    ...textColumn(title, name),
+    cell: (row) => named(name(row), [name(row), file(row) ?? ""].join("\n")),
+  };
 }
 
 /** @param {State[]} states */
@@ -34,7 +44,10 @@ function stateBar(times, whole_s) {
   const parts = times.filter(([, time]) => time > 0);
   const texts = parts.map(([state, time]) => `${STATES[state][0]}: ${estimate(time)}`);
   const pieces = parts.map(([state, time], at) =>
-    element("span", { title: texts[at], style: `background: ${striped(STATES[state][1])}; width: ${(100 * time) / whole_s}%` }),
+    element("span", {
+      title: texts[at],
+      style: `background: ${striped(STATES[state][1])}; width: ${(100 * time) / whole_s}%`,
+    }),
   );
   return element("div", { class: "stack", role: "img", "aria-label": texts.join("; ") }, ...pieces);
 }
@@ -47,7 +60,11 @@ function wallSection({ rate_hz, members, wall_parts, wall_states }, wall_s) {
   const whole_s = wall_s || wall_parts.reduce((sum, part) => sum + part.wall_s, 0);
   /** @type {Column<WallPart>[]} */
   const columns = [
-    codeColumn("Place", (part) => part.name, (part) => part.location),
+    codeColumn(
+      "Place",
+      (part) => part.name,
+      (part) => part.location,
+    ),
     { ...textColumn("Mostly in", (part) => part.calls ?? ""), kind: "text minor" },
     stateColumn((part) => part.state),
     estimateColumn("Time", (part) => part.wall_s),
@@ -60,7 +77,10 @@ function wallSection({ rate_hz, members, wall_parts, wall_states }, wall_s) {
     "Wall time",
     `Where it went. ${whose}, sampled at ${rate_hz} Hz. Every sampled figure on this page has a ~.`,
     new Table("Where the wall time went", columns, { limit: 16 }).show(wall_parts),
-    stateBar(wall_states.map(({ state, wall_s }) => [state, wall_s]), whole_s),
+    stateBar(
+      wall_states.map(({ state, wall_s }) => [state, wall_s]),
+      whole_s,
+    ),
     legend(
       wall_states.map(({ state, wall_s, error_s }) => [
         striped(STATES[state][1]),
@@ -83,7 +103,11 @@ function linesSection({ lines, functions }) {
     "Code",
     "Sampled, and summed over threads. A line's time includes what it calls outside your code.",
     titledTable("Your lines", lines, [
-      codeColumn("Line", (line) => line.place, (line) => line.file),
+      codeColumn(
+        "Line",
+        (line) => line.place,
+        (line) => line.file,
+      ),
       { ...textColumn("Mostly in", (line) => line.calls ?? ""), kind: "text minor" },
       stateColumn((line) => line.state),
       figureColumn("Threads", (line) => (hasThreads ? line.thread_count : null), count),
@@ -91,10 +115,17 @@ function linesSection({ lines, functions }) {
       errorColumn((line) => line.error_s),
       ifThreads("On main", (line) => line.main_s),
       estimateColumn("Running", (line) => line.running_s),
-      { ...ifThreads("Wait", (line) => line.other_wait_s), hint: "The longest that one other thread waited there" },
+      {
+        ...ifThreads("Wait", (line) => line.other_wait_s),
+        hint: "The longest that one other thread waited there",
+      },
     ]),
     titledTable("Functions on a core", functions, [
-      codeColumn("Function", (row) => row.name, (row) => row.file),
+      codeColumn(
+        "Function",
+        (row) => row.name,
+        (row) => row.file,
+      ),
       { ...textColumn("File", (row) => row.file?.split("/").pop() ?? ""), kind: "text minor" },
       { ...estimateColumn("Running", (row) => row.running_s), hint: "On a core, as the innermost function" },
       errorColumn((row) => row.running_error_s),
@@ -115,7 +146,10 @@ function threadsSection(threads) {
   const isOneProcess = threads.every(({ process }) => process === threads[0].process);
   /** @type {Column<Thread>[]} */
   const columns = [
-    { ...textColumn("Thread", ({ name, tid }) => (name === tid ? tid : `${name} ${tid}`)), kind: "text minor" },
+    {
+      ...textColumn("Thread", ({ name, tid }) => (name === tid ? tid : `${name} ${tid}`)),
+      kind: "text minor",
+    },
     { ...textColumn("Process", ({ process }) => (isOneProcess ? "" : process)), kind: "text minor" },
     { title: "States", key: (row) => row.wall_s, cell: (row) => stateBar(times(row), longest), kind: "wide" },
     figureColumn("Life", (row) => row.wall_s),

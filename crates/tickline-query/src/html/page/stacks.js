@@ -3,7 +3,13 @@
 /** @param {StackFrame} frame */
 function frameEntry({ function: name, file, line, user }) {
   const place = element("bdi", {}, [file, line].filter((part) => part !== null).join(":"));
-  return element("li", { class: user ? "users" : "" }, element("code", {}, element("bdi", {}, name)), " ", place);
+  return element(
+    "li",
+    { class: user ? "users" : "" },
+    element("code", {}, element("bdi", {}, name)),
+    " ",
+    place,
+  );
 }
 
 /** @type {(group: StackGroup, index: number) => HTMLElement} */
@@ -18,7 +24,13 @@ function stackEntry({ count: threads, first }, index) {
   ];
   const who = element("bdi", {}, `${process}, ${name === tid ? tid : `${name} ${tid}`}`);
   const inRange = ranges.map((range) =>
-    element("li", { class: "users" }, "in range ", element("bdi", {}, range.name), ` for ${duration(range.so_far_s)}`),
+    element(
+      "li",
+      { class: "users" },
+      "in range ",
+      element("bdi", {}, range.name),
+      ` for ${duration(range.so_far_s)}`,
+    ),
   );
   return element(
     "details",
@@ -30,6 +42,7 @@ function stackEntry({ count: threads, first }, index) {
 
 /** @param {StackGroup[]} groups */
 function stacksSection(groups) {
-  const hint = "The program still ran or was killed. This is where its threads were last seen, innermost first.";
+  const hint =
+    "The program still ran or was killed. This is where its threads were last seen, innermost first.";
   return groups.length > 0 ? section("stacks", "Last stacks", hint, ...groups.map(stackEntry)) : null;
 }

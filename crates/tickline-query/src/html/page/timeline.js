@@ -5,8 +5,13 @@
 function inOrder(views) {
   const rows = [...Map.groupBy(views, ({ lane }) => JSON.stringify([lane.process, lane.title])).values()];
   rows.sort(([a], [b]) => naturally(a.lane.title, b.lane.title));
-  const [threads, streams] = [false, true].map((kind) => rows.filter(([{ lane }]) => lane.is_device === kind));
-  return [...threads.sort(([a], [b]) => (threads.length > 8 ? b.lane.busy_s - a.lane.busy_s : 0)), ...streams];
+  const [threads, streams] = [false, true].map((kind) =>
+    rows.filter(([{ lane }]) => lane.is_device === kind),
+  );
+  return [
+    ...threads.sort(([a], [b]) => (threads.length > 8 ? b.lane.busy_s - a.lane.busy_s : 0)),
+    ...streams,
+  ];
 }
 
 /** The heading and the canvas of each of a thread's lanes. @param {LaneView[]} views */
@@ -30,19 +35,29 @@ class TimelineView {
   constructor(page, names) {
     const { timeline, sampled_timeline } = page.report;
     /** @type {[Timeline | null | undefined, LaneKind][]} */
-    const kinds = [[timeline, "ranges"], [sampled_timeline?.places, "lines"], [sampled_timeline?.states, "states"]];
+    const kinds = [
+      [timeline, "ranges"],
+      [sampled_timeline?.places, "lines"],
+      [sampled_timeline?.states, "states"],
+    ];
     const all = kinds.flatMap(([each]) => (each ? [each] : []));
     this.isSampled = sampled_timeline !== null;
     this.finest_s = Math.min(...all.map(({ cell_s }) => cell_s));
     /** @type {Span} */
-    this.whole = [Math.min(...all.map(({ span_s }) => span_s[0])), Math.max(...all.map(({ span_s }) => span_s[1]))];
+    this.whole = [
+      Math.min(...all.map(({ span_s }) => span_s[0])),
+      Math.max(...all.map(({ span_s }) => span_s[1])),
+    ];
     this.view = this.whole;
     this.form = new WindowForm(page, this.whole[1], () => this.drawSelection());
 
-    this.lanes = kinds.flatMap(([each, kind]) => each?.lanes.map((lane) => new LaneView(lane, each, names, kind)) ?? []);
+    this.lanes = kinds.flatMap(
+      ([each, kind]) => each?.lanes.map((lane) => new LaneView(lane, each, names, kind)) ?? [],
+    );
     // Processes that have only samples come last.
     const traces = [...Map.groupBy(this.lanes, ({ lane }) => lane.trace)].sort(
-      ([a, [ofA]], [b, [ofB]]) => Number(ofA.kind !== "ranges") - Number(ofB.kind !== "ranges") || naturally(a, b),
+      ([a, [ofA]], [b, [ofB]]) =>
+        Number(ofA.kind !== "ranges") - Number(ofB.kind !== "ranges") || naturally(a, b),
     );
     const rows = traces.flatMap(([trace, views]) => [
       traces.length > 1 && element("h3", {}, named(trace)),
@@ -186,7 +201,9 @@ function timelineSection(view, names, hasSeveralTraces) {
   const hint =
     "A strip is as high as its lane was busy, in the colours of the innermost ranges. Drag to select a window. " +
     "Arrow keys move it, with Shift its end; Enter zooms and Escape resets." +
-    (view.isSampled ? " Striped lanes are sampled: the line of your code that a thread was in, and its state." : "") +
+    (view.isSampled
+      ? " Striped lanes are sampled: the line of your code that a thread was in, and its state."
+      : "") +
     (hasSeveralTraces ? " Time counts from the start of each file or recording." : "");
   return section(
     "timeline",
