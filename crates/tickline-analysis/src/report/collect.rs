@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use tickline_trace::Trace;
+use tickline_trace::model::samples::Sample;
 use tickline_trace::model::sink::{Around, AsyncRange, Begin, Open, Point, Sink, outwards};
 use tickline_trace::model::{Name, NameId, Needs, Ns, Role, ThreadId, intern};
 
@@ -15,7 +16,6 @@ use super::partial::{Names, Partial, has_only_samples};
 use super::{NEEDS, strips};
 use crate::calls;
 use crate::common::call_stacks::CallStacks;
-use tickline_trace::model::samples::Sample;
 
 /// How many levels of outer ranges the timeline draws above a thread.
 const OUTER_LEVELS: usize = 3;

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 use tickline_trace::model::health::ProcessHealth;
+use tickline_trace::model::samples::State;
 use tickline_trace::model::symbols::short_name;
 use tickline_trace::model::{Interner, Role, intern};
 
@@ -18,7 +19,6 @@ use super::sections::{Devices, Job, Steps};
 use super::strips::SampledTimeline;
 use crate::calls::{Call, CallKind};
 use crate::summary::{MarkRow, StillOpen};
-use tickline_trace::model::samples::State;
 
 /// What a page shows. Times count from each trace's own start, as a window does.
 #[derive(Serialize, JsonSchema)]

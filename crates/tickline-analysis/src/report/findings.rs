@@ -2,13 +2,13 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use tickline_trace::model::samples::State;
 use tickline_trace::model::wording::{NOTABLE, duration, list, percent, quoted};
 use tickline_trace::model::{Role, seconds};
 
 use super::Material;
 use super::sections::StepSpread;
 use crate::summary::{PartKind, Row, Summary};
-use tickline_trace::model::samples::State;
 
 /// How many times its median a call or a step takes to stand out.
 const OUTLYING_CALL: f64 = 10.0;

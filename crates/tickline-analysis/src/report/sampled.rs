@@ -77,9 +77,11 @@ pub struct StackGroup {
     first: ThreadStack,
 }
 
+/// A loader's workers always end abruptly, so that tells only if no process ended well.
 fn is_cut_short(health: &Health) -> bool {
-    let mut endings = health.processes.iter().map(|process| process.ended);
-    endings.any(|ended| matches!(ended, Ending::Running | Ending::Killed | Ending::Abrupt))
+    let has = |endings: [Ending; 2]| health.processes.iter().any(|process| endings.contains(&process.ended));
+    has([Ending::Running, Ending::Killed])
+        || (has([Ending::Abrupt; 2]) && !has([Ending::Exited, Ending::Finished]))
 }
 
 /// Whether its last stacks may be shown, and so are worth a replay. One with only samples does not know its end.

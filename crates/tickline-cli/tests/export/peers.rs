@@ -72,7 +72,7 @@ fn a_parquet_row_has_all_that_is_known_of_its_range() {
     let start = 1_711_964_646_000_001_000_i64;
     let row = json!([
         "aten::mm", "cpu_op", "host", "rank 3", 3, "10", "11", "main", start, 2000, 1000, 5776, 5776, 1, 4,
-        false, true, "é\"", 0
+        false, true, "é\"", 0, null, null, null, null, null, null, null, null, null
     ]);
     assert_eq!(rows, json!([row]));
 }

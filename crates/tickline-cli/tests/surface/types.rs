@@ -114,7 +114,9 @@ fn add_in_order<'a>(name: &'a str, all: &'a Map<String, Value>, ordered: &mut Ve
 }
 
 fn typescript_type(schema: &Value) -> String {
-    let words = list(&schema["oneOf"]).iter().map(|word| word["const"].to_string());
+    // The variants that have no comment share one list.
+    let variants = list(&schema["oneOf"]).iter();
+    let words = variants.flat_map(|of| list(&of["enum"]).iter().chain(of.get("const"))).map(Value::to_string);
     let one = |(kind, schema): (&str, &Value)| match (kind, list(&schema["prefixItems"])) {
         ("integer", _) => "number".into(),
         ("array", []) if schema["maxItems"] == 2 => format!("[{0}, {0}]", typescript_type(&schema["items"])),

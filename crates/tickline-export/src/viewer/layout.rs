@@ -11,6 +11,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 use tickline_trace::Trace;
 use tickline_trace::model::health::Health;
+use tickline_trace::model::samples::Sample;
 use tickline_trace::model::sink::{Around, AsyncRange, Begin, Flow, Open, Point, Sink};
 use tickline_trace::model::{Args, NameId, Needs, Ns, Role, ThreadId, Window};
 
@@ -20,7 +21,6 @@ use super::tracks::{Ids, Purpose, SpareLanes, Track, Tracks};
 use super::{Encoder, Event, Slice};
 use crate::size_filter::{Item, SizeFilter, spacing};
 use crate::{ExportError, Out};
-use tickline_trace::model::samples::Sample;
 
 /// Perfetto drops what is nested deeper than 512, without counting it. A mark takes a level too.
 const MAX_VIEWER_DEPTH: usize = 500;

@@ -144,7 +144,7 @@ interface WallPart {
 
 type PartKind = "start_up" | "line" | "program" | "rest" | "exit" | "elsewhere";
 
-type State = null | "runnable" | "lock";
+type State = "running" | "sleep" | "io" | "gil" | "other_wait" | "runnable" | "lock";
 
 interface WallState {
   state: State;
@@ -438,4 +438,4 @@ interface Name {
   state?: State;
 }
 
-type CallKind = null | "word";
+type CallKind = "user" | "library" | "word";

@@ -66,11 +66,13 @@ class FlameGraph {
     return this.frames[frame][this.measure];
   }
 
-  /** @param {number} frame */
+  /** The exact ones first, and then the widest. @param {number} frame */
   callees(frame) {
     return this.children[frame]
       .filter((child) => this.total(child) > 0)
-      .sort((a, b) => this.total(b) - this.total(a));
+      .sort(
+        (a, b) => Number(this.errors.has(a)) - Number(this.errors.has(b)) || this.total(b) - this.total(a),
+      );
   }
 
   /** @param {number} step */

@@ -48,6 +48,7 @@ class TimelineView {
       Math.min(...all.map(({ span_s }) => span_s[0])),
       Math.max(...all.map(({ span_s }) => span_s[1])),
     ];
+    /** @type {Span} */
     this.view = this.whole;
     this.form = new WindowForm(page, this.whole[1], () => this.drawSelection());
 
