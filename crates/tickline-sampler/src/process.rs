@@ -84,12 +84,11 @@ impl Followed {
     /// Takes in the fuller stacks of the last round's running threads.
     pub fn revise(&mut self, context: &mut Context) {
         let Some(reader) = &mut self.reader else { return };
-        for thread in self.threads.values_mut() {
-            if std::mem::take(&mut thread.awaits_revision)
-                && let Some(stack) = reader.revised(thread.ids, &mut context.shared)
-            {
+        for thread in self.threads.values_mut().filter(|thread| thread.awaits_revision) {
+            if let Some(stack) = reader.revised(thread.ids, &mut context.shared) {
                 thread.revise(stack);
             }
+            thread.awaits_revision = reader.awaits(thread.ids);
         }
         reader.release_idle(&context.shared);
     }
@@ -215,7 +214,10 @@ impl Followed {
             if is_last {
                 thread.close_wait();
             }
+            let held = if is_last { Vec::new() } else { thread.take_stackless() };
             hand_over(thread, batch);
+            batch.until_us = held.first().map_or(batch.until_us, |look| batch.until_us.min(look.at_us - 1));
+            thread.looks.extend(held);
         }
     }
 }

@@ -21,6 +21,9 @@ const MEMORY: f64 = 0.75;
 /// The scheduler's totals lag by up to this.
 const LAG_US: u64 = 10_000;
 
+/// How long a look is kept from the writer, for its stack to come.
+const HELD_US: u64 = 1_000_000;
+
 /// The recorder's threads in the program.
 const OURS: [&str; 6] = [
     "tickline-drain",
@@ -264,6 +267,18 @@ impl Watched {
         for look in looks.take_while(|look| Stack::ptr_eq(&look.stack, &awaited)) {
             look.stack = stack.clone();
         }
+    }
+
+    /// The last looks, if they have no frames until a thread that waits for a core gets one.
+    pub fn take_stackless(&mut self) -> Vec<Look> {
+        let is_held = |look: &&Look| {
+            self.awaits_revision
+                && !is_blocked(look.state)
+                && look.stack.is_empty()
+                && look.at_us + HELD_US > self.seen_us
+        };
+        let held = self.looks.iter().rev().take_while(is_held).count();
+        self.looks.split_off(self.looks.len() - held)
     }
 
     fn push(&mut self, look: Look) {

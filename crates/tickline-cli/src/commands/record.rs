@@ -68,6 +68,9 @@ pub struct Arguments {
     /// Sample this running process and its children instead, until Ctrl-C or the end of --duration
     #[arg(long, conflicts_with_all = ["command", "on_full", "buffer_size", "steps", "shapes", "modules", "no_gpu"])]
     pub pid: Option<u32>,
+    /// Where perf's events are refused, get running threads' native stacks from a preloaded signal handler
+    #[arg(long, conflicts_with = "pid")]
+    pub sample_signal: bool,
     /// Record no CUDA or OpenCL work, and leave CUPTI to another tool
     #[arg(long)]
     pub no_gpu: bool,
@@ -130,6 +133,10 @@ fn record(arguments: &Arguments) -> anyhow::Result<ExitStatus> {
         let hooks = Hooks::new(library.path(), wishes);
         command.envs(hooks.variables);
         notes.extend(hooks.notes);
+        let preloaded = arguments.sample_signal.then(|| arguments.rate.preload_signal(library, &mut command));
+        notes.extend(
+            preloaded.and_then(Result::err).map(|error| format!("--sample-signal was left out: {error:#}")),
+        );
     }
     notes.iter().for_each(|note| warn(note));
     let of_options = option_notes(arguments).map(|text| Entry::note("recorded_with_option", text));

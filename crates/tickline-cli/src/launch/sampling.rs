@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use anyhow::Context;
 use tickline_core::variables;
-use tickline_sampler::{Sampler, Settings};
+use tickline_sampler::{Sampler, Settings, signal};
+
+use super::library::{self, Library};
 
 const DEFAULT_RATE_HZ: f64 = 100.0;
 const RATES_HZ: std::ops::RangeInclusive<f64> = 0.1..=10_000.0;
@@ -36,6 +38,17 @@ fn rate(text: &str) -> Result<f64, String> {
 impl Rate {
     pub fn is_off(self) -> bool {
         self.sample_rate == 0.0
+    }
+
+    /// Has the program preload the signal's handler, unless perf's events do without it.
+    pub fn preload_signal(self, library: &Library, command: &mut Command) -> anyhow::Result<()> {
+        if !self.is_off() && signal::is_needed() {
+            let path = library.path().with_file_name(signal::LIBRARY_NAME);
+            library::put(&path, signal::LIBRARY)?;
+            let variables = signal::variables(&path, Duration::from_secs_f64(1.0 / self.sample_rate));
+            command.envs(variables.context("the cache's path has a space or a colon; set XDG_CACHE_HOME")?);
+        }
+        Ok(())
     }
 
     /// For all that follows the monotonic time `start_ns`. None if sampling is off.

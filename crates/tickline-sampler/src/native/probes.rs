@@ -1,6 +1,6 @@
 //! Gets the registers and the stack of one process's running threads, through perf's events.
 //!
-//! At each look, a thread's timer is set to fire once, after a few microseconds of its CPU time. The copy is
+//! At each look, a thread's timer is set to fire once, after some microseconds of its CPU time. The copy is
 //! collected in the next round, so the sampler never waits for it.
 
 use foldhash::HashMap;
@@ -8,12 +8,13 @@ use foldhash::HashMap;
 use crate::os::perf::{Counts, Event, Failure, Reach, Sample};
 
 /// The kernel's least.
-const SHORTEST_PERIOD_NS: u64 = 10_000;
-const LONGEST_PERIOD_NS: u64 = 640_000;
+const ANYWHERE_PERIOD_NS: u64 = 10_000;
+/// With a shorter one, the timer may keep firing within its own interrupt in a virtual machine.
+const USER_PERIODS_NS: (u64, u64) = (40_000, 640_000);
 /// In the kernel, a timer for user mode fires in vain. The period grows until that is this often for each look.
 const WASTED_INTERRUPTS: u64 = 4;
-/// A copy that comes within this much CPU time shows the moment of the look.
-const PROMPT_NS: u64 = 40_000;
+/// What the interrupts for one copy may add to its CPU time.
+const INTERRUPTS_NS: u64 = 70_000;
 /// How long a thread keeps its event without running: usually, and while others go without.
 const KEPT_NS: (u64, u64) = (2_000_000_000, 30_000_000);
 
@@ -55,13 +56,15 @@ impl Probe {
     fn account(&mut self, counts: Counts) -> Timing {
         let before = std::mem::replace(&mut self.counts, counts);
         let spent_ns = counts.cpu_ns.saturating_sub(before.cpu_ns);
-        let stay_ns = spent_ns.saturating_sub(self.period_ns.max(PROMPT_NS));
+        let stay_ns = spent_ns.saturating_sub(self.period_ns + INTERRUPTS_NS);
         self.stay_ns = self.stay_ns - self.stay_ns / 16 + stay_ns / 16;
         match self.reach {
-            Reach::UserMode if stay_ns >= self.period_ns && counts.faults == before.faults => {
+            Reach::UserMode
+                if stay_ns >= self.period_ns + INTERRUPTS_NS && counts.faults == before.faults =>
+            {
                 Timing::AfterCall
             }
-            Reach::UserMode if spent_ns > PROMPT_NS => Timing::Late,
+            Reach::UserMode if spent_ns > USER_PERIODS_NS.0 + INTERRUPTS_NS => Timing::Late,
             _ => Timing::Prompt,
         }
     }
@@ -81,8 +84,8 @@ impl Probe {
                 self.account(counts);
                 self.counts = before;
             }
-            let steps = (self.stay_ns / WASTED_INTERRUPTS / SHORTEST_PERIOD_NS).next_power_of_two();
-            let period_ns = (steps * SHORTEST_PERIOD_NS).min(LONGEST_PERIOD_NS);
+            let steps = (self.stay_ns / WASTED_INTERRUPTS / USER_PERIODS_NS.0).next_power_of_two();
+            let period_ns = (steps * USER_PERIODS_NS.0).min(USER_PERIODS_NS.1);
             if std::mem::replace(&mut self.period_ns, period_ns) != period_ns {
                 self.event.set_period(period_ns);
             }
@@ -125,7 +128,10 @@ impl Probes {
             return Err(Failure::Scarce);
         }
         let open = |reach| {
-            let (period_ns, counts) = (SHORTEST_PERIOD_NS, Counts::default());
+            let (period_ns, counts) = (
+                if reach == Reach::Anywhere { ANYWHERE_PERIOD_NS } else { USER_PERIODS_NS.0 },
+                Counts::default(),
+            );
             let event =
                 if self.is_refused { Err(Failure::Refused) } else { Event::open(tid, reach, period_ns) }?;
             Ok(Probe { event, reach, period_ns, is_armed: false, counts, stay_ns: 0, used_ns: now_ns })

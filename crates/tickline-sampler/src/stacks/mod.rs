@@ -149,6 +149,11 @@ impl StackReader {
         runner.complete(&awaited, sample, timing, (&mut self.unwinder, &self.memory, &mut shared.binaries))
     }
 
+    /// Whether [`Self::revised`] may still give something.
+    pub fn awaits(&self, thread: ThreadIds) -> bool {
+        self.runners.get(&thread.here).is_some_and(|runner| runner.awaited.is_some())
+    }
+
     /// Call once in each round.
     pub fn release_idle(&mut self, shared: &Shared) {
         self.probes.release_idle(&shared.grant, monotonic_ns());

@@ -71,6 +71,15 @@ fn a_system_calls_time_goes_to_the_line_that_made_it_and_not_to_what_follows() {
 }
 
 #[test]
+fn threads_that_wait_for_a_core_have_their_stacks() {
+    let crowd = vec!["compute"; 6 * std::thread::available_parallelism().unwrap().get().min(4)];
+    let is_enough = |so_far: &Recorded| crowd.len() * 100 < so_far.with("begin").len();
+    let Some(recorded) = recorded(&crowd, Rights::Unprivileged, is_enough) else { return };
+    let bare = recorded.of("compute").filter(|seen| seen.frames.is_empty()).count();
+    assert!(bare * 10 < recorded.of("compute").count(), "{bare}");
+}
+
+#[test]
 fn no_wait_is_interrupted() {
     // The program aborts if one is.
     let is_enough =
