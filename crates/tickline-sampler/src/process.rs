@@ -121,7 +121,10 @@ impl Followed {
             None => (Stack::default(), None),
             Some(_) if !is_readable => (context.exiting.clone(), None),
             Some(reader) if state.is_none() => {
-                let (stack, stack_ns) = reader.of_running(thread.ids, thread.seen_us * 1000 + 999, shared);
+                let since_ns = thread.sampled_us() * 1000 + 999;
+                let Some((stack, stack_ns)) = reader.of_running(thread.ids, since_ns, shared) else {
+                    return thread.seen_us = at_us;
+                };
                 stack_us = stack_ns / 1000;
                 (stack, None)
             }

@@ -169,15 +169,9 @@ impl Watched {
             return Step::Rest;
         }
         let Some(sight) = self.sight() else { return Step::Gone };
-        // A stack may be from before its look. The time since then goes to the next, unless that is of a wait.
-        if let (Sight::Active, Some(last)) =
-            (&sight, self.last.as_ref().filter(|last| !is_blocked(last.state)))
-        {
-            self.seen_us = last.at_us;
-        }
         match before.zip(schedule) {
             Some((before, now)) => self.account([before, now], now_us, beat, &sight),
-            None => self.close_wait(),
+            None => self.close_before(&sight),
         }
         Step::Moved(sight)
     }
@@ -219,7 +213,7 @@ impl Watched {
             self.push(Look { at_us: seen_us, state: State::Runnable, ..last });
             runnable_ns = runnable_ns.saturating_sub((seen_us - woken_us) * 1000);
         } else {
-            self.close_wait();
+            self.close_before(sight);
             // This process was stopped with the program, which then did nothing.
             let still_until_us = now_us.saturating_sub(active_us + LAG_US);
             if still_until_us > seen_us + 4 * u64::from(IDLE_STRIDE) * beat.period_us {
@@ -239,6 +233,18 @@ impl Watched {
             }
         }
         self.turns.add(running_ns, runnable_ns);
+    }
+
+    /// A running thread's stack may be from before its look. The time since then goes to the next such stack.
+    fn close_before(&mut self, sight: &Sight) {
+        if !matches!(sight, Sight::Active) || self.last.as_ref().is_some_and(|last| is_blocked(last.state)) {
+            self.close_wait();
+        }
+    }
+
+    /// Up to when its samples reach.
+    pub fn sampled_us(&self) -> u64 {
+        self.last.as_ref().map_or(self.seen_us, |last| last.at_us)
     }
 
     /// Gives the last sample the time for which it has held since.

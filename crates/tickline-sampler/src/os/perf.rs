@@ -27,6 +27,7 @@ const READ_GROUP: u64 = 1 << 3;
 const DISABLED: u64 = 1;
 const EXCLUDE_KERNEL: u64 = 1 << 5;
 const CLOSE_ON_EXEC: libc::c_ulong = 8;
+const DISABLE: libc::Ioctl = 0x2401;
 const REFRESH: libc::Ioctl = 0x2402;
 const SET_PERIOD: libc::Ioctl = 0x4008_2404;
 const RECORD_SAMPLE: u32 = 9;
@@ -147,8 +148,11 @@ impl Event {
 
     /// Asks for one sample, after a period of the thread's CPU time.
     pub fn arm(&self) -> bool {
-        // SAFETY: this request takes a number.
-        unsafe { libc::ioctl(self.clock.as_raw_fd(), REFRESH, 1_usize) == 0 }
+        // SAFETY: these requests take a number.
+        let request =
+            |request, number: usize| unsafe { libc::ioctl(self.clock.as_raw_fd(), request, number) == 0 };
+        // The kernel stops the event a moment after its last sample shows, which would undo this.
+        request(DISABLE, 0) && request(REFRESH, 1)
     }
 
     pub fn set_period(&self, period_ns: u64) {

@@ -17,6 +17,9 @@ use crate::os::memory::ProcessMemory;
 use crate::os::perf::Failure;
 use crate::python::{Files, PythonReader, PythonStack};
 
+/// How long a running thread's next signal is waited for.
+const SIGNAL_PATIENCE_NS: u64 = 50_000_000;
+
 /// What the readers of all processes have in common.
 #[derive(Default)]
 pub struct Shared {
@@ -76,7 +79,9 @@ impl StackReader {
         mut is_still: impl FnMut() -> bool,
         shared: &mut Shared,
     ) -> (Stack, Option<State>) {
-        self.runners.entry(thread.here).and_modify(|runner| runner.awaited = None);
+        self.runners
+            .entry(thread.here)
+            .and_modify(|runner| (runner.awaited, runner.expects_signal_until_ns) = (None, 0));
         self.python.find(&self.memory, &mut shared.files, &mut shared.notes);
         let python = self.python_stack(thread);
         let Some(call) = call else {
@@ -102,8 +107,13 @@ impl StackReader {
     /// The thread runs, or waits for a core. Also gives the stack's monotonic time, which is after `since_ns`.
     ///
     /// While the native frames of its last sample are still awaited, and it shows no change, that very stack is
-    /// given again.
-    pub fn of_running(&mut self, thread: ThreadIds, since_ns: u64, shared: &mut Shared) -> (Stack, u64) {
+    /// given again. None if the next stack is to stand for this time too.
+    pub fn of_running(
+        &mut self,
+        thread: ThreadIds,
+        since_ns: u64,
+        shared: &mut Shared,
+    ) -> Option<(Stack, u64)> {
         self.python.find(&self.memory, &mut shared.files, &mut shared.notes);
         let earlier = self.runners.get_mut(&thread.here).and_then(|runner| runner.awaited.take());
         let armed = self.probes.arm(thread.here, earlier.is_some(), &mut shared.grant, monotonic_ns());
@@ -115,27 +125,36 @@ impl StackReader {
             Err(_) if is_signalled => true,
             Err(failure) => {
                 self.lacking.count(failure, &python, self.memory.pid(), shared);
-                return (python.frames.into(), at_ns);
+                return Some((python.frames.into(), at_ns));
             }
         };
         let runner = self.runners.entry(thread.here).or_default();
         let snapshot = runner.snapshot(&python, may_be_late, &self.memory);
-        let same = earlier.filter(|earlier| earlier.shows(&python)).map(|earlier| earlier.stack);
-        let stack = same.unwrap_or_else(|| python.frames.clone().into());
+        // A signal comes too seldom for its absence to show that the thread has not moved.
+        let same = earlier
+            .filter(|earlier| earlier.shows(&python) && (!is_signalled || earlier.snapshot == snapshot));
+        let stack = same.map_or_else(|| python.frames.clone().into(), |earlier| earlier.stack);
         let awaited = Awaited { python, snapshot, stack: stack.clone(), at_ns };
         self.unwinder.prepare(&self.memory, &mut shared.binaries);
         if is_signalled {
             shared.note_signal();
-            // Without Python's frames, which are of this moment, the sample can move to that of the copy.
-            if let Some((sample, copied_ns)) = self.signalled.take(thread.own, since_ns, &self.memory)
-                && let reading = (&mut self.unwinder, &self.memory, &mut shared.binaries)
-                && let Some(whole) = runner.complete(&awaited, sample, Timing::Prompt, reading)
-            {
-                return (whole, if stack.is_empty() { copied_ns.min(at_ns) } else { at_ns });
+            let reading = (&mut self.unwinder, &self.memory, &mut shared.binaries);
+            let copy = self.signalled.take(thread.own, since_ns, &self.memory);
+            let whole = copy
+                .and_then(|(copy, ns)| Some((runner.complete(&awaited, copy, Timing::Prompt, reading)?, ns)));
+            match whole {
+                Some((whole, _)) if !stack.is_empty() => return Some((whole, at_ns)),
+                // Without Python's frames, which are of this moment, the sample can move to that of the copy.
+                Some((whole, copied_ns)) => {
+                    runner.expects_signal_until_ns = at_ns + SIGNAL_PATIENCE_NS;
+                    return Some((whole, copied_ns.min(at_ns)));
+                }
+                None if stack.is_empty() && at_ns < runner.expects_signal_until_ns => return None,
+                None => {}
             }
         }
         runner.awaited = Some(awaited);
-        (stack, at_ns)
+        Some((stack, at_ns))
     }
 
     /// A fuller form of what [`Self::of_running`] last gave, if the native frames have come. Ask before the thread's

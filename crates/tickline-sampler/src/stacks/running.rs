@@ -46,6 +46,7 @@ impl Awaited {
 #[derive(Default)]
 pub struct Runner {
     pub awaited: Option<Awaited>,
+    pub expects_signal_until_ns: u64,
     stack_pointer: Option<u64>,
     /// Where walks have left the kernel's copy, whose size is fixed. Frames that far out change slowly.
     far_windows: VecDeque<u64>,

@@ -66,7 +66,7 @@ impl<B: Unwindable> Walker<'_, '_, B> {
 
     /// `is_interrupted` is false if the instruction is one that a call will return to.
     fn walk_from(&mut self, mut registers: Registers, mut is_interrupted: bool, may_search: bool) -> Walk<B> {
-        let mut levels = Vec::new();
+        let mut levels = Vec::with_capacity(32);
         let end = loop {
             let Some((instruction, stack_pointer)) = registers[INSTRUCTION].zip(registers[STACK_POINTER])
             else {

@@ -15,6 +15,12 @@ pub struct StackCopy<'m> {
     pub missed: Option<u64>,
 }
 
+impl PartialEq for StackCopy<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.pieces == other.pieces
+    }
+}
+
 impl<'m> StackCopy<'m> {
     pub fn of_blocked(memory: &'m ProcessMemory, stack_pointer: u64) -> Self {
         let mut copy = Self { source: Some(memory), ..Self::default() };

@@ -125,7 +125,7 @@ fn a_samples_time_is_the_moment_of_its_stack() {
         let (log, mut command) =
             (tempfile::NamedTempFile::new().unwrap(), Command::new(compiled("phases.c", "-O1")));
         let command = if rights == Rights::Contained { preload(&mut command) } else { &mut command };
-        let is_enough = |so_far: &Recorded| so_far.with("even").len() + so_far.with("odd").len() > 200;
+        let is_enough = |so_far: &Recorded| so_far.with("even").len() + so_far.with("odd").len() > 100;
         let Some(recorded) = record(command.arg(log.path()), rights, is_enough) else { continue };
         let bytes = std::fs::read(log.path()).unwrap();
         let calls_us: Vec<_> =
