@@ -35,6 +35,9 @@ def costs() -> None:
     print_table(["Recorder", "ns added to an operator"], [[name, f"{ns:.0f}"] for name, ns in added.items()])
     modules = medians("modules")
     print(f"`--modules` adds {modules['with'] - modules['without']:,.0f} ns to a module's call.\n")
+    lines = medians("lines")
+    rows = [[depth, f"{ns:.0f}"] for depth, ns in lines.items()]
+    print_table(["Frames of libraries below the user's", "ns that `--lines` adds to an operator"], rows)
     to_nvtx = ranges["range, recording"] / ranges["nvtx.annotate, no tool"]
     cheaper = ranges["record_function, no profiler"] / ranges["range, recording"]
     to_peer = added["Tickline"] / added["torch.profiler"]
@@ -42,6 +45,7 @@ def costs() -> None:
         ["A range, at most 0.4x `nvtx.annotate`", f"{to_nvtx:.2f}x", verdict(to_nvtx <= 0.4)],
         ["A range, 30x cheaper than `record_function`", f"{cheaper:.0f}x", verdict(cheaper >= 30)],
         ["An operator, at most 0.5x torch.profiler", f"{to_peer:.2f}x", verdict(to_peer <= 0.5)],
+        ["An operator's line, under 30 ns", f"{lines['3']:.0f} ns", verdict(lines["3"] < 30)],
     ]
     print_table(["Bar", "Measured", ""], rows)
 

@@ -64,6 +64,21 @@ def operators() -> dict[str, float]:
     return cost_ns({name: (tool, "x.mul_(x)") for name, tool in tools.items()}, 5_000, x=x)
 
 
+def lines() -> dict[str, float]:
+    """The operator is called by the user's code itself, or through three or 30 frames of a library's."""
+    library: dict[str, Any] = {"x": x}
+    source = "def down(depth): return down(depth - 1) if depth else x.mul_(x)"
+    exec(compile(source, "/site-packages/library.py", "exec"), library)  # noqa: S102
+
+    def direct() -> None:
+        x.mul_(x)
+
+    calls = {"0": direct, "3": lambda: library["down"](2), "30": lambda: library["down"](29)}
+    cases = {"without": (recording(), "call()"), "with": (recording(lines=True), "call()")}
+    costs = {depth: cost_ns(cases, 500, turns=20, call=call) for depth, call in calls.items()}
+    return {depth: cost["with"] - cost["without"] for depth, cost in costs.items()}
+
+
 def modules() -> dict[str, float]:
     cases = {"without": (recording(), "layer(x)"), "with": (recording(modules=True), "layer(x)")}
     # A turn is far shorter than a slow spell of the host, so it takes many.

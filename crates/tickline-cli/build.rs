@@ -48,7 +48,14 @@ fn announce(library: &Path) {
     println!("cargo::rustc-env=TICKLINE_BUILT_LIBRARY={}", library.display());
     println!("cargo::metadata=LIBRARY={}", library.display());
     println!("cargo::rustc-env=TICKLINE_LIBRARY_HASH={:016x}", hasher.finish());
-    let linked = ["tickline-inject", "tickline", "tickline-core", "tickline-device", "tickline-format"];
+    let linked = [
+        "tickline-inject",
+        "tickline",
+        "tickline-core",
+        "tickline-cpython",
+        "tickline-device",
+        "tickline-format",
+    ];
     for source in linked.iter().flat_map(|name| [format!("{name}/src"), format!("{name}/Cargo.toml")]) {
         println!("cargo::rerun-if-changed=../{source}");
     }

@@ -365,14 +365,14 @@ def test_compiled_code_stays_one_graph(scratch, record):
             forward(torch.ones(2)).backward()
             optimizer.step()
     """
-    record(scratch.write("compiled.py", program), flags=["--modules", "--shapes"])
+    record(scratch.write("compiled.py", program), flags=["--modules", "--shapes", "--lines"])
     assert steps(scratch.summary()) == [0, 1, 2]
 
 
-def test_the_program_does_not_notice_shapes_and_modules(scratch, record, torch_python):
+def test_the_program_does_not_notice_shapes_modules_and_lines(scratch, record, torch_python):
     scratch.environment["TORCH_LOGS_FORMAT"] = "%(message)s"
     plain = scratch.run(torch_python, TRACERS, PYTHONPATH="", status=3)
-    recorded = record(TRACERS, flags=["--quiet", "--shapes", "--modules"], status=3)
+    recorded = record(TRACERS, flags=["--quiet", "--shapes", "--modules", "--lines"], status=3)
     assert (recorded.stdout, recorded.stderr) == (plain.stdout, plain.stderr)
     assert "dynamic_shapes: 1 " in plain.stdout
     counts = scratch.counts()

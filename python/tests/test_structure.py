@@ -11,7 +11,9 @@ import tomllib
 CRATES = Path(__file__).parents[2] / "crates"
 
 # Each uses only those that follow it.
-CRATE_ORDER = "python cli inject query export analysis import trace sampler tickline core device format cpython"
+CRATE_ORDER = (
+    "python cli inject query export analysis import trace sampler tickline core device format cpython"
+)
 FOLDER_ORDERS = {
     "tickline-trace": "trace recording table timeline model os",
     "tickline-import": "discover formats chrome perfetto dialect source",

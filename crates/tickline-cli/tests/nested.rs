@@ -6,7 +6,7 @@ use crate::common::*;
 
 const TICKLINE: &str = env!("CARGO_BIN_EXE_tickline");
 
-const EVERY_OPTION: [&str; 10] = [
+const EVERY_OPTION: [&str; 11] = [
     "record",
     "--on-full=drop",
     "--buffer-size=1MB",
@@ -16,6 +16,7 @@ const EVERY_OPTION: [&str; 10] = [
     "--steps=2:4",
     "--shapes",
     "--modules",
+    "--lines",
     "--no-gpu",
 ];
 

@@ -2,6 +2,7 @@
 
 use crate::layout::Layout;
 use crate::lines::Lines;
+use crate::owners::{Owner, Surroundings};
 use crate::{at, int, word};
 
 /// Longer names and paths are cut.
@@ -60,17 +61,70 @@ impl Head {
         }
     }
 
-    /// The lines, and the table that they are from.
-    pub fn lines(&self, layout: &Layout, read: &impl Read) -> Option<(Lines, Piece)> {
+    pub fn read(layout: &Layout, read: &impl Read, code: u64) -> Option<Self> {
+        Some(Self::parse(layout, &Piece::read(read, code, Self::bytes(layout))?.bytes))
+    }
+
+    /// No more than `table_bytes` of the line table are kept as a witness.
+    pub fn describe(
+        &self,
+        layout: &Layout,
+        read: &impl Read,
+        surroundings: &Surroundings,
+        table_bytes: usize,
+    ) -> Option<Described> {
+        let ((name, name_piece), (file, file_piece)) =
+            (text(layout, read, self.name)?, text(layout, read, self.file)?);
         let length = read_word(read, at(self.line_table, layout.object.head))? as usize;
         let length = Some(length).filter(|&length| length <= MOST_TABLE_BYTES)?;
-        let table = Piece::read(read, at(self.line_table, layout.object.head + 16), length)?;
-        Some((Lines::decode(layout.minor, self.first_line, &table.bytes), table))
+        let Piece { address, bytes } =
+            Piece::read(read, at(self.line_table, layout.object.head + 16), length)?;
+        let table_piece = Piece { address, bytes: bytes[..length.min(table_bytes)].into() };
+        let (file, owner) = surroundings.place(&file, &name, self.first_line);
+        let is_lasting =
+            owner == Owner::Import || owner == Owner::Library && file.starts_with('/') && name != "<module>";
+        Some(Described {
+            lines: Lines::decode(layout.minor, self.first_line, &bytes),
+            witnesses: if is_lasting { Vec::new() } else { vec![name_piece, file_piece, table_piece] },
+            is_users_at_root: surroundings.is_users_at_root(&file, &name),
+            role: match &name[..] {
+                "__init__" if file == name => Role::Hidden,
+                "_bootstrap" | "BaseProcess._bootstrap" if file.ends_with("multiprocessing/process.py") => {
+                    Role::ProcessStart
+                }
+                _ => Role::Plain,
+            },
+            name,
+            file,
+            owner,
+        })
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Plain,
+    /// A frame of the interpreter's own, which tracebacks do not show either.
+    Hidden,
+    /// Where a child of `multiprocessing` begins. It has only inherited the frames outside.
+    ProcessStart,
+}
+
+pub struct Described {
+    pub name: String,
+    pub file: String,
+    pub owner: Owner,
+    /// See [`Surroundings::is_users_at_root`].
+    pub is_users_at_root: bool,
+    pub role: Role,
+    pub lines: Lines,
+    /// Code that is made and freed again and again may get all the same addresses. So unless it is a library's
+    /// function, these are its name, its file and its line table, to compare later.
+    pub witnesses: Vec<Piece>,
+}
+
 /// A `str`, and its characters as Python keeps them. A lone surrogate becomes U+FFFD.
-pub fn text(layout: &Layout, read: &impl Read, string: u64) -> Option<(String, Piece)> {
+fn text(layout: &Layout, read: &impl Read, string: u64) -> Option<(String, Piece)> {
     let mut fields = [0; 20];
     read(at(string, layout.object.head), &mut fields).then_some(())?;
     let (length, state) = (word(&fields, 0) as usize, int(&fields, 16) as u32 >> layout.object.kind_bit);

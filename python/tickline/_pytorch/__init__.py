@@ -18,8 +18,9 @@ if TYPE_CHECKING:
 class Watch:
     """Records PyTorch from its import, or from now if that is past, until `stop`."""
 
-    def __init__(self, library_path: str, *, shapes: bool, modules: bool) -> None:
+    def __init__(self, library_path: str, *, shapes: bool, modules: bool, lines: bool = False) -> None:
         self._library_path, self._shapes, self._modules = library_path, shapes, modules
+        self._lines = lines
         self._undo: list[Callable[[], object]] = []
         self._searching = False
         if sys.modules.get("torch"):
@@ -85,6 +86,8 @@ class Watch:
         }
         if self._modules:
             parts["modules"] = {}
+        if self._lines:
+            parts["lines"] = {}
         for part, options in parts.items():
             try:
                 self._undo.append(import_module(f".{part}", __name__).attach(library, **options))

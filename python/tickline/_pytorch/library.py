@@ -21,6 +21,8 @@ class Library:
         self.set_prices = function("private_set_pytorch_prices", None, *[c_uint32] * 5)
         self.attach = function("private_attach_to_pytorch", None, c_bool)
         self.detach = function("private_detach_from_pytorch", None)
+        self.start_lines = function("private_start_lines", c_bool, c_uint64, c_size_t, c_uint64)
+        self.stop_lines = function("private_stop_lines", None)
         self.hook_modules = function("private_hook_modules", c_void_p, c_void_p, py_object)
         self.set_group = function(
             "private_set_process_group",

@@ -22,7 +22,8 @@ def watch_for_pytorch():  # type: () -> None
     hooks = sys.modules[HOOKS] = importlib.util.module_from_spec(spec)
     loader.exec_module(hooks)
     extras = os.environ.get("TICKLINE_PYTORCH", "").split(",")
-    hooks.Watch(os.environ["TICKLINE_LIBRARY"], shapes="shapes" in extras, modules="modules" in extras)
+    wishes = {wish: wish in extras for wish in ("shapes", "modules", "lines")}
+    hooks.Watch(os.environ["TICKLINE_LIBRARY"], **wishes)
 
 
 def run_users_own():  # type: () -> None

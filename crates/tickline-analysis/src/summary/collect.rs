@@ -7,7 +7,9 @@ use tickline_trace::Trace;
 use tickline_trace::model::health::Health;
 use tickline_trace::model::life::Activities;
 use tickline_trace::model::samples::Sample;
-use tickline_trace::model::sink::{Around, AsyncRange, Begin, DeviceWork, Open, Point, Sink};
+use tickline_trace::model::sink::{
+    Around, AsyncRange, Begin, DeviceWork, LOCATION_KEY, Location, Open, Point, Sink,
+};
 use tickline_trace::model::{
     Args, Interner, NameId, Needs, Ns, Role, Step, ThreadId, intern, seconds, split_operator, step_at,
 };
@@ -69,6 +71,8 @@ pub struct Collector<'a> {
     /// Each name's row name, category and role. Names of one type share theirs.
     titles: Interner<(&'a str, &'a str), NameId>,
     title_of: Vec<u32>,
+    /// The title alone is the row.
+    by_title: bool,
     /// The title alone is the row, and there is no tree.
     only_titles: bool,
     /// By title and group, unless the title alone is the row.
@@ -106,7 +110,9 @@ impl<'a> Collector<'a> {
             intern(&mut titles, (text, name.category.as_str()), || NameId(id))
         };
         let title_of = (0..).zip(&trace.catalog.names).map(title).collect();
-        let rows = if matches!(options.by, By::Name | By::Type | By::Line) { titles.len() } else { 0 };
+        let by_line = options.by == By::Line && !trace.catalog.locations.is_empty();
+        let by_title = matches!(options.by, By::Name | By::Type | By::Line) && !by_line;
+        let rows = if by_title { titles.len() } else { 0 };
         let shares_names = trace.catalog.names.iter().any(|name| name.also_annotates);
         let primitives = Primitives::new(&trace.catalog);
         let is_all_host = trace.catalog.names.iter().all(|name| name.role.section() == Role::Host);
@@ -116,6 +122,7 @@ impl<'a> Collector<'a> {
             steps: trace.steps_in(options.window),
             titles,
             title_of,
+            by_title,
             only_titles: rows > 0 && !options.tree && !shares_names && primitives.is_none(),
             grouped_rows: Interner::default(),
             stats: vec![Stats::default(); rows],
@@ -137,9 +144,10 @@ impl<'a> Collector<'a> {
         }
     }
 
-    fn group_of(&mut self, thread: ThreadId, start: Ns, shape: Option<&str>) -> u32 {
+    fn group_of(&mut self, thread: ThreadId, start: Ns, shape: Option<&str>, location: Location) -> u32 {
         match self.options.by {
-            By::Name | By::Type | By::Line => NONE,
+            By::Name | By::Type => NONE,
+            By::Line => location.map_or(NONE, |location| location.get() - 1),
             By::Thread => thread.0,
             By::Step => step_at(&self.steps, start).map_or(NONE, |index| index as u32),
             By::Shape => shape.map_or(NONE, |shape| {
@@ -151,7 +159,7 @@ impl<'a> Collector<'a> {
 
     #[inline(never)]
     fn grouped_row(&mut self, title: u32, begin: Begin<'_>) -> u32 {
-        let group = self.group_of(begin.thread, begin.start, begin.shape);
+        let group = self.group_of(begin.thread, begin.start, begin.shape, begin.location);
         intern(&mut self.grouped_rows, (title, group), || self.stats.push(Stats::default()))
     }
 
@@ -209,6 +217,8 @@ impl<'a> Collector<'a> {
         let (&(name, category), &example) =
             self.titles.get_index(title as usize).expect("titles are never removed");
         let step = self.steps.get(group as usize).filter(|_| self.options.by == By::Step);
+        let location =
+            self.trace.catalog.locations.get(group as usize).filter(|_| self.options.by == By::Line);
         let group = match self.options.by {
             By::Name | By::Type | By::Line => Group::None,
             By::Thread => {
@@ -230,8 +240,16 @@ impl<'a> Collector<'a> {
             (stats.own, stats.repeated) = (stats.total, 0);
         }
         let epoch = step.map(|step| step.epoch);
-        let key = RowKey { name: name.into(), category: category.into(), is_async, group, epoch };
-        (key, RowStats { role: example.role, location: example.location.clone(), stats })
+        let key = RowKey {
+            name: name.into(),
+            category: category.into(),
+            is_async,
+            group,
+            epoch,
+            location: location.cloned(),
+        };
+        let location = if self.options.by == By::Line { location } else { example.location.as_ref() };
+        (key, RowStats { role: example.role, location: location.cloned(), stats })
     }
 
     fn title_and_group(&self, row: u32) -> (u32, u32) {
@@ -293,11 +311,14 @@ impl Sink for Collector<'_> {
         self.options.needs()
     }
 
+    fn needs_locations(&self) -> bool {
+        self.options.by == By::Line && !self.by_title
+    }
+
     #[inline(always)]
     fn begin(&mut self, begin: Begin<'_>, outer: &[Open<Frame>]) -> Frame {
         let title = self.title_of[begin.name.0 as usize];
-        let by_title = matches!(self.options.by, By::Name | By::Type | By::Line);
-        let row = if by_title { title } else { self.grouped_row(title, begin) };
+        let row = if self.by_title { title } else { self.grouped_row(title, begin) };
         let rows_open = outer.last().map_or(0, |parent| parent.frame.rows_open);
         if may_recur(row, outer) {
             self.unite(row, begin, outer);
@@ -375,12 +396,17 @@ impl Sink for Collector<'_> {
             let so_far = (range.end - range.start).saturating_add(self.shed_ns(range.shed_ns));
             return self.still_open(range.name, range.thread, so_far, None);
         }
-        let key = (self.title_of[range.name.0 as usize], self.group_of(range.thread, range.start, None));
+        let number = range.args.as_ref().and_then(|args| args.get(LOCATION_KEY)?.as_u64());
+        let location = number.and_then(|number| (number as u32).try_into().ok());
+        let key =
+            (self.title_of[range.name.0 as usize], self.group_of(range.thread, range.start, None, location));
         self.async_stats.entry(key).or_default().add(range.end - range.start, 0);
     }
 
     fn device_work(&mut self, work: DeviceWork) {
-        let key = (self.title_of[work.name.0 as usize], self.group_of(work.thread, work.start, None));
+        let location = work.launch.and_then(|launch| launch.location);
+        let key =
+            (self.title_of[work.name.0 as usize], self.group_of(work.thread, work.start, None, location));
         *self.work.entry(key).or_default() += i128::from(work.end - work.start);
         if let Some(paths) = &mut self.paths {
             paths.roles.streams.insert(work.thread);

@@ -51,6 +51,8 @@ pub struct RowKey {
     pub group: Group,
     /// That of the group's step.
     pub epoch: Option<u32>,
+    /// Only where rows are by line.
+    pub location: Option<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

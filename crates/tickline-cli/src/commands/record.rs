@@ -63,10 +63,13 @@ pub struct Arguments {
     /// Also record a range for each PyTorch module, named by its path in the model
     #[arg(long)]
     pub modules: bool,
+    /// Also record the line of your code that called each PyTorch operator, for `summary --by line`
+    #[arg(long)]
+    pub lines: bool,
     #[command(flatten)]
     pub rate: Rate,
     /// Sample this running process and its children instead, until Ctrl-C or the end of --duration
-    #[arg(long, conflicts_with_all = ["command", "on_full", "buffer_size", "steps", "shapes", "modules", "no_gpu"])]
+    #[arg(long, conflicts_with_all = ["command", "on_full", "buffer_size", "steps", "shapes", "modules", "lines", "no_gpu"])]
     pub pid: Option<u32>,
     /// Where perf's events are refused, get running threads' native stacks from a preloaded signal handler
     #[arg(long, conflicts_with = "pid")]
@@ -127,6 +130,7 @@ fn record(arguments: &Arguments) -> anyhow::Result<ExitStatus> {
         let wishes = Wishes {
             shapes: arguments.shapes,
             modules: arguments.modules,
+            lines: arguments.lines,
             no_gpu: arguments.no_gpu,
             give_way: false,
         };

@@ -12,7 +12,7 @@ use tickline_core::variables;
 const SINGLE_TOOL: [(&str, &str); 2] =
     [("NVTX_INJECTION64_PATH", "NVTX ranges"), ("INTEL_LIBITTNOTIFY64", "ITT tasks")];
 
-/// `shapes` and `modules`, with commas between.
+/// `shapes`, `modules` and `lines`, with commas between.
 const PYTORCH: &str = "TICKLINE_PYTORCH";
 
 /// What the hooks are to do.
@@ -22,6 +22,8 @@ pub struct Wishes {
     pub shapes: bool,
     /// Record a range for each of PyTorch's modules.
     pub modules: bool,
+    /// Record the user's line that called each of PyTorch's operators.
+    pub lines: bool,
     /// Leave CUPTI and OpenCL alone.
     pub no_gpu: bool,
     /// Leave a hook to another tool that has it already.
@@ -54,7 +56,11 @@ impl Hooks {
             hooks.prepend("OPENCL_LAYERS", "OpenCL's commands", library);
         }
         hooks.prepend("PYTHONPATH", "PyTorch operators", &library.with_file_name("_startup"));
-        let extras = [wishes.shapes.then_some("shapes"), wishes.modules.then_some("modules")];
+        let extras = [
+            wishes.shapes.then_some("shapes"),
+            wishes.modules.then_some("modules"),
+            wishes.lines.then_some("lines"),
+        ];
         hooks.variables.push((PYTORCH, extras.into_iter().flatten().collect::<Vec<_>>().join(",").into()));
         hooks
     }

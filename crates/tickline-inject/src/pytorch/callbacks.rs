@@ -11,7 +11,9 @@ use tickline_core::{Arg, Listener, Site, Token};
 use super::abi::{Callback, Operator, Start, Torch, USER_SCOPE};
 use super::contexts::{self, Context, Range};
 use super::cost::{self, Account, Sample};
+use super::frames;
 use super::groups::{self, Group};
+use super::lines::Named;
 use super::shapes::{self, Layout};
 use crate::{c_names, registry};
 
@@ -73,9 +75,18 @@ unsafe fn record<const SHAPES: bool>(domain: Domain, operator: Operator) -> Opti
         (tickline_core::listener()?, TORCH.get()?, SHAPES.then(|| LAYOUT.get()).flatten());
     // SAFETY: the caller's promise.
     let inputs = layout.map_or(&[][..], |layout| unsafe { layout.inputs(operator) });
-    contexts::begin(|account| {
+    // SAFETY: the caller's promise.
+    let name = || unsafe { c_names::bytes((torch.name)(operator)) };
+    contexts::begin(|account, lines, context| {
         // SAFETY: the caller's promise.
-        let (site, is_async, sample) = unsafe { look_up(torch, domain, operator, account) };
+        let (mut site, is_async, mut sample) = unsafe { look_up(torch, domain, operator, account) };
+        if frames::are_walked() {
+            let context = (domain == OPERATORS && !is_async).then_some(context);
+            site = lines.site(Named { site, domain, name: &name }, context).unwrap_or(site);
+            if let Some(sample) = sample.as_mut().filter(|_| !SHAPES) {
+                sample.charge_own_work();
+            }
+        }
         let range = match layout {
             Some(layout) => {
                 let mut text = shapes::Text::new();
@@ -89,8 +100,7 @@ unsafe fn record<const SHAPES: bool>(domain: Domain, operator: Operator) -> Opti
             if SHAPES {
                 sample.charge_own_work();
             }
-            // SAFETY: the caller's promise.
-            sample.charge_pytorch(unsafe { c_names::bytes((torch.name)(operator)) }, inputs);
+            sample.charge_pytorch(name(), inputs);
             sample.pay();
         }
         range
@@ -120,7 +130,7 @@ unsafe extern "C" fn rehearse<const SHAPES: bool>(
         if let Some(layout) = LAYOUT.get().filter(|_| SHAPES) {
             cost::recognise_lists(layout.inputs(operator));
         }
-        result.write(contexts::begin(|account| {
+        result.write(contexts::begin(|account, _, _| {
             let looked_up = TORCH.get().map(|torch| look_up(torch, OPERATORS, operator, account));
             if let Some((_, _, Some(sample))) = black_box(looked_up) {
                 sample.keep_look_up();

@@ -14,6 +14,7 @@ use tickline_core::{ThreadKey, Token};
 
 use super::abi::Destructors;
 use super::cost::Account;
+use super::lines::Lines;
 use crate::registry;
 
 #[derive(Clone, Copy)]
@@ -45,6 +46,11 @@ impl Context {
         let (thread, lane, range) = (Cell::new(0), Cell::default(), Cell::new(Range::StartEnd(0)));
         Self(Box::leak(Box::new(Slot { destructors: &[keep, keep], thread, lane, range })))
     }
+
+    #[inline(always)]
+    fn id(&self) -> usize {
+        std::ptr::from_ref(self.0).addr()
+    }
 }
 
 struct Shared {
@@ -72,6 +78,7 @@ struct Local {
     spare: Vec<Context>,
     ends_seen: u64,
     account: Account,
+    lines: Lines,
 }
 
 thread_local! {
@@ -89,6 +96,7 @@ impl Local {
     #[cold]
     fn catch_up(&mut self) {
         self.ends_seen = ENDS_ELSEWHERE.load(Ordering::Acquire);
+        self.lines.end(None);
         let ended = with_shared(|shared| {
             if self.number == 0 {
                 shared.threads += 1;
@@ -112,16 +120,16 @@ impl Drop for Local {
     }
 }
 
-/// Keeps the range that `begin` begins.
+/// Keeps the range that `begin` begins, which is also given a number for the context.
 #[inline(always)]
-pub fn begin(begin: impl FnOnce(&mut Account) -> Range) -> Option<Context> {
+pub fn begin(begin: impl FnOnce(&mut Account, &mut Lines, usize) -> Range) -> Option<Context> {
     with_local(|local| {
         if local.spare.is_empty() || local.ends_seen != ENDS_ELSEWHERE.load(Ordering::Relaxed) {
             local.catch_up();
         }
         let context = local.spare.pop()?;
         context.0.thread.set(local.number);
-        let range = begin(&mut local.account);
+        let range = begin(&mut local.account, &mut local.lines, context.id());
         if matches!(range, Range::Scoped(token) if !local.lane.owns(token) && token != Token::NONE) {
             local.lane = tickline_core::this_thread();
         }
@@ -134,7 +142,12 @@ pub fn begin(begin: impl FnOnce(&mut Account) -> Range) -> Option<Context> {
 #[inline(always)]
 pub fn end(context: Context) {
     let (thread, range, mut context) = (context.0.thread.get(), context.0.range.get(), Some(context));
-    with_local(|local| context.take_if(|_| local.number == thread).map(|context| local.spare.push(context)));
+    with_local(|local| {
+        let context = context.take_if(|_| local.number == thread)?;
+        local.lines.end(Some(context.id()));
+        local.spare.push(context);
+        Some(())
+    });
     match (range, context) {
         (Range::Scoped(token), None) => tickline_core::end(token),
         (Range::StartEnd(id), None) => tickline_core::finish(id),

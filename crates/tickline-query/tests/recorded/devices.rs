@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::json;
 use tickline::{Domain, range};
 use tickline_analysis::gpu;
-use tickline_analysis::summary::{Options, Summary};
+use tickline_analysis::summary::{By, Options, Summary};
 use tickline_core::Site;
 use tickline_core::device::{self, Detail, Length, Span, Track, Writer};
 use tickline_trace::model::Window;
@@ -273,4 +273,38 @@ fn a_kernel_that_outlasts_later_launches_of_its_stream_is_in_no_figure() {
     let gpu = gpu_of(&folder);
     assert_eq!((gpu.device_s, gpu.health.complete, gpu.health.dropped), (0.0004, false, 1));
     assert!(has_note(&gpu.health, "such as `add`") && summarize(&folder).device_s == 0.0004);
+}
+
+#[test]
+fn by_line_work_and_calls_are_at_the_line_of_the_range_that_launched_them() {
+    let folder = scripted(|script| {
+        let listener = tickline_core::listener().unwrap();
+        for line in [3, 8, 3] {
+            let operator = listener.range(Site::at(Domain::DEFAULT, b"mm", "/a.py", line), None, &[]);
+            let library = tickline::Range::new("blas");
+            script.pass_ms(1);
+            drop(library);
+            tickline_core::end(operator);
+        }
+        script.pass_ms(8);
+        for id in 0..4 {
+            write(&[
+                launch(id + 1, 1000 * id + 100),
+                kernel(stream(7), "gemm", id + 1, 5000 + 1000 * id, 1 << id),
+            ]);
+        }
+    });
+    let summary = summarize_with(&folder, Options { by: By::Line, ..Options::default() });
+    let rows = |name: &str, figure: fn(&tickline_analysis::summary::Figures) -> f64| {
+        let rows = summary.ops.iter().filter(|row| row.name == name);
+        let mut rows: Vec<_> =
+            rows.map(|row| (row.location.as_deref(), (figure(&row.figures) * 1e6).round() as u64)).collect();
+        rows.sort_unstable();
+        rows
+    };
+    let by_line = [(None, 8), (Some("/a.py:3"), 5), (Some("/a.py:8"), 2)];
+    assert_eq!(rows("gemm", |row| row.total_s), by_line);
+    assert_eq!(rows("cudaLaunchKernel", |row| row.device_s), by_line);
+    assert_eq!(rows("mm", |row| row.device_s), by_line[1..]);
+    assert_eq!(row(&summarize(&folder), "mm").0, 3);
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use tickline_cpython::at;
-use tickline_cpython::code::{self, Head, Piece, read_word};
+use tickline_cpython::code::{self, Described, Head, Piece, Role, read_word};
 use tickline_cpython::layout::Layout;
 use tickline_cpython::lines::Lines;
 use tickline_cpython::owners::{Owner, Surroundings};
@@ -17,22 +17,12 @@ const MOST_KEPT_BYTES: usize = 32 << 20;
 /// No more of a line table is compared.
 const MOST_WITNESS_BYTES: usize = 512;
 
-#[derive(Clone, Copy)]
-pub enum Role {
-    Plain,
-    /// A frame of the interpreter's own, which tracebacks do not show either.
-    Hidden,
-    /// Where a child of `multiprocessing` begins. It has only inherited the frames outside.
-    ProcessStart,
-}
-
 pub struct Code {
     pub function: Arc<Function>,
     /// What it is instead as a thread's outermost frame.
     pub at_root: Option<Arc<Function>>,
     pub role: Role,
     head: Head,
-    /// Code that is made and freed again and again may get all the same addresses, so its texts are compared too.
     witnesses: Vec<Piece>,
     lines: Lines,
     /// The last thread's copy of the bytecode that a frame was in.
@@ -102,24 +92,16 @@ impl Codes {
 
     fn load(&mut self, memory: &impl Memory, address: u64) -> Option<Code> {
         let (layout, read) = (&self.layout, &|address, buffer: &mut [u8]| memory.read(address, buffer));
-        let mut bytes = vec![0; Head::bytes(layout)];
-        let head = read(address, &mut bytes).then(|| Head::parse(layout, &bytes))?;
+        let head = Head::read(layout, read, address)?;
         if self.class.is_none() && code::class_name(layout, read, head.class)? == "code" {
             self.class = Some(head.class);
         }
         self.class.filter(|&class| class == head.class)?;
-        let ((name, name_piece), (given_file, file_piece)) =
-            (code::text(layout, read, head.name)?, code::text(layout, read, head.file)?);
-        let (lines, mut table) = head.lines(layout, read)?;
+        let Described { name, file, owner, is_users_at_root, role, lines, witnesses } =
+            head.describe(layout, read, &self.surroundings, MOST_WITNESS_BYTES)?;
         // It may have been freed meanwhile.
-        (read(address, &mut bytes) && Head::parse(layout, &bytes) == head).then_some(())?;
-        table.bytes = table.bytes[..table.bytes.len().min(MOST_WITNESS_BYTES)].into();
-
-        let (file, owner) = self.surroundings.place(&given_file, &name, head.first_line);
+        Head::read(layout, read, address).filter(|&again| again == head)?;
         let function = |origin| frames::function(&name, &file, Language::Python, origin);
-        let is_lasting =
-            owner == Owner::Import || owner == Owner::Library && file.starts_with('/') && name != "<module>";
-        let witnesses = if is_lasting { Vec::new() } else { vec![name_piece, file_piece, table] };
         self.kept_bytes += size_of::<Code>() + lines.bytes() + name.len() + file.len();
         self.kept_bytes += witnesses.iter().map(|piece| piece.bytes.len()).sum::<usize>();
         Some(Code {
@@ -128,14 +110,8 @@ impl Codes {
                 Owner::Library => Origin::Library,
                 Owner::Import => Origin::Import,
             }),
-            at_root: self.surroundings.is_users_at_root(&file, &name).then(|| function(Origin::User)),
-            role: match &name[..] {
-                "__init__" if file == name => Role::Hidden,
-                "_bootstrap" | "BaseProcess._bootstrap" if file.ends_with("multiprocessing/process.py") => {
-                    Role::ProcessStart
-                }
-                _ => Role::Plain,
-            },
+            at_root: is_users_at_root.then(|| function(Origin::User)),
+            role,
             head,
             witnesses,
             lines,

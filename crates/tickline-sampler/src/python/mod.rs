@@ -13,6 +13,7 @@ mod waits;
 use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
+use tickline_cpython::code::Role;
 use tickline_cpython::layout::Layout;
 use tickline_cpython::owners::Surroundings;
 use tickline_format::entry::Entry;
@@ -20,7 +21,7 @@ use tickline_format::samples::State;
 
 pub use self::chain::Position;
 use self::chain::{Chain, Link};
-use self::codes::{Codes, Role};
+use self::codes::Codes;
 use self::copies::Copier;
 use self::runtime::Search;
 pub use self::runtime::{Files, Runtime};

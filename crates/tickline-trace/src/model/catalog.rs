@@ -130,6 +130,8 @@ pub struct Catalog {
     pub names: Vec<Name>,
     /// By [`ThreadId`].
     pub threads: Vec<Thread>,
+    /// Each `file:line` that ranges are at, by [`Location`](super::sink::Location).
+    pub locations: Vec<String>,
     /// What samples refer to.
     pub stacks: Arc<Stacks>,
 }

@@ -6,8 +6,16 @@
 //! A sink sees its thread's open ranges as slices, outermost first. Any number may be open, so it must not walk
 //! them for each event. Where ranges overlap in part, ended ones linger in a slice, but never at either end.
 
+use std::num::NonZeroU32;
+
 use super::samples::Sample;
 use super::{Args, NameId, Needs, Ns, ThreadId};
+
+/// The place of a `file:line` in the catalog's locations, from 1. Only a sink that needs locations gets any.
+pub type Location = Option<NonZeroU32>;
+
+/// The argument in which a start/end range has its [`Location`].
+pub const LOCATION_KEY: &str = "tickline_location";
 
 /// A scoped range as it begins.
 #[derive(Clone, Copy, Debug)]
@@ -17,6 +25,8 @@ pub struct Begin<'a> {
     pub start: Ns,
     /// Its input shapes, if it has any and the sink needs them.
     pub shape: Option<&'a str>,
+    /// A call of a device's runtime has that of the range around it, and device work that of its launch.
+    pub location: Location,
     /// It grows with each range that begins on the thread.
     pub serial: u64,
     /// How many ranges are open on the thread.
@@ -29,6 +39,7 @@ pub struct Begin<'a> {
 #[derive(Debug)]
 pub struct Open<Frame> {
     pub name: NameId,
+    pub location: Location,
     pub start: Ns,
     /// The time during which it was its thread's latest-begun open range.
     pub self_ns: Ns,
@@ -137,6 +148,8 @@ pub struct Launch {
     pub end: Ns,
     /// The innermost range around it that is no runtime call.
     pub operator: Option<NameId>,
+    /// That of the innermost range around it that has one.
+    pub location: Location,
 }
 
 /// An arrow from the range at one moment to the range at another, such as from a launch to its kernel.
@@ -156,6 +169,11 @@ pub trait Sink {
     /// What the sink wants beyond names and times.
     fn needs(&self) -> Needs {
         Needs::default()
+    }
+
+    /// Whether it tells ranges of one name apart by where they are in the source.
+    fn needs_locations(&self) -> bool {
+        false
     }
 
     /// A scoped range begins inside `outer`.

@@ -10,6 +10,7 @@ use super::stream::WriterLog;
 use super::timebase::Timebase;
 use crate::model::identity::Identity;
 use crate::model::life::Life;
+use crate::model::sink::Location;
 use crate::model::{NameId, Ns};
 
 pub struct TimedStream {
@@ -17,6 +18,8 @@ pub struct TimedStream {
     pub timebase: Arc<Timebase>,
     /// By site.
     pub names: Vec<NameId>,
+    /// By site.
+    pub locations: Vec<Location>,
     pub last_sync: Ns,
 }
 
@@ -24,6 +27,10 @@ impl TimedStream {
     #[inline(always)]
     pub fn name(&self, site: u32) -> NameId {
         self.names.get(site as usize).copied().unwrap_or(Events::UNKNOWN_NAME)
+    }
+
+    pub fn location(&self, site: u32) -> Location {
+        *self.locations.get(site as usize)?
     }
 }
 

@@ -20,6 +20,7 @@ use super::steps;
 use super::stream::WriterLog;
 use super::timebase::Timebase;
 use crate::model::health::{Ending, Health, ProcessHealth};
+use crate::model::sink::Location;
 use crate::model::symbols::demangle;
 use crate::model::{Catalog, Error, Header, Interner, Name, NameId, Ns, Thread, intern};
 
@@ -205,19 +206,20 @@ pub fn read(
         &on_devices,
     );
     let (threads, lanes) = threads(&streams, &process);
-    let mut names = Interner::default();
+    let (mut names, mut all_locations) = Default::default();
     let streams: Vec<_> = (streams.into_iter())
         .map(|timed| {
             let (last_sync, (mut stream, timebase)) = (last_seen(&timed), timed);
-            let names = name_sites(&mut stream, &mut names, &mut health);
-            TimedStream { stream, timebase, names, last_sync }
+            let (names, locations) = name_sites(&mut stream, &mut names, &mut all_locations, &mut health);
+            TimedStream { stream, timebase, names, locations, last_sync }
         })
         .collect();
     let resident = streams.iter().any(|source| !source.stream.resident.is_empty()).then(|| {
         let name = Name { name: "resident_bytes".into(), category: "process".into(), ..Name::default() };
         NameId(intern(&mut names, (name.name.clone(), name.category.clone()), || name))
     });
-    let mut catalog = Catalog { names: names.into_values().collect(), threads, ..Catalog::default() };
+    let (names, locations) = (names.into_values().collect(), all_locations.into_keys().collect());
+    let mut catalog = Catalog { names, threads, locations, ..Catalog::default() };
     let mut events = Events {
         streams,
         lanes,
@@ -274,16 +276,17 @@ pub fn note_tallies(tallies: &Tallies, health: &mut Health) {
     );
 }
 
-/// The name of each of the stream's sites. Sites that it does not define get [`Events::UNKNOWN_NAME`].
+/// The name and the location of each of the stream's sites. Sites that it does not define get [`Events::UNKNOWN_NAME`].
 fn name_sites(
     stream: &mut WriterLog,
     names: &mut Interner<(String, String), Name>,
+    all_locations: &mut Interner<String>,
     health: &mut Health,
-) -> Vec<NameId> {
+) -> (Vec<NameId>, Vec<Location>) {
     let mut add = |name: Name| NameId(intern(names, (name.name.clone(), name.category.clone()), || name));
     let unknown = add(Name { name: "(unknown)".into(), ..Name::default() });
     debug_assert_eq!(unknown, Events::UNKNOWN_NAME);
-    let mut by_site = vec![unknown];
+    let (mut by_site, mut locations) = (vec![unknown], Vec::new());
     by_site[OTHER_SITE as usize] = add(Name { name: "(other)".into(), ..Name::default() });
     for (id, site) in
         std::mem::take(&mut stream.sites).into_iter().filter(|(id, _)| u64::from(*id) < OPERAND_LIMIT)
@@ -296,11 +299,15 @@ fn name_sites(
         let name = String::from_utf8_lossy(&site.name);
         let name = if site.domain == "kernel" { demangle(&name).into_owned() } else { name.into_owned() };
         let location = (!site.file.is_empty()).then(|| format!("{}:{}", site.file, site.line));
+        if let Some(location) = location.clone() {
+            locations.resize(locations.len().max(id as usize + 1), None);
+            locations[id as usize] = (intern(all_locations, location, || ()) + 1).try_into().ok();
+        }
         by_site.resize(by_site.len().max(id as usize + 1), unknown);
         by_site[id as usize] =
             add(Name { name, category: site.domain, color: site.color, location, ..Name::default() });
     }
-    by_site
+    (by_site, locations)
 }
 
 /// The threads, and for each the streams and lanes that recorded it.

@@ -64,6 +64,7 @@ struct Replay<'a, 'b, S> {
     events: &'a Events,
     timeline: &'a mut Timeline<'b, S>,
     needs: Needs,
+    needs_locations: bool,
     loader: Loader,
     pairing: Pairing,
     /// By stream, the records that read the clock on their own.
@@ -81,10 +82,11 @@ struct Replay<'a, 'b, S> {
 
 impl Events {
     pub fn replay<S: Sink>(&self, catalog: &Catalog, timeline: &mut Timeline<'_, S>) -> Result<(), Error> {
-        let mut feed = Feed::new(self, catalog, timeline.window.clone(), timeline.sink.needs().args);
+        let mut feed = Feed::new(self, catalog, timeline.window.clone(), timeline.sink);
         let mut replay = Replay {
             events: self,
             needs: timeline.sink.needs(),
+            needs_locations: timeline.sink.needs_locations(),
             surplus_pops: timeline.health.unmatched_ends,
             timeline,
             loader: Loader::default(),
@@ -273,12 +275,14 @@ impl<'a, S: Sink> Replay<'a, '_, S> {
                 self.name(cursor.source, open.site),
                 cursor.clock.time_of(&cursor.source.timebase, open.tick),
             );
+            let location = self.location(cursor.source, open.site);
             if let Some(end) = cursor.ended_elsewhere(open.position) {
-                self.report_ended_elsewhere(Point { name, thread: stack.thread(), time }, end, None);
+                let at = Point { name, thread: stack.thread(), time };
+                self.report_ended_elsewhere(at, end, play::located(None, location));
                 continue;
             }
             let key = key_base.wrapping_add(open.position);
-            self.timeline.begin(stack, key, name, self.events.start_of(time), None);
+            self.timeline.begin_at(stack, key, (name, location), self.events.start_of(time), None);
             self.describe(stack, key, time, None);
         }
         cursor.position = run.position;

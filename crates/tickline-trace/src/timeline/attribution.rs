@@ -125,7 +125,15 @@ impl<'a> Attribution<'a> {
             let Some(Range { start, end }) = cut(work.start..work.end, &self.window) else { continue };
             let launch = id.map(|id| {
                 let Call { name, thread, start, end, .. } = self.launches.calls[id as usize];
-                Launch { id: id.into(), name, thread, start, end, operator: self.operators[id as usize] }
+                Launch {
+                    id: id.into(),
+                    name,
+                    thread,
+                    start,
+                    end,
+                    location: None,
+                    operator: self.operators[id as usize],
+                }
             });
             sink.device_work(DeviceWork { name: work.name, thread: work.thread, start, end, launch });
         }

@@ -14,7 +14,7 @@ use tickline_format::MAX_DEPTH;
 
 use crate::model::health::Health;
 use crate::model::life::{Activities, Activity};
-use crate::model::sink::{Around, AsyncRange, Begin, Flow, Open, Point, Sink};
+use crate::model::sink::{Around, AsyncRange, Begin, Flow, Location, Open, Point, Sink};
 use crate::model::spans::Spans;
 use crate::model::{Args, NameId, Ns, ThreadId};
 
@@ -35,7 +35,7 @@ pub struct Timeline<'a, S> {
 fn begin_on<'a, Frame>(stack: &Stack<Frame>, name: NameId, start: Ns, shape: Option<&'a str>) -> Begin<'a> {
     let (thread, serial, depth, launched_ns) =
         (stack.thread(), stack.begun, stack.depth(), stack.launched_ns);
-    Begin { name, thread, start, shape, serial, depth, launched_ns }
+    Begin { name, thread, start, shape, location: None, serial, depth, launched_ns }
 }
 
 #[inline(always)]
@@ -69,6 +69,18 @@ impl<'a, S: Sink> Timeline<'a, S> {
         time: Ns,
         shape: Option<&str>,
     ) {
+        self.begin_at(stack, key, (name, None), time, shape);
+    }
+
+    #[inline(always)]
+    pub fn begin_at(
+        &mut self,
+        stack: &mut Stack<S::Frame>,
+        key: u64,
+        (name, location): (NameId, Location),
+        time: Ns,
+        shape: Option<&str>,
+    ) {
         if time >= self.window.end || stack.depth() >= MAX_DEPTH {
             self.too_deep += u64::from(time < self.window.end);
             return stack.skip();
@@ -76,9 +88,10 @@ impl<'a, S: Sink> Timeline<'a, S> {
         stack.advance(time, &self.window, self.watched);
         stack.begun += 1;
         let start = stack.now;
-        let frame = self.sink.begin(begin_on(stack, name, start, shape), &stack.ranges);
+        let frame = self.sink.begin(Begin { location, ..begin_on(stack, name, start, shape) }, &stack.ranges);
         stack.ranges.push(Open {
             name,
+            location,
             start,
             self_ns: 0,
             device_ns: 0,

@@ -17,11 +17,13 @@ impl Tables<'_> {
         let has_epochs = options.by == By::Step && self.has_epochs();
         self.section(title, rows, if is_major { DEFAULT_ROWS } else { DEFAULT_MINOR_ROWS }, |rows| {
             let figures = || rows.iter().map(|row| &row.figures);
-            let crowded = width < WIDE && matches!(options.by, By::Shape | By::Thread);
+            let has_lines = options.by == By::Line && rows.iter().any(|row| row.location.is_some());
+            let crowded = width < WIDE && (matches!(options.by, By::Shape | By::Thread) || has_lines);
             let names = rows.iter().map(|row| (&row.name, &row.category));
             let mut columns = titles(names, if crowded { 0 } else { width });
             columns.extend(has_epochs.then(|| optional("epoch", rows, |row| Some(row.epoch?.to_string()))));
             columns.extend(group_column(rows, summary.health.processes.len() > 1, crowded));
+            columns.extend(has_lines.then(|| line_column(rows)));
             columns.push(counts(figures()));
             columns.push(sums("total", figures(), |row| row.inclusive_s));
             let own = |row: &Figures| row.self_s.unwrap_or(0.0);
@@ -89,6 +91,17 @@ fn group_column(rows: &[&Row], several_processes: bool, crowded: bool) -> Option
         Group::Thread { .. } => Some(Column::text("thread", cells)),
         Group::Step { .. } => Some(Column::figures("step", cells)),
     }
+}
+
+/// Without the folders that all have in common.
+fn line_column(rows: &[&Row]) -> Column {
+    let locations = || rows.iter().map(|row| row.location.as_deref());
+    let first = locations().flatten().next().unwrap_or_default();
+    let mut folders = first.rmatch_indices('/').map(|(end, _)| &first[..=end]);
+    let common = folders.find(|folder| locations().flatten().all(|location| location.starts_with(folder)));
+    let cell =
+        |location: Option<&str>| location.map_or("-", |text| &text[common.map_or(0, str::len)..]).into();
+    Column::text("line", locations().map(cell))
 }
 
 /// PyTorch's `thread 7 (python3)` as `7`: the id is what tells threads apart, and shortening would cut it out.

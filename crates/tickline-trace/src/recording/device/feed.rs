@@ -7,7 +7,7 @@ use std::ops::Range;
 use tickline_format::device::{Detail, SpanKind};
 
 use super::{Batch, Devices, spans};
-use crate::model::sink::{DeviceWork, Flow, Launch, Point, Sink};
+use crate::model::sink::{DeviceWork, Flow, Launch, Location, Point, Sink, outwards};
 use crate::model::{Args, Catalog, Error, Interner, NameId, Ns, ThreadId, seconds};
 use crate::recording::events::Events;
 use crate::recording::lane::Loader;
@@ -16,10 +16,13 @@ use crate::timeline::{Claims, NO_LAUNCH, Stack, Timeline, cut};
 
 /// Above the keys of all lanes of a thread.
 const FIRST_KEY: u64 = 0xffff << 48;
+/// A call's location is looked for in this many ranges around it.
+const MOST_UNLOCATED: usize = 32;
 
 struct Item {
     kind: SpanKind,
     name: NameId,
+    location: Location,
     thread: ThreadId,
     start: Ns,
     end: Ns,
@@ -81,6 +84,7 @@ pub struct Feed<'a> {
     claims: Claims,
     window: Range<Ns>,
     wants_args: bool,
+    wants_locations: bool,
     loader: Loader,
     batches: &'a [Batch],
     backlogs: BTreeMap<BacklogKey, Backlog<'a>>,
@@ -96,14 +100,15 @@ pub struct Feed<'a> {
 }
 
 impl<'a> Feed<'a> {
-    pub fn new(events: &'a Events, catalog: &'a Catalog, window: Range<Ns>, wants_args: bool) -> Self {
+    pub fn new(events: &'a Events, catalog: &'a Catalog, window: Range<Ns>, sink: &impl Sink) -> Self {
         Self {
             events,
             devices: &events.devices,
             catalog,
             claims: Claims::new(catalog),
             window,
-            wants_args,
+            wants_args: sink.needs().args,
+            wants_locations: sink.needs_locations(),
             loader: Loader::default(),
             batches: &events.devices.batches,
             backlogs: BTreeMap::new(),
@@ -225,6 +230,8 @@ impl<'a> Feed<'a> {
             items.extend(self.devices.rows.of(place.stream, &span, start).map(|thread| Item {
                 kind: span.kind,
                 name: self.events.streams[place.stream].name(span.site),
+                location:
+                    self.events.streams[place.stream].location(span.site).filter(|_| self.wants_locations),
                 thread,
                 start,
                 end,
@@ -257,7 +264,14 @@ impl<'a> Feed<'a> {
             self.shed_spans += u64::from(self.events.is_shed(time));
             return timeline.end(stack, key, time);
         };
-        timeline.begin(stack, key, item.name, self.events.start_of(time), None);
+        item.location = match item.kind {
+            SpanKind::Work => item.launch.and_then(|launch| launch.location),
+            SpanKind::Call if self.wants_locations => {
+                outwards(&stack.ranges).take(MOST_UNLOCATED).find_map(|range| range.location)
+            }
+            _ => item.location,
+        };
+        timeline.begin_at(stack, key, (item.name, item.location), self.events.start_of(time), None);
         if let Some(range) = stack.innermost(key) {
             range.args = item.args.take();
         }
@@ -286,7 +300,7 @@ impl<'a> Feed<'a> {
         timeline: &mut Timeline<'_, S>,
         stack: &mut Stack<S::Frame>,
     ) {
-        let Item { name, thread, start, end, correlation, mut launched, queued, .. } = call;
+        let Item { name, thread, start, end, correlation, mut launched, queued, location, .. } = call;
         // A device's clock that has drifted shows work before its cause. All of a graph moves together.
         let shift = launched.first().map_or(0, |first| (start - first.start).max(0));
         if shift > 0 {
@@ -297,7 +311,7 @@ impl<'a> Feed<'a> {
         }
         let launched_ns = launched.iter().map(|work| self.time_in_window(work)).sum();
         let operator = self.claims.credit(stack, key, queued.map_or(launched_ns, |(_, time)| time));
-        let launch = Launch { id: self.launches, name, thread, start, end, operator };
+        let launch = Launch { id: self.launches, name, thread, start, end, operator, location };
         self.launches += 1;
         if let Some(backlog) = queued.and_then(|(key, _)| self.backlogs.get_mut(&key)) {
             backlog.launches.insert(correlation, launch);

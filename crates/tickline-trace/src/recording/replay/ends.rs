@@ -2,6 +2,7 @@
 
 use tickline_format::entry::Tally;
 
+use super::play::located;
 use super::{RING_DAMAGE, Replay};
 use crate::model::health::Shed;
 use crate::model::sink::{AsyncRange, Point, Sink};
@@ -47,7 +48,7 @@ impl<S: Sink> Replay<'_, '_, S> {
                     self.start(
                         (index, started.id),
                         Point { name, thread: ThreadId(thread as u32), time },
-                        None,
+                        located(None, self.location(source, started.site)),
                     );
                 }
             }

@@ -3,7 +3,7 @@
 use tickline_format::record::{self, Record};
 
 use super::{Cursor, Replay};
-use crate::model::sink::{AsyncRange, Point, Sink};
+use crate::model::sink::{AsyncRange, LOCATION_KEY, Location, Point, Sink};
 use crate::model::{Args, NameId, Ns, seconds};
 use crate::recording::args::decode_args;
 use crate::recording::events::{Events, TimedStream};
@@ -11,6 +11,14 @@ use crate::recording::fast_path::{self, Stretch};
 use crate::recording::lane::LaneClock;
 use crate::recording::{SHED_KEY, pairing};
 use crate::timeline::Stack;
+
+/// The arguments of a start/end range at `location`.
+pub(super) fn located(mut args: Option<Box<Args>>, location: Location) -> Option<Box<Args>> {
+    if let Some(location) = location {
+        args.get_or_insert_default().insert(LOCATION_KEY.into(), location.get().into());
+    }
+    args
+}
 
 impl<S: Sink> Replay<'_, '_, S> {
     #[inline(always)]
@@ -20,10 +28,14 @@ impl<S: Sink> Replay<'_, '_, S> {
         name
     }
 
+    pub(super) fn location(&self, source: &TimedStream, site: u32) -> Location {
+        self.needs_locations.then(|| source.location(site))?
+    }
+
     /// Replays the cursor's words up to the first record after `until`.
     pub(super) fn play(&mut self, stack: &mut Stack<S::Frame>, cursor: &mut Cursor<'_>, until: Ns) {
         let (source, mut clock) = (cursor.source, cursor.clock);
-        let is_plain = !self.needs.any_args() && self.events.unwanted.is_empty();
+        let is_plain = !self.needs.any_args() && !self.needs_locations && self.events.unwanted.is_empty();
         while let words @ [first, ..] = &cursor.words[cursor.at..] {
             let tick = clock.tick.wrapping_add(record::delta_of(*first));
             let (time, first_key) =
@@ -92,14 +104,14 @@ impl<S: Sink> Replay<'_, '_, S> {
         match record {
             Record::Begin { site } if let Some(end) = cursor.ended_elsewhere(position) => {
                 let at = point(site);
-                self.report_ended_elsewhere(at, end, args);
+                self.report_ended_elsewhere(at, end, located(args, self.location(source, site)));
             }
             Record::Begin { .. } if unwanted => stack.skip(),
             Record::Mark { .. } | Record::Counter { .. } if unwanted => {}
             Record::Begin { site } => {
-                let name = point(site).name;
+                let name = (point(site).name, self.location(source, site));
                 let shape = args.as_ref().and_then(|args| args.get("shape")?.as_str());
-                self.timeline.begin(stack, key, name, self.events.start_of(time), shape);
+                self.timeline.begin_at(stack, key, name, self.events.start_of(time), shape);
                 self.describe(stack, key, time, args);
             }
             Record::End { begin } => {
@@ -116,7 +128,7 @@ impl<S: Sink> Replay<'_, '_, S> {
             }
             Record::Start { site, id } => {
                 let at = point(site);
-                self.start((cursor.stream_index, id), at, args);
+                self.start((cursor.stream_index, id), at, located(args, self.location(source, site)));
             }
             Record::Finish { id } => {
                 self.shed_ranges += u64::from(self.events.is_shed(time));
