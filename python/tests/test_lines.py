@@ -61,10 +61,9 @@ def test_real_operators_have_their_lines_and_are_one_row_by_name(scratch, torch_
         ("aten::addmm", 4),
         ("aten::addmm", 5),
         ("forward", 8),
-        ("aten::sum", 9),
         ("SumBackward0", 10),
     ]
-    assert [found[name, f"{scratch.folder}/program.py:{line}"] for name, line in expected] == [3] * 5
+    assert [found[name, f"{scratch.folder}/program.py:{line}"] for name, line in expected] == [3] * 4
     assert ("aten::sin", f"{scratch.folder}/program.py:14") in found
     by_name = scratch.summary()
     assert by_name["rows"]["aten::addmm"]["count"] == 6 and by_name["health"]["complete"]

@@ -1,4 +1,4 @@
-"""Calls operators of `fake_torch.c` from many kinds of frame. Each one's name ends in the line that it must get."""
+"""Calls operators of `fake_torch.c` from many kinds of frame. Each name ends in the line that is due."""
 
 import asyncio
 import ctypes
