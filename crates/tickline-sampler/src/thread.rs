@@ -278,10 +278,7 @@ impl Watched {
     /// The last looks, if they have no frames until a thread that waits for a core gets one.
     pub fn take_stackless(&mut self) -> Vec<Look> {
         let is_held = |look: &&Look| {
-            self.awaits_revision
-                && !is_blocked(look.state)
-                && look.stack.is_empty()
-                && look.at_us + HELD_US > self.seen_us
+            self.awaits_revision && look.stack.is_empty() && look.at_us + HELD_US > self.seen_us
         };
         let held = self.looks.iter().rev().take_while(is_held).count();
         self.looks.split_off(self.looks.len() - held)

@@ -10,9 +10,9 @@ use crate::os::perf::{Counts, Event, Failure, Reach, Sample};
 /// The kernel's least.
 const ANYWHERE_PERIOD_NS: u64 = 10_000;
 /// With a shorter one, the timer may keep firing within its own interrupt in a virtual machine.
-const USER_PERIODS_NS: (u64, u64) = (40_000, 640_000);
+const USER_PERIODS_NS: (u64, u64) = (40_000, 5_120_000);
 /// In the kernel, a timer for user mode fires in vain. The period grows until that is this often for each look.
-const WASTED_INTERRUPTS: u64 = 4;
+const WASTED_INTERRUPTS: u64 = 2;
 /// What the interrupts for one copy may add to its CPU time.
 const INTERRUPTS_NS: u64 = 70_000;
 /// How long a thread keeps its event without running: usually, and while others go without.
@@ -45,6 +45,8 @@ struct Probe {
     reach: Reach,
     period_ns: u64,
     is_armed: bool,
+    /// It has run since it was armed, but was never found in user mode.
+    is_in_kernel: bool,
     /// As of the last look.
     counts: Counts,
     /// How long the thread has lately stayed in the kernel after a look.
@@ -57,7 +59,8 @@ impl Probe {
         let before = std::mem::replace(&mut self.counts, counts);
         let spent_ns = counts.cpu_ns.saturating_sub(before.cpu_ns);
         let stay_ns = spent_ns.saturating_sub(self.period_ns + INTERRUPTS_NS);
-        self.stay_ns = self.stay_ns - self.stay_ns / 16 + stay_ns / 16;
+        self.stay_ns =
+            self.stay_ns - self.stay_ns / 16 + stay_ns.min(WASTED_INTERRUPTS * USER_PERIODS_NS.1) / 16;
         match self.reach {
             Reach::UserMode
                 if stay_ns >= self.period_ns + INTERRUPTS_NS && counts.faults == before.faults =>
@@ -71,7 +74,7 @@ impl Probe {
 
     fn take(&mut self) -> Option<(Sample, Timing)> {
         let sample = self.event.take()?;
-        self.is_armed = false;
+        (self.is_armed, self.is_in_kernel) = (false, false);
         let timing = self.account(sample.counts);
         Some((sample, timing))
     }
@@ -81,7 +84,7 @@ impl Probe {
             if let Some(counts) = self.is_armed.then(|| self.event.counts()).flatten() {
                 // What it has spent goes on counting towards this copy's lateness.
                 let before = self.counts;
-                self.account(counts);
+                self.is_in_kernel = self.account(counts) == Timing::AfterCall;
                 self.counts = before;
             }
             let steps = (self.stay_ns / WASTED_INTERRUPTS / USER_PERIODS_NS.0).next_power_of_two();
@@ -134,7 +137,16 @@ impl Probes {
             );
             let event =
                 if self.is_refused { Err(Failure::Refused) } else { Event::open(tid, reach, period_ns) }?;
-            Ok(Probe { event, reach, period_ns, is_armed: false, counts, stay_ns: 0, used_ns: now_ns })
+            Ok(Probe {
+                event,
+                reach,
+                period_ns,
+                is_armed: false,
+                is_in_kernel: false,
+                counts,
+                stay_ns: 0,
+                used_ns: now_ns,
+            })
         };
         let opened = match open(grant.reach) {
             Err(Failure::Refused) if grant.reach == Reach::Anywhere => open(Reach::UserMode),
@@ -151,6 +163,10 @@ impl Probes {
 
     pub fn take(&mut self, tid: u32) -> Option<(Sample, Timing)> {
         self.by_thread.get_mut(&tid)?.take()
+    }
+
+    pub fn is_in_kernel(&self, tid: u32) -> bool {
+        self.by_thread.get(&tid).is_some_and(|probe| probe.is_in_kernel)
     }
 
     /// Lets go of the events of threads that have not run lately, since each holds locked memory.

@@ -114,7 +114,8 @@ pub fn keep_earlier(
                 index
             }
             None if !is_covered => walk.levels.len(),
-            None => index + usize::from(index > 0),
+            None if index == 0 => return false,
+            None => index + 1,
         };
         walk.levels.drain(..kept);
         walk.end = if walk.levels.is_empty() { End::Whole } else { walk.end };

@@ -163,7 +163,13 @@ impl StackReader {
         let runner = self.runners.get_mut(&thread.here)?;
         let at_ns = runner.awaited.as_ref()?.at_ns;
         let signalled = || Some((self.signalled.take(thread.own, at_ns, &self.memory)?.0, Timing::Late));
-        let (sample, timing) = self.probes.take(thread.here).or_else(signalled)?;
+        let Some((sample, timing)) = self.probes.take(thread.here).or_else(signalled) else {
+            return runner
+                .awaited
+                .as_mut()
+                .filter(|_| self.probes.is_in_kernel(thread.here))?
+                .mark_as_in_kernel();
+        };
         let awaited = runner.awaited.take()?;
         runner.complete(&awaited, sample, timing, (&mut self.unwinder, &self.memory, &mut shared.binaries))
     }

@@ -38,7 +38,16 @@ impl Awaited {
             (Frame::Named(one, line), Frame::Named(other, its)) => Arc::ptr_eq(one, other) && line == its,
             _ => false,
         };
-        self.stack.len() == python.frames.len() && self.stack.iter().zip(&python.frames).all(is_same)
+        let frames = &self.python.frames;
+        frames.len() == python.frames.len() && frames.iter().zip(&python.frames).all(is_same)
+    }
+
+    /// For a thread that is hardly ever in user mode, where alone its stack can be copied.
+    pub fn mark_as_in_kernel(&mut self) -> Option<Stack> {
+        self.stack.is_empty().then(|| {
+            self.stack = [Frame::Named(IN_KERNEL.clone(), 0)].into();
+            self.stack.clone()
+        })
     }
 }
 
