@@ -13,7 +13,7 @@ const PRELOAD: &str = "LD_PRELOAD";
 
 /// Perf's events do the same without touching the program.
 pub fn is_needed() -> bool {
-    !LIBRARY.is_empty() && !perf::is_granted()
+    !LIBRARY.is_empty() && perf::idle_event().is_none()
 }
 
 /// What to add to a program's environment, for [`LIBRARY`] at this path. None if the loader would split the path.

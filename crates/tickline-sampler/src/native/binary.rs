@@ -153,19 +153,27 @@ mod tests {
     use std::process::Command;
 
     use super::*;
-    use crate::native::StackCopy;
+    use crate::native::file::Extent;
+    use crate::native::unwind::{INSTRUCTION, Registers, STACK_POINTER, Site, StackCopy, Walker};
+
+    /// A small library, and where its code is.
+    fn library(optimization: &str) -> (Vec<u8>, Extent) {
+        let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/sampler/native/programs/library.c");
+        let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+        let flags = [optimization, "-g", "-shared", "-fPIC", "-Wl,-z,noseparate-code", source, "-o"];
+        assert!(Command::new("cc").args(flags).arg(&path).status().unwrap().success());
+        let bytes = std::fs::read(path).unwrap();
+        (bytes.clone(), Elf::parse(Contents::Copy(bytes)).unwrap().section(".text").unwrap())
+    }
+
+    fn binary(bytes: Vec<u8>) -> Binary {
+        let label = Label { path: "/a.so".into(), pid: 0, bias: 0, is_users: true };
+        Binary::new(label, Vec::new(), Elf::parse(Contents::Copy(bytes)))
+    }
 
     #[test]
     fn a_damaged_binary_gives_what_it_can_without_a_panic() {
-        let folder = tempfile::tempdir().unwrap();
-        let (source, path) = (
-            concat!(env!("CARGO_MANIFEST_DIR"), "/tests/sampler/native/programs/library.c"),
-            folder.path().join("a.so"),
-        );
-        let flags = ["-O2", "-g", "-shared", "-fPIC", "-Wl,-z,noseparate-code", source, "-o"];
-        assert!(Command::new("cc").args(flags).arg(&path).status().unwrap().success());
-        let (whole, mut random, mut named) = (std::fs::read(path).unwrap(), fastrand::Rng::with_seed(1), 0);
-        let code = Elf::parse(Contents::Copy(whole.clone())).unwrap().section(".text").unwrap();
+        let ((whole, code), mut random, mut named) = (library("-O2"), fastrand::Rng::with_seed(1), 0);
         for _ in 0..2000 {
             let mut bytes = whole.clone();
             for _ in 0..random.usize(1..20) {
@@ -173,9 +181,7 @@ mod tests {
                     (random.usize(..bytes.len() - 8), [0, 0x7f, 0xff, random.u8(..)][random.usize(..4)]);
                 bytes[at..at + random.usize(1..=8)].fill(value);
             }
-            let label = Label { path: "/a.so".into(), pid: 0, bias: 0, is_users: true };
-            let (binary, mut places) =
-                (Binary::new(label, Vec::new(), Elf::parse(Contents::Copy(bytes))), Vec::new());
+            let (binary, mut places) = (binary(bytes), Vec::new());
             for address in (code.address..code.address + code.size).step_by(13) {
                 binary.name(address, &mut places);
                 let registers = [Some([0, 8, u64::MAX][random.usize(..3)]); 17];
@@ -185,5 +191,27 @@ mod tests {
                 usize::from(places.iter().any(|(function, line)| function.name == "call_back" && *line > 0));
         }
         assert!((200..2000).contains(&named), "{named}");
+    }
+
+    #[test]
+    fn a_walk_of_any_stack_only_moves_outwards() {
+        let ((bytes, code), mut random, mut deepest) = (library("-O0"), fastrand::Rng::with_seed(1), 0);
+        let binary = Arc::new(binary(bytes));
+        for _ in 0..2000 {
+            let top = [0, 0x7000_0000, u64::MAX - 1023][random.usize(..3)];
+            let mut word = || {
+                let words =
+                    [code.address + random.u64(..code.size), top + 8 * random.u64(..128), 0, u64::MAX];
+                words[random.usize(..4)]
+            };
+            let (mut stack, mut registers) = (StackCopy::default(), Registers::default());
+            stack.add(top, (0..128).flat_map(|_| word().to_le_bytes()).collect());
+            (registers[STACK_POINTER], registers[INSTRUCTION]) = (Some(top), Some(word()));
+            let locate = &mut |address| code.contains(address).then(|| Site::Binary(binary.clone(), address));
+            let levels = Walker { stack: &mut stack, locate }.walk(registers).levels;
+            assert!(levels.is_sorted_by_key(|level| level.stack_pointer));
+            deepest = deepest.max(levels.len());
+        }
+        assert!(deepest > 1);
     }
 }

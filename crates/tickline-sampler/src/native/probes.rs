@@ -3,9 +3,12 @@
 //! At each look, a thread's timer is set to fire once, after some microseconds of its CPU time. The copy is
 //! collected in the next round, so the sampler never waits for it.
 
+use std::fs::File;
+use std::thread::{Builder, JoinHandle};
+
 use foldhash::HashMap;
 
-use crate::os::perf::{Counts, Event, Failure, Reach, Sample};
+use crate::os::perf::{self, Counts, Event, Failure, Reach, Sample};
 
 /// The kernel's least.
 const ANYWHERE_PERIOD_NS: u64 = 10_000;
@@ -23,11 +26,17 @@ pub struct Grant {
     reach: Reach,
     /// When a thread last got no event for lack of locked memory.
     scarce_ns: Option<u64>,
+    /// The system's first event takes some 20 ms to open, which must not hold up the rounds.
+    first_event: Option<JoinHandle<Option<File>>>,
 }
 
 impl Default for Grant {
     fn default() -> Self {
-        Self { reach: Reach::Anywhere, scarce_ns: None }
+        Self {
+            reach: Reach::Anywhere,
+            scarce_ns: None,
+            first_event: Builder::new().spawn(perf::idle_event).ok(),
+        }
     }
 }
 
@@ -116,7 +125,7 @@ impl Probes {
             let probe = self.open(tid, grant, now_ns)?;
             self.by_thread.insert(tid, probe);
         }
-        let probe = self.by_thread.get_mut(&tid).ok_or(Failure::Gone)?;
+        let probe = self.by_thread.get_mut(&tid).ok_or(Failure::Passing)?;
         if !is_awaited {
             probe.take();
         }
@@ -126,6 +135,9 @@ impl Probes {
     }
 
     fn open(&mut self, tid: u32, grant: &mut Grant, now_ns: u64) -> Result<Probe, Failure> {
+        if grant.first_event.as_ref().is_some_and(|opening| !opening.is_finished()) {
+            return Err(Failure::Passing);
+        }
         // Opening is dear, and nothing has been let go since it failed.
         if grant.scarce_ns.is_some_and(|scarce_ns| now_ns < scarce_ns + KEPT_NS.1) {
             return Err(Failure::Scarce);
@@ -156,7 +168,7 @@ impl Probes {
             Ok(probe) => grant.reach = probe.reach,
             Err(Failure::Refused) => self.is_refused = true,
             Err(Failure::Scarce) => grant.scarce_ns = Some(now_ns),
-            Err(Failure::Gone) => {}
+            Err(Failure::Passing) => {}
         }
         opened
     }

@@ -82,7 +82,8 @@ pub enum Failure {
     Refused,
     /// There is no locked memory or no descriptor left.
     Scarce,
-    Gone,
+    /// The thread has ended, or events are not ready yet.
+    Passing,
 }
 
 /// What the thread has spent while the timer was set, since the event was opened.
@@ -129,7 +130,7 @@ impl Event {
             ..Attributes::default()
         };
         let clock = clock.open(tid, None).map_err(|error| match error.raw_os_error() {
-            Some(libc::ESRCH) => Failure::Gone,
+            Some(libc::ESRCH) => Failure::Passing,
             Some(libc::EMFILE | libc::ENFILE | libc::ENOMEM) => Failure::Scarce,
             _ => Failure::Refused,
         })?;
@@ -235,11 +236,11 @@ fn counts_in(bytes: &mut &[u8]) -> Option<Counts> {
     Some(Counts { cpu_ns, faults: if members > 1 { word(bytes)? } else { 0 } })
 }
 
-/// Whether this process may open events for its own programs.
-pub fn is_granted() -> bool {
+/// An event that counts nothing, if this process may open any. While one is open, others open without delay.
+pub fn idle_event() -> Option<File> {
     Attributes { config: CPU_CLOCK, flags: DISABLED | EXCLUDE_KERNEL, ..Attributes::default() }
         .open(0, None)
-        .is_ok()
+        .ok()
 }
 
 /// What keeps this process from opening events, and what would grant it.

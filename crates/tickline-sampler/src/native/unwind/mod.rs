@@ -95,8 +95,9 @@ impl<B: Unwindable> Walker<'_, '_, B> {
             }
             let Some(caller) = rule.apply(&registers, self.stack) else { break End::Broken };
             // Only a signal's handler may be on another stack. A call of `vfork` pops its own return address.
-            let is_outwards =
-                |&outer: &u64| rule.is_signal || outer >= stack_pointer + u64::from(!is_interrupted);
+            let is_outwards = |&outer: &u64| {
+                rule.is_signal || outer >= stack_pointer.saturating_add(u64::from(!is_interrupted))
+            };
             let Some(outer) = caller[STACK_POINTER].filter(|&outer| outer < 1 << 62).filter(is_outwards)
             else {
                 break End::Broken;

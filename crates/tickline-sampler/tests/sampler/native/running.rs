@@ -75,7 +75,12 @@ fn threads_that_wait_for_a_core_have_their_stacks() {
     let crowd = vec!["compute"; 6 * std::thread::available_parallelism().unwrap().get().min(4)];
     let is_enough = |so_far: &Recorded| crowd.len() * 100 < so_far.with("begin").len();
     let Some(recorded) = recorded(&crowd, Rights::Unprivileged, is_enough) else { return };
-    let bare = recorded.of("compute").filter(|seen| seen.frames.is_empty()).count();
+    let ready_us = recorded.with("begin").iter().map(|seen| seen.at_us).min().unwrap();
+    let bare = recorded
+        .of("compute")
+        .filter(|seen| seen.at_us > ready_us)
+        .filter(|seen| seen.frames.is_empty())
+        .count();
     assert!(bare * 10 < recorded.of("compute").count(), "{bare}");
 }
 

@@ -12,7 +12,11 @@
 #include <ctime>
 #include <mutex>
 
+#ifdef __clang__
+#define APART __attribute__((noinline))
+#else
 #define APART __attribute__((noipa))
+#endif
 
 namespace {
 std::mutex held;
@@ -66,7 +70,7 @@ APART void litter(int depth) {
 
 // Its frame has no fixed size, and lies over stale return addresses.
 APART void rest_in_grown_frame(int depth, int bytes) {
-  volatile char* room = static_cast<char*>(alloca(bytes));
+  volatile auto* room = static_cast<unsigned char*>(alloca(bytes));
   room[0] = 0;
   if (depth > 0) rest_in_grown_frame(depth - 1, bytes);
   if (depth == 0) pause();
@@ -101,7 +105,7 @@ APART void ask_time() {
 }
 
 APART void descend(int depth) {
-  volatile char room[50000];
+  volatile unsigned char room[50000];
   room[0] = 0;
   if (depth > 0) descend(depth - 1);
   if (depth == 0) compute();
@@ -114,7 +118,7 @@ APART void go_deep() {
 }
 
 APART void fill(int zeros) {
-  static char buffer[4 << 20];
+  static char buffer[4'000'000];
   sink = read(zeros, buffer, sizeof buffer);
 }
 
