@@ -81,6 +81,10 @@ impl Followed {
         self.threads.insert(ids.here, Watched::new(self.pid, ids, described));
     }
 
+    pub fn awaits_revision(&self) -> bool {
+        self.reader.is_some() && self.threads.values().any(|thread| thread.awaits_revision)
+    }
+
     /// Takes in the fuller stacks of the last round's running threads.
     pub fn revise(&mut self, context: &mut Context) {
         let Some(reader) = &mut self.reader else { return };

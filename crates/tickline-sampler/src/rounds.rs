@@ -20,6 +20,8 @@ const ROUND_BUDGET_NS: f64 = 500_000.0;
 /// Batches are frequent at first, for short programs, and then rarer, to save disk.
 const BATCH_PERIODS_US: (u64, u64) = (50_000, 1_000_000);
 
+const LAST_PAUSES_US: [u64; 5] = [200, 1000, 4000, 10_000, 20_000];
+
 /// Spaces the rounds.
 struct Pace {
     period_ns: f64,
@@ -58,6 +60,16 @@ struct Rounds {
 impl Rounds {
     fn revise(&mut self) {
         self.processes.values_mut().for_each(|process| process.revise(&mut self.context));
+    }
+
+    /// The last round's stacks are those that a glance at a running program shows.
+    fn await_last_stacks(&mut self) {
+        for pause_us in LAST_PAUSES_US {
+            if self.processes.values().any(Followed::awaits_revision) {
+                std::thread::sleep(Duration::from_micros(pause_us));
+                self.revise();
+            }
+        }
     }
 
     fn sample(&mut self, now_us: u64, is_last: bool) {
@@ -134,7 +146,7 @@ pub fn run(root: u32, settings: &Settings, stop: &Receiver<()>, batches: &SyncSe
         is_stopped = is_stopped_within(time_until(next_ns.min(settings.window.end)));
         rounds.context.beat.late_us = monotonic_ns().saturating_sub(next_ns) / 1000;
     }
-    rounds.revise();
+    rounds.await_last_stacks();
     rounds.context.shared.notes.extend(pace.note());
     let _ = batches.send(rounds.batch(sampled_us, true));
 }
