@@ -22,6 +22,7 @@ const MOST_COPIED_BYTES: u64 = 64 << 20;
 pub struct Binary {
     pub label: Label,
     pub is_interpreter: bool,
+    pub may_be_unloaded: bool,
     head: Vec<u8>,
     elf: Option<Elf>,
     /// Only the sampling thread takes this lock, and only the writer the next.
@@ -36,7 +37,16 @@ impl Binary {
             is_users: label.is_users && !is_interpreter && !origin::is_c_runtime(label.file_name()),
             ..label
         };
-        Self { label, is_interpreter, head, elf, rules: Mutex::default(), names: Mutex::default() }
+        let may_be_unloaded = !elf.as_ref().is_some_and(Elf::is_program);
+        Self {
+            label,
+            is_interpreter,
+            may_be_unloaded,
+            head,
+            elf,
+            rules: Mutex::default(),
+            names: Mutex::default(),
+        }
     }
 
     /// What to take from an address in this mapping of it, to get its own name for that.

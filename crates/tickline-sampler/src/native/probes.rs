@@ -81,8 +81,8 @@ impl Probe {
         }
     }
 
-    fn take(&mut self) -> Option<(Sample, Timing)> {
-        let sample = self.event.take()?;
+    fn take(&mut self, bottom: u64) -> Option<(Sample, Timing)> {
+        let sample = self.event.take(bottom)?;
         (self.is_armed, self.is_in_kernel) = (false, false);
         let timing = self.account(sample.counts);
         Some((sample, timing))
@@ -127,7 +127,7 @@ impl Probes {
         }
         let probe = self.by_thread.get_mut(&tid).ok_or(Failure::Passing)?;
         if !is_awaited {
-            probe.take();
+            probe.take(0);
         }
         probe.arm();
         probe.used_ns = now_ns;
@@ -173,8 +173,9 @@ impl Probes {
         opened
     }
 
-    pub fn take(&mut self, tid: u32) -> Option<(Sample, Timing)> {
-        self.by_thread.get_mut(&tid)?.take()
+    /// `bottom` is where the thread's stack ends, or 0.
+    pub fn take(&mut self, tid: u32, bottom: u64) -> Option<(Sample, Timing)> {
+        self.by_thread.get_mut(&tid)?.take(bottom)
     }
 
     pub fn is_in_kernel(&self, tid: u32) -> bool {

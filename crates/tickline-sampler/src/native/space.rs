@@ -37,7 +37,11 @@ impl Region {
     }
 
     fn is_stale(&mut self, memory: &ProcessMemory, now_ns: u64) -> bool {
-        let Some((binary, _)) = self.binary.as_ref().filter(|_| now_ns > self.trusted_until_ns) else {
+        let Some((binary, _)) = self
+            .binary
+            .as_ref()
+            .filter(|(binary, _)| binary.may_be_unloaded && now_ns > self.trusted_until_ns)
+        else {
             return false;
         };
         self.trusted_until_ns = now_ns + if binary.label.is_users { TRUST_NS.0 } else { TRUST_NS.1 };

@@ -38,6 +38,8 @@ const REGISTERS: u64 = 0xff_01ff;
 /// DWARF's number for each of them, in the order in which they come.
 const NUMBERS: [usize; 17] = [0, 3, 2, 1, 4, 5, 6, 7, 16, 8, 9, 10, 11, 12, 13, 14, 15];
 
+const STACK_POINTER: usize = 7;
+
 /// The third version of `perf_event_attr`.
 #[repr(C)]
 #[derive(Default)]
@@ -167,7 +169,9 @@ impl Event {
     }
 
     /// The oldest sample in the ring, which is then empty. This makes no system call.
-    pub fn take(&mut self) -> Option<Sample> {
+    ///
+    /// A stack pointer a little below `bottom` is of the stack that is known to end there.
+    pub fn take(&mut self, bottom: u64) -> Option<Sample> {
         // SAFETY: both are aligned words of the first page, which the kernel too accesses atomically.
         let [head, tail] =
             [HEAD_AT, TAIL_AT].map(|at| unsafe { AtomicU64::from_ptr(self.mapping.add(at).cast()) });
@@ -176,14 +180,16 @@ impl Event {
         while at < end && sample.is_none() {
             let word = self.word_at(at);
             let size = (word >> 48).clamp(8, end - at);
-            sample = (word as u32 == RECORD_SAMPLE).then(|| self.sample(at + 8, size as usize - 8)).flatten();
+            sample = (word as u32 == RECORD_SAMPLE)
+                .then(|| self.sample(at + 8, size as usize - 8, bottom))
+                .flatten();
             at += size;
         }
         tail.store(end, Ordering::Release);
         sample
     }
 
-    fn sample(&self, at: u64, size: usize) -> Option<Sample> {
+    fn sample(&self, at: u64, size: usize, bottom: u64) -> Option<Sample> {
         let front = self.copy(at, size.min(RING_BYTES - STACK_BYTES));
         let mut fields = &front[..];
         let mut sample = Sample { counts: counts_in(&mut fields)?, registers: None, stack: Vec::new() };
@@ -192,11 +198,12 @@ impl Event {
             for number in NUMBERS {
                 registers[number] = word(&mut fields)?;
             }
+            let depth = bottom.checked_sub(registers[STACK_POINTER]).unwrap_or(u64::MAX);
             let room = word(&mut fields)?.min(STACK_BYTES as u64);
             let stack_at = at + (front.len() - fields.len()) as u64;
             // The room is followed by how much of it was filled.
             let filled = if room == 0 { 0 } else { self.word_at(stack_at + room) };
-            sample.stack = self.copy(stack_at, filled.min(room) as usize);
+            sample.stack = self.copy(stack_at, filled.min(room).min(depth) as usize);
         }
         Some(sample)
     }

@@ -163,7 +163,7 @@ impl StackReader {
         let runner = self.runners.get_mut(&thread.here)?;
         let at_ns = runner.awaited.as_ref()?.at_ns;
         let signalled = || Some((self.signalled.take(thread.own, at_ns, &self.memory)?.0, Timing::Late));
-        let Some((sample, timing)) = self.probes.take(thread.here).or_else(signalled) else {
+        let Some((sample, timing)) = self.probes.take(thread.here, runner.bottom).or_else(signalled) else {
             return runner
                 .awaited
                 .as_mut()

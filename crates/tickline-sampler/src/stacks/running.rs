@@ -13,7 +13,9 @@ use crate::os::perf::{self, Failure, Sample};
 use crate::python::PythonStack;
 
 /// A snapshot reaches this far below an address at which the stack was wanted before, and this far in all.
-const WINDOW_BYTES: (u64, usize) = (4 << 10, 16 << 10);
+const WINDOW_BYTES: (u64, u64) = (3 << 10, 16 << 10);
+/// What the outermost frame may hold.
+const BOTTOM_BYTES: u64 = 64;
 const MOST_FAR_WINDOWS: usize = 8;
 /// They are given up once this many walks in a row have stayed within the kernel's copy.
 const NEAR_WALKS: u32 = 100;
@@ -57,6 +59,8 @@ pub struct Runner {
     pub awaited: Option<Awaited>,
     pub expects_signal_until_ns: u64,
     stack_pointer: Option<u64>,
+    /// Where the last walk's stack ended, if it was whole, or 0. Nothing beyond needs to be copied.
+    pub bottom: u64,
     /// Where walks have left the kernel's copy, whose size is fixed. Frames that far out change slowly.
     far_windows: VecDeque<u64>,
     near_walks: u32,
@@ -78,7 +82,8 @@ impl Runner {
         let near = self.stack_pointer.filter(|_| may_be_late && python.frames.is_empty());
         for start in near.iter().chain(&self.far_windows).map(|wanted| wanted.saturating_sub(WINDOW_BYTES.0))
         {
-            snapshot.add(start, memory.read_some(start, WINDOW_BYTES.1));
+            let length = self.bottom.checked_sub(start).unwrap_or(u64::MAX).min(WINDOW_BYTES.1);
+            snapshot.add(start, memory.read_some(start, length as usize));
         }
         Some(snapshot)
     }
@@ -97,6 +102,7 @@ impl Runner {
         let mut walk = unwinder.walk(registers, &mut copy, memory, cache);
         let stack_pointer = walk.levels.first()?.stack_pointer;
         let outermost = walk.levels.last()?.stack_pointer;
+        self.bottom = if walk.end == End::Whole { outermost.saturating_add(BOTTOM_BYTES) } else { 0 };
         // Python's own frames carry on from its innermost entry point.
         let is_wanted = |&address: &u64| address > outermost && entry.is_none_or(|entry| outermost < entry);
         let missed = copy.missed.filter(is_wanted).filter(|_| walk.end == End::Broken);

@@ -129,6 +129,10 @@ impl Elf {
         Bytes::new(&self.contents, extent.offset, extent.size)
     }
 
+    pub fn is_program(&self) -> bool {
+        self.segments(elf::PT_INTERP).next().is_some() || self.segments(elf::PT_DYNAMIC).next().is_none()
+    }
+
     pub fn frame_index(&self) -> Option<Extent> {
         self.segments(elf::PT_GNU_EH_FRAME).next().map(|segment| segment.extent)
     }
