@@ -8,6 +8,8 @@ use crate::{at, int, word};
 /// Longer names and paths are cut.
 const MOST_CHARACTERS: usize = 1024;
 const MOST_TABLE_BYTES: usize = 16 << 20;
+/// No more of a line table is kept to compare.
+const MOST_WITNESS_BYTES: usize = 512;
 
 pub trait Read: Fn(u64, &mut [u8]) -> bool {}
 impl<F: Fn(u64, &mut [u8]) -> bool> Read for F {}
@@ -65,13 +67,11 @@ impl Head {
         Some(Self::parse(layout, &Piece::read(read, code, Self::bytes(layout))?.bytes))
     }
 
-    /// No more than `table_bytes` of the line table are kept as a witness.
     pub fn describe(
         &self,
         layout: &Layout,
         read: &impl Read,
         surroundings: &Surroundings,
-        table_bytes: usize,
     ) -> Option<Described> {
         let ((name, name_piece), (file, file_piece)) =
             (text(layout, read, self.name)?, text(layout, read, self.file)?);
@@ -79,7 +79,7 @@ impl Head {
         let length = Some(length).filter(|&length| length <= MOST_TABLE_BYTES)?;
         let Piece { address, bytes } =
             Piece::read(read, at(self.line_table, layout.object.head + 16), length)?;
-        let table_piece = Piece { address, bytes: bytes[..length.min(table_bytes)].into() };
+        let table_piece = Piece { address, bytes: bytes[..length.min(MOST_WITNESS_BYTES)].into() };
         let (file, owner) = surroundings.place(&file, &name, self.first_line);
         let is_lasting =
             owner == Owner::Import || owner == Owner::Library && file.starts_with('/') && name != "<module>";
@@ -129,11 +129,9 @@ fn text(layout: &Layout, read: &impl Read, string: u64) -> Option<(String, Piece
     read(at(string, layout.object.head), &mut fields).then_some(())?;
     let (length, state) = (word(&fields, 0) as usize, int(&fields, 16) as u32 >> layout.object.kind_bit);
     let (width, is_compact, is_ascii) = (state as usize & 7, state & 8 != 0, state & 16 != 0);
-    let end = at(string, layout.object.ascii + if layout.minor >= 12 { 16 } else { 24 });
     let start = match (width, is_compact, is_ascii) {
-        (1, true, true) => at(string, layout.object.ascii),
-        (1 | 2 | 4, true, false) => end,
-        (1 | 2 | 4, false, _) => read_word(read, end)?,
+        (1, true, _) | (2 | 4, true, false) => at(string, layout.text_start(is_ascii)),
+        (1 | 2 | 4, false, _) => read_word(read, at(string, layout.text_start(false)))?,
         _ => return None,
     };
     // With the zero that ends them, they differ from any longer text.

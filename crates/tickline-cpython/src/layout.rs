@@ -77,7 +77,7 @@ pub struct CodeFields {
 pub struct ObjectFields {
     /// The size of what all objects begin with. It ends with the type, and a length follows it.
     pub head: usize,
-    /// Where an ASCII string's characters are. Another's are two words later, or three before 3.12.
+    /// Where an ASCII string's characters are.
     pub ascii: usize,
     /// The lowest bit of a string's kind, which "compact" and "ASCII" follow.
     pub kind_bit: u32,
@@ -254,6 +254,12 @@ impl Layout {
     #[inline(always)]
     pub fn has_frame_in_c_frame(&self) -> bool {
         matches!(self.minor, 11 | 12)
+    }
+
+    /// Where a compact string's characters are. Any other has a pointer where those beyond ASCII would be.
+    pub fn text_start(&self, is_ascii: bool) -> usize {
+        let more = if self.minor >= 12 { 16 } else { 24 };
+        self.object.ascii + if is_ascii { 0 } else { more }
     }
 
     /// Whether a frame with this owner only marks a call of the evaluation loop.

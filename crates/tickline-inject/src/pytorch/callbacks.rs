@@ -82,7 +82,7 @@ unsafe fn record<const SHAPES: bool>(domain: Domain, operator: Operator) -> Opti
         let (mut site, is_async, mut sample) = unsafe { look_up(torch, domain, operator, account) };
         if frames::are_walked() {
             let context = (domain == OPERATORS && !is_async).then_some(context);
-            site = lines.site(Named { site, domain, name: &name }, context).unwrap_or(site);
+            site = lines.site(&Named { site, domain, name: &name }, context).unwrap_or(site);
             if let Some(sample) = sample.as_mut().filter(|_| !SHAPES) {
                 sample.charge_own_work();
             }

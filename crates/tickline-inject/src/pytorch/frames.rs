@@ -5,7 +5,7 @@
 
 #![allow(unsafe_code)]
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering, compiler_fence};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
@@ -62,13 +62,35 @@ pub unsafe fn field<T: Copy>(object: u64, offset: usize) -> T {
     unsafe { (at(object, offset) as *const T).read_unaligned() }
 }
 
-/// A frame of this thread, with a live code object.
-#[derive(Clone, Copy, PartialEq)]
+/// A frame of this thread.
+#[derive(Clone, Copy)]
 pub struct Frame {
-    pub address: u64,
+    address: u64,
+    /// A live object. Only another tool's frame has any but code.
     pub code: u64,
+}
+
+impl Frame {
     /// A pointer, but an index in 3.10.
-    pub instruction: u64,
+    #[inline(always)]
+    pub fn instruction(self, layout: &Layout) -> u64 {
+        // SAFETY: the frame is live.
+        let word: u64 = unsafe { field(self.address, layout.frame.instruction) };
+        if layout.minor == 10 { word as i32 as u64 } else { word }
+    }
+
+    /// The number of its instruction. The frame's object is code.
+    pub fn index(self, layout: &Layout) -> i64 {
+        let bytecode = match layout.code.copies.zip(layout.frame.copy_index) {
+            _ if layout.minor == 10 => return self.instruction(layout) as i64,
+            // SAFETY: the frame and its code are alive, and a frame's index is within its code's copies.
+            Some((copies, index)) => unsafe {
+                field(field(self.code, copies), 8 + 8 * field::<u32>(self.address, index) as usize)
+            },
+            None => at(self.code, layout.code.bytecode),
+        };
+        self.instruction(layout).wrapping_sub(bytecode) as i64 >> 1
+    }
 }
 
 /// The frames that are left, innermost first.
@@ -83,6 +105,17 @@ impl Frames {
     pub fn layout(&self) -> &'static Layout {
         &self.python.layout
     }
+
+    /// It is another for as long as any Python runs that has been called since.
+    #[inline(always)]
+    pub fn place(&self) -> u64 {
+        self.next
+    }
+
+    pub fn has_code(&self, frame: Frame) -> bool {
+        // SAFETY: the object is alive.
+        unsafe { field::<u64>(frame.code, self.layout().object.head - 8) == self.python.code_class }
+    }
 }
 
 impl Iterator for Frames {
@@ -92,18 +125,13 @@ impl Iterator for Frames {
     fn next(&mut self) -> Option<Frame> {
         let layout = self.layout();
         while let address @ 1.. = self.next {
-            // SAFETY: the frame is one of this thread's, which is in `Walker::walk`. It keeps its code alive.
+            // SAFETY: the frame is one of this thread's, which is in `Walker::walk`.
             unsafe {
                 self.next = field(address, layout.frame.previous);
                 if !layout.is_marker(field(address, layout.frame.owner))
                     && let code @ 1.. = untagged(field(address, layout.frame.code))
-                    && field::<u64>(code, layout.object.head - 8) == self.python.code_class
                 {
-                    let instruction = match layout.minor {
-                        10 => field::<i32>(address, layout.frame.instruction) as u64,
-                        _ => field(address, layout.frame.instruction),
-                    };
-                    return Some(Frame { address, code, instruction });
+                    return Some(Frame { address, code });
                 }
             }
         }
@@ -112,7 +140,7 @@ impl Iterator for Frames {
 }
 
 /// One thread's mark that it is in a walk.
-pub struct Walker(Arc<AtomicBool>);
+pub struct Walker(Arc<AtomicBool>, &'static Python);
 
 impl Walker {
     pub fn new() -> Option<Self> {
@@ -122,23 +150,25 @@ impl Walker {
                 walkers.retain(|walker| walker.strong_count() > 0);
             }
             walkers.push(Arc::downgrade(&mark));
-            Some(Self(mark))
+            Some(Self(mark, PYTHON.get()?.as_ref()?))
         })
     }
 
     /// None if walks are off, or the thread has never run Python. The frames are of no use after `work`.
     #[inline(always)]
     pub fn walk<R>(&self, work: impl FnOnce(Frames) -> Option<R>) -> Option<R> {
-        self.0.store(true, Ordering::SeqCst);
-        let result = IS_ON.load(Ordering::SeqCst).then(innermost).flatten().and_then(work);
+        // A fence would cost as much as the walk, so whoever stops walks waits for this store to be seen.
+        self.0.store(true, Ordering::Relaxed);
+        compiler_fence(Ordering::SeqCst);
+        let frames = if are_walked() { innermost(self.1) } else { None };
+        let result = frames.and_then(work);
         self.0.store(false, Ordering::Release);
         result
     }
 }
 
 #[inline(always)]
-fn innermost() -> Option<Frames> {
-    let python = PYTHON.get()?.as_ref()?;
+fn innermost(python: &'static Python) -> Option<Frames> {
     let (layout, state) = (&python.layout, Some((python.this_thread)()).filter(|&state| state != 0)?);
     // SAFETY: the state is this thread's, and the interpreter cannot end during a walk.
     unsafe {
@@ -161,8 +191,8 @@ pub fn are_walked() -> bool {
 unsafe extern "C" fn tickline_private_start_lines(version: u64, head: usize, code: u64) -> bool {
     // SAFETY: the caller's promise.
     let python = PYTHON.get_or_init(|| unsafe { Python::find(version) });
-    let is_read = python.as_ref().is_some_and(|python| python.layout.object.head == head)
-        && innermost().and_then(|mut frames| frames.next()).is_some_and(|frame| frame.code == code);
+    let frames = python.as_ref().filter(|python| python.layout.object.head == head).and_then(innermost);
+    let is_read = frames.and_then(|mut frames| frames.next()).is_some_and(|frame| frame.code == code);
     IS_ON.store(is_read, Ordering::SeqCst);
     is_read
 }
@@ -174,7 +204,10 @@ extern "C" fn tickline_private_stop_lines() {
     let marks =
         registry::locked(&WALKERS, |walkers| Some(Vec::from_iter(walkers.iter().flat_map(Weak::upgrade))));
     let is_any_walking = || marks.iter().flatten().any(|mark| mark.load(Ordering::SeqCst));
-    for _ in (0..MOST_WAITS_MS).take_while(|_| is_any_walking()) {
+    for _ in 0..MOST_WAITS_MS {
         std::thread::sleep(Duration::from_millis(1));
+        if !is_any_walking() {
+            break;
+        }
     }
 }

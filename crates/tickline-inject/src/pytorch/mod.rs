@@ -4,6 +4,7 @@
 
 pub mod abi;
 mod callbacks;
+mod codes;
 mod contexts;
 mod cost;
 mod cpython;

@@ -14,8 +14,6 @@ use crate::frames::{self, Function, Language, Origin};
 use crate::os::memory::Memory;
 
 const MOST_KEPT_BYTES: usize = 32 << 20;
-/// No more of a line table is compared.
-const MOST_WITNESS_BYTES: usize = 512;
 
 pub struct Code {
     pub function: Arc<Function>,
@@ -98,7 +96,7 @@ impl Codes {
         }
         self.class.filter(|&class| class == head.class)?;
         let Described { name, file, owner, is_users_at_root, role, lines, witnesses } =
-            head.describe(layout, read, &self.surroundings, MOST_WITNESS_BYTES)?;
+            head.describe(layout, read, &self.surroundings)?;
         // It may have been freed meanwhile.
         Head::read(layout, read, address).filter(|&again| again == head)?;
         let function = |origin| frames::function(&name, &file, Language::Python, origin);

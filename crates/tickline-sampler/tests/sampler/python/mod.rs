@@ -40,7 +40,6 @@ fn program(name: &str) -> PathBuf {
 }
 
 fn named(frame: &Frame) -> (&Function, u32) {
-    #[allow(irrefutable_let_patterns)]
     let Frame::Named(function, line) = frame else { panic!("a Python frame has a name") };
     (function, *line)
 }

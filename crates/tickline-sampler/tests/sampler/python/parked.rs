@@ -160,3 +160,18 @@ fn code_at_the_address_of_earlier_code_has_its_own_name_and_line() {
         assert!(!earlier.position.holds(&reading.unwrap().memory));
     }
 }
+
+#[test]
+fn a_thread_at_the_addresses_of_an_earlier_one_is_known_at_once() {
+    for python in interpreters() {
+        let mut running = Running::start(Command::new(&python).arg(program("visitors.py")));
+        let (pid, mut reading, mut earlier) = (running.child.id(), None, 0);
+        for _ in 0..12 {
+            let tid = running.line().parse().unwrap();
+            let reading = reading.get_or_insert_with(|| Reading::of(pid));
+            assert!(names(&reading.stack(tid)).contains(&"visit"), "{python:?}");
+            assert!(reading.stack(std::mem::replace(&mut earlier, tid)).frames.is_empty(), "{python:?}");
+            writeln!(running.child.stdin.as_ref().unwrap()).unwrap();
+        }
+    }
+}
