@@ -9,6 +9,7 @@ const WANTED_BYTES: usize = 100;
 const MOST_BYTES: usize = 300;
 /// A short symbol can stand for a text of any length.
 const MOST_DEMANGLED_BYTES: usize = 64 << 10;
+const MOST_TRIED_ENDS: usize = 64;
 /// What compilers add to the parts and copies of a function.
 const SUFFIXES: [&str; 9] =
     [".cold", ".part.", ".isra.", ".constprop.", ".lto_priv.", ".llvm.", "._omp_fn.", ".localalias", "@"];
@@ -29,7 +30,10 @@ pub fn is_mangled(symbol: &str) -> bool {
 pub fn readable(symbol: &str) -> String {
     let end = SUFFIXES.iter().filter_map(|suffix| symbol.find(suffix)).filter(|&at| at > 0).min();
     let symbol = symbol[..end.unwrap_or(symbol.len())].trim_start_matches("__GI_");
-    let mut name = rust(symbol).or_else(|| cpp(symbol)).unwrap_or_else(|| symbol.into());
+    let mut name = rust(symbol)
+        .or_else(|| cpp(symbol))
+        .or_else(|| cpp_name_alone(symbol))
+        .unwrap_or_else(|| symbol.into());
     for depth in [2, 1, 0] {
         if name.len() > WANTED_BYTES {
             name = without_arguments_below(depth, &name);
@@ -62,6 +66,11 @@ fn cpp(symbol: &str) -> Option<String> {
     let outcome = parsed.structured_demangle(&mut text, &DemangleOptions::new().no_params().no_return_type());
     let name = text.0.replace("(anonymous namespace)::", "").replace("[abi:cxx11]", "").replace("> >", ">>");
     (outcome.is_ok() || text.0.len() > MOST_DEMANGLED_BYTES).then(|| name.replace("> >", ">>"))
+}
+
+/// Some types that compilers write cannot be parsed, but the name comes before them.
+fn cpp_name_alone(symbol: &str) -> Option<String> {
+    symbol.match_indices('E').take(MOST_TRIED_ENDS).find_map(|(end, _)| cpp(&symbol[..=end]))
 }
 
 /// Keeps `kept` levels of template arguments.
@@ -99,6 +108,10 @@ mod tests {
             ("_ZN3app4grid5relax17h0123456789abcdefE.llvm.1234", "app::grid::relax"),
             ("_RNvNtCs1234_3app4grid5relax", "app::grid::relax"),
             ("pthread_cond_wait@@GLIBC_2.3.2", "pthread_cond_wait"),
+            (
+                "_ZSt4swapIiENSt9enable_ifIXsrSt6__and_IJSt6__not_ISt15__is_tuple_likeIT_EESt21is_move_constructibleIS4_ESt18is_move_assignableIS4_EEE5valueEvE4typeERS4_SE_",
+                "std::swap<int>",
+            ),
             ("main.main", "main.main"),
             ("_Znot a symbol", "_Znot a symbol"),
         ];
