@@ -153,30 +153,38 @@ impl Stacks {
             totals[parent] = totals[parent].saturating_add(totals[node]);
             children[parent].extend((totals[node] > 0).then_some(node));
         }
-        // Each node to come has the length of its parent's path, or none if that parent was left out.
-        let (mut to_visit, mut path) = (vec![(ROOT as usize, Some(0))], String::new());
-        while let Some((node, parent_length)) = to_visit.pop() {
+        // Each node to come has the length of its parent's path, or none if that parent was left out, and the
+        // bytes that it saves: with its narrowest child, a parent needs no line for what is left out.
+        let (mut to_visit, mut path) = (vec![(ROOT as usize, Some(0), 0)], String::new());
+        while let Some((node, parent_length, saved)) = to_visit.pop() {
             let Some(parent_length) = parent_length else {
                 children[node]
                     .iter()
                     .for_each(|&child| size_filter.count_dropped(Item::Stack, totals[child]));
-                to_visit.extend(children[node].iter().map(|&child| (child, None)));
+                to_visit.extend(children[node].iter().map(|&child| (child, None, 0)));
                 continue;
             };
             path.truncate(parent_length);
             path += self.parent_and_frame(node).1;
-            if self.nodes[node] > 0 {
-                let line = format!("{path} {}\n", self.nodes[node]);
-                out.write_all(line.as_bytes())?;
-                size_filter.weigh(totals[node], line.len());
-            }
+            let line =
+                if self.nodes[node] > 0 { format!("{path} {}\n", self.nodes[node]) } else { String::new() };
+            out.write_all(line.as_bytes())?;
             path.extend((node != ROOT as usize).then_some(';'));
+            let narrowest = children[node].iter().copied().min_by_key(|&child| totals[child]);
+            let for_rest = narrowest.map_or(0, |_| path.len() + LEFT_OUT.len());
+            size_filter.weigh(totals[node], (line.len() + for_rest).saturating_sub(saved));
             children[node].sort_by_key(|&child| std::cmp::Reverse(self.parent_and_frame(child).1));
             let mut left_out: Ns = 0;
             for &child in &children[node] {
-                let admitted = size_filter.admits(Item::Stack, totals[child]);
+                // Thinning a chain of equal frames would cut every chain short.
+                let is_chained = node != ROOT as usize && totals[child] == totals[node];
+                if is_chained {
+                    size_filter.count_kept(Item::Stack);
+                }
+                let admitted = is_chained || size_filter.admits(Item::Stack, totals[child]);
                 left_out = left_out.saturating_add(if admitted { 0 } else { totals[child] });
-                to_visit.push((child, admitted.then_some(path.len())));
+                let saved = if Some(child) == narrowest { for_rest } else { 0 };
+                to_visit.push((child, admitted.then_some(path.len()), saved));
             }
             if left_out > 0 {
                 writeln!(out, "{path}{LEFT_OUT} {left_out}")?;

@@ -46,7 +46,7 @@ impl Call {
             Origin::Gap | Origin::Exit => return Self::word(name),
         };
         let text = match frame.line {
-            _ if file.is_empty() => name.clone(),
+            _ if file.is_empty() || file == name => name.clone(),
             line @ 1.. if kind == CallKind::User => format!("{name} ({file}:{line})"),
             _ => format!("{name} ({file})"),
         };

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use super::tools::Tools;
-use crate::common::samples::{FORMATS, dense_trace, list, tangle};
+use crate::common::samples::{FORMATS, dense_trace, list, range, tangle};
 use crate::common::{Scratch, op, succeed};
 
 fn dense() -> Scratch {
@@ -109,4 +109,27 @@ fn other_tools_load_a_thinned_file_and_find_what_it_lacks() {
     let sentence = export_within(&scratch, 10_000, "parquet", "out.parquet");
     let stated = "select decode(key), decode(value) from parquet_kv_metadata('out.parquet')";
     assert_eq!(tools.duckdb([stated]), [json!([["tickline.left_out", sentence]])]);
+}
+
+#[test]
+fn deep_stacks_fill_most_of_a_limit_and_keep_their_sum() {
+    let (scratch, mut random) = (Scratch::new(), fastrand::Rng::with_seed(1));
+    // As in sampled stacks, callers have no time of their own.
+    let stack = |index: u32| {
+        let (start, length) = (f64::from(index) * 100.0, f64::from(random.u32(50..100)));
+        let mut name =
+            |depth| format!("function{depth}_{}", if depth % 8 == 7 { random.u32(..4) } else { 0 });
+        Vec::from_iter((0..40).map(|depth| range(&name(depth), start, length)))
+    };
+    scratch.write_trace("trace.json", Vec::from_iter((0..400).flat_map(stack)));
+    let written = |limit: &str| {
+        scratch.export(&["trace.json", "--max-size", limit], "folded", "out");
+        let text = fs::read_to_string(scratch.path("out")).unwrap();
+        (
+            text.len(),
+            text.lines().map(|line| line.rsplit_once(' ').unwrap().1.parse::<u64>().unwrap()).sum::<u64>(),
+        )
+    };
+    let ((bytes, sum), (_, whole_sum)) = (written("20kB"), written("1GB"));
+    assert!((15_000..=20_000).contains(&bytes) && sum == whole_sum, "{bytes}");
 }

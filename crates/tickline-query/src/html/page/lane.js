@@ -72,6 +72,7 @@ class LaneView {
     }
     context.fillStyle = track;
     context.fillRect(0, this.top, width, this.strip);
+    const pattern = this.kind !== "ranges" && stripes(context);
     const together = this.cellsPerColumn(width);
     for (const [column, shares] of this.columns(together)) {
       const [left, right] = [column, column + 1].map((edge) =>
@@ -87,10 +88,10 @@ class LaneView {
         context.fillStyle = this.names.colors[name] ?? unnamed;
         context.fillRect(left, y, right - left, share * scale);
       }
-    }
-    if (this.kind !== "ranges") {
-      context.fillStyle = stripes(context);
-      context.fillRect(0, this.top, width, this.strip);
+      if (pattern) {
+        context.fillStyle = pattern;
+        context.fillRect(left, y, right - left, this.top + this.strip - y);
+      }
     }
   }
 
