@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use tickline_trace::model::Ns;
 use tickline_trace::model::identity::differ;
 use tickline_trace::model::outline::{EventDigest, Outline, SAMPLE};
@@ -86,6 +86,9 @@ impl<'a> Suspects<'a> {
             Some((place, Suspect { input: *input, candidate, outline: candidate.outline.as_ref()? }))
         };
         let mut found = Self { all: candidates.filter_map(suspect).collect(), parts: BTreeMap::new() };
+        if found.are_all_different_ranks() {
+            return found;
+        }
         let mut pairs: HashMap<(usize, usize), Option<Shift>> =
             found.hidden().map(|pair| (pair, None)).collect();
         let sample = |outline: &Outline| {
@@ -102,6 +105,13 @@ impl<'a> Suspects<'a> {
             found.parts.entry(whole).or_default().insert(part, shift);
         }
         found
+    }
+
+    /// As in the folder of one job, where none can be merged from others either.
+    fn are_all_different_ranks(&self) -> bool {
+        let ranks: HashSet<u32> = self.all.values().filter_map(Suspect::rank).collect();
+        let processes: HashSet<usize> = self.all.values().map(|of| of.outline.processes).collect();
+        ranks.len() == self.all.len() && processes.len() <= 1
     }
 
     /// The wholes and parts that have drawn the same ranges, with the offsets from the part's to the whole's.
