@@ -103,10 +103,10 @@ impl Mark {
         unsafe {
             let is_there = |index: usize| field::<[u8; 16]>(self.texts[index].0, 0) == self.texts[index].1;
             self.code == code
-                && self.file == field(code, layout.code.file)
+                && self.file == field::<u64>(code, layout.code.file)
                 && (self.kind == Kind::Lasting
-                    || self.line_table == field(code, layout.code.line_table)
-                        && self.first_line == field(code, layout.code.first_line)
+                    || self.line_table == field::<u64>(code, layout.code.line_table)
+                        && self.first_line == field::<i32>(code, layout.code.first_line)
                         && self.sizes == sizes(layout, self.file, self.line_table)
                         && is_there(0) & is_there(1) & is_there(2))
         }
