@@ -154,8 +154,9 @@ fn lives_run_from_the_launch_to_the_exit_and_not_from_range_to_range() {
     let mut record = scratch.tickline(&["record", "-o", "run", "--", "sh", "-c", script]);
     succeed(record.arg(env::current_exe().unwrap()).arg(test));
     let summary = scratch.summary(&["run"]);
-    // The processes that have only samples follow.
-    let [main, worker, ..] = list(&summary["threads"]) else { panic!("{summary}") };
+    // Samples tell of further threads.
+    let threads = list(&summary["threads"]);
+    let (main, worker) = (&threads[0], threads.iter().find(|thread| thread["name"] == "napper").unwrap());
     assert_eq!(json!([main["main"], worker["name"], worker["in_shares"]]), json!([true, "napper", true]));
     // Sleeps last at least as long as asked, and the kernel's start times are up to 10 ms early.
     let [wall_ms, main_ms, worker_ms] = [&summary, main, worker].map(|row| ns(&row["wall_s"]) / 1_000_000);

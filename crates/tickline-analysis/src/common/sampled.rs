@@ -125,9 +125,12 @@ pub struct Whereabouts {
 impl Whereabouts {
     pub fn of(stacks: &Stacks, stack: StackId) -> Self {
         let origin = |frame: &StackFrame| stacks[frame.function].origin;
-        let line = stacks.outwards(stack).find(|frame| origin(frame) == Origin::User);
-        let inside = stacks.outwards(stack).take_while(|frame| origin(frame) != Origin::User);
-        let mut called = inside.clone().filter(|frame| origin(frame) == Origin::Library);
+        let mut own = stacks.outwards(stack).filter(|frame| origin(frame) == Origin::User);
+        // An extension without debug information must not take away the line that called it.
+        let line = own.clone().find(|frame| frame.line > 0).or_else(|| own.next());
+        let inside = stacks.outwards(stack).take_while(|&frame| Some(frame) != line);
+        let mut called =
+            inside.clone().filter(|frame| matches!(origin(frame), Origin::Library | Origin::User));
         // A decorator's wrapper says less than what it wraps.
         let named = called.clone().filter(|frame| !stacks[frame.function].name.contains("<locals>"));
         let callee = if line.is_some() { named.last().or(called.last()) } else { called.next() };

@@ -162,6 +162,11 @@ impl Threads {
             no_ranges = Activity::default();
             threads.insert(0, Seen { id: None, thread: &unseen_main, activity: &no_ranges, busy_ns: 0 });
         }
+        if trace.life().is_some() {
+            processes
+                .iter_mut()
+                .for_each(|threads| threads.sort_by_key(|seen| seen.thread.tid != seen.thread.pid));
+        }
         // A file of one process is a look at it while it runs. Of several, any may have come and gone.
         let is_real = |threads: &[Seen]| !threads[0].thread.is_profilers;
         let is_alone = processes.iter().filter(|threads| is_real(threads)).count() == 1;
