@@ -214,9 +214,11 @@ impl Watched {
             runnable_ns = runnable_ns.saturating_sub((seen_us - woken_us) * 1000);
         } else {
             self.close_before(sight);
-            // This process was stopped with the program, which then did nothing.
+            // This process was stopped with the program, which then did nothing. A thread that has had no turn
+            // since may instead be in a wait for a core, which is not counted yet.
+            let may_be_waiting = matches!(sight, Sight::Active) && now.turns == before.turns;
             let still_until_us = now_us.saturating_sub(active_us + LAG_US);
-            if still_until_us > seen_us + 4 * u64::from(IDLE_STRIDE) * beat.period_us {
+            if !may_be_waiting && still_until_us > seen_us + 4 * u64::from(IDLE_STRIDE) * beat.period_us {
                 let state = if is_blocked(last.state) { last.state } else { State::OtherWait };
                 self.push(Look { at_us: still_until_us, state, ..last });
             } else if beat.late_us > beat.period_us / 4
