@@ -77,6 +77,16 @@ def test_the_python_package_is_as_listed(compare):
     compare("python.txt", [*package, *results])
 
 
+# Sure to have samples in a range, outside any, and on another thread that is active.
+SAMPLED = """
+import subprocess, time, tickline
+time.sleep(0.1)
+with tickline.range("outer"):
+    subprocess.run(["python", "-c", "import time\\nwhile time.process_time() < 0.1: pass"])
+    time.sleep(1)
+"""
+
+
 def keys(value, path):
     if isinstance(value, list):
         for item in value:
@@ -92,11 +102,16 @@ def test_the_json_keys_and_the_exported_columns_are_as_listed(scratch, compare, 
     scratch.record(PROGRAM)
     scratch.write("mixed.json", json.dumps(MIXED_ROWS))
     scratch.run("tickline", "demo", "-o", "demo")
-    groupings = [["--tree"], *(["--by", by] for by in ["name", "type", "shape", "thread", "step"])]
+    scratch.write("sampled.py", SAMPLED)
+    scratch.run("tickline", "record", "-o", "sampled", "--", "python", "sampled.py")
+    groupings = [["--tree"], *(["--by", by] for by in ["name", "type", "shape", "thread", "step", "line"])]
     commands = [["summary", path, *grouping] for path in ["job", "run"] for grouping in groupings]
     commands += [
         ["summary", "mixed.json"],
         ["summary", "demo"],
+        ["summary", "sampled", "--tree"],
+        ["stacks", "sampled", "--to", "800ms"],
+        ["diff", "sampled", "sampled"],
         ["summary", shed_recording],
         ["gpu", "job"],
         ["ranks", "job"],

@@ -116,7 +116,7 @@ impl<Owner: Copy + Eq + Hash> Leaves<Owner> {
 pub struct Whereabouts {
     /// The innermost frame of the user's own.
     pub line: Option<StackFrame>,
-    /// The function that this has called or, without it, the innermost one.
+    /// The function that this has called or, without it, the innermost one. An import has none.
     pub callee: Option<FunctionId>,
     /// A module is being imported inside it.
     pub is_import: bool,
@@ -135,7 +135,7 @@ impl Whereabouts {
         let named = called.clone().filter(|frame| !stacks[frame.function].name.contains("<locals>"));
         let callee = if line.is_some() { named.last().or(called.last()) } else { called.next() };
         let is_import = inside.clone().any(|frame| origin(&frame) == Origin::Import);
-        Self { line, callee: callee.map(|frame| frame.function), is_import }
+        Self { line, callee: callee.filter(|_| !is_import).map(|frame| frame.function), is_import }
     }
 }
 

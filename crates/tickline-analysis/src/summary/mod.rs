@@ -119,8 +119,7 @@ pub struct Row {
     /// The part of the self time that these primitives spent for such operators, on any thread.
     #[serde(skip)]
     pub for_operators_s: Option<f64>,
-    /// `file:line` of the name's first use.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// `file:line` of the name's first use or, by line, of the line that called it.
     pub location: Option<String>,
     /// The durations, for a histogram.
     #[serde(skip)]

@@ -189,7 +189,11 @@ pub fn rows(lines: &Lines, leaders: &Leaders<'_>, options: &Options) -> Vec<Line
         main_s: seconds(mains.leading),
         import_s: seconds(sum.import),
         state: sum.spent.main_state(),
-        calls: sum.spent.main_callee(),
+        calls: if 2 * sum.import > sum.spent.time.ns {
+            Some("(imports)".into())
+        } else {
+            sum.spent.main_callee()
+        },
         thread_count: sum.threads,
         elsewhere: Elsewhere {
             threads: sum.threads.saturating_sub(mains.leading_threads),
