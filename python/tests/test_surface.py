@@ -79,11 +79,12 @@ def test_the_python_package_is_as_listed(compare):
 
 # Sure to have samples in a range, outside any, and on another thread that is active.
 SAMPLED = """
-import subprocess, time, tickline
+import os, subprocess, time, tickline
 time.sleep(0.1)
 with tickline.range("outer"):
     subprocess.run(["python", "-c", "import time\\nwhile time.process_time() < 0.1: pass"])
-    time.sleep(1)
+    time.sleep(0.2)
+    os._exit(0)
 """
 
 
@@ -110,7 +111,7 @@ def test_the_json_keys_and_the_exported_columns_are_as_listed(scratch, compare, 
         ["summary", "mixed.json"],
         ["summary", "demo"],
         ["summary", "sampled", "--tree"],
-        ["stacks", "sampled", "--to", "800ms"],
+        ["stacks", "sampled"],
         ["diff", "sampled", "sampled"],
         ["summary", shed_recording],
         ["gpu", "job"],

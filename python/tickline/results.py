@@ -16,6 +16,7 @@ __all__ = [
     "Device",
     "DeviceRange",
     "Export",
+    "Function",
     "Gap",
     "Gpu",
     "Health",
@@ -24,21 +25,29 @@ __all__ = [
     "Kernel",
     "LaunchCall",
     "Launcher",
+    "Line",
     "Mark",
     "Op",
+    "OpenRange",
     "Process",
     "Queueing",
     "Rank",
     "RankOp",
     "Ranks",
     "Rows",
+    "SampledCall",
     "Shed",
+    "StackFrame",
+    "Stacks",
     "Step",
     "StillOpen",
     "Stream",
     "Summary",
     "Thread",
+    "ThreadStack",
     "TreeRow",
+    "WallPart",
+    "WallState",
 ]
 
 
@@ -64,7 +73,7 @@ class Op(Record):
     work_s: float | None = None
     host_s: float | None = None
     primitives_s: float | None = None
-    location: str | None = None
+    location: str | None
     shape: str | None = None
     process: str | None = None
     pid: str | None = None
@@ -75,6 +84,18 @@ class Op(Record):
     def is_async(self) -> bool:
         """The key `async`."""
         return bool(getattr(self, "async"))
+
+
+class SampledCall(Record):
+    """A function or a wait on a sampled path."""
+
+    name: str
+    file: str | None
+    state: str | None
+    depth: int
+    total_s: float
+    self_s: float
+    error_s: float
 
 
 class TreeRow(Record):
@@ -98,6 +119,56 @@ class TreeRow(Record):
     max_s: float
     open_ranges: int
     so_far_s: float
+    sampled: Rows[SampledCall] | None = None
+
+
+class WallPart(Record):
+    """A part of the wall time."""
+
+    kind: str
+    name: str
+    location: str | None
+    calls: str | None
+    state: str | None
+    wall_s: float
+    error_s: float | None
+
+
+class WallState(Record):
+    """The wall time in one state."""
+
+    state: str
+    wall_s: float
+    error_s: float
+
+
+class Line(Record):
+    """A line of the user's own code, with all that it called outside that code."""
+
+    file: str
+    line: int | None
+    function: str
+    wall_s: float
+    running_s: float
+    error_s: float
+    main_s: float
+    import_s: float
+    state: str
+    calls: str | None
+    thread_count: int
+
+
+class Function(Record):
+    """A function's sampled time, summed over threads."""
+
+    name: str
+    file: str | None
+    language: str
+    self_s: float
+    total_s: float
+    running_s: float
+    self_error_s: float
+    total_error_s: float
 
 
 class Thread(Record):
@@ -105,6 +176,7 @@ class Thread(Record):
 
     name: str
     process: str
+    program: str
     pid: str
     tid: str
     main: bool
@@ -119,6 +191,7 @@ class Thread(Record):
     lock_s: float | None
     gil_s: float | None
     other_wait_s: float | None
+    states_error_s: float | None
 
 
 class StillOpen(Record):
@@ -218,6 +291,13 @@ class Summary(Tables):
     device_s: float
     ops: Rows[Op]
     tree: Rows[TreeRow] | None = None
+    outside_tree: Rows[SampledCall] | None = None
+    other_threads_tree: Rows[SampledCall] | None = None
+    sample_rate_hz: float | None
+    wall_parts: Rows[WallPart]
+    wall_states: Rows[WallState]
+    lines: Rows[Line]
+    functions: Rows[Function]
     threads: Rows[Thread]
     open: Rows[StillOpen]
     marks: Rows[Mark]
@@ -455,6 +535,50 @@ class Ranks(Tables):
     arrivals: Rows[Arrival]
     ops: Rows[RankOp]
     findings: list[str]
+    health: Health
+
+
+class OpenRange(Record):
+    """A range that a thread is in."""
+
+    name: str
+    category: str
+    so_far_s: float
+
+
+class StackFrame(Record):
+    """A call on a stack."""
+
+    function: str
+    file: str | None
+    line: int | None
+    language: str
+    user: bool
+
+
+class ThreadStack(Record):
+    """A thread, when it was last seen."""
+
+    rank: int | None
+    main: bool
+    name: str
+    process: str
+    program: str
+    pid: str
+    tid: str
+    ended: bool
+    state: str | None
+    unchanged_s: float | None
+    ranges: Rows[OpenRange]
+    frames: Rows[StackFrame]
+
+
+class Stacks(Tables):
+    """Where each thread stands. The main rows are `threads`."""
+
+    _main = "threads"
+    schema: int
+    threads: Rows[ThreadStack]
     health: Health
 
 
