@@ -58,11 +58,25 @@ def test_the_annotations_name_exactly_the_keys(job, shed_recording):
     seen = [record for function, options, _ in CASES for record in records_in(function(job, **options))]
     seen += records_in(tickline.export(job, "out.csv", format="csv"))
     seen += records_in(tickline.summarize(shed_recording).health)
+    sampled, killed = (shed_recording.with_name(f"v2-{name}.tickline") for name in ["samples", "killed"])
+    seen += [
+        *records_in(tickline.summarize(sampled, tree=True)),
+        *records_in(tickline.stacks([sampled, killed])),
+    ]
     assert {type(record).__name__ for record in seen} == set(results.__all__) - {"Rows"}
     for record in seen:
         annotated = typing.get_type_hints(type(record))
         assert set(record.to_dict()) - {"async", "class"} <= set(annotated), type(record)
         assert all(hasattr(record, name) for name in annotated), type(record)
+
+
+def test_samples_give_python_what_they_give_the_command(scratch, job, shed_recording):
+    sampled = shed_recording.with_name("v2-samples.tickline")
+    stacks, summary = tickline.stacks(sampled), tickline.summarize(sampled, by="line")
+    assert stacks.to_dict() == scratch.json("stacks", sampled)
+    assert f"{summary}\n" == scratch.run("tickline", "summary", "--by", "line", sampled).stdout
+    assert [frame.line for frame in stacks.threads[0].frames] == [None, 8]
+    assert summary.lines.to_arrow()["line"].to_pylist() == [4, 8, 1]
 
 
 def test_fields_are_attributes(job):

@@ -97,10 +97,18 @@ impl Family {
         new.filter_map(|(_, tid)| Some(Newcomer { tid, status: Status::of(tid)? })).collect()
     }
 
+    /// Those that were in our job before the program are ours, or the rest of a pipeline, whose parent is the shell.
+    fn is_new_in_job(&self, pid: u32) -> bool {
+        let is_orphan = |stat: Stat| self.adopters.first() != Some(&stat.parent);
+        self.searched_us.is_some() && proc::is_in_our_job(pid) && Stat::of(pid).is_some_and(is_orphan)
+    }
+
     /// Whether the process is one of the program's.
     fn admit(&mut self, Status { pid, parent, .. }: Status) -> bool {
-        let is_heir =
-            |heritage| self.adopters.contains(&parent) && proc::environment_of(pid).contains(heritage);
+        let is_heir = |heritage| {
+            self.adopters.contains(&parent)
+                && (proc::environment_of(pid).contains(heritage) || self.is_new_in_job(pid))
+        };
         let belongs = self.members.contains(&pid)
             || pid != std::process::id()
                 && (self.members.contains(&parent) || self.heritage.as_ref().is_some_and(is_heir));

@@ -17,6 +17,9 @@ use crate::writer::Batch;
 /// A process that is ending is refused too, but not for this many rounds.
 const REFUSALS_BELIEVED: u32 = 3;
 
+/// With fewer threads, even idle ones are looked at in every round.
+const SMALLEST_POOL: usize = 16;
+
 /// What all processes are followed with.
 pub struct Context {
     pub shared: Shared,
@@ -99,10 +102,14 @@ impl Followed {
 
     /// Looks at each thread. In the last round none is passed over.
     pub fn sample(&mut self, is_last: bool, context: &mut Context) {
-        let (mut next_tid, mut is_readable) = (0, None);
+        let (mut next_tid, has_pool) = (0, self.threads.len() > SMALLEST_POOL);
+        // A thread that rests gives no other occasion to ask again.
+        let is_in_doubt = (1..REFUSALS_BELIEVED).contains(&self.refusals);
+        let first = self.threads.keys().next().copied().filter(|_| is_in_doubt);
+        let mut is_readable = first.map(|tid| self.find_memory(tid, context));
         while let Some((&tid, thread)) = self.threads.range_mut(next_tid..).next() {
             next_tid = tid + 1;
-            match thread.step(monotonic_ns() / 1000, context.beat, is_last) {
+            match thread.step(monotonic_ns() / 1000, context.beat, is_last, has_pool && tid != self.pid) {
                 Step::Rest => {}
                 Step::Gone => self.end_thread(tid, context),
                 Step::Moved(sight) => {
@@ -151,7 +158,8 @@ impl Followed {
         let memory = match ProcessMemory::open(tid) {
             Ok(memory) => memory,
             Err(error) => {
-                self.refusals += u32::from(error.kind() == ErrorKind::PermissionDenied);
+                let is_denied = error.kind() == ErrorKind::PermissionDenied;
+                self.refusals = if is_denied { self.refusals.saturating_add(1) } else { 0 };
                 return self.doubt_permission(context);
             }
         };

@@ -10,6 +10,7 @@ use tickline_format::entry::Entry;
 
 use crate::Settings;
 use crate::family::{Family, Newcomer};
+use crate::os::proc;
 use crate::os::resources::{self, RaisedLimit};
 use crate::process::{Context, Followed};
 use crate::stacks::ThreadIds;
@@ -109,6 +110,10 @@ impl Rounds {
 
 /// Samples until `stop` is closed, the window is over, no process is left or the writer has gone.
 pub fn run(root: u32, settings: &Settings, stop: &Receiver<()>, batches: &SyncSender<Batch>) {
+    if let Err(why) = proc::check_numbering() {
+        let notes = vec![Entry::note("not_sampled", format!("there are no samples, as {why}"))];
+        return drop(batches.send(Batch { is_last: true, notes, ..Batch::default() }));
+    }
     let _limit = RaisedLimit::new();
     resources::wake_promptly();
     let is_stopped_within = |wait| stop.recv_timeout(wait) != Err(RecvTimeoutError::Timeout);

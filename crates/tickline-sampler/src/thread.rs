@@ -13,11 +13,13 @@ use crate::os::proc::{Gauge, Schedule, Stat};
 use crate::stacks::ThreadIds;
 use crate::writer::Look;
 
-/// A thread that has not run for this many periods is looked at only every [`IDLE_STRIDE`] rounds.
+/// In a pool, a thread that has not run for this many periods is looked at only every [`IDLE_STRIDE`] rounds.
 const IDLE_PERIODS: u64 = 50;
 const IDLE_STRIDE: u32 = 4;
 /// How much of the scheduler's earlier counts is still believed after each new one.
 const MEMORY: f64 = 0.75;
+/// A round is late by about this much even on an idle machine.
+const USUAL_LATENESS_US: u64 = 250;
 /// The scheduler's totals lag by up to this.
 const LAG_US: u64 = 10_000;
 
@@ -25,7 +27,9 @@ const LAG_US: u64 = 10_000;
 const HELD_US: u64 = 1_000_000;
 
 /// The recorder's threads in the program.
-const OURS: [&str; 6] = [
+const OURS: [&str; 8] = [
+    "tickline-sample",
+    "tickline-writer",
     "tickline-drain",
     "tickline-keeper",
     "tickline-errand",
@@ -98,6 +102,10 @@ pub struct Watched {
     /// The last of them is of a running thread, and may still be revised.
     pub awaits_revision: bool,
     rounds_to_skip: u32,
+    /// The rounds before its next look are skipped.
+    is_strided: bool,
+    /// The last call that told a state.
+    told: Option<(Call, State)>,
 }
 
 impl Watched {
@@ -117,6 +125,8 @@ impl Watched {
             looks: Vec::new(),
             awaits_revision: false,
             rounds_to_skip: 0,
+            is_strided: false,
+            told: None,
         };
         thread.stat();
         thread
@@ -145,7 +155,7 @@ impl Watched {
     }
 
     /// After [`Step::Moved`], the caller reads the stack and calls [`Self::add`].
-    pub fn step(&mut self, now_us: u64, beat: Beat, is_last: bool) -> Step {
+    pub fn step(&mut self, now_us: u64, beat: Beat, is_last: bool, is_in_pool: bool) -> Step {
         if !is_last && self.rounds_to_skip > 0 {
             self.rounds_to_skip -= 1;
             return Step::Rest;
@@ -164,14 +174,19 @@ impl Watched {
         let blocked_since = self.last.as_ref().filter(|last| is_blocked(last.state)).map(|last| last.at_us);
         if let Some(since_us) = blocked_since.filter(|_| schedule.is_some() && schedule == before) {
             self.seen_us = now_us;
-            self.rounds_to_skip =
-                if now_us - since_us > IDLE_PERIODS * beat.period_us { IDLE_STRIDE - 1 } else { 0 };
+            self.is_strided = is_in_pool && now_us - since_us > IDLE_PERIODS * beat.period_us;
+            self.rounds_to_skip = if self.is_strided { IDLE_STRIDE - 1 } else { 0 };
             return Step::Rest;
         }
         let Some(sight) = self.sight() else { return Step::Gone };
         match before.zip(schedule) {
             Some((before, now)) => self.account([before, now], now_us, beat, &sight),
             None => self.close_before(&sight),
+        }
+        // A look takes on average half of its interval from what came before, and must not take more after a stride.
+        if std::mem::take(&mut self.is_strided) {
+            self.seen_us += (now_us.saturating_sub(self.seen_us)).saturating_sub(beat.period_us) / 2;
+            self.close_wait();
         }
         Step::Moved(sight)
     }
@@ -184,10 +199,14 @@ impl Watched {
             Some(Err(error)) => (error.kind() == ErrorKind::NotFound, None),
             None => (false, None),
         };
-        let before = self.last.as_ref().map(|last| last.state).filter(|&state| is_blocked(state));
-        let told = call.and_then(|call| if call.is_restart() { before } else { call.state() });
-        if let Some(state) = told {
-            return Some(Sight::Blocked { call, state });
+        let told =
+            call.and_then(|call| if call.is_restart() { self.told } else { Some((call, call.state()?)) });
+        if let Some((told_by, state)) = told {
+            // A stopped thread shows the call that it was in.
+            let may_be_stopped =
+                self.told.replace((told_by, state)).is_none_or(|(earlier, _)| earlier == told_by);
+            let is_stopped = may_be_stopped && matches!(self.stat()?.state, 'T' | 't');
+            return Some(Sight::Blocked { call, state: if is_stopped { State::OtherWait } else { state } });
         }
         let letter = self.stat()?.state;
         self.call_file.take_if(|_| is_missing);
@@ -221,7 +240,7 @@ impl Watched {
             if !may_be_waiting && still_until_us > seen_us + 4 * u64::from(IDLE_STRIDE) * beat.period_us {
                 let state = if is_blocked(last.state) { last.state } else { State::OtherWait };
                 self.push(Look { at_us: still_until_us, state, ..last });
-            } else if beat.late_us > beat.period_us / 4
+            } else if beat.late_us > USUAL_LATENESS_US
                 && is_blocked(last.state) == matches!(sight, Sight::Active)
             {
                 // On a busy machine a round often comes only once the program waits, which would then count for too much.

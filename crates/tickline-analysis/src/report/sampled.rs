@@ -42,7 +42,7 @@ struct ShownFunction {
 }
 
 pub fn samples(summary: &Summary, budget: &mut SizeBudget) -> Option<Samples> {
-    let Sampled { sample_rate_hz, wall_parts, wall_states, members, lines, functions, leading } =
+    let Sampled { sample_rate_hz, wall_parts, wall_states, members, lines, functions, leading, .. } =
         &summary.sampled;
     let mut threads = Vec::from_iter(summary.threads.iter().enumerate());
     threads.retain(|(_, thread)| thread.states.running_s.is_some() && thread.wall_s > 0.0);

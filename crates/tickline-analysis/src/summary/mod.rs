@@ -19,7 +19,9 @@ use collect::Parts;
 pub use options::{By, Options, Sort};
 pub use partial::Group;
 use partial::{Partial, RowKey, RowStats};
-pub use sampled::{FunctionRow, LineRow, PartKind, Sampled, SampledRow, WallPart, WallState, place_of};
+pub use sampled::{
+    Elsewhere, FunctionRow, LineRow, PartKind, Sampled, SampledRow, WallPart, WallState, place_of,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub(crate) use sketch::Histogram;

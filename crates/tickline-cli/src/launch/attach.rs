@@ -22,6 +22,7 @@ pub struct Target {
 impl Target {
     /// `id` may be that of any of its threads.
     pub fn find(id: u32) -> anyhow::Result<Self> {
+        proc::check_numbering().map_err(|why| anyhow!("cannot read process {id}: {why}"))?;
         let missing = || anyhow!("there is no process {id}");
         let pid = Status::of(id).ok_or_else(missing)?.pid;
         let described = proc::describe(pid, &Process::default()).ok_or_else(missing)?;

@@ -142,7 +142,7 @@ fn csv_has_the_summarys_rows_under_the_same_keys() {
     let (rows, summary) = (csv_rows(&scratch, "gpu.json"), scratch.summary(&["gpu.json"]));
     assert_eq!(rows.len(), 1 + list(&summary["ops"]).len());
     for (row, ours) in rows[1..].iter().zip(list(&summary["ops"])) {
-        assert_eq!(row.len(), ours.as_object().unwrap().len());
+        assert_eq!(row.len(), ours.as_object().unwrap().keys().filter(|key| *key != "location").count());
         for (key, cell) in rows[0].iter().zip(row) {
             match &ours[key] {
                 Value::String(text) => assert_eq!(cell, text),

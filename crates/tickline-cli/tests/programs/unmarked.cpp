@@ -17,7 +17,7 @@ double thread_seconds() {
 
 __attribute__((noinline)) void hot_function(double seconds) {
   while (thread_seconds() < seconds) {
-    for (int step = 0; step < 100000; ++step) sum = sum + step;
+    for (int step = 0; step < 20000000; ++step) sum = sum + step;
   }
 }
 

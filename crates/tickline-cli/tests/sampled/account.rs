@@ -1,4 +1,5 @@
 use std::fs;
+use std::os::unix::process::CommandExt;
 
 use serde_json::Value;
 
@@ -114,6 +115,76 @@ fn every_process_of_the_command_is_sampled_even_one_whose_parent_has_gone() {
         assert_near(sum_where(rows(&summary, "wall_parts"), ("name", name), "wall_s"), time_s, &table);
     }
     assert_eq!(rows(&summary["health"], "processes").len(), 0);
+}
+
+#[test]
+fn a_pipeline_is_told_by_the_program_that_works_and_a_stopped_one_is_not_asleep() {
+    let scratch = Scratch::new();
+    record(&scratch, &["--", "sh", "-c", "sleep 0.6 | timeout 0.5 sha256sum /dev/zero; true"]);
+    let summary = scratch.json(&["summary", "run"]);
+    assert_near(
+        sum_where(rows(&summary, "wall_parts"), ("name", "sha256sum"), "wall_s"),
+        0.5,
+        "the checksum",
+    );
+
+    record(
+        &scratch,
+        &["--", "sh", "-c", "sleep 1.2 & sleep 0.2; kill -STOP $!; sleep 0.5; kill -CONT $!; wait"],
+    );
+    let summary = scratch.json(&["summary", "run"]);
+    assert_near(sum_where(rows(&summary, "threads"), ("program", "sleep"), "other_wait_s"), 0.5, "the stop");
+    assert_near(sum_where(rows(&summary, "threads"), ("program", "sleep"), "sleep_s"), 1.4, "the sleeps");
+}
+
+#[test]
+fn the_long_waits_of_a_pool_lose_no_time_to_what_follows_them() {
+    let Some(scratch) = with_python() else { return };
+    let script = "import threading, time
+times = []
+def brief(): time.sleep(0.02)
+def work(offset):
+    for _ in range(3):
+        time.sleep(0.55 + offset)
+        start = time.perf_counter(); brief(); times.append(time.perf_counter() - start)
+threads = [threading.Thread(target=work, args=[index / 300]) for index in range(60)]
+for each in [threading.Thread.start, threading.Thread.join]: list(map(each, threads))
+print(sum(times))";
+    let (truth, _) = record(&scratch, &["--", "./python", "-c", script]);
+    let found = sum_where(rows(&scratch.json(&["summary", "run"]), "lines"), ("function", "brief"), "wall_s");
+    // Uncorrected, each of the 180 would gain 15 ms.
+    assert!((found - truth.trim().parse::<f64>().unwrap()).abs() < 1.3, "{found} is not {truth}");
+}
+
+#[test]
+fn what_cannot_be_sampled_is_named() {
+    let scratch = Scratch::new();
+    // Only root can make a namespace or become another user.
+    if !scratch.command("unshare").args(["--pid", "--fork", "true"]).output().unwrap().status.success() {
+        return;
+    }
+    let this = env!("CARGO_BIN_EXE_tickline");
+    succeed(
+        scratch.command("unshare").args(["--pid", "--fork", this, "record", "-o", "run", "sleep", "0.1"]),
+    );
+    let summary = scratch.json(&["summary", "run"]);
+    assert!(
+        summary["health"]["codes"][0] == "not_sampled" && rows(&summary, "threads").is_empty(),
+        "{summary}"
+    );
+
+    let prepare = r#"cp "$0" tickline; cp /bin/sleep secret; chmod 711 secret; chmod 777 ."#;
+    succeed(scratch.command("sh").args(["-c", prepare, this]));
+    let mut other_user = scratch.command("./tickline");
+    other_user.uid(65534).env("XDG_CACHE_HOME", scratch.path("cache"));
+    succeed(other_user.args(["record", "-o", "denied", "sh", "-c", "sleep 0.1; exec ./secret 0.5"]));
+    let summary = scratch.json(&["summary", "denied"]);
+    assert!(rows(&summary["health"], "codes").contains(&"stacks_denied".into()), "{summary}");
+    assert_near(
+        sum_where(rows(&summary, "threads"), ("program", "secret"), "other_wait_s"),
+        0.5,
+        "its sleep",
+    );
 }
 
 #[test]

@@ -145,6 +145,22 @@ pub fn has_memory(pid: u32) -> bool {
     text_of(format!("/proc/{pid}/statm")).is_some_and(|sizes| !sizes.starts_with("0 "))
 }
 
+/// Fails if `/proc` numbers processes in another way than this process does, and so would show others.
+pub fn check_numbering() -> Result<(), &'static str> {
+    match fs::read_link("/proc/self").is_ok_and(|link| link == std::process::id().to_string()) {
+        true => Ok(()),
+        false => {
+            Err("/proc is missing or of another pid namespace; mount it anew, as `unshare --mount-proc` does")
+        }
+    }
+}
+
+/// Whether this process leads the process group of `pid`, as it does when a shell with job control has started it.
+pub fn is_in_our_job(pid: u32) -> bool {
+    let group = |pid| rustix::process::getpgid(Some(rustix::process::Pid::from_raw(pid)?)).ok();
+    group(pid as i32) == Some(rustix::process::getpid())
+}
+
 pub fn all_processes() -> Vec<u32> {
     numbers_in("/proc")
 }

@@ -9,6 +9,7 @@ use std::ops::Range;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tickline_trace::model::samples::State;
+use tickline_trace::model::spans::Spans;
 use tickline_trace::model::{Interner, Ns, Total, seconds};
 
 use super::lines::{Line, Spent, place_of};
@@ -27,7 +28,7 @@ pub struct WallPart {
     pub name: String,
     /// `file:line`, if it is a line of the user's.
     pub location: Option<String>,
-    /// The function in which it spent most, or for start-up the line that imported most.
+    /// The function in which it spent most, for start-up the line that imported most, or elsewhere the busiest program.
     pub calls: Option<String>,
     /// The state in which it spent most.
     pub state: Option<State>,
@@ -89,6 +90,7 @@ pub struct Main {
     pub rows: Range<usize>,
     /// Its recording, and its rank.
     pub member: (String, Option<u32>),
+    pub program: String,
     pub life: Range<Ns>,
     /// Any thread of its process was in the user's code.
     pub has_lines: bool,
@@ -108,12 +110,17 @@ impl Main {
         match threads[self.rows.clone()].iter().any(|thread| thread.in_shares) {
             true => (2, length.saturating_mul(2)),
             false if self.has_lines => (2, length),
-            false => (u8::from(!self.is_parent || self.is_busy()), length),
+            // In a pipeline, the one that works holds up the one that waits.
+            false => (u8::from(!self.is_parent || self.is_busy()), length / 8 + self.running() as u64),
         }
     }
 
     fn is_busy(&self) -> bool {
-        4 * self.states[State::Running as usize].ns > self.states.iter().map(|state| state.ns).sum()
+        4 * self.running() > self.states.iter().map(|state| state.ns).sum()
+    }
+
+    fn running(&self) -> Total {
+        self.states[State::Running as usize].ns
     }
 }
 
@@ -157,6 +164,21 @@ impl<'a> Leaders<'a> {
                 self.others.push(main);
             }
         }
+    }
+
+    /// The program that ran most while none led, if each ran evenly.
+    fn busiest_beside(&self) -> Option<String> {
+        let led: Spans = self.leading.iter().map(|main| main.life.clone()).collect();
+        let unled = |main: &Main| {
+            let length = main.life.end.abs_diff(main.life.start).max(1) as f64;
+            ((length - led.length_in(&main.life) as f64) / length * main.running().max(1) as f64).ceil()
+                as Total
+        };
+        self.others
+            .iter()
+            .filter(|main| unled(main) > 0)
+            .max_by_key(|main| unled(main))
+            .map(|main| main.program.clone())
     }
 
     fn whole(&self) -> Total {
@@ -227,12 +249,12 @@ impl<'a> Leaders<'a> {
         }
         let unexplained_s = wall_s.map_or(0.0, |wall_s| wall_s - seconds(whole) / self.members.max(1) as f64);
         if whole > 0 && unexplained_s > LEAST_SHARE * wall_s.unwrap_or(0.0) {
-            let (kind, name) = (PartKind::Elsewhere, "(other processes, or no samples)".into());
+            let (kind, name) = (PartKind::Elsewhere, "(other threads and processes)".into());
             rows.push(WallPart {
                 kind,
                 name,
                 location: None,
-                calls: None,
+                calls: self.busiest_beside(),
                 state: None,
                 wall_s: unexplained_s,
                 error_s: None,

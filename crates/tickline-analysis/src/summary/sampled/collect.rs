@@ -11,6 +11,8 @@ use super::tree::{Owner, Trees};
 use super::{Gathered, functions};
 use crate::common::sampled::{Estimate, Leaves, Whereabouts};
 
+const LIFE_DOUBT_PERIODS: Total = 4;
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Place {
     Line {
@@ -134,17 +136,20 @@ impl<'a> Collector<'a> {
     pub fn finish(self, trace: &Trace, rows: &[Option<usize>], row_count: usize, nodes: &[u32]) -> Gathered {
         let sampling = trace.life().and_then(|life| life.sampling.as_ref()).expect("it has samples");
         let mut all = Gathered { period_ns: Some(sampling.period_ns), ..Gathered::default() };
+        // A short thread's life is itself sampled, so the whole that it is a part of is not known.
+        let (life_doubt, mut doubt) = (LIFE_DOUBT_PERIODS * Total::from(sampling.period_ns), 0);
         for ((tally, thread), row) in self.tallies.iter().zip(&trace.catalog.threads).zip(rows) {
             let Some(([start, end], row)) = tally.span.zip(*row) else { continue };
             let (parts, is_main) = (self.parts(tally, &thread.process_name), thread.tid == thread.pid);
-            lines::merge(
-                &mut all.lines,
-                lines_in(&parts, tally.states.iter().map(|state| state.ns).sum(), is_main),
-            );
+            let whole = tally.states.iter().map(|state| state.ns).sum::<Total>() + life_doubt;
+            doubt += life_doubt;
+            lines::merge(&mut all.lines, lines_in(&parts, whole, is_main));
+            lines::add_lineless(&mut all.lineless, if is_main { &[] } else { &parts });
             all.mains.extend(is_main.then(|| Main {
                 row,
                 rows: 0..row_count,
                 member: (trace.path().clone(), trace.rank),
+                program: thread.process_name.clone(),
                 life: start..end,
                 has_lines: self.tallies.iter().any(|tally| tally.has_lines),
                 is_parent: sampling.is_parent,
@@ -154,6 +159,7 @@ impl<'a> Collector<'a> {
         }
         all.functions =
             functions::of(self.stacks, self.all.iter().map(|((), stack, state, time)| (stack, state, time)));
+        all.functions.whole += doubt;
         let owned = self.under_ranges.iter().filter_map(|(owner, stack, state, time)| {
             let owner = match owner {
                 Ok(node) => Owner::Range(nodes[node as usize]),

@@ -40,7 +40,7 @@ pub struct Times {
 pub struct Functions {
     times: Interner<(String, String, Language), Times>,
     /// The time of all samples.
-    whole: Total,
+    pub whole: Total,
 }
 
 impl Functions {

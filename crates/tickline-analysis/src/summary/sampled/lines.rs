@@ -139,6 +139,30 @@ pub fn merge(all: &mut Lines, more: impl IntoIterator<Item = (Line, LineSum)>) {
     }
 }
 
+/// By program, what threads did in no line of the user's, and how many of them ran.
+pub type Lineless = Interner<String, (Spent, u64)>;
+
+/// Adds the `parts` of one thread.
+pub fn add_lineless(all: &mut Lineless, parts: &[(Part, Spent)]) {
+    let ran = parts.iter().filter(|(_, spent)| spent.running() > 0);
+    let programs = ran
+        .filter_map(|(part, spent)| if let Part::Program(name) = part { Some((name, spent)) } else { None });
+    for (index, (name, spent)) in programs.enumerate() {
+        let (sum, threads) = all.entry(name.clone()).or_default();
+        sum.add(spent);
+        *threads += u64::from(index == 0);
+    }
+}
+
+/// Each program with what its threads that do not lead did in no line of the user's.
+pub fn lineless_rows(mut all: Lineless, leaders: &Leaders<'_>) -> Vec<(String, Elsewhere)> {
+    leaders.others.iter().for_each(|main| add_lineless(&mut all, &main.parts));
+    let row = |(name, (spent, threads)): (String, (Spent, u64))| {
+        (name, Elsewhere { threads, running_s: seconds(spent.running()), wait: None })
+    };
+    all.into_iter().map(row).collect()
+}
+
 /// What processes' first threads did at a line.
 #[derive(Clone, Copy, Default)]
 struct OnMains {

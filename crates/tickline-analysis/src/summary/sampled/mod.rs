@@ -9,7 +9,7 @@ mod tree;
 pub use account::{PartKind, WallPart, WallState};
 pub(super) use collect::Collector;
 pub use functions::FunctionRow;
-pub use lines::{LineRow, place_of};
+pub use lines::{Elsewhere, LineRow, place_of};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tickline_trace::model::Ns;
@@ -35,6 +35,9 @@ pub struct Sampled {
     pub leading: foldhash::HashSet<usize>,
     /// The user's lines, those first that take the main thread's time or another's CPU.
     pub lines: Vec<LineRow>,
+    /// By program, what the other threads did in none of those lines.
+    #[serde(skip)]
+    pub lineless: Vec<(String, Elsewhere)>,
     /// All functions, those first that used the CPU themselves.
     pub functions: Vec<FunctionRow>,
 }
@@ -44,6 +47,7 @@ pub struct Sampled {
 pub struct Gathered {
     period_ns: Option<Ns>,
     lines: lines::Lines,
+    lineless: lines::Lineless,
     functions: functions::Functions,
     mains: Vec<account::Main>,
     pub trees: Trees,
@@ -54,6 +58,11 @@ impl Gathered {
     pub fn merge(&mut self, other: Self, rows_before: usize, nodes: &[u32]) {
         self.period_ns = self.period_ns.max(other.period_ns);
         lines::merge(&mut self.lines, other.lines);
+        for (program, (spent, threads)) in other.lineless {
+            let ours = self.lineless.entry(program).or_default();
+            ours.0.add(&spent);
+            ours.1 += threads;
+        }
         functions::merge(&mut self.functions, other.functions);
         self.mains.extend(other.mains.into_iter().map(|main| main.after(rows_before)));
         self.trees.merge(other.trees, rows_before, nodes);
@@ -71,6 +80,7 @@ impl Gathered {
             members: leaders.members,
             leading: leaders.leading.iter().map(|main| main.row).collect(),
             lines: lines::rows(&self.lines, &leaders, options),
+            lineless: lines::lineless_rows(self.lineless.clone(), &leaders),
             functions: functions::rows(&self.functions, options),
         }
     }

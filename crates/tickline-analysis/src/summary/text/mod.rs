@@ -86,7 +86,10 @@ pub fn render(summary: &Summary, options: &Options, top: Option<usize>, width: u
     match options.by {
         By::Thread if options.filter.is_none() => tables.thread_states(),
         By::Line => tables.functions(DEFAULT_MINOR_ROWS),
-        By::Name if options.filter.is_some() && tables.page.is_empty() => tables.functions(DEFAULT_ROWS),
+        By::Name if options.filter.is_some() && tables.page.is_empty() => {
+            tables.lines();
+            tables.functions(DEFAULT_ROWS);
+        }
         _ => {}
     }
     tables.marks_and_counters();

@@ -37,5 +37,11 @@ impl Tables<'_> {
             ],
         };
         self.page.list(lines[0], &lines[1..]);
+        if !imported && health.complete && self.options.filter.is_none() {
+            self.page.paragraph(match self.summary.sampled.sample_rate_hz {
+                Some(_) => "There are too few samples for a table of lines; a longer run or a higher --sample-rate gives more.",
+                None => "There are no samples either: sampling was off, or the program ended before the first was due.",
+            });
+        }
     }
 }

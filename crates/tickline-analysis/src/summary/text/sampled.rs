@@ -3,7 +3,7 @@
 use tickline_trace::model::samples::State;
 
 use super::{DEFAULT_ROWS, Tables};
-use crate::summary::{LineRow, Sampled, SampledRow, place_of};
+use crate::summary::{Elsewhere, LineRow, Sampled, SampledRow, place_of};
 use crate::text::fitting::elide;
 use crate::text::table::Column;
 use crate::text::units::{count, duration, estimate, share};
@@ -89,33 +89,30 @@ impl Tables<'_> {
     /// A wait is that of one thread, since a pool's would add up to many times the run.
     fn other_threads(&mut self, all_wall_s: f64, wall_s: f64) {
         let width = self.page.width;
-        let wait_s = |line: &LineRow| line.elsewhere.wait.map_or(0.0, |(time, _)| time);
-        let (mut busy, mut waiting): (Vec<_>, Vec<_>) = self
-            .summary
-            .sampled
-            .lines
+        let Sampled { lines, lineless, .. } = &self.summary.sampled;
+        let of_programs = lineless
             .iter()
-            .partition(|line| line.elsewhere.running_s >= LEAST_BUSY_SHARE * all_wall_s);
-        busy.sort_by(|a, b| b.elsewhere.running_s.total_cmp(&a.elsewhere.running_s));
+            .map(|(name, elsewhere)| ((format!("({name}, no line of yours)"), None), elsewhere));
+        let all = lines.iter().map(|line| (place(line), &line.elsewhere)).chain(of_programs);
+        let wait_s = |elsewhere: &Elsewhere| elsewhere.wait.map_or(0.0, |(time, _)| time);
+        let (mut busy, mut waiting): (Vec<_>, Vec<_>) =
+            all.partition(|(_, elsewhere)| elsewhere.running_s >= LEAST_BUSY_SHARE * all_wall_s);
+        busy.sort_by(|a, b| b.1.running_s.total_cmp(&a.1.running_s));
         waiting.extend(busy.drain(busy.len().min(self.page.rows(BUSY_ROWS))..));
-        waiting.retain(|line| wait_s(line) >= LEAST_WAITING_SHARE * wall_s);
-        waiting.sort_by(|a, b| wait_s(b).total_cmp(&wait_s(a)));
+        waiting.retain(|(_, elsewhere)| wait_s(elsewhere) >= LEAST_WAITING_SHARE * wall_s);
+        waiting.sort_by(|a, b| wait_s(b.1).total_cmp(&wait_s(a.1)));
         busy.extend(waiting.into_iter().take(self.page.rows(WAITING_ROWS)));
-        self.page.table_of_first(
-            usize::MAX,
-            "Other threads and processes (running is a sum, waiting the longest)",
-            &busy,
-            |rows| {
-                let mut columns = places(rows, width.saturating_sub(36), |row| place(row));
-                columns.extend([
-                    Column::figures("threads", rows.iter().map(|row| count(row.elsewhere.threads))),
-                    estimates("running", rows, |row| Some(row.elsewhere.running_s)),
-                    estimates("waiting", rows, |row| Some(wait_s(row))),
-                    states("in", rows, |row| Some(row.elsewhere.wait?.1)),
-                ]);
-                columns
-            },
-        );
+        let title = "Other threads and processes (running is a sum, waiting the longest)";
+        self.page.table_of_first(usize::MAX, title, &busy, |rows| {
+            let mut columns = places(rows, width.saturating_sub(36), |(place, _)| place.clone());
+            columns.extend([
+                Column::figures("threads", rows.iter().map(|(_, elsewhere)| count(elsewhere.threads))),
+                estimates("running", rows, |(_, elsewhere)| Some(elsewhere.running_s)),
+                estimates("waiting", rows, |(_, elsewhere)| Some(wait_s(elsewhere))),
+                states("in", rows, |(_, elsewhere)| Some(elsewhere.wait?.1)),
+            ]);
+            columns
+        });
     }
 
     /// Shows no more than `default_rows`, and does not count the rest, which are mostly a sample each.

@@ -74,8 +74,11 @@ fn add_sampled(columns: &mut [Column], rows: &[&TreeRow], least_s: f64, host_s: 
     for (index, row) in rows.iter().enumerate().rev() {
         for call in row.sampled.iter().rev().filter(|call| call.total_s >= least_s) {
             let own = if call.self_s > 0.0 { estimate(call.self_s) } else { "-".into() };
-            let own_share =
-                if call.self_s > 0.0 { format!("~{}", share(call.self_s, host_s)) } else { "-".into() };
+            let own_share = if call.self_s > 0.0 && row.open_ranges == 0 {
+                format!("~{}", share(call.self_s, host_s))
+            } else {
+                "-".into()
+            };
             let cells = [
                 format!("~ {}", call.name),
                 format!("±{}", duration(call.error_s)),

@@ -60,7 +60,7 @@ fn judge_unended(
     } else if sampler.stream.alive() == Some(false) {
         health.note(
             "sampler_killed",
-            "`tickline record` was killed, so up to a second of the last samples is not stored",
+            "`tickline record` was killed, so the samples and stacks end up to a second before that, even if the program ran on",
         );
     }
 }

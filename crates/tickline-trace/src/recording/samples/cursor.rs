@@ -80,8 +80,7 @@ impl<'a> SampleCursor<'a> {
         sample.start = sample.start.max(self.last.map_or(Ns::MIN, |last| last.end));
         sample.end = sample.end.max(sample.start);
         let goes_on = self.last.is_some_and(|last| last.stack == sample.stack && !last.state.is_active());
-        sample.doubt_ns =
-            (sample.end - sample.start).min(if goes_on { self.sampler.period_ns() } else { Ns::MAX });
+        sample.doubt_ns = self.sampler.period_ns().max(if goes_on { 0 } else { sample.end - sample.start });
         self.last = Some(sample);
         let wanted = self.unwatched.gaps_in(clipped(&(sample.start..sample.end), &self.window));
         self.ready.extend(wanted.map(|Range { start, end }| Sample { start, end, ..sample }));
