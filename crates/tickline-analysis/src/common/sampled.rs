@@ -43,7 +43,7 @@ impl std::iter::Sum for Estimate {
 impl Estimate {
     /// `goes_on` if the thread's last sample counted for the same thing.
     pub fn of(sample: &Sample, goes_on: bool) -> Self {
-        let (ns, doubt) = (Total::from(sample.end) - Total::from(sample.start), Total::from(sample.doubt_ns));
+        let (ns, doubt) = (Total::from(sample.ns), Total::from(sample.doubt_ns));
         Self { ns, of_stretches: if goes_on { 0 } else { doubt * doubt }, of_samples: ns * doubt }
     }
 
@@ -160,7 +160,10 @@ mod tests {
                 turn_ends += length;
             }
             let (thread, state, stack) = (ThreadId(0), State::Running, StackId::default());
-            leaves.add(is_first, &Sample { thread, start: at, end, state, stack, doubt_ns: end - at });
+            leaves.add(
+                is_first,
+                &Sample { thread, start: at, end, ns: end - at, state, stack, doubt_ns: end - at },
+            );
             at = end;
         }
         let time: Estimate = leaves.iter().filter(|leaf| leaf.0).map(|leaf| leaf.3).sum();

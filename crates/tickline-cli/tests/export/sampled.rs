@@ -143,10 +143,11 @@ fn perfetto_and_duckdb_find_the_samples_apart_from_the_ranges() {
         "select count(*) from slice where category glob 'tickline.sampled_*' and name not glob '~*'",
     ];
     let [of_line, callers, states, unmarked] = tools.perfetto("perfetto", queries);
-    assert_eq!(
-        [of_line, callers, unmarked],
-        [json!([[ns(&line["wall_s"]), 1]]), json!([["~<module>"]]), json!([[0]])]
-    );
+    assert_eq!([&of_line[0][1], &callers, &unmarked], [&json!(1), &json!([["~<module>"]]), &json!([[0]])]);
+    // A slice runs from sample to sample, whereas sums also use the edges of ranges.
+    let is_near =
+        |found: &serde_json::Value, time_ns: f64| (found[0][0].as_f64().unwrap() - time_ns).abs() < 1e8;
+    assert!(is_near(&of_line, ns(&line["wall_s"]) as f64), "{of_line} {line}");
 
     let [in_table, sums, all] = tools.duckdb([
         &format!("select sum(sampled_ns) from 'ranges.parquet' where user_line = {} and user_function = '{REST}'", line["line"]),
@@ -154,7 +155,8 @@ fn perfetto_and_duckdb_find_the_samples_apart_from_the_ranges() {
          from 'ranges.parquet'",
         "select sum(sampled_ns) from 'ranges.parquet'",
     ]);
-    assert_eq!([in_table, all], [json!([[ns(&line["wall_s"])]]), states]);
+    assert_eq!(in_table, json!([[ns(&line["wall_s"])]]));
+    assert!(is_near(&all, states[0][0].as_f64().unwrap()), "{all} {states}");
     assert_eq!(sums, json!([[ns(&summary["host_s"]), ns(&summary["host_s"]), true]]));
 
     for (format, whole) in [("perfetto", "perfetto"), ("parquet", "ranges.parquet")] {

@@ -39,7 +39,7 @@ pub struct KnownStacks {
 
 impl KnownStacks {
     pub fn cells(&mut self, stacks: &Stacks, sample: &Sample, range: Option<NameId>) -> SampleCells {
-        let &Sample { start, end, state, stack, doubt_ns, .. } = sample;
+        let &Sample { ns, state, stack, doubt_ns, .. } = sample;
         let stack = self.cells.entry(stack).or_insert_with(|| {
             let calls =
                 serde_json::Value::from_iter(calls_of(stacks, stack).into_iter().map(|call| call.text));
@@ -53,7 +53,7 @@ impl KnownStacks {
                 calls: calls.into_bytes().into(),
             })
         });
-        SampleCells { sampled_ns: end - start, doubt_ns, state, range, stack: stack.clone() }
+        SampleCells { sampled_ns: ns, doubt_ns, state, range, stack: stack.clone() }
     }
 }
 

@@ -109,12 +109,14 @@ impl std::ops::Index<FunctionId> for Stacks {
     }
 }
 
-/// What a thread was doing at `end`. It stands for the time from `start`.
+/// What a thread was doing at `end`. Its last sample was at `start`.
 #[derive(Clone, Copy, Debug)]
 pub struct Sample {
     pub thread: ThreadId,
     pub start: Ns,
     pub end: Ns,
+    /// The time that it stands for in any sum. That is about the time between the two.
+    pub ns: Ns,
     pub state: State,
     pub stack: StackId,
     /// How much earlier or later the thread may have come to this. A long wait is known better than its length.

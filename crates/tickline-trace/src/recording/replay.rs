@@ -180,7 +180,11 @@ impl<'a, S: Sink> Replay<'a, '_, S> {
             if due > limit || next.is_some_and(|next| next <= due) {
                 return Ok(Some(next.map_or(due, |next| next.min(due))));
             }
-            samples.take().into_iter().for_each(|sample| self.timeline.sink.sample(sample, &stack.ranges));
+            if let Some(sample) =
+                samples.take(stack.now..next.unwrap_or(Ns::MAX).min(limit), &mut self.loader)?
+            {
+                self.timeline.sink.sample(sample, &stack.ranges);
+            }
         }
         self.take_turn(stack, cursors, limit)
     }

@@ -19,6 +19,8 @@ use crate::summary::ThreadRow;
 /// So many lines or programs get a part of their own, if they have this share.
 const MOST_PLACES: usize = 8;
 const LEAST_SHARE: f64 = 0.01;
+/// A thread's samples add up to its life only within about this.
+const NOISE_PERIODS: Ns = 4;
 
 /// A part of the wall time.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -128,27 +130,28 @@ pub struct Leaders<'a> {
     pub leading: Vec<&'a Main>,
     pub others: Vec<&'a Main>,
     pub members: usize,
+    period_ns: Ns,
 }
 
 impl<'a> Leaders<'a> {
     pub fn among(mains: &'a [Main], threads: &[ThreadRow], period_ns: Ns) -> Self {
         let mut all: Vec<&Main> = mains.iter().collect();
         all.sort_by_cached_key(|main| (&main.member, Reverse(main.claim(threads))));
-        let mut leaders = Self { leading: Vec::new(), others: Vec::new(), members: 0 };
+        let mut leaders = Self { leading: Vec::new(), others: Vec::new(), members: 0, period_ns };
         for of_recording in all.chunk_by(|a, b| a.member.0 == b.member.0) {
             let has_ranks = of_recording.iter().any(|main| main.member.1.is_some());
             for member in of_recording.chunk_by(|a, b| a.member == b.member) {
                 if has_ranks && member[0].member.1.is_none() {
                     leaders.others.extend(member);
                 } else {
-                    leaders.add_in_turns(member, period_ns);
+                    leaders.add_in_turns(member);
                 }
             }
         }
         leaders
     }
 
-    fn add_in_turns(&mut self, member: &[&'a Main], period_ns: Ns) {
+    fn add_in_turns(&mut self, member: &[&'a Main]) {
         self.members += 1;
         // By start, the ends of the lives that lead.
         let mut taken = BTreeMap::<Ns, Ns>::new();
@@ -157,7 +160,7 @@ impl<'a> Leaders<'a> {
             let earlier = taken.range(..end).rev().take_while(|&(_, &until)| until > start);
             let shared: Ns = earlier.map(|(&from, &until)| until.min(end) - from.max(start)).sum();
             // One program's last sample and the next one's first may be of the same round.
-            if shared <= (end.saturating_sub(start) / 2).min(2 * period_ns) {
+            if shared <= (end.saturating_sub(start) / 2).min(2 * self.period_ns) {
                 taken.entry(start).and_modify(|until| *until = end.max(*until)).or_insert(end);
                 self.leading.push(main);
             } else {
@@ -248,7 +251,8 @@ impl<'a> Leaders<'a> {
             rows.push(row(PartKind::Rest, format!("({left_out} more)"), None, &rest));
         }
         let unexplained_s = wall_s.map_or(0.0, |wall_s| wall_s - seconds(whole) / self.members.max(1) as f64);
-        if whole > 0 && unexplained_s > LEAST_SHARE * wall_s.unwrap_or(0.0) {
+        let noise_s = (LEAST_SHARE * wall_s.unwrap_or(0.0)).max(seconds(NOISE_PERIODS * self.period_ns));
+        if whole > 0 && unexplained_s > noise_s {
             let (kind, name) = (PartKind::Elsewhere, "(other threads and processes)".into());
             rows.push(WallPart {
                 kind,

@@ -6,6 +6,7 @@ use std::ops::Range;
 use tickline_format::samples::SampledThread;
 
 use super::Sampler;
+use super::weights::Scales;
 use crate::model::samples::{Sample, State};
 use crate::model::spans::{Spans, clipped};
 use crate::model::{Error, Ns, ThreadId};
@@ -22,6 +23,7 @@ pub struct SampleCursor<'a> {
     /// The latest that was read, whole.
     last: Option<Sample>,
     ready: VecDeque<Sample>,
+    scales: Scales,
 }
 
 impl<'a> SampleCursor<'a> {
@@ -41,6 +43,7 @@ impl<'a> SampleCursor<'a> {
             unwatched,
             last: None,
             ready: VecDeque::new(),
+            scales: Scales::new(sampler.period_ns()),
         }
     }
 
@@ -58,8 +61,11 @@ impl<'a> SampleCursor<'a> {
         Ok(self.ready.front().map(|sample| sample.end))
     }
 
-    pub fn take(&mut self) -> Option<Sample> {
-        self.ready.pop_front()
+    /// The next one, which lies between these `edges` of its thread's ranges.
+    pub fn take(&mut self, edges: Range<Ns>, loader: &mut Loader) -> Result<Option<Sample>, Error> {
+        let Some(sample) = self.ready.pop_front() else { return Ok(None) };
+        self.next_time(loader)?;
+        Ok(Some(Sample { ns: self.scales.weigh(&sample, edges, self.ready.front()), ..sample }))
     }
 
     fn read_block(&mut self, segment: u32, offset: u64, loader: &mut Loader) -> Result<(), Error> {
@@ -70,7 +76,7 @@ impl<'a> SampleCursor<'a> {
         for sample in stored {
             let (end, state) = (self.sampler.time(sample.at_us), State::ALL[sample.state as usize]);
             let stack = self.sampler.index().stack(segment, sample.stack);
-            self.add(Sample { thread: self.thread, start, end, state, stack, doubt_ns: 0 });
+            self.add(Sample { thread: self.thread, start, end, ns: 0, state, stack, doubt_ns: 0 });
             start = end;
         }
         Ok(())

@@ -2,6 +2,7 @@
 
 mod cursor;
 mod index;
+mod weights;
 
 use std::ops::Range;
 use std::sync::Arc;
