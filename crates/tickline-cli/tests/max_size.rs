@@ -145,8 +145,12 @@ fn a_kill_of_the_program_the_launcher_or_the_group_loses_no_count() {
         let summary = read_intact(&scratch);
         assert!(["main", "session"].iter().all(|name| open_names(&summary).contains(name)));
         assert!(summary["health"]["shed"]["ranges"].as_u64().unwrap() > 100_000);
-        succeed(&mut scratch.tickline(&["record", "-q", "--append", "-o", "run", "true"]));
-        assert_eq!(std::fs::read_dir(scratch.path("local")).unwrap().count(), 0);
+        // A killed drain shares no pipe with the program, so it may still hold its ring for a moment.
+        let is_cleared = |_| {
+            succeed(&mut scratch.tickline(&["record", "-q", "--append", "-o", "run", "sleep", "0.05"]));
+            std::fs::read_dir(scratch.path("local")).unwrap().count() == 0
+        };
+        assert!((0..10).any(is_cleared), "round {round}");
         read_intact(&scratch);
     }
 }

@@ -27,7 +27,7 @@ fn recording_takes_under_32_mb_of_address_space_besides_the_buffer() {
             Recording::builder().buffer_size(BUFFER_BYTES).start(folder.path().join(name)).unwrap();
         (0..1_000_000).for_each(|_| drop(tickline::range!("work")));
         recording.flush().unwrap();
-        let taken = address_space() - before;
+        let taken = address_space().saturating_sub(before);
         assert!(taken < 32_000_000 + BUFFER_BYTES, "{name}: {taken}");
         recording.finish().unwrap();
     }

@@ -64,6 +64,16 @@ fn samples_that_are_cut_off_or_damaged_make_the_recording_incomplete() {
 }
 
 #[test]
+fn runs_that_are_read_together_add_up() {
+    let scratch = Scratch::new();
+    record(&scratch, &["--", "sleep", "0.3"]);
+    fs::rename(scratch.path("run"), scratch.path("first")).unwrap();
+    record(&scratch, &["--", "sleep", "0.5"]);
+    let summary = scratch.json(&["summary", "first", "run"]);
+    assert_near(sum_where(rows(&summary, "wall_parts"), ("name", "sleep"), "wall_s"), 0.8, "both sleeps");
+}
+
+#[test]
 fn a_copy_of_a_sampled_recording_counts_once() {
     let scratch = Scratch::new();
     record(&scratch, &["--", "sleep", "0.2"]);

@@ -57,7 +57,7 @@ fn may_be_writable() -> bool {
     limit.rlim_cur == libc::RLIM_INFINITY || has_room_for(2 * ARENA_BYTES)
 }
 
-/// Shrinks this thread's arena, if that is new.
+/// Shrinks this thread's arena, if that is nearly empty, as a new one is.
 pub fn shrink() {
     if !may_be_writable() {
         return;

@@ -53,7 +53,8 @@ impl Match {
         }
         let lengths = EventDigest::lengths_among(&shared);
         // One process was at the same point at the same moment of a clock that runs on.
-        let is_same_moment = shift.is_exact() && whole.outline.is_dated() && !whole.contradicts(part);
+        let is_dated = whole.outline.is_dated() || (shift == on_axis && whole.outline.base != 0);
+        let is_same_moment = shift.is_exact() && is_dated && !whole.contradicts(part);
         Self {
             shift,
             shared,
@@ -103,7 +104,7 @@ impl Overlaps {
         for (&process, suspected) in parts.iter().filter(|(place, _)| all[place].outline.is_recorded) {
             for (&file, &drawn) in suspected {
                 let found = Match::of(&all[&file], &all[&process], drawn, digests);
-                if found.is_telling || (found.lengths > 1 && drawn.is_some()) {
+                if found.is_telling || found.lengths > 1 {
                     let ranges =
                         || events_of(&all[&file], digests).iter().copied().filter(EventDigest::is_range);
                     let (rest, sources) =

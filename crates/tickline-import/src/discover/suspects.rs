@@ -61,11 +61,11 @@ impl Suspect<'_> {
         let is_small = own.count * TOO_SMALL_TO_DRAW <= theirs.count;
         let is_meanwhile = |shift| self.times_in(whole, shift).is_some();
         let [as_written, on_axis] = self.exact_shifts_to(whole);
+        let may_be_rebased = !own.is_dated();
         if theirs.is_recorded {
-            return is_meanwhile(on_axis) && self.may_share_with(whole);
+            return (may_be_rebased || is_meanwhile(on_axis)) && self.may_share_with(whole);
         }
         let has_other_base = own.base != theirs.base && own.base != 0 && theirs.base != 0;
-        let may_be_rebased = !own.is_dated() && own.base == 0;
         is_small
             && (may_be_rebased || is_meanwhile(on_axis) || (!has_other_base && is_meanwhile(as_written)))
             && self.may_share_with(whole)
@@ -171,7 +171,9 @@ impl<'a> Suspects<'a> {
             for (part, &shift) in parts {
                 let part = &self.all[part];
                 add(part.input, Ns::MIN..=Ns::MAX);
-                if whole.outline.is_recorded {
+                let is_placed =
+                    shift.is_some() || part.times_in(whole, part.exact_shifts_to(whole)[1]).is_some();
+                if whole.outline.is_recorded && is_placed {
                     let shifts = part.exact_shifts_to(whole).into_iter().chain(shift);
                     shifts
                         .filter_map(|shift| part.times_in(whole, shift))

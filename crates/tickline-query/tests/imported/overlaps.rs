@@ -173,3 +173,32 @@ fn a_recording_counts_once_beside_an_export_that_does_not_name_it() {
     assert!(both.health.complete && has_note(&both.health, "v1-finished.json is a duplicate"));
     assert_eq!(summary(&[&export, &other]).ranges, summary(&[&export]).ranges + summary(&[&other]).ranges);
 }
+
+#[test]
+fn a_crop_that_counts_from_zero_counts_once_beside_its_recording() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let (clock, folder) = (tickline::clock::ScriptedClock::new(1e9), tempfile::tempdir().unwrap());
+    let recording =
+        tickline::Recording::builder().clock(clock.clone()).start(folder.path().join("run")).unwrap();
+    let (mut crop, mut start_us) = (Vec::new(), 0);
+    for index in 0..20_000 {
+        let (length_us, _work) = (random.u64(1..900), tickline::range!("work"));
+        clock.advance(std::time::Duration::from_micros(length_us));
+        if (9000..9040).contains(&index) {
+            crop.push(with(range("work", "", start_us, length_us), json!({"pid": std::process::id()})));
+            start_us += length_us;
+        }
+    }
+    recording.finish().unwrap();
+    std::fs::write(folder.path().join("crop.json"), file(&crop).to_string()).unwrap();
+    let summary = summary_of(&folder);
+    assert!(summary.ranges == 20_000 && summary.health.complete, "{:?}", summary.health);
+}
+
+#[test]
+fn a_short_window_with_the_same_base_time_is_no_chance() {
+    let events = run(1, 7, 300);
+    let dated =
+        |events: &[Value]| with(file(events), json!({"baseTimeNanoseconds": 1_700_000_000_000_000_000_u64}));
+    assert_eq!(outcome(&[&dated(&events), &dated(&events[100..105])]), (300, true, 1));
+}

@@ -77,10 +77,17 @@ impl Events {
     /// A copy may have been made while the program ran, or before a size limit shed the start.
     pub fn identity(&self, is_damaged: bool) -> Option<Identity> {
         let streams = || self.streams.iter().map(|source| &source.stream);
+        let sampled = self.samples.as_ref().map_or(0, |samples| samples.source.sampler.size());
         if let Some(Samples { source, .. }) = self.samples.as_ref().filter(|_| self.streams.is_empty()) {
             let end = if source.has_ended() { Ns::MAX } else { self.end };
             let key = source.sampler.stream.files.id.wrapping_add(source.kin.number.into());
-            return Some(identity(key, Vec::new(), self.shed_until.unwrap_or(Ns::MIN)..end, 0, is_damaged));
+            return Some(identity(
+                key,
+                Vec::new(),
+                self.shed_until.unwrap_or(Ns::MIN)..end,
+                sampled,
+                is_damaged,
+            ));
         }
         let first_segment = streams().filter_map(|stream| stream.files.segments.keys().next()).max();
         let start = self.shed_until.unwrap_or(Ns::MIN + first_segment.map_or(0, |&first| Ns::from(first)));
@@ -94,7 +101,13 @@ impl Events {
             (lane.blocks.len() << 24) + lane.chunks.iter().map(|chunk| chunk.words.len()).sum::<usize>()
         });
         let (key, pieces) = (streams().next()?.files.id, streams().skip(1).map(|stream| stream.files.id));
-        Some(identity(key, pieces.collect(), start..ends.max()?, sizes.sum::<usize>() as u64, is_damaged))
+        Some(identity(
+            key,
+            pieces.collect(),
+            start..ends.max()?,
+            sizes.sum::<usize>() as u64 + sampled,
+            is_damaged,
+        ))
     }
 
     pub fn clock(&self) -> Option<(String, Ns)> {

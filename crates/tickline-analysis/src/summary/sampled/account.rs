@@ -136,18 +136,14 @@ pub struct Leaders<'a> {
 impl<'a> Leaders<'a> {
     pub fn among(mains: &'a [Main], threads: &[ThreadRow], period_ns: Ns) -> Self {
         let mut all: Vec<&Main> = mains.iter().collect();
-        all.sort_by_cached_key(|main| (&main.member, Reverse(main.claim(threads))));
-        let mut leaders = Self { leading: Vec::new(), others: Vec::new(), members: 0, period_ns };
-        for of_recording in all.chunk_by(|a, b| a.member.0 == b.member.0) {
-            let has_ranks = of_recording.iter().any(|main| main.member.1.is_some());
-            for member in of_recording.chunk_by(|a, b| a.member == b.member) {
-                if has_ranks && member[0].member.1.is_none() {
-                    leaders.others.extend(member);
-                } else {
-                    leaders.add_in_turns(member);
-                }
-            }
-        }
+        let jobs: foldhash::HashSet<&String> =
+            mains.iter().filter(|main| main.member.1.is_some()).map(|main| &main.member.0).collect();
+        let launchers =
+            all.extract_if(.., |main| main.member.1.is_none() && jobs.contains(&main.member.0)).collect();
+        let mut leaders = Self { leading: Vec::new(), others: launchers, members: 0, period_ns };
+        // Like the wall time, this takes the recordings of one rank together.
+        all.sort_by_cached_key(|main| (main.member.1, Reverse(main.claim(threads))));
+        all.chunk_by(|a, b| a.member.1 == b.member.1).for_each(|rank| leaders.add_in_turns(rank));
         leaders
     }
 

@@ -27,7 +27,7 @@ pub struct Sampled {
     pub wall_parts: Vec<WallPart>,
     /// The same time by that thread's state.
     pub wall_states: Vec<WallState>,
-    /// How many ranks or recordings those two are the mean of.
+    /// How many ranks those two are the mean of.
     #[serde(skip)]
     pub members: usize,
     /// The places of those threads among the summary's.

@@ -47,6 +47,11 @@ impl Sampler {
         self.time(self.index().until_us)
     }
 
+    /// It is larger for the copy of its stream that holds more.
+    pub fn size(&self) -> u64 {
+        self.index().until_us / 1000 + u64::from(self.stream.end.is_some())
+    }
+
     fn period_ns(&self) -> Ns {
         self.stream.process.sample_period_ns.unwrap_or(0).clamp(1, 1 << 40) as Ns
     }
