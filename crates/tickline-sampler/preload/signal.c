@@ -58,10 +58,10 @@ static struct sigaction inherited;
 static pthread_key_t departure;
 
 // Other libraries' constructors may come before this one's.
-#define NEXT(name)                                                          \
-  ({                                                                        \
-    static _Atomic(void*) found;                                            \
-    (__typeof__(&name))(found ? found : (found = dlsym(RTLD_NEXT, #name))); \
+#define NEXT(name)                                                            \
+  ({                                                                          \
+    static _Atomic(void*) found;                                              \
+    (__typeof__(&(name)))(found ? found : (found = dlsym(RTLD_NEXT, #name))); \
   })
 
 static int next_sigaction(int number, const struct sigaction* action, struct sigaction* earlier) {
@@ -229,7 +229,7 @@ const char* __asan_default_options(void) { return "verify_asan_link_order=0"; }
 __attribute__((constructor)) static void begin(void) {
   const int earlier_errno = errno;
   const char* text = getenv("TICKLINE_SIGNAL_PERIOD_NS");
-  const long long period_ns = text ? atoll(text) : 0;
+  const long long period_ns = text ? strtoll(text, NULL, 10) : 0;
   struct sigaction action = {.sa_sigaction = take_copy, .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
   // No other handler may run, or jump away, while a copy is half written.
   sigfillset(&action.sa_mask);
