@@ -17,7 +17,7 @@ pub enum Root {
     StillOpen,
     /// The threads by which the wall time is told, where they have no ranges.
     Main,
-    /// Without their waits, or a pool's would be many times the run.
+    /// Without the waits of idle ones.
     Others,
 }
 
@@ -25,7 +25,7 @@ impl Root {
     const ALL: [Self; 4] = [Self::Outside, Self::StillOpen, Self::Main, Self::Others];
 
     pub fn name(self) -> &'static str {
-        [OUTSIDE, STILL_OPEN, "(main thread)", "(other threads, when active)"][self as usize]
+        [OUTSIDE, STILL_OPEN, "(main thread)", "(other threads)"][self as usize]
     }
 }
 
@@ -97,9 +97,8 @@ impl SampledCalls {
                     (false, true) => Root::Main,
                     (false, false) => Root::Others,
                 };
-                more.retain(|&(path, _)| {
-                    root != Root::Others || self.call(path).state.is_none_or(|of| of.is_active())
-                });
+                let has_waits = root != Root::Others || !row.is_idle();
+                more.retain(|&(path, _)| has_waits || self.call(path).state.is_none_or(|of| of.is_active()));
                 leaves[root as usize].extend(more);
             }
         }

@@ -66,7 +66,7 @@ pub struct Summary {
     /// With it, the sampled calls and waits that `outside_s` divides into.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub outside_tree: Vec<SampledRow>,
-    /// The same for the other threads. Only a leading main thread's waits are in it.
+    /// The same for the other threads. The waits of idle ones are not in it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub other_threads_tree: Vec<SampledRow>,
     #[serde(flatten)]
@@ -302,9 +302,9 @@ fn list(gathered: Gathered, health: Health, options: &Options) -> Summary {
     let outside = |in_shares: bool| {
         let rows =
             threads.iter().enumerate().filter(|(_, thread)| options.tree && thread.in_shares == in_shares);
-        samples.trees.outside(
-            rows.map(|(row, thread)| (row, thread.outside_s, in_shares || sampled.leading.contains(&row))),
-        )
+        samples.trees.outside(rows.map(|(row, thread)| {
+            (row, thread.outside_s, in_shares || !thread.is_idle() || sampled.leading.contains(&row))
+        }))
     };
     let mut summary = Summary {
         schema: SCHEMA,

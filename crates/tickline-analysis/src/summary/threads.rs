@@ -50,6 +50,15 @@ pub struct ThreadRow {
 }
 
 impl ThreadRow {
+    /// Whether it hardly ever ran, as a pool's spare threads do. Their waits would add up to many times the run.
+    pub fn is_idle(&self) -> bool {
+        const LEAST_SHARE: f64 = 0.02;
+        let States { running_s, states_error_s, .. } = self.states;
+        running_s
+            .zip(states_error_s)
+            .is_none_or(|(running_s, error_s)| running_s - error_s < LEAST_SHARE * self.wall_s)
+    }
+
     /// What `--by thread` calls it.
     pub fn label(&self) -> String {
         Thread { name: self.name.clone(), tid: self.tid.clone(), ..Thread::default() }.label()

@@ -98,7 +98,7 @@ fn sampled_calls_divide_exact_times_alike_in_the_tree_the_flame_graph_and_folded
             time_under(&stacks, &["(outside any range)"], "~rest:"),
             sampled_time(&summary["outside_tree"], REST),
         );
-        assert_eq!(time_under(&stacks, &["(other threads, when active)"], "~(lock)"), 0);
+        assert_eq!(time_under(&stacks, &["(other threads)"], "~(lock)"), 0);
     }
     let groups = list(&report["stacks"]);
     assert_eq!(groups[0]["first"]["ranges"][0]["name"], "stuck");
@@ -113,7 +113,7 @@ fn a_program_with_no_ranges_gets_a_report_and_stacks_that_its_pool_does_not_drow
     for stacks in [folded(&scratch), flame(&report)] {
         assert_eq!(time_under(&stacks, &["(main thread)"], ""), ns(&main["wall_s"]));
         assert_near(time_under(&stacks, &[], "~rest:"), sampled_time(&summary["other_threads_tree"], REST));
-        assert_eq!(time_under(&stacks, &["(other threads, when active)"], "~(lock)"), 0);
+        assert_eq!(time_under(&stacks, &["(other threads)"], "~(lock)"), 0);
     }
     let samples = &report["samples"];
     assert_eq!(json!([samples["wall_parts"], samples["threads"][0]]), json!([summary["wall_parts"], main]));

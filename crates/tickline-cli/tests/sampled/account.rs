@@ -94,6 +94,23 @@ between()";
 }
 
 #[test]
+fn the_tree_has_the_waits_of_a_working_thread_but_not_of_an_idle_one() {
+    let Some(scratch) = with_python() else { return };
+    let script = "import threading, time
+def idles(): time.sleep(0.6)
+def rests(): time.sleep(0.3)
+def works():
+    while time.thread_time() < 0.5: pass
+    rests()
+for target in [idles, works]: threading.Thread(target=target).start()";
+    record(&scratch, &["--", "./python", "-c", script]);
+    let summary = scratch.json(&["summary", "run", "--tree"]);
+    let time_in = |name| sum_where(rows(&summary, "other_threads_tree"), ("name", name), "total_s");
+    assert_near(time_in("rests"), 0.3, "the working thread's wait");
+    assert!(time_in("idles") < 0.2, "{summary}");
+}
+
+#[test]
 fn every_process_of_the_command_is_sampled_even_one_whose_parent_has_gone() {
     let scratch = Scratch::new();
     succeed(
