@@ -4,6 +4,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use tickline_trace::model::samples::{Origin, StackFrame, StackId, Stacks, State};
 
+use crate::common::sampled::file_name;
+
 /// Of a deeper stack the middle is left out, since viewers have limits and a folded line spells out every caller.
 const MOST_CALLS: usize = 256;
 
@@ -38,7 +40,7 @@ impl Call {
 
     pub fn of_frame(stacks: &Stacks, frame: StackFrame) -> Self {
         let function = &stacks[frame.function];
-        let (name, file) = (&function.name, function.file.rsplit('/').next().unwrap_or_default());
+        let (name, file) = (&function.name, file_name(&function.file));
         let kind = match function.origin {
             Origin::User => CallKind::User,
             Origin::Library => CallKind::Library,

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use tickline_trace::model::{Interner, Total};
 
 use super::{Call, CallKind, SampledCalls, Times, Unranged};
-use crate::common::sampled::{Estimate, fit};
+use crate::common::sampled::{Estimate, fit, nanoseconds};
 use crate::summary::{OUTSIDE, STILL_OPEN, Summary};
 
 /// What the time of the threads that is in no range's figures is listed under.
@@ -42,10 +42,6 @@ pub struct Division<'a> {
     /// The sum of the branches' own times.
     pub whole: Estimate,
     pub branches: Vec<Branch<'a>>,
-}
-
-fn nanoseconds(seconds: f64) -> Total {
-    (seconds * 1e9).round() as Total
 }
 
 fn fitted(times: &Times, exact: Total) -> Vec<(u32, Estimate)> {

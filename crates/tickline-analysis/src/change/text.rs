@@ -3,6 +3,7 @@
 use tickline_trace::model::Role;
 
 use super::{Change, Changes, FunctionChange, Row, Sum, Total, Trial, Verdict};
+use crate::common::sampled::file_name;
 use crate::text::page::{DEFAULT_ROWS, Page, times};
 use crate::text::table::Column;
 use crate::text::units::{count, duration, estimate};
@@ -119,7 +120,7 @@ fn function_rows(changes: &Changes) -> usize {
 
 fn function_columns(rows: &[FunctionChange]) -> Vec<Column> {
     let name = |row: &FunctionChange| match &row.location {
-        Some(location) => format!("{} ({})", row.name, location.rsplit('/').next().unwrap_or(location)),
+        Some(location) => format!("{} ({})", row.name, file_name(location)),
         None => row.name.clone(),
     };
     let mut columns = vec![Column::text("function", rows.iter().map(name))];

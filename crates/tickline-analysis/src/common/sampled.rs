@@ -102,13 +102,16 @@ impl<Owner: Copy + Eq + Hash> Leaves<Owner> {
     pub fn iter(&self) -> impl Iterator<Item = (Owner, StackId, State, Estimate)> {
         self.times.iter().map(|(&(owner, stack, state), &time)| (owner, stack, state, time))
     }
+}
 
-    /// Makes each owner's leaves add up to its exact time, if it has one.
-    pub fn fit(&mut self, exact: impl Fn(Owner) -> Option<Total>) {
-        let mut owners = Interner::<Owner, Vec<&mut Estimate>>::default();
-        self.times.iter_mut().for_each(|(&(owner, ..), time)| owners.entry(owner).or_default().push(time));
-        owners.into_iter().for_each(|(owner, parts)| exact(owner).map_or((), |exact| fit(parts, exact)));
-    }
+/// An exact time that a result holds in seconds, as [`fit`] takes it.
+pub fn nanoseconds(seconds: f64) -> Total {
+    (seconds * 1e9).round() as Total
+}
+
+/// A source file without its folders.
+pub fn file_name(path: &str) -> &str {
+    path.rsplit_once('/').map_or(path, |(_, name)| name)
 }
 
 /// What a stack says of the user's code.

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use tickline_trace::model::samples::Language;
 
 use super::{Frame, Stacks, ThreadStack};
+use crate::common::sampled::file_name;
 use crate::text::fitting::{elide, printable, wrap};
 use crate::text::page::Page;
 use crate::text::units::{counted, duration};
@@ -60,7 +61,7 @@ fn lines(group: &[&ThreadStack], width: usize) -> String {
 
 /// The user's own frames stand out, and keep their whole paths.
 fn described(Frame { function, file, line, user, .. }: &Frame) -> String {
-    let shown = file.as_ref().map(|file| if *user { file } else { file.rsplit('/').next().unwrap_or(file) });
+    let shown = file.as_ref().map(|file| if *user { file } else { file_name(file) });
     let line = line.map(|line| format!(":{line}")).unwrap_or_default();
     let place = shown.map(|file| format!(" ({file}{line})")).unwrap_or_default();
     format!("{} {function}{place}", if *user { '>' } else { ' ' })

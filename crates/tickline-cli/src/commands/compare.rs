@@ -116,12 +116,12 @@ fn run_pairs(arguments: &Arguments, runner: &mut Runner) -> anyhow::Result<Vec<P
             [run(0)?, new]
         };
         // Samples alone are compared only with samples alone. Such a command has more likely failed.
-        let is_unmarked = |side: usize| pair[side].summary.ranges == 0 && pair[side].summary.ops.is_empty();
-        let has_ranges =
-            |pair: &Pair| pair.iter().any(|run| run.summary.ranges > 0 || !run.summary.ops.is_empty());
+        let is_unmarked =
+            |pair: &Pair, side: usize| pair[side].summary.ranges == 0 && pair[side].summary.ops.is_empty();
+        let has_ranges = |pair: &Pair| (0..2).any(|side| !is_unmarked(pair, side));
         let expects_ranges =
             arguments.rate.is_off() || pairs.first().into_iter().chain([&pair]).any(has_ranges);
-        if let Some(side) = (0..2).find(|&side| expects_ranges && is_unmarked(side)) {
+        if let Some(side) = (0..2).find(|&side| expects_ranges && is_unmarked(&pair, side)) {
             return Err(refuse(side, &outputs[side], anyhow!("it recorded no ranges")));
         }
         if pairs.is_empty() {

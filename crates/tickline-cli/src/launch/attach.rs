@@ -10,6 +10,7 @@ use tickline_sampler::os::proc::{self, Stat, Status};
 use tickline_sampler::{Sampler, Settings};
 
 use super::log::LauncherLog;
+use super::sampling::NOT_STORED;
 use super::signals::Interruptions;
 
 const POLL_PERIOD: Duration = Duration::from_millis(5);
@@ -62,6 +63,6 @@ impl Target {
             }
             sampler.stop()
         });
-        log.end(None, &stored.context("samples are missing, as they could not be written"))
+        log.end(None, &stored.context(NOT_STORED))
     }
 }

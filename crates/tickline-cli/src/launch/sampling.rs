@@ -79,10 +79,12 @@ pub fn heritage(command: &Command) -> Option<String> {
     setting(variables::WARNINGS).or_else(|| setting(variables::OUTPUT))
 }
 
+pub const NOT_STORED: &str = "samples are missing, as they could not be written";
+
 /// Samples `pid` while `wait` runs. The second result says whether all samples were stored.
 pub fn during<R>(pid: u32, settings: Option<Settings>, wait: impl FnOnce() -> R) -> (R, anyhow::Result<()>) {
     let sampler = settings.map(|settings| Sampler::start(pid, settings));
     let result = wait();
     let stored = sampler.map_or(Ok(()), |sampler| sampler?.stop());
-    (result, stored.context("samples are missing, as they could not be written"))
+    (result, stored.context(NOT_STORED))
 }

@@ -10,7 +10,7 @@ use tickline_trace::model::samples::State;
 use tickline_trace::model::{Interner, Total, seconds};
 
 use super::account::{Leaders, Part};
-use crate::common::sampled::Estimate;
+use crate::common::sampled::{Estimate, file_name};
 use crate::summary::Options;
 
 /// A line of the user's own code, with all that it called outside that code.
@@ -51,7 +51,7 @@ pub struct Elsewhere {
 
 /// `train.py:12 step`, or what is known of that.
 pub fn place_of(file: &str, line: Option<u32>, function: &str) -> String {
-    let name = file.rsplit('/').next().unwrap_or(file);
+    let name = file_name(file);
     match line {
         Some(line) => format!("{name}:{line} {function}"),
         None if function == name => name.into(),

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use tickline_trace::model::samples::{Function, FunctionId, Origin, StackId, Stacks, State};
 use tickline_trace::model::{Interner, Total, intern, seconds};
 
-use crate::common::sampled::{Estimate, Whereabouts, fit};
+use crate::common::sampled::{Estimate, Whereabouts, fit, nanoseconds};
 
 /// Of more of the user's functions, the middle ones are left out.
 const MOST_CALLERS: usize = 24;
@@ -153,7 +153,7 @@ impl Trees {
         let is_active =
             |&(path, _): &Leaf| !matches!(self.path(path).1, Step::Wait(state) if !state.is_active());
         let leaves = threads.flat_map(|(row, outside_s, with_waits)| {
-            let leaves = self.leaves_of(Owner::Thread(row), Some((outside_s * 1e9).round() as Total));
+            let leaves = self.leaves_of(Owner::Thread(row), Some(nanoseconds(outside_s)));
             leaves.into_iter().filter(move |leaf| with_waits || is_active(leaf))
         });
         self.rows(leaves.collect())

@@ -3,6 +3,7 @@
 use tickline_trace::model::samples::State;
 
 use super::{DEFAULT_ROWS, Tables};
+use crate::common::sampled::file_name;
 use crate::summary::{Elsewhere, LineRow, Sampled, SampledRow, place_of};
 use crate::text::fitting::elide;
 use crate::text::table::Column;
@@ -123,7 +124,7 @@ impl Tables<'_> {
             [..all.partition_point(|function| function.running_s > 0.0).min(self.page.rows(default_rows))];
         let title = format!("Functions on a core (% of {} summed over threads)", estimate(running_s));
         self.page.table_of_first(usize::MAX, &title, shown, |rows| {
-            let name = |file: &String| file.rsplit('/').next().unwrap_or(file).to_owned();
+            let name = |file: &String| file_name(file).to_owned();
             vec![
                 Column::text("function", rows.iter().map(|row| row.name.clone())),
                 Column::text("file", rows.iter().map(|row| row.file.as_ref().map(name).unwrap_or_default())),
