@@ -14,7 +14,9 @@ pub mod python;
 mod rounds;
 pub mod signal;
 pub mod stacks;
+mod stride;
 mod thread;
+mod turns;
 mod writer;
 
 use std::io;

@@ -11,13 +11,10 @@ use crate::frames::Stack;
 use crate::os::calls::Call;
 use crate::os::proc::{Gauge, Schedule, Stat};
 use crate::stacks::ThreadIds;
+use crate::stride::{self, Stride};
+use crate::turns::Turns;
 use crate::writer::Look;
 
-/// In a pool, a thread that has not run for this many periods is looked at only every [`IDLE_STRIDE`] rounds.
-const IDLE_PERIODS: u64 = 50;
-const IDLE_STRIDE: u32 = 4;
-/// How much of the scheduler's earlier counts is still believed after each new one.
-const MEMORY: f64 = 0.75;
 /// A round is late by about this much even on an idle machine.
 const USUAL_LATENESS_US: u64 = 250;
 /// The scheduler's totals lag by up to this.
@@ -42,31 +39,6 @@ const OURS: [&str; 8] = [
 pub enum Sight {
     Active,
     Blocked { call: Option<Call>, state: State },
-}
-
-/// Divides an active thread's samples into running and runnable. Linux shows both alike, but counts them apart.
-#[derive(Default)]
-struct Turns {
-    running_ns: f64,
-    runnable_ns: f64,
-    /// The part of a runnable sample that is still due.
-    due: f64,
-}
-
-impl Turns {
-    fn add(&mut self, running_ns: u64, runnable_ns: u64) {
-        if running_ns + runnable_ns > 0 {
-            self.running_ns = self.running_ns * MEMORY + running_ns as f64;
-            self.runnable_ns = self.runnable_ns * MEMORY + runnable_ns as f64;
-        }
-    }
-
-    fn next_state(&mut self) -> State {
-        self.due += self.runnable_ns / (self.running_ns + self.runnable_ns).max(1.0);
-        let is_runnable = self.due >= 0.5;
-        self.due -= f64::from(is_runnable);
-        if is_runnable { State::Runnable } else { State::Running }
-    }
 }
 
 /// The timing of a round.
@@ -102,8 +74,7 @@ pub struct Watched {
     /// The last of them is of a running thread, and may still be revised.
     pub awaits_revision: bool,
     rounds_to_skip: u32,
-    /// The rounds before its next look are skipped.
-    is_strided: bool,
+    stride: Stride,
     /// The last call that told a state.
     told: Option<(Call, State)>,
 }
@@ -125,7 +96,7 @@ impl Watched {
             looks: Vec::new(),
             awaits_revision: false,
             rounds_to_skip: 0,
-            is_strided: false,
+            stride: Stride::default(),
             told: None,
         };
         thread.stat();
@@ -162,7 +133,7 @@ impl Watched {
         }
         // Such a thread is kept only so that it is not found again.
         if self.is_ours() {
-            self.rounds_to_skip = IDLE_PERIODS as u32;
+            self.rounds_to_skip = stride::IDLE_PERIODS as u32;
             return if self.stat().is_some() { Step::Rest } else { Step::Gone };
         }
         let schedule = match self.schedule_file.as_mut().map(|file| file.read(Schedule::parse)) {
@@ -174,8 +145,7 @@ impl Watched {
         let blocked_since = self.last.as_ref().filter(|last| is_blocked(last.state)).map(|last| last.at_us);
         if let Some(since_us) = blocked_since.filter(|_| schedule.is_some() && schedule == before) {
             self.seen_us = now_us;
-            self.is_strided = is_in_pool && now_us - since_us > IDLE_PERIODS * beat.period_us;
-            self.rounds_to_skip = if self.is_strided { IDLE_STRIDE - 1 } else { 0 };
+            self.rounds_to_skip = self.stride.after_rest((now_us - since_us) / beat.period_us, is_in_pool);
             return Step::Rest;
         }
         let Some(sight) = self.sight() else { return Step::Gone };
@@ -183,11 +153,7 @@ impl Watched {
             Some((before, now)) => self.account([before, now], now_us, beat, &sight),
             None => self.close_before(&sight),
         }
-        // A look takes on average half of its interval from what came before, and must not take more after a stride.
-        if std::mem::take(&mut self.is_strided) {
-            self.seen_us += (now_us.saturating_sub(self.seen_us)).saturating_sub(beat.period_us) / 2;
-            self.close_wait();
-        }
+        self.rounds_to_skip = self.stride.after_move();
         Step::Moved(sight)
     }
 
@@ -237,7 +203,7 @@ impl Watched {
             // since may instead be in a wait for a core, which is not counted yet.
             let may_be_waiting = matches!(sight, Sight::Active) && now.turns == before.turns;
             let still_until_us = now_us.saturating_sub(active_us + LAG_US);
-            if !may_be_waiting && still_until_us > seen_us + 4 * u64::from(IDLE_STRIDE) * beat.period_us {
+            if !may_be_waiting && still_until_us > seen_us + 4 * u64::from(stride::ROUNDS) * beat.period_us {
                 let state = if is_blocked(last.state) { last.state } else { State::OtherWait };
                 self.push(Look { at_us: still_until_us, state, ..last });
             } else if beat.late_us > USUAL_LATENESS_US
@@ -314,21 +280,4 @@ impl Watched {
 
 fn is_blocked(state: State) -> bool {
     !matches!(state, State::Running | State::Runnable)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn active_samples_divide_as_the_scheduler_counts() {
-        let (mut turns, mut random) = (Turns::default(), fastrand::Rng::with_seed(1));
-        let mut next = || {
-            let runnable_ns = random.u64(0..6_000_000);
-            turns.add(10_000_000 - runnable_ns, runnable_ns);
-            turns.next_state()
-        };
-        let runnable = (0..1000).filter(|_| next() == State::Runnable).count();
-        assert!((285..=315).contains(&runnable), "{runnable}");
-    }
 }
