@@ -54,6 +54,8 @@ READERS = {
     "summary --json": "summary INPUT --json",
     "summary --tree": "summary INPUT --tree",
     **{f"summary --by {key}": f"summary INPUT --by {key}" for key in ["type", "shape", "thread", "step"]},
+    "steps": "steps INPUT",
+    "memory": "memory INPUT",
     "gpu": "gpu INPUT",
     "ranks": "ranks INPUT",
     "diff": "diff INPUT INPUT",

@@ -32,3 +32,31 @@ def write_job(folder, ranks, steps=20, operator="net/Mul-op1"):
         trace = {"distributedInfo": {"rank": rank, "world_size": ranks}, "traceEvents": events}
         (folder / f"rank{rank}.json").write_text(json.dumps(trace))
     return [folder / f"rank{rank}.json" for rank in range(ranks)]
+
+
+def troubled_job():
+    """A slow step, a drift, a compilation, a wait, a leak, a failed allocation and a stuck collective."""
+    events, now = [], 0
+    for step in range(30):
+        length = 9_000_000 if step == 20 else 10_000 + 1000 * step
+        allocation = {"Addr": step, "Bytes": 100, "Device Type": 1, "Total Reserved": 4000}
+        events += [
+            {"ph": "X", "name": f"ProfilerStep#{step}", "ts": now, "dur": length},
+            {"ph": "X", "name": "cudaDeviceSynchronize", "cat": "cuda_runtime", "ts": now + 1, "dur": 5},
+            {"ph": "X", "name": "Torch-Compiled Region: 0/0", "cat": "cpu_op", "ts": now + 10, "dur": 5},
+            {"ph": "X", "name": "work", "ts": now + 20, "dur": length - 30},
+            {
+                "ph": "i",
+                "name": "[OutOfMemory]" if step == 29 else "[memory]",
+                "ts": now + 1,
+                "args": allocation,
+            },
+        ]
+        now += length
+    events += [
+        {"ph": "X", "cat": "compile", "name": name, "ts": 30, "dur": 1}
+        for name in ["compile f", "graph break"]
+    ]
+    events.append({"ph": "C", "cat": "process", "name": "resident_bytes", "ts": 0, "args": {"value": 1}})
+    events.append({"ph": "b", "name": "gloo:barrier", "id": 1, "ts": 0})
+    return {"distributedInfo": {"rank": 0}, "traceEvents": [event | {"pid": 1, "tid": 1} for event in events]}

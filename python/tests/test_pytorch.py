@@ -38,7 +38,9 @@ def test_counts_equal_those_of_torch_profilers_trace_of_the_same_run(scratch, re
     events = json.loads((scratch.folder / "trace.json").read_text())["traceEvents"]
     theirs = Counter((e["name"], e["cat"]) for e in events if e.get("cat") in ("cpu_op", "user_annotation"))
     summary = scratch.summary()
-    assert {(row["name"], row["category"]): row["count"] for row in summary["ops"]} == theirs
+    ours = {(row["name"], row["category"]): row["count"] for row in summary["ops"]}
+    ours.pop(("garbage collection", "python"), None)
+    assert ours == theirs
     assert theirs.total() > 3000 and steps(summary) == [0, 1, 2, 3]
     assert [row["name"] for row in summary["counters"]] == ["resident_bytes"]
     assert summary["health"]["complete"] and summary["health"]["notes"] == []

@@ -1,6 +1,7 @@
 """`summarize`, `gpu`, `ranks` and `export`, and what they return."""
 
 import datetime
+import json
 import os
 import pickle
 import sys
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import pytest
 import tickline
-from jobs import STRAGGLER, write_job
+from jobs import STRAGGLER, troubled_job, write_job
 from tickline import results
 
 CASES = [
@@ -54,7 +55,7 @@ def test_a_result_has_the_commands_json_and_text_also_when_unpickled(
         assert f"{copy}\n" == scratch.run("tickline", *command.split(), "job").stdout
 
 
-def test_the_annotations_name_exactly_the_keys(job, shed_recording):
+def test_the_annotations_name_exactly_the_keys(scratch, job, shed_recording):
     seen = [record for function, options, _ in CASES for record in records_in(function(job, **options))]
     seen += records_in(tickline.export(job, "out.csv", format="csv"))
     seen += records_in(tickline.summarize(shed_recording).health)
@@ -63,6 +64,10 @@ def test_the_annotations_name_exactly_the_keys(job, shed_recording):
         *records_in(tickline.summarize(sampled, tree=True)),
         *records_in(tickline.stacks([sampled, killed])),
     ]
+    scratch.write("troubled.json", json.dumps(troubled_job()))
+    scratch.record("import time, tickline\nfor _ in range(5): time.sleep(0.05); tickline.next_step()")
+    for function in [tickline.steps, tickline.memory, tickline.ranks]:
+        seen += [record for path in ["troubled.json", "run"] for record in records_in(function(path))]
     assert {type(record).__name__ for record in seen} == set(results.__all__) - {"Rows"}
     for record in seen:
         annotated = typing.get_type_hints(type(record))

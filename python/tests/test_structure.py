@@ -17,7 +17,8 @@ CRATE_ORDER = (
 FOLDER_ORDERS = {
     "tickline-trace": "trace recording table timeline model os",
     "tickline-import": "discover formats chrome perfetto dialect source",
-    "tickline-analysis": "report calls change ranks gpu stacks summary text common",
+    "tickline-analysis": "report glance overview narrow calls change ranks hangs steps memory gpu stacks "
+    "summary text common",
     "tickline-core": "companion recording events recorder folder size_limit job schedule clock error abi os",
 }
 

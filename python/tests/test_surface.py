@@ -8,7 +8,7 @@ import declarations
 import pyarrow.parquet
 import pytest
 import tickline
-from jobs import write_job
+from jobs import troubled_job, write_job
 
 PROGRAM = """
 import tickline
@@ -102,6 +102,7 @@ def test_the_json_keys_and_the_exported_columns_are_as_listed(scratch, compare, 
     write_job(Path("job"), 3)
     scratch.record(PROGRAM)
     scratch.write("mixed.json", json.dumps(MIXED_ROWS))
+    scratch.write("troubled.json", json.dumps(troubled_job()))
     scratch.run("tickline", "demo", "-o", "demo")
     scratch.write("sampled.py", SAMPLED)
     scratch.run("tickline", "record", "-o", "sampled", "--", "python", "sampled.py")
@@ -114,6 +115,7 @@ def test_the_json_keys_and_the_exported_columns_are_as_listed(scratch, compare, 
         ["stacks", "sampled"],
         ["diff", "sampled", "sampled"],
         ["summary", shed_recording],
+        *([command, "troubled.json"] for command in ["summary", "steps", "memory", "ranks"]),
         ["gpu", "job"],
         ["ranks", "job"],
         ["diff", "job/rank0.json", "job/rank1.json"],

@@ -11,7 +11,7 @@ PyTorch's operators are recorded without being marked.
 """
 
 from . import results
-from ._analysis import export, gpu, ranks, stacks, summarize
+from ._analysis import export, gpu, memory, ranks, stacks, steps, summarize
 from ._bench import BenchSample, Measurement, PathTime, RangeTime, bench
 from ._native import (
     DeviceError,
@@ -75,6 +75,7 @@ __all__ = [
     "gpu",
     "is_recording",
     "mark",
+    "memory",
     "next_step",
     "now",
     "pause",
@@ -88,5 +89,6 @@ __all__ = [
     "set_thread_name",
     "stacks",
     "step",
+    "steps",
     "summarize",
 ]

@@ -13,13 +13,14 @@ from typing import TYPE_CHECKING, Literal, TypeVar
 
 from . import _checks, _native
 from ._rows import Result
-from .results import Export, Gpu, Ranks, Stacks, Summary
+from .results import Export, Gpu, Memory, Ranks, Stacks, StepAnalysis, Summary
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
 
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 Time = float | str | timedelta
+Steps = int | range | str
 AnyResult = TypeVar("AnyResult", bound=Result)
 
 _LONGEST_S = 100 * 365 * 86_400
@@ -35,13 +36,16 @@ def summarize(
     top: int | None = None,
     from_: Time | None = None,
     to: Time | None = None,
+    steps: Steps | None = None,
+    last: Time | None = None,
     executor: Executor | None = None,
     max_in_flight: int = 256,
 ) -> Summary:
     """Where the time went, as `tickline summary` gives it, with that command's options.
 
     `paths` is a recording, a Chrome JSON trace, a folder of them, or several of those. `filter` is a regular
-    expression. `from_` and `to` count from the trace's start, in seconds or as text such as "200ms".
+    expression. `from_` and `to` count from the trace's start, in seconds or as text such as "200ms". In their
+    place, `steps` may be a step's number, a range or text such as "10:20", or `last` a time before the end.
 
     With a `concurrent.futures` executor, each file or recorded process is reduced on one of its workers,
     which must see the same files and have the same build of Tickline. At most `max_in_flight` are submitted
@@ -51,8 +55,40 @@ def summarize(
     be read beside others is only named in `health`.
     """
     _checks.texts(by=by, sort=sort, filter="" if filter is None else filter)
-    reading = _Reading.of(paths, from_, to, top, executor, max_in_flight)
+    reading = _Reading.of(paths, from_, to, steps, last, top, executor, max_in_flight)
     return reading.run(Summary, lambda: _native.summarize(reading, bool(tree), by, sort, filter))
+
+
+def steps(
+    paths: Path | Iterable[Path],
+    *,
+    top: int | None = None,
+    from_: Time | None = None,
+    to: Time | None = None,
+    steps: Steps | None = None,
+    last: Time | None = None,
+    executor: Executor | None = None,
+    max_in_flight: int = 256,
+) -> StepAnalysis:
+    """What a step is made of and why some were slow, as `tickline steps` gives it. See `summarize`."""
+    reading = _Reading.of(paths, from_, to, steps, last, top, executor, max_in_flight)
+    return reading.run(StepAnalysis, lambda: _native.analyse("steps", reading, "{}"))
+
+
+def memory(
+    paths: Path | Iterable[Path],
+    *,
+    top: int | None = None,
+    from_: Time | None = None,
+    to: Time | None = None,
+    steps: Steps | None = None,
+    last: Time | None = None,
+    executor: Executor | None = None,
+    max_in_flight: int = 256,
+) -> Memory:
+    """What filled each device's memory, as `tickline memory` gives it. See `summarize`."""
+    reading = _Reading.of(paths, from_, to, steps, last, top, executor, max_in_flight)
+    return reading.run(Memory, lambda: _native.analyse("memory", reading, "{}"))
 
 
 def gpu(
@@ -61,11 +97,13 @@ def gpu(
     top: int | None = None,
     from_: Time | None = None,
     to: Time | None = None,
+    steps: Steps | None = None,
+    last: Time | None = None,
     executor: Executor | None = None,
     max_in_flight: int = 256,
 ) -> Gpu:
     """What the devices did and why they were idle, as `tickline gpu` gives it. See `summarize`."""
-    reading = _Reading.of(paths, from_, to, top, executor, max_in_flight)
+    reading = _Reading.of(paths, from_, to, steps, last, top, executor, max_in_flight)
     return reading.run(Gpu, lambda: _native.analyse("gpu", reading, "{}"))
 
 
@@ -76,11 +114,13 @@ def ranks(
     top: int | None = None,
     from_: Time | None = None,
     to: Time | None = None,
+    steps: Steps | None = None,
+    last: Time | None = None,
     executor: Executor | None = None,
     max_in_flight: int = 256,
 ) -> Ranks:
     """Which rank of a job the others wait for, as `tickline ranks` gives it. See `summarize`."""
-    reading = _Reading.of(paths, from_, to, top, executor, max_in_flight)
+    reading = _Reading.of(paths, from_, to, steps, last, top, executor, max_in_flight)
     return reading.run(Ranks, lambda: _native.analyse("ranks", reading, json.dumps({"attempt": attempt})))
 
 
@@ -90,11 +130,13 @@ def stacks(
     top: int | None = None,
     from_: Time | None = None,
     to: Time | None = None,
+    steps: Steps | None = None,
+    last: Time | None = None,
     executor: Executor | None = None,
     max_in_flight: int = 256,
 ) -> Stacks:
     """Each thread's state, open ranges and stack, as `tickline stacks` gives them. See `summarize`."""
-    reading = _Reading.of(paths, from_, to, top, executor, max_in_flight)
+    reading = _Reading.of(paths, from_, to, steps, last, top, executor, max_in_flight)
     return reading.run(Stacks, lambda: _native.analyse("stacks", reading, "{}"))
 
 
@@ -106,6 +148,8 @@ def export(
     max_size: int | str | None = None,
     from_: Time | None = None,
     to: Time | None = None,
+    steps: Steps | None = None,
+    last: Time | None = None,
 ) -> Export:
     """Writes traces for another tool, as `tickline export` does. See `summarize` for `paths` and the times.
 
@@ -114,7 +158,7 @@ def export(
     """
     _checks.texts(format=format)
     size = None if max_size is None else _checks.size("max_size", max_size, 0)
-    reading, name = _Reading.of(paths, from_, to), os.fsdecode(output)
+    reading, name = _Reading.of(paths, from_, to, steps, last), os.fsdecode(output)
     return reading.run(Export, lambda: _native.export(reading, name, format, size))
 
 
@@ -131,6 +175,17 @@ def _nanoseconds(name: str, time: Time | None) -> int | None:
     if not 0 <= float(seconds) <= _LONGEST_S:
         raise ValueError(f"{name} must be from 0 to 100 years, not {time!r}")
     return round(float(seconds) * 1e9)
+
+
+def _steps(steps: Steps | None) -> tuple[int, int] | None:
+    if steps is None:
+        return None
+    if isinstance(steps, range) and steps.step != 1:
+        raise ValueError(f"steps must follow each other, unlike those of {steps!r}")
+    if isinstance(steps, range):
+        steps = f"{steps.start}:{steps.stop}"
+    text = steps if isinstance(steps, str) else str(_checks.count("steps", steps, 0))
+    return _checks.parsed("steps", text, _native.parse_steps)
 
 
 def _reduce(task: bytes) -> bytes:
@@ -167,6 +222,8 @@ class _Reading:
     paths: list[str]
     from_ns: int | None
     to_ns: int | None
+    steps: tuple[int, int] | None
+    last_ns: int | None
     top: int | None
     queue: _Queue | None
     max_in_flight: int
@@ -177,6 +234,8 @@ class _Reading:
         paths: Path | Iterable[Path],
         from_: Time | None,
         to: Time | None,
+        steps: Steps | None,
+        last: Time | None,
         top: int | None = None,
         executor: Executor | None = None,
         max_in_flight: int = 1,
@@ -188,9 +247,15 @@ class _Reading:
         from_ns, to_ns = _nanoseconds("from_", from_), _nanoseconds("to", to)
         if to_ns is not None and to_ns <= (from_ns or 0):
             raise ValueError("to must be later than from_ and than the trace's start")
+        last_ns = _nanoseconds("last", last)
+        if last_ns == 0:
+            raise ValueError("last must be longer than zero")
+        if (steps is not None) + (last is not None) + (from_ is not None or to is not None) > 1:
+            raise ValueError("give only one of steps, last, and from_ with to")
         rows = None if top is None else _checks.count("top", top, 0)
         queue = None if executor is None else _Queue(executor)
-        return cls(names, from_ns, to_ns, rows, queue, _checks.count("max_in_flight", max_in_flight, 1))
+        in_flight = _checks.count("max_in_flight", max_in_flight, 1)
+        return cls(names, from_ns, to_ns, _steps(steps), last_ns, rows, queue, in_flight)
 
     def run(self, kind: type[AnyResult], call: Callable[[], tuple[str, str]]) -> AnyResult:
         try:

@@ -2,8 +2,11 @@
 
 import operator
 from collections.abc import Callable
+from typing import TypeVar
 
 from . import _native
+
+Parsed = TypeVar("Parsed")
 
 
 def count(name: str, value: int, least: int) -> int:
@@ -41,7 +44,7 @@ def texts(**arguments: object) -> None:
             raise TypeError(f"{name} must be a str, not {type(value).__name__}")
 
 
-def parsed(name: str, text: str, parse: Callable[[str], int]) -> int:
+def parsed(name: str, text: str, parse: Callable[[str], Parsed]) -> Parsed:
     try:
         return parse(text)
     except ValueError as error:

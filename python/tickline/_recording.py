@@ -95,6 +95,7 @@ def record(
     shapes: bool = False,
     modules: bool = False,
     lines: bool = False,
+    memory: bool = False,
     if_exists: Literal["refuse", "append", "replace"] = "refuse",
     on_full: Literal["wait", "drop"] | None = None,
     buffer_size: int | str | None = None,
@@ -136,15 +137,14 @@ def record(
             "TICKLINE_BUFFER_SIZE": buffer_size,
             "TICKLINE_SCHEDULE": schedule and _native.schedule_text(*astuple(schedule)),
         }
-        variables = _native.hook_variables(bool(shapes), bool(modules), bool(lines))
+        variables = _native.hook_variables(bool(shapes), bool(modules), bool(lines), bool(memory))
         variables |= {name: str(value) for name, value in inherited.items() if value}
         variables.update([_native.options_listing(variables)])
         recording._environment = _swap_environment(variables) | outer
         _note_earlier_workers()
     if not (joins and _LAUNCHERS_HOOKS in sys.modules):
-        recording._watch = _pytorch.Watch(
-            _native.library_path(), shapes=bool(shapes), modules=bool(modules), lines=bool(lines)
-        )
+        extras = {"shapes": shapes, "modules": modules, "lines": lines, "memory": memory}
+        recording._watch = _pytorch.Watch(_native.library_path(), [name for name in extras if extras[name]])
     return recording
 
 

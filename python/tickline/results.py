@@ -11,15 +11,27 @@ from ._rows import Record, Result, Rows, Tables
 
 __all__ = [
     "Arrival",
+    "Bounds",
+    "Cause",
     "Collective",
+    "Compilation",
+    "CompiledCode",
+    "CompilerPhase",
     "Counter",
     "Device",
+    "DeviceMemory",
     "DeviceRange",
+    "DeviceWait",
+    "Drift",
     "Export",
+    "Failure",
     "Function",
     "Gap",
     "Gpu",
+    "GraphBreak",
+    "Growth",
     "Health",
+    "Holder",
     "HostRange",
     "IdleCauses",
     "Kernel",
@@ -27,21 +39,32 @@ __all__ = [
     "Launcher",
     "Line",
     "Mark",
+    "Memory",
+    "MemoryPoint",
     "Op",
     "OpenRange",
+    "Phases",
     "Process",
+    "ProcessMemory",
     "Queueing",
     "Rank",
     "RankOp",
+    "RankPlace",
+    "RankSteps",
     "Ranks",
     "Rows",
     "SampledCall",
     "Shed",
+    "SlowStep",
     "StackFrame",
     "Stacks",
     "Step",
+    "StepAnalysis",
+    "StepLine",
+    "StepMemory",
     "StillOpen",
     "Stream",
+    "Stuck",
     "Summary",
     "Thread",
     "ThreadStack",
@@ -49,6 +72,15 @@ __all__ = [
     "WallPart",
     "WallState",
 ]
+
+
+class Cause(Record):
+    """Something that makes the program slow or stops it."""
+
+    kind: str
+    text: str
+    location: str | None
+    gain_s: float | None
 
 
 class Op(Record):
@@ -283,6 +315,7 @@ class Summary(Tables):
 
     _main = "ops"
     schema: int
+    findings: Rows[Cause]
     ranges: int
     wall_s: float | None
     host_s: float
@@ -303,6 +336,241 @@ class Summary(Tables):
     marks: Rows[Mark]
     counters: Rows[Counter]
     steps: Rows[Step]
+    health: Health
+
+
+class Phases(Record):
+    """The parts of a step."""
+
+    data_s: float
+    forward_s: float
+    backward_s: float
+    optimizer_s: float
+    communication_s: float
+    compile_s: float
+    other_s: float
+
+
+class Bounds(Record):
+    """For how much of a step each thing holds it up."""
+
+    input_s: float
+    host_s: float
+    device_s: float
+    communication_s: float
+    compile_s: float
+    other_s: float
+
+
+class SlowStep(Record):
+    """A steady step that took much longer than the others."""
+
+    step: int
+    epoch: int
+    duration_s: float
+    extra_s: float
+    start_s: float
+    cause: str
+    kind: str
+    location: str | None
+    rank: int | None
+
+
+class Drift(Record):
+    """Steps that get slower or faster as the run goes on."""
+
+    early_s: float
+    late_s: float
+    extra_s: float
+    cause: str
+    kind: str
+    location: str | None
+    rank: int | None
+
+
+class StepLine(Record):
+    """A line of the user's, by its samples."""
+
+    name: str
+    location: str | None
+    calls: str | None
+    phase: str
+    state: str
+    wall_s: float
+    error_s: float
+    other_s: float
+
+
+class RankSteps(Record):
+    """The steady steps of one rank or recording."""
+
+    rank: int | None
+    process: str
+    steady_count: int
+    median_s: float
+    mean_s: float
+    phases: Phases
+
+
+class DeviceWait(Record):
+    """The host's waits for a device at one place."""
+
+    name: str
+    location: str | None
+    count: int
+    wait_s: float
+    idle_s: float
+
+
+class CompilerPhase(Record):
+    """A part of a compilation, without the parts inside it."""
+
+    name: str
+    duration_s: float
+
+
+class Compilation(Record):
+    """The compiling of one function."""
+
+    function: str
+    location: str | None
+    id: str | None
+    rank: int | None
+    step: int | None
+    start_s: float
+    duration_s: float
+    finished: bool
+    guard: str | None
+    phases: Rows[CompilerPhase]
+
+
+class GraphBreak(Record):
+    """A place at which the compiler had to go back to Python."""
+
+    location: str | None
+    reason: str | None
+
+
+class CompiledCode(Record):
+    """The calls of a compiled region or kernel."""
+
+    name: str
+    kind: str
+    count: int
+    total_s: float
+
+
+class StepAnalysis(Tables):
+    """What a program's steps are made of. With several ranks, times are their means. The main rows are `slow`."""
+
+    _main = "slow"
+    schema: int
+    found_by: str | None
+    found_at: str | None
+    warmup_count: int
+    warmup_s: float
+    steady_count: int
+    last_step: int | None
+    median_s: float | None
+    mean_s: float | None
+    stddev_s: float | None
+    min_s: float | None
+    max_s: float | None
+    phases: Phases | None
+    bounds: Bounds | None
+    bound_by: str | None
+    slow: Rows[SlowStep]
+    drift: Drift | None
+    lines: Rows[StepLine]
+    ranks: Rows[RankSteps]
+    device_waits: Rows[DeviceWait]
+    compilations: Rows[Compilation]
+    graph_breaks: Rows[GraphBreak]
+    compiled: Rows[CompiledCode]
+    findings: Rows[Cause]
+    health: Health
+
+
+class Holder(Record):
+    """The live tensors that one operator made for one line."""
+
+    name: str
+    location: str | None
+    bytes: int
+    count: int | None
+
+
+class MemoryPoint(Record):
+    """The highest use from this time to the next."""
+
+    time_s: float
+    bytes: int
+
+
+class StepMemory(Record):
+    """One step's use."""
+
+    step: int
+    peak_bytes: int
+    end_bytes: int
+
+
+class Growth(Record):
+    """Use that rises from step to step."""
+
+    bytes_per_step: float
+    step_count: int
+    holders: Rows[Holder]
+
+
+class Failure(Record):
+    """An allocation for which there was no room."""
+
+    name: str
+    location: str | None
+    time_s: float
+    requested_bytes: int
+    allocated_bytes: int
+    holders: Rows[Holder]
+
+
+class DeviceMemory(Record):
+    """One process's tensors on one device. Times count from the trace's start."""
+
+    device: str
+    rank: int | None
+    process: str
+    peak_bytes: int
+    peak_s: float
+    peak_step: int | None
+    reserved_bytes: int | None
+    end_bytes: int
+    killed: bool
+    allocation_count: int
+    at_peak: Rows[Holder]
+    curve: Rows[MemoryPoint]
+    steps: Rows[StepMemory]
+    growth: Growth | None
+    failure: Failure | None
+
+
+class ProcessMemory(Record):
+    """A process's resident memory."""
+
+    process: str
+    rank: int | None
+    peak_resident_bytes: int
+    resident_bytes: int
+
+
+class Memory(Tables):
+    """What filled the memory. The main rows are `devices`."""
+
+    _main = "devices"
+    schema: int
+    devices: Rows[DeviceMemory]
+    processes: Rows[ProcessMemory]
+    findings: Rows[Cause]
     health: Health
 
 
@@ -459,6 +727,43 @@ class Gpu(Tables):
     health: Health
 
 
+class StackFrame(Record):
+    """A call on a stack."""
+
+    function: str
+    file: str | None
+    line: int | None
+    language: str
+    user: bool
+
+
+class RankPlace(Record):
+    """Where some ranks' main threads were last seen."""
+
+    ranks: list[int]
+    missing: bool
+    ended: str | None
+    died: bool
+    signal: int | None
+    exit_code: int | None
+    waits_in: str | None
+    state: str | None
+    frames: Rows[StackFrame]
+
+
+class Stuck(Record):
+    """The call of a collective that holds a job up."""
+
+    name: str
+    group: str | None
+    index: int
+    waiting_ranks: list[int]
+    missing_ranks: list[int]
+    waited_s: float
+    given_up: bool
+    places: Rows[RankPlace]
+
+
 class Rank(Record):
     """One rank of a job."""
 
@@ -529,6 +834,7 @@ class Ranks(Tables):
     schema: int
     attempt: int
     attempt_count: int
+    stuck: Stuck | None
     straggler_rank: int | None
     ranks: Rows[Rank]
     collectives: Rows[Collective]
@@ -544,16 +850,6 @@ class OpenRange(Record):
     name: str
     category: str
     so_far_s: float
-
-
-class StackFrame(Record):
-    """A call on a stack."""
-
-    function: str
-    file: str | None
-    line: int | None
-    language: str
-    user: bool
 
 
 class ThreadStack(Record):

@@ -6,10 +6,16 @@
 pub mod calls;
 pub mod change;
 pub mod common;
+pub mod glance;
 pub mod gpu;
+pub mod hangs;
+pub mod memory;
+pub mod narrow;
+pub mod overview;
 pub mod ranks;
 pub mod report;
 pub mod stacks;
+pub mod steps;
 pub mod summary;
 pub mod text;
 
@@ -17,6 +23,8 @@ pub use common::analysis::{Analysis, Command, Commands};
 
 /// The analyses that are a subcommand and a Python function with nothing but their own options.
 pub fn list(commands: &mut impl Commands) {
+    commands.add::<steps::Options>();
+    commands.add::<memory::Options>();
     commands.add::<gpu::Options>();
     commands.add::<ranks::Options>();
     commands.add::<stacks::Options>();

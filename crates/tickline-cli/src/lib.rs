@@ -41,6 +41,8 @@ enum Command {
     Stacks(commands::stacks::Arguments),
     #[command(flatten)]
     Analysis(commands::analyses::Analysis),
+    /// Show a running program's step time, heaviest lines and operators, ranks and memory
+    Watch(commands::watch::Arguments),
     /// Write a trace for Perfetto, Chrome, a data frame or a flame graph
     Export(commands::export::Arguments),
     /// Write one HTML file with the findings, the operators, a flame graph and a timeline
@@ -76,6 +78,7 @@ fn dispatch(command: Command, this: &[OsString]) -> anyhow::Result<u8> {
         Command::Summary(arguments) => commands::summary::run(arguments)?,
         Command::Stacks(arguments) => commands::stacks::run(arguments)?,
         Command::Analysis(analysis) => commands::analyses::run(analysis)?,
+        Command::Watch(arguments) => commands::watch::run(&arguments)?,
         Command::Export(arguments) => commands::export::run(&arguments)?,
         Command::Sdk(arguments) => commands::sdk::run(&arguments)?,
         Command::Report(arguments) => commands::report::run(&arguments)?,

@@ -67,3 +67,20 @@ unsafe impl GlobalAlloc for Checked {
         unsafe { System.dealloc(memory, layout) }
     }
 }
+
+/// The CPU time that this process uses from some moment on.
+pub struct Effort(std::time::Duration);
+
+impl Effort {
+    fn in_all() -> std::time::Duration {
+        rustix::time::clock_gettime(rustix::time::ClockId::ProcessCPUTime).try_into().unwrap_or_default()
+    }
+
+    pub fn begin() -> Self {
+        Self(Self::in_all())
+    }
+
+    pub fn so_far(&self) -> std::time::Duration {
+        Self::in_all().saturating_sub(self.0)
+    }
+}

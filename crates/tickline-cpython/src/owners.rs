@@ -67,8 +67,8 @@ fn is_ticklines(parts: &[&str]) -> bool {
 }
 
 /// Inductor's cache may be anywhere, but names its files by their hashes.
-fn is_inductors(parts: &[&str]) -> bool {
-    let is_hashed = matches!(parts, [.., folder, file] if file.len() == 55 && file.get(..3) == Some(&format!("c{folder}")));
+pub fn is_inductors(parts: &[&str]) -> bool {
+    let is_hashed = matches!(parts, [.., folder, file] if file.find('.') == Some(52) && file.get(..3) == Some(&format!("c{folder}")));
     is_hashed || parts.iter().any(|part| part.starts_with("torchinductor_"))
 }
 

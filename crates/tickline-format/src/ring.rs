@@ -166,7 +166,7 @@ pub fn copy_chunk<E>(
 }
 
 /// A copy of a ring.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Snapshot {
     /// The format version, or zero if the file is no ring. Nothing else is read from a later version.
     pub version: u64,

@@ -43,7 +43,8 @@ impl Block {
         self.offset + (FRAME_BYTES + self.head.len()) as u64
     }
 
-    fn end(&self) -> u64 {
+    /// The offset of the block that follows it.
+    pub fn end(&self) -> u64 {
         self.body_offset() + u64::from(self.body_bytes)
     }
 }
@@ -73,6 +74,11 @@ impl<R: Read + Seek> Reader<R> {
     pub fn new(mut source: R) -> io::Result<Self> {
         let length = source.seek(SeekFrom::End(0))?;
         Ok(Self { source, length, offset: Some(0) })
+    }
+
+    /// Has the next scan begin at `offset`, where a block that was found earlier ends.
+    pub fn resume_at(&mut self, offset: u64) {
+        self.offset = Some(offset.min(self.length));
     }
 
     /// The next thing in the segment, or `None` at its end.

@@ -91,11 +91,16 @@ fn library_path() -> &'static OsStr {
 
 /// What has libraries and child processes join the current recording. Hooks left out are noted in it.
 #[pyfunction]
-fn hook_variables(shapes: bool, modules: bool, lines: bool) -> PyResult<HashMap<&'static str, OsString>> {
+fn hook_variables(
+    shapes: bool,
+    modules: bool,
+    lines: bool,
+    memory: bool,
+) -> PyResult<HashMap<&'static str, OsString>> {
     let library = library::get();
     let hooks = Hooks::new(
         &std::path::absolute(&library.path)?,
-        Wishes { shapes, modules, lines, give_way: true, ..Wishes::default() },
+        Wishes { shapes, modules, lines, memory, give_way: true, ..Wishes::default() },
     );
     hooks.notes.into_iter().try_for_each(|text| note("hook_left_out", text))?;
     Ok(hooks.variables.into_iter().collect())

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use tickline_analysis::narrow;
 use tickline_export::{self as export, ExportError, Format, Options, Report};
 use tickline_import::Inputs;
 use tickline_trace::model::Window;
@@ -32,7 +33,7 @@ pub struct Export<'a> {
     pub paths: &'a [PathBuf],
     pub format: FormatName,
     pub output: &'a Path,
-    pub window: Window,
+    pub wanted: narrow::Options,
     pub max_size: Option<u64>,
 }
 
@@ -60,7 +61,7 @@ impl Export<'_> {
 
     /// What to tell of it beside its health.
     pub fn remarks(&self, report: &Report) -> Vec<String> {
-        let why_empty = if self.window == Window::default() {
+        let why_empty = if self.wanted.at_once() == Some(Window::default()) {
             "the input has no events that this format holds"
         } else {
             "nothing that this format holds lies between --from and --to, which count from the trace's start"
@@ -72,7 +73,7 @@ impl Export<'_> {
 
     /// Exports what `open` finds behind the paths, and prints nothing.
     pub fn write(&self, open: fn(&[PathBuf]) -> anyhow::Result<Inputs>) -> anyhow::Result<Report> {
-        let Self { paths, output: path, window, max_size, .. } = *self;
+        let Self { paths, output: path, max_size, .. } = *self;
         let destination = Destination::check(path, paths, "an export")?;
         let explain = |error| match error {
             ExportError::Write(cause) => destination.cannot_write(cause),
@@ -96,10 +97,13 @@ impl Export<'_> {
                 ));
             }
             FormatName::Mindspore => {
-                return export::mindspore::write(&open(paths)?, window, path).map_err(explain);
+                let inputs = open(paths)?;
+                return export::mindspore::write(&inputs, crate::window(&inputs, &self.wanted, None)?, path)
+                    .map_err(explain);
             }
         };
         let inputs = open(paths)?;
+        let window = crate::window(&inputs, &self.wanted, None)?;
         let mut output = destination.create(&inputs)?;
         let report =
             export::export(&inputs, &Options { format, window, max_size }, &mut output).map_err(explain)?;

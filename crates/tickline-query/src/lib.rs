@@ -13,4 +13,4 @@ pub mod terminal;
 pub mod values;
 pub mod workers;
 
-pub use run::{gather, report, run};
+pub use run::{gather, report, run, window};

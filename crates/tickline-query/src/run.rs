@@ -1,7 +1,7 @@
 //! Runs an analysis over all inputs.
 
 use tickline_analysis::report::{Material, NEEDS, Partials};
-use tickline_analysis::{Analysis, ranks};
+use tickline_analysis::{Analysis, narrow, ranks};
 use tickline_import::Inputs;
 use tickline_trace::model::health::Health;
 use tickline_trace::model::{Error, Window};
@@ -26,6 +26,17 @@ pub fn gather<A: Analysis>(
     };
     drop(first);
     one_pass(inputs, &second, workers)
+}
+
+/// The window for the part of `inputs` that was asked for.
+pub fn window(
+    inputs: &Inputs,
+    wanted: &narrow::Options,
+    workers: Option<&dyn Workers>,
+) -> Result<Window, Error> {
+    let found =
+        || one_pass(inputs, wanted, workers).and_then(|(extent, health)| wanted.finish(extent, health));
+    wanted.at_once().map_or_else(found, Ok)
 }
 
 fn one_pass<A: Analysis>(

@@ -14,6 +14,10 @@ pub fn duration(text: &str) -> Result<Duration, String> {
     }
 }
 
+pub fn positive_duration(text: &str) -> Result<Duration, String> {
+    Some(duration(text)?).filter(|time| !time.is_zero()).ok_or("it must be longer than zero".into())
+}
+
 /// `8MB` or `512KiB`, in bytes.
 pub fn size(text: &str) -> Result<u64, String> {
     text.parse::<ByteSize>().map(|size| size.0).map_err(|_| "write a size like 8MB or 512KiB".into())

@@ -60,7 +60,7 @@ impl Trace {
     ) -> Result<(Health, Activities), Error> {
         let always = Spans::of(Ns::MIN..Ns::MAX);
         let watched = self.life().map_or(&always, |life| &life.watched);
-        let mut timeline = Timeline::new(sink, window.on_axis(self.origin), self.health.clone(), watched);
+        let mut timeline = Timeline::new(sink, self.span(window), self.health.clone(), watched);
         match &self.store {
             Store::Recording(events) => events.replay(&self.catalog, &mut timeline)?,
             Store::Table(table) => table.replay(&self.catalog, &mut timeline)?,
@@ -71,6 +71,14 @@ impl Trace {
     /// What it says of its process's life, if it is recorded.
     pub fn life(&self) -> Option<&Life> {
         Some(&self.recording()?.life)
+    }
+
+    /// The last time that it tells of.
+    pub fn end(&self) -> Ns {
+        match &self.store {
+            Store::Recording(events) => events.life.end,
+            Store::Table(table) => table.end,
+        }
     }
 
     /// The name of its host's monotonic clock, and the time at which that was zero, if it is recorded.

@@ -36,7 +36,14 @@ class Library:
             c_bool,
         )
         self.set_rank = function("private_set_rank", None, c_uint32)
-        self.optimizer_stepped = function("private_optimizer_stepped", None)
+        self.optimizer_stepped = function("private_optimizer_stepped", c_bool, c_uint64, c_uint64)
+        self.forget_optimizers = function("private_forget_optimizers", None)
+        self.name_region = function("private_name_region", None, c_char_p, c_char_p, c_uint64)
+        self.begin_compiled = function("private_begin_compiled", c_uint64, c_char_p, c_bool)
+        self.describe_compiled = function("private_describe_compiled", None, c_uint64, c_char_p, c_char_p)
+        self.end_compiled = function("private_end_compiled", None, c_uint64)
+        self.on_collection = function("private_on_collection", None, py_object, py_object)
+        self.record_memory = function("private_record_memory", c_bool, c_bool)
         # These wait for CUPTI, so they let go.
         waiting = ctypes.CDLL(path)
         self.lend_cupti = ctypes.CFUNCTYPE(None, c_bool)(("tickline_private_lend_cupti", waiting))

@@ -10,6 +10,7 @@ from types import FrameType
 import torch
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
+from . import compiler
 from .library import Library
 
 # Before PyTorch 2.3 it is private.
@@ -18,21 +19,13 @@ is_compiling: Callable[[], bool] = getattr(getattr(torch, "compiler", None), "is
 )
 
 
-class Rounds:
-    """Of several optimizers, the first one counts, until it is gone or another steps twice without it."""
+def tell_compiler() -> bool:
+    """Dynamo calls this while it traces, and leaves nothing of it in the compiled code."""
+    compiler.note_optimizer_step()
+    return True
 
-    def __init__(self) -> None:
-        self._leader: Callable[[], object] = lambda: None
-        self._followers: set[int] = set()
 
-    def ends_with(self, optimizer: object) -> bool:
-        leader = self._leader()
-        if leader is not None and leader is not optimizer and id(optimizer) not in self._followers:
-            self._followers.add(id(optimizer))
-            return False
-        self._leader = weakref.ref(optimizer)
-        self._followers.clear()
-        return True
+vars(tell_compiler)["_dynamo_marked_constant"] = True
 
 
 def is_inside_another(step: FrameType) -> bool:
@@ -44,12 +37,18 @@ def is_inside_another(step: FrameType) -> bool:
 
 
 def attach(library: Library) -> Callable[[], object]:
-    rounds = Rounds()
+    library.forget_optimizers()
+    # The last optimizer to end a step, and its id.
+    leader: list[tuple[Callable[[], object], int]] = [(object, 0)]
 
     def stepped(optimizer: object, *_: object) -> None:
         # A call out of compiled code would split its graph.
-        if not is_compiling() and not is_inside_another(sys._getframe(1)) and rounds.ends_with(optimizer):
-            library.optimizer_stepped()
+        if is_compiling():
+            tell_compiler()
+        elif not is_inside_another(sys._getframe(1)):
+            alive, key = leader[0]
+            if library.optimizer_stepped(id(optimizer), key if alive() is None else 0):
+                leader[0] = weakref.ref(optimizer), id(optimizer)
 
     remove: Callable[[], object] = register_optimizer_step_post_hook(stepped).remove
     return remove

@@ -21,9 +21,7 @@ def watch_for_pytorch():  # type: () -> None
     spec.submodule_search_locations = [folder]
     hooks = sys.modules[HOOKS] = importlib.util.module_from_spec(spec)
     loader.exec_module(hooks)
-    extras = os.environ.get("TICKLINE_PYTORCH", "").split(",")
-    wishes = {wish: wish in extras for wish in ("shapes", "modules", "lines")}
-    hooks.Watch(os.environ["TICKLINE_LIBRARY"], **wishes)
+    hooks.Watch(os.environ["TICKLINE_LIBRARY"], os.environ.get("TICKLINE_PYTORCH", "").split(","))
 
 
 def run_users_own():  # type: () -> None

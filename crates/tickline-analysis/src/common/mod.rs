@@ -2,6 +2,8 @@
 
 pub mod analysis;
 pub mod call_stacks;
+pub mod finding;
+pub mod loops;
 pub(crate) mod primitives;
 pub mod roles;
 pub mod sampled;

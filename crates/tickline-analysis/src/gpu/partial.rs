@@ -102,7 +102,7 @@ impl Partial {
         // Of work that starts together, the first to be queued explains the gap before it.
         work.sort_by_key(|work| (work.start, work.launch.map_or(Ns::MAX, |launch| launch.end)));
 
-        let (mut partial, catalog, axis) = (Self::default(), &trace.catalog, window.on_axis(trace.origin));
+        let (mut partial, catalog, axis) = (Self::default(), &trace.catalog, trace.span(window));
         let layout = Layout::of(&work, catalog);
         let unwatched = unwatched.between(&work);
         let delays = partial.add_launches(&work, &axis, &layout, catalog);

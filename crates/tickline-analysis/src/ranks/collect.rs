@@ -92,10 +92,10 @@ impl<'a> Collector<'a> {
     }
 
     fn keep_group(&mut self, name: NameId, place: (ThreadId, Ns), args: Option<&Args>) {
-        if let (Some(args), Some(read), Some(CollectivePart::Kernel | CollectivePart::OnHost)) =
-            (args, self.trace.membership, self.parts[name.0 as usize])
+        if let (Some(args), Some(CollectivePart::Kernel | CollectivePart::OnHost)) =
+            (args, self.parts[name.0 as usize])
         {
-            let membership = read(args, &self.trace.job);
+            let membership = (self.trace.dialect.membership)(args, &self.trace.job);
             self.groups.insert(place, (membership.group, membership.number));
         }
     }

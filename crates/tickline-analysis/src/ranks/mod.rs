@@ -45,11 +45,11 @@ impl Analysis for Options {
     type Output = Ranks;
 
     fn needs(&self) -> Needs {
-        Needs { args: self.reads_arguments, ..Needs::default() }
+        Needs { args: self.reads_arguments, details: true, ..Needs::default() }
     }
 
     fn of(&self, trace: &Trace) -> Result<(Partial, Health), Error> {
-        Partial::of(trace, self.window, self.needs())
+        Partial::of(trace, self.window, Needs { details: false, ..self.needs() })
     }
 
     fn merge(all: &mut Partial, later: Partial) {
@@ -71,7 +71,7 @@ impl Analysis for Options {
 }
 
 impl Command for Options {
-    const ABOUT: &str = "Compare the ranks of a job, and find the one that the others wait for";
+    const ABOUT: &str = "Compare the ranks of a job, and find the one that the others wait for or that hangs";
 
     fn window(&mut self) -> &mut Window {
         &mut self.window

@@ -16,6 +16,7 @@ use super::collectives::{self, Call, SeriesKey};
 use super::{Basis, Ranks, findings, host, matching, operators, roster};
 use crate::common::SCHEMA;
 use crate::gpu::usage::{Times, Usage, length, span_of};
+use crate::hangs::{self, Standing};
 
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct OperatorKey {
@@ -52,6 +53,7 @@ pub struct Partial {
     operators: Interner<OperatorKey, Role>,
     processes: Vec<Process>,
     job: Job,
+    standings: Vec<Standing>,
 }
 
 fn device_times(collector: &mut Collector) -> Times {
@@ -74,7 +76,11 @@ impl Partial {
             true => (Basis::Host, host::times(&collector, window)?),
             false => (Basis::Device, device_times(&mut collector)),
         };
-        let mut partial = Self { job: trace.job.clone(), ..Self::default() };
+        let mut partial = Self {
+            job: trace.job.clone(),
+            standings: Vec::from_iter(Standing::of(trace, window)?),
+            ..Self::default()
+        };
         collector.fold_primitives();
         let operators = partial.number_operators(&collector);
 
@@ -83,7 +89,7 @@ impl Partial {
             collector = Collector::new(trace, needs);
             trace.replay(Window::default(), &mut collector)?;
         }
-        let collectives = collectives::of(&mut collector, &window.on_axis(trace.origin), &mut health);
+        let collectives = collectives::of(&mut collector, &trace.span(window), &mut health);
         let steps =
             trace.steps_in(window).into_iter().map(|step| (step.id(), length(&(step.start..step.end))));
         partial.processes.push(Process {
@@ -162,6 +168,7 @@ impl Partial {
             self.processes.push(process);
         }
         self.job.merge(other.job);
+        self.standings.extend(other.standings);
     }
 
     /// The result for one attempt of the job.
@@ -175,6 +182,7 @@ impl Partial {
             schema: SCHEMA,
             attempt,
             attempt_count,
+            stuck: hangs::stuck(&self.standings, Some(attempt)),
             straggler_rank: straggler.map(|index| members[index].rank),
             ranks: members.iter().zip(&matched.waits).map(|(member, waits)| member.row(waits)).collect(),
             ops: operators::rows(&self.operators, &members),
@@ -187,6 +195,12 @@ impl Partial {
         ranks.findings = findings::of(&ranks, &excesses.unwrap_or_default(), peers.len());
         if straggler.is_some() && matched.has_guessed_groups {
             ranks.findings.push(findings::GUESSED_GROUPS.into());
+        }
+        // Who was late before matters little to a job that goes no further.
+        if let Some(stuck) = &ranks.stuck {
+            let missing = stuck.places.first().filter(|place| place.missing && place.waits_in.is_none());
+            ranks.straggler_rank = missing.map(|place| place.ranks[0]);
+            ranks.findings = vec![hangs::text::finding(stuck).text];
         }
         ranks.findings.extend(findings::other_attempts(&ranks));
         ranks

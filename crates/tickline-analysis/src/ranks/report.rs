@@ -5,6 +5,8 @@ use serde::{Deserialize, Serialize};
 use tickline_trace::model::Role;
 use tickline_trace::model::health::Health;
 
+use crate::hangs::Stuck;
+
 /// How the ranks of a job compare.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[schemars(extend("main" = "ranks"))]
@@ -14,7 +16,9 @@ pub struct Ranks {
     pub attempt: u32,
     /// How often the job was started.
     pub attempt_count: u32,
-    /// The rank that caused the most waiting, if the collectives show one.
+    /// The call that holds the job up, if it hangs or a rank has died.
+    pub stuck: Option<Stuck>,
+    /// The rank that this waits for, or else the one that caused the most waiting, if the collectives show one.
     pub straggler_rank: Option<u32>,
     /// The ranks, in order.
     pub ranks: Vec<Rank>,

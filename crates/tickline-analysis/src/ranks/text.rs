@@ -13,13 +13,17 @@ pub fn render(result: &Ranks, top: Option<usize>, width: usize) -> String {
     if result.ranks.is_empty() {
         page.paragraph("No ranks: no process was recorded.");
     }
+    if let Some(stuck) = &result.stuck {
+        crate::hangs::text::add_to(&mut page, stuck);
+        page.paragraph("What follows is of the calls before that.");
+    }
     ranks(&mut page, result);
     collectives(&mut page, result);
     if result.ranks.len() > 1 {
         operators(&mut page, result, Role::Host, "Host ranges");
         operators(&mut page, result, Role::Device, "Kernels and copies");
     }
-    page.finish(&result.findings, &result.health)
+    page.finish(&result.findings[usize::from(result.stuck.is_some())..], &result.health)
 }
 
 fn ranks(page: &mut Page, result: &Ranks) {

@@ -30,7 +30,7 @@ use crate::common::analysis::Analysis;
 use crate::{gpu, ranks, stacks, summary};
 
 /// What a report wants of its traces.
-pub const NEEDS: Needs = Needs { shapes: false, args: false, samples: true };
+pub const NEEDS: Needs = Needs { shapes: false, args: false, samples: true, details: false };
 
 /// What is known of all traces, before it is cut to a page's size.
 pub struct Material {

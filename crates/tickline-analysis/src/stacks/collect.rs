@@ -9,7 +9,7 @@ use tickline_trace::model::{NameId, Needs, Ns, ThreadId, Window, seconds};
 
 use super::{Frame, OpenRange, Seen, ThreadStack};
 
-pub const NEEDS: Needs = Needs { shapes: false, args: false, samples: true };
+pub const NEEDS: Needs = Needs { shapes: false, args: false, samples: true, details: false };
 
 /// Only the innermost are kept, since each sample copies them.
 const MOST_RANGES: usize = 64;
@@ -48,7 +48,7 @@ impl<'a> Collector<'a> {
         let is_gone = |process: &ProcessHealth| !matches!(process.ended, Ending::Running | Ending::Unknown);
         let ended =
             trace.health.processes.iter().any(is_gone) || sampling.is_some_and(|sampling| sampling.has_ended);
-        let until = window.on_axis(trace.origin).end;
+        let until = trace.span(window).end;
         let is_there = sampling.map_or(!ended, |sampling| !sampling.has_ended || sampling.end >= until);
         let stale_ns = sampling.map_or(0, |sampling| STALE_PERIODS * sampling.period_ns);
         let latest_sample = self.threads.iter().filter_map(|last| last.sample).map(|sample| sample.end).max();

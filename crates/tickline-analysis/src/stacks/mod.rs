@@ -1,7 +1,7 @@
 //! Where each thread stands: its state, its open ranges and its stack, at the end of a trace or of its window.
 
 mod collect;
-mod text;
+pub(crate) mod text;
 
 use std::collections::BTreeMap;
 
@@ -100,7 +100,7 @@ pub struct Seen {
     at: Ns,
     /// It was there for as long as anything was seen.
     is_there: bool,
-    threads: Vec<ThreadStack>,
+    pub(crate) threads: Vec<ThreadStack>,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize, clap::Args)]

@@ -45,18 +45,24 @@ fn lines(group: &[&ThreadStack], width: usize) -> String {
         .ranges
         .iter()
         .for_each(|range| add(format!("  in range {} for {}", range.name, duration(range.so_far_s))));
+    frame_lines(&first.frames).into_iter().for_each(add);
+    text
+}
+
+pub(crate) fn frame_lines(frames: &[Frame]) -> Vec<String> {
+    let mut lines = Vec::new();
     let is_filler = |frame: &Frame| frame.language == Language::Native && !frame.user;
-    for run in first.frames.chunk_by(|a, b| a == b || is_filler(a) && is_filler(b)) {
+    for run in frames.chunk_by(|a, b| a == b || is_filler(a) && is_filler(b)) {
         let left_out = run.len().saturating_sub(2 * RUN_ENDS);
         for (index, frame) in run.iter().enumerate() {
             match index.checked_sub(RUN_ENDS).filter(|&inside| left_out > 1 && inside < left_out) {
-                Some(0) => add(format!("  … {left_out} more; --json has them")),
+                Some(0) => lines.push(format!("  … {left_out} more; --json has them")),
                 Some(_) => {}
-                None => add(described(frame)),
+                None => lines.push(described(frame)),
             }
         }
     }
-    text
+    lines
 }
 
 /// The user's own frames stand out, and keep their whole paths.
@@ -69,6 +75,7 @@ fn described(Frame { function, file, line, user, .. }: &Frame) -> String {
 
 fn who(group: &[&ThreadStack]) -> String {
     let ranks: BTreeSet<u32> = group.iter().filter_map(|thread| thread.rank).collect();
+    let ranks = Vec::from_iter(ranks);
     let of_ranks = match ranks.len() {
         0 => String::new(),
         1 => format!("rank {}, ", spans(&ranks)),
@@ -89,8 +96,7 @@ fn who(group: &[&ThreadStack]) -> String {
 }
 
 /// `0, 2-5`.
-fn spans(ranks: &BTreeSet<u32>) -> String {
-    let ranks = Vec::from_iter(ranks.iter().copied());
+pub(crate) fn spans(ranks: &[u32]) -> String {
     let span = |run: &[u32]| {
         if let [first, .., last] = run { format!("{first}-{last}") } else { run[0].to_string() }
     };

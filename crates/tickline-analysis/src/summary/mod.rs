@@ -37,12 +37,15 @@ pub use tree::TreeRow;
 
 use crate::common::SCHEMA;
 use crate::common::analysis::Analysis;
+use crate::common::finding::Finding;
 
 /// Where the time went.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[schemars(extend("main" = "ops"))]
 pub struct Summary {
     pub schema: u32,
+    /// What makes the program slow or stops it, largest gain first. Only the table by name, unfiltered, has them.
+    pub findings: Vec<Finding>,
     /// How many scoped ranges ended, whatever the filter.
     pub ranges: u64,
     /// From the launch to the exit, as far as that lies in the window and was recorded.
@@ -227,7 +230,7 @@ impl Analysis for Options {
     type Output = Summary;
 
     fn needs(&self) -> Needs {
-        Needs { shapes: self.by == By::Shape, args: false, samples: true }
+        Needs { shapes: self.by == By::Shape, args: false, samples: true, details: false }
     }
 
     fn of(&self, trace: &Trace) -> Result<(Gathered, Health), Error> {
@@ -308,6 +311,7 @@ fn list(gathered: Gathered, health: Health, options: &Options) -> Summary {
     };
     let mut summary = Summary {
         schema: SCHEMA,
+        findings: Vec::new(),
         ranges,
         wall_s,
         host_s: seconds(host),

@@ -5,6 +5,7 @@ use tickline_trace::model::health::Health;
 use super::fitting::{elide, printable, wrap};
 use super::table::{self, Column};
 use super::units::{count, duration};
+use crate::common::finding::Finding;
 
 pub const DEFAULT_ROWS: usize = 10;
 /// For the tables that have a row for each device or rank, which `--top` only lengthens.
@@ -28,13 +29,21 @@ impl Page {
 
     /// A sentence and the points under it.
     pub fn list(&mut self, title: &str, points: &[impl AsRef<str>]) {
-        self.text += &wrap(title, "", self.width);
-        for point in points {
-            let words: Vec<_> =
-                printable(point.as_ref()).split(' ').map(|word| elide(word, self.width - 4)).collect();
-            self.text += &wrap(&format!("  - {}", words.join(" ")), "    ", self.width);
-        }
-        self.text += "\n";
+        self.list_of_first(usize::MAX, title, points);
+    }
+
+    pub fn list_of_first(&mut self, most: usize, title: &str, points: &[impl AsRef<str>]) {
+        self.section(most, title, points, |points, width| {
+            let lines = |point: &str| {
+                let words: Vec<_> = printable(point).split(' ').map(|word| elide(word, width - 4)).collect();
+                wrap(&format!("  - {}", words.join(" ")), "    ", width)
+            };
+            points.iter().map(|point| lines(point.as_ref())).collect()
+        });
+    }
+
+    pub fn findings(&mut self, findings: &[Finding]) {
+        self.list("Findings", &Vec::from_iter(findings.iter().map(|finding| &finding.text)));
     }
 
     pub fn is_empty(&self) -> bool {
@@ -87,9 +96,7 @@ impl Page {
     }
 
     pub fn finish(mut self, findings: &[String], health: &Health) -> String {
-        if !findings.is_empty() {
-            self.list("Findings", findings);
-        }
+        self.list("Findings", findings);
         self.text + &super::health::render(health, self.width)
     }
 }

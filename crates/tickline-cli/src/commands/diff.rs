@@ -62,10 +62,13 @@ impl ChangeListing {
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<()> {
     let Arguments { base, new, span, output } = arguments;
-    let options = Options { filter: output.filter.clone(), window: span.window()?, ..Options::default() };
+    let wanted = span.wanted()?;
     // Both are opened first, so that a mistyped path is refused at once.
     let inputs = [reading::open(&[base.into()])?, reading::open(&[new.into()])?];
-    let [before, after] = inputs.map(|inputs| tickline_query::run(&inputs, &options));
+    let [before, after] = inputs.map(|inputs| {
+        let window = tickline_query::window(&inputs, &wanted, None)?;
+        tickline_query::run(&inputs, &Options { filter: output.filter.clone(), window, ..Options::default() })
+    });
     let (before, after) = (before?, after?);
     output.check_overlap([&before, &after], "traces")?;
     output.print(change::diff(&before, &after), [&base.to_string_lossy(), &new.to_string_lossy()])

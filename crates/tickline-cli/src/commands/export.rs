@@ -24,8 +24,8 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { reading, format, output, max_size }: &Arguments) -> anyhow::Result<()> {
-    let window = reading.span.window()?;
-    let export = Export { paths: &reading.paths, format: *format, output, window, max_size: *max_size };
+    let wanted = reading.span.wanted()?;
+    let export = Export { paths: &reading.paths, format: *format, output, wanted, max_size: *max_size };
     let report = export.write(super::reading::open)?;
     export.remarks(&report).iter().for_each(|remark| terminal::warn(remark));
     let health = health::render(&report.health, terminal::width(io::stderr()));

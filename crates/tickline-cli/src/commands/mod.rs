@@ -15,3 +15,4 @@ pub(crate) mod sdk;
 mod solver;
 pub(crate) mod stacks;
 pub(crate) mod summary;
+pub(crate) mod watch;

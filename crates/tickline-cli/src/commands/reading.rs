@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use tickline_analysis::narrow;
 use tickline_import::Inputs;
 use tickline_query::values;
 use tickline_query::values::wrong_usage;
@@ -27,22 +28,33 @@ pub struct Span {
     /// Look only at what precedes this time after the trace's start
     #[arg(long, value_name = "TIME", value_parser = values::duration)]
     to: Option<Duration>,
+    /// Look only at these steps: 10:20 is steps 10 to 19, numbered as `tickline steps` does
+    #[arg(long, value_name = "FROM:TO", value_parser = values::steps, conflicts_with_all = ["from", "to", "last"])]
+    steps: Option<std::ops::Range<u64>>,
+    /// Look only at this much time before the trace's end, such as 30s
+    #[arg(long, value_name = "TIME", value_parser = values::positive_duration, conflicts_with_all = ["from", "to"])]
+    last: Option<Duration>,
 }
 
 impl Reading {
     pub fn open(&self) -> anyhow::Result<(Inputs, Window)> {
-        let window = self.span.window()?;
-        Ok((open(&self.paths)?, window))
+        self.span.open(&self.paths)
     }
 }
 
 impl Span {
-    pub fn window(&self) -> anyhow::Result<Window> {
+    pub fn wanted(&self) -> anyhow::Result<narrow::Options> {
         if self.to.is_some_and(|to| to <= self.from.unwrap_or_default()) {
             return Err(wrong_usage("--to must be later than --from and than the trace's start"));
         }
-        let ns = |time: Duration| time.as_nanos() as Ns;
-        Ok(Window { from: self.from.map(ns), to: self.to.map(ns) })
+        let [from, to, last_ns] = [self.from, self.to, self.last].map(|time| Some(time?.as_nanos() as Ns));
+        Ok(narrow::Options { window: Window { from, to, steps: None }, steps: self.steps.clone(), last_ns })
+    }
+
+    pub fn open(&self, paths: &[PathBuf]) -> anyhow::Result<(Inputs, Window)> {
+        let (wanted, inputs) = (self.wanted()?, open(paths)?);
+        let window = tickline_query::window(&inputs, &wanted, None)?;
+        Ok((inputs, window))
     }
 }
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use tickline::IfExists;
+use tickline_analysis::overview;
 use tickline_analysis::summary::{self, Options};
 use tickline_core::{Prepared, variables};
 use tickline_format::entry::Entry;
@@ -16,7 +17,7 @@ use tickline_query::values::wrong_usage;
 use tickline_query::{terminal, values};
 use tickline_sampler::Settings;
 
-use super::reading;
+use super::{reading, watch};
 use crate::launch::attach::Target;
 use crate::launch::hooks::{self, Hooks, Wishes};
 use crate::launch::library::Library;
@@ -66,10 +67,16 @@ pub struct Arguments {
     /// Also record the line of your code that called each PyTorch operator, for `summary --by line`
     #[arg(long)]
     pub lines: bool,
+    /// Also record PyTorch's allocations, with their operators and lines, for `tickline memory`
+    #[arg(long)]
+    pub memory: bool,
+    /// Print the step time, the heaviest lines and the memory every few seconds while the program runs
+    #[arg(long)]
+    pub watch: bool,
     #[command(flatten)]
     pub rate: Rate,
     /// Sample this running process and its children instead, until Ctrl-C or the end of --duration
-    #[arg(long, conflicts_with_all = ["command", "on_full", "buffer_size", "steps", "shapes", "modules", "lines", "no_gpu"])]
+    #[arg(long, conflicts_with_all = ["command", "on_full", "buffer_size", "steps", "shapes", "modules", "lines", "memory", "watch", "no_gpu"])]
     pub pid: Option<u32>,
     /// Where perf's events are refused, get running threads' native stacks from a preloaded signal handler
     #[arg(long, conflicts_with = "pid")]
@@ -131,6 +138,7 @@ fn record(arguments: &Arguments) -> anyhow::Result<ExitStatus> {
             shapes: arguments.shapes,
             modules: arguments.modules,
             lines: arguments.lines,
+            memory: arguments.memory,
             no_gpu: arguments.no_gpu,
             give_way: false,
         };
@@ -170,7 +178,9 @@ fn record(arguments: &Arguments) -> anyhow::Result<ExitStatus> {
     });
     let pid = child.id();
     let (ended, sampled) = sampling::during(pid, settings, || {
-        relay.wait(&mut child).map(|status| (status, exit_of(pid, status)))
+        watch::during(arguments.watch.then_some(&folder), || {
+            relay.wait(&mut child).map(|status| (status, exit_of(pid, status)))
+        })
     });
     let (status, exit) = ended.context("cannot wait for the program")?;
     // From here on, nothing may change the exit status that the program has earned.
@@ -284,7 +294,7 @@ fn remove_if_unused(folder: &Path) {
 
 fn print_table(folder: &Path) -> anyhow::Result<()> {
     let options = Options::default();
-    let summary = tickline_query::run(&reading::open(&[folder.into()])?, &options)?;
+    let summary = tickline_query::run(&reading::open(&[folder.into()])?, &overview::Options::default())?;
     let table = summary::text::render(&summary, &options, None, terminal::width(io::stderr()));
     let folder = tickline_analysis::text::fitting::printable(&folder.to_string_lossy());
     Ok(write!(io::stderr(), "\n{table}Recorded in {folder}; `tickline summary` reads it again.\n")?)

@@ -21,7 +21,7 @@ pub struct Arguments {
     #[arg(required_unless_present = "pid", value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Look at this running process and its children instead, without stopping them
-    #[arg(long, conflicts_with_all = ["paths", "from", "to"])]
+    #[arg(long, conflicts_with_all = ["paths", "from", "to", "steps", "last"])]
     pid: Option<u32>,
     #[command(flatten)]
     span: Span,
@@ -30,10 +30,13 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { paths, pid, span, listing }: Arguments) -> anyhow::Result<()> {
-    let options = Options { window: span.window()? };
+    let options = Options::default();
     let mut stacks = match pid {
         Some(pid) => of_process(&Target::find(pid)?)?,
-        None => tickline_query::run(&reading::open(&paths)?, &options)?,
+        None => {
+            let (inputs, window) = span.open(&paths)?;
+            tickline_query::run(&inputs, &Options { window })?
+        }
     };
     Options::keep_top(&mut stacks, listing.rows_to_keep());
     listing.print(&stacks, |width| options.text(&stacks, listing.top, width))

@@ -1,4 +1,5 @@
 use regex::Regex;
+use tickline_analysis::overview;
 use tickline_analysis::summary::{self, By, Options, Sort};
 
 use super::reading::{Listing, Reading};
@@ -26,6 +27,6 @@ pub struct Arguments {
 pub fn run(Arguments { reading, tree, by, sort, filter, listing }: Arguments) -> anyhow::Result<()> {
     let (inputs, window) = reading.open()?;
     let options = Options { by, tree, sort, top: listing.rows_to_keep(), filter, window };
-    let summary = tickline_query::run(&inputs, &options)?;
+    let summary = tickline_query::run(&inputs, &overview::Options(options.clone()))?;
     listing.print(&summary, |width| summary::text::render(&summary, &options, listing.top, width))
 }

@@ -12,7 +12,7 @@ use tickline_core::variables;
 const SINGLE_TOOL: [(&str, &str); 2] =
     [("NVTX_INJECTION64_PATH", "NVTX ranges"), ("INTEL_LIBITTNOTIFY64", "ITT tasks")];
 
-/// `shapes`, `modules` and `lines`, with commas between.
+/// `shapes`, `modules`, `lines` and `memory`, with commas between.
 const PYTORCH: &str = "TICKLINE_PYTORCH";
 
 /// What the hooks are to do.
@@ -24,6 +24,8 @@ pub struct Wishes {
     pub modules: bool,
     /// Record the user's line that called each of PyTorch's operators.
     pub lines: bool,
+    /// Record PyTorch's allocations.
+    pub memory: bool,
     /// Leave CUPTI and OpenCL alone.
     pub no_gpu: bool,
     /// Leave a hook to another tool that has it already.
@@ -60,6 +62,7 @@ impl Hooks {
             wishes.shapes.then_some("shapes"),
             wishes.modules.then_some("modules"),
             wishes.lines.then_some("lines"),
+            wishes.memory.then_some("memory"),
         ];
         hooks.variables.push((PYTORCH, extras.into_iter().flatten().collect::<Vec<_>>().join(",").into()));
         hooks

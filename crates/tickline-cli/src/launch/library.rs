@@ -17,14 +17,18 @@ macro_rules! python_files {
 }
 
 /// They lie beside the library as they do in the Python package.
-const PYTHON_FILES: [(&str, &[u8]); 14] = python_files!(
+const PYTHON_FILES: [(&str, &[u8]); 18] = python_files!(
     "_startup/sitecustomize.py",
     "_pytorch/__init__.py",
+    "_pytorch/compiler.py",
     "_pytorch/cost.py",
+    "_pytorch/garbage.py",
     "_pytorch/groups.py",
     "_pytorch/headers.py",
+    "_pytorch/kernels.py",
     "_pytorch/library.py",
     "_pytorch/lines.py",
+    "_pytorch/memory.py",
     "_pytorch/modules.py",
     "_pytorch/monitors.py",
     "_pytorch/operators.py",

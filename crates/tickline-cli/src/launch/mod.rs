@@ -9,4 +9,5 @@ pub mod runs;
 pub mod salvage;
 pub mod sampling;
 pub mod signals;
+pub mod terminals;
 mod warnings;

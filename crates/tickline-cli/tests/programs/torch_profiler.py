@@ -64,7 +64,7 @@ class Scenario:
         assert not self.library.tickline_recording_start(
             self.folder.encode(), None, ctypes.byref(self.recording)
         )
-        self.watch = Watch(os.environ["LIBRARY"], shapes=False, modules=False)
+        self.watch = Watch(os.environ["LIBRARY"], [])
 
     def act(self, word: str) -> None:
         if word.isdigit():

@@ -169,7 +169,7 @@ for each in [threading.Thread.start, threading.Thread.join]: list(map(each, thre
 print(sum(times))";
     let (truth, _) = record(&scratch, &["--", "./python", "-c", script]);
     let found = sum_where(rows(&scratch.json(&["summary", "run"]), "lines"), ("function", "brief"), "wall_s");
-    // Uncorrected, each of the 180 would gain 15 ms.
+    // Each of the 180 is hit about half of the time, which gives a deviation of 0.27 s. The stride's own test is finer.
     assert!((found - truth.trim().parse::<f64>().unwrap()).abs() < 1.3, "{found} is not {truth}");
 }
 

@@ -140,7 +140,7 @@ impl Encoder for Chrome<'_> {
             seat: trace.seat,
             pids: Vec::new(),
             checksum: Checksum::default(),
-            source: trace.identity().map(|source| source.exported(window.on_axis(trace.origin))),
+            source: trace.identity().map(|source| source.exported(trace.span(window))),
         });
     }
 

@@ -262,7 +262,9 @@ impl Batch {
     #[inline]
     fn push(&mut self, event: &Fields<'_>, kind: Kind, time: Exact, id: Option<u64>) {
         let args_start = self.args.len() as u32;
-        if self.needs.args {
+        if self.needs.args
+            || (self.needs.details && crate::dialect::details::has_details(event.name, event.category))
+        {
             self.args.extend_from_slice(event.args);
         }
         let shape = if self.needs.shapes { self.shape(event) } else { None };

@@ -48,7 +48,7 @@ pub struct Damage {
 
 impl Store {
     pub fn new(needs: Needs) -> Result<Self, Error> {
-        let args = needs.args.then(|| ArgsFile::new(value::decode)).transpose()?;
+        let args = (needs.args || needs.details).then(|| ArgsFile::new(value::decode)).transpose()?;
         Ok(Self { needs, details: Details { args, ..Details::default() }, ..Self::default() })
     }
 

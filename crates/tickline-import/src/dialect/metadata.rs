@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tickline_trace::model::job::{Group, Job, Membership};
+use tickline_trace::model::job::{Group, Job, Members, Membership};
 use tickline_trace::model::{Args, Catalog, Ns};
 
 /// What PyTorch calls the group that `init_process_group` makes.
@@ -70,4 +70,20 @@ pub fn membership(args: &Args, job: &Job) -> Membership {
         (name, ranks) => Group::Named(Vec::from_iter(name.into_iter().chain(ranks)).join(" ")),
     };
     Membership { group, number: number("Call number") }
+}
+
+/// A long list of ranks has dots in it, and is known only if its ranks are evenly spaced.
+pub fn members(args: &Args) -> Option<Members> {
+    let count = u32::try_from(args.get("Group size")?.as_u64()?).ok()?;
+    let text = args.get("Process Group Ranks")?.as_str()?.trim_matches(['[', ']']);
+    let shown: Vec<u32> = text.split(',').filter_map(|rank| rank.trim().parse().ok()).collect();
+    if shown.len() == count as usize {
+        return Some(Members::Listed(shown));
+    }
+    let [first, second, .., last] = shown[..] else { return None };
+    let stride = second.checked_sub(first)?;
+    let is_even =
+        shown[..shown.len() - 1].windows(2).all(|pair| pair[1].checked_sub(pair[0]) == Some(stride));
+    (is_even && last.checked_sub(first)? == stride.checked_mul(count.checked_sub(1)?)?)
+        .then_some(Members::Strided { first, stride, count })
 }

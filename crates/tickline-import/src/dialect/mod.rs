@@ -1,10 +1,13 @@
 //! The spellings of the tools that write traces, and of the libraries whose ranges we record.
 
+pub mod details;
 pub mod metadata;
 pub mod names;
+mod phases;
 pub mod rows;
 
 use tickline_trace::model::Header;
+use tickline_trace::model::dialect::Dialect;
 
 /// What precedes the number in the name of torch.profiler's step.
 pub const STEP: &str = "ProfilerStep#";
@@ -15,5 +18,11 @@ pub fn interpret(header: &mut Header) {
     // Kineto has its own overhead in this process.
     header.catalog.threads.iter_mut().for_each(|thread| thread.is_profilers = thread.pid == "-1");
     header.job = metadata::job(&header.metadata);
-    header.membership = Some(metadata::membership);
+    header.dialect = Dialect {
+        membership: metadata::membership,
+        members: metadata::members,
+        allocation: details::allocation,
+        compiling: details::compiling,
+        phase: phases::of_function,
+    };
 }

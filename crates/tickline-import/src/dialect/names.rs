@@ -5,9 +5,11 @@ use std::sync::LazyLock;
 use regex::Regex;
 use tickline_trace::model::{Class, Collective, CollectivePart, Facts, Kind, LaunchKind, Name, Peers, Role};
 
+use super::{details, phases};
+
 pub fn facts(name: &Name) -> Facts {
     let (kind, is_work) = (kind(name), name.role == Role::Device);
-    let class = class(name, kind);
+    let (class, collective) = (class(name, kind), collective(name));
     Facts {
         kind,
         is_step: name.name.starts_with(super::STEP),
@@ -15,13 +17,26 @@ pub fn facts(name: &Name) -> Facts {
         may_communicate: is_work && class == Class::Compute && may_communicate(&name.name),
         is_pageable: is_work && name.name.contains("Pageable"),
         interface: interface(&name.name),
-        collective: collective(name),
+        collective,
+        stage: phases::stage(name, kind, collective.is_some()),
+        compiled: phases::compiled(name),
+        wait: phases::device_wait(name),
     }
 }
 
 fn kind(name: &Name) -> Kind {
+    if let Some(kind) = details::kind(name) {
+        return kind;
+    }
+    let is_pytorchs = || ["torch/", "<", "nn.Module: "].iter().any(|prefix| name.name.starts_with(prefix));
     match name.category.as_str() {
         "cpu_op" | "Operator" => Kind::Operator,
+        "python" if name.name == "garbage collection" => Kind::GarbageCollection,
+        "python_function" if name.name == "Python GC" => Kind::GarbageCollection,
+        "python_function" if !is_pytorchs() => Kind::UsersCall,
+        "python_function" => Kind::PythonCall,
+        // JAX's Python tracer.
+        "" if name.name.starts_with('$') => Kind::PythonCall,
         "operator" => Kind::ScopedOperator,
         "gpu_user_annotation" => Kind::Bracket,
         "overhead" if name.name == "torch.profiler has CUPTI" => Kind::DevicesUnwatched,

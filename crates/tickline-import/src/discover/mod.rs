@@ -39,7 +39,7 @@ use tickline_trace::model::error::{keep_readable, report_failures};
 use tickline_trace::model::health::Health;
 use tickline_trace::model::outline::EventDigest;
 use tickline_trace::model::{Error, Needs};
-use tickline_trace::recording::{self, Liveness};
+use tickline_trace::recording::{self, Liveness, Parts};
 
 use crate::formats;
 use crate::source::{CHUNK_BYTES, Reading, Source};
@@ -115,17 +115,26 @@ impl Inputs {
             recordings.extend(health.map(|health| (inputs.len()..inputs.len() + more.len(), health)));
             inputs.extend(more);
         }
-        Ok(Self {
+        Ok(Self { health, recordings, exports, repeats, ..Self::of(inputs) })
+    }
+
+    /// The processes of one recording, which has been opened already.
+    pub fn of_recording(processes: Vec<Parts>, health: Health) -> Self {
+        Self { health, ..Self::of(processes.into_iter().map(Recorded::new).map(Input::Recorded).collect()) }
+    }
+
+    fn of(inputs: Vec<Input>) -> Self {
+        Self {
             count: inputs.iter().filter(|input| !input.has_only_samples()).count().into(),
             inputs,
-            health,
-            recordings,
-            exports,
-            repeats,
+            health: Health::default(),
+            recordings: Vec::new(),
+            exports: Vec::new(),
+            repeats: Repeats::default().into(),
             kept: Mutex::default(),
             progress: None,
             chunk_bytes: CHUNK_BYTES,
-        })
+        }
     }
 
     /// Reports the reading of files to `progress`.
@@ -274,7 +283,11 @@ impl Inputs {
     /// The kept trace, which is let go first if it lacks what `needs` asks for.
     fn kept_for(&self, needs: Needs) -> MutexGuard<'_, Option<Kept>> {
         let mut kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner);
-        kept.take_if(|(has, _)| (needs.args && !has.args) || (needs.shapes && !has.shapes));
+        kept.take_if(|(has, _)| {
+            (needs.args && !has.args)
+                || (needs.shapes && !has.shapes)
+                || (needs.details && !has.details && !has.args)
+        });
         kept
     }
 

@@ -69,12 +69,6 @@ pub extern "C" fn tickline_is_listening() -> bool {
     tickline_core::listener().is_some() && (tickline::is_recording() || tickline_core::listener().is_some())
 }
 
-/// As `tickline_next_step`, unless the program marks steps itself.
-#[unsafe(no_mangle)]
-pub extern "C" fn tickline_private_optimizer_stepped() {
-    tickline_core::optimizer_stepped();
-}
-
 /// Adds a sentence to the recording's health, which a loss makes incomplete.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickline_private_note(code: *const c_char, text: *const c_char, is_loss: bool) {

@@ -11,10 +11,10 @@ use tickline_core::{Arg, Listener, Site, Token};
 use super::abi::{Callback, Operator, Start, Torch, USER_SCOPE};
 use super::contexts::{self, Context, Range};
 use super::cost::{self, Account, Sample};
-use super::frames;
 use super::groups::{self, Group};
 use super::lines::Named;
 use super::shapes::{self, Layout};
+use super::{compiled, frames, rounds};
 use crate::{c_names, registry};
 
 /// The categories that torch.profiler has, so that `diff` can match its traces with ours.
@@ -76,10 +76,15 @@ unsafe fn record<const SHAPES: bool>(domain: Domain, operator: Operator) -> Opti
     // SAFETY: the caller's promise.
     let inputs = layout.map_or(&[][..], |layout| unsafe { layout.inputs(operator) });
     // SAFETY: the caller's promise.
-    let name = || unsafe { c_names::bytes((torch.name)(operator)) };
+    let renamed = unsafe { compiled::region(|| (torch.name)(operator)) }.map(|region| region.name);
+    // SAFETY: the caller's promise.
+    let name = || renamed.unwrap_or_else(|| unsafe { c_names::bytes((torch.name)(operator)) });
     contexts::begin(|account, lines, context| {
         // SAFETY: the caller's promise.
         let (mut site, is_async, mut sample) = unsafe { look_up(torch, domain, operator, account) };
+        if let Some(name) = renamed {
+            site = Site::of(domain, name);
+        }
         if frames::are_walked() {
             let context = (domain == OPERATORS && !is_async).then_some(context);
             site = lines.site(&Named { site, domain, name: &name }, context).unwrap_or(site);
@@ -141,9 +146,14 @@ unsafe extern "C" fn rehearse<const SHAPES: bool>(
     result
 }
 
-unsafe extern "C" fn end(_: Operator, context: Option<Context>) {
+unsafe extern "C" fn end(operator: Operator, context: Option<Context>) {
     if let Some(context) = context {
         contexts::end(context);
+    }
+    // SAFETY: PyTorch keeps the operator until its end callbacks have run.
+    let region = TORCH.get().and_then(|torch| unsafe { compiled::region(|| (torch.name)(operator)) });
+    if let Some(region) = region.filter(|region| region.optimizer != 0) {
+        rounds::tickline_private_optimizer_stepped(region.optimizer, 0);
     }
 }
 

@@ -142,10 +142,13 @@ impl Object {
     /// An entry of its `__dict__`.
     pub fn field(&self, name: &CStr) -> Option<Self> {
         // SAFETY: the objects are alive, and the entry is borrowed from the dictionary.
-        unsafe {
-            let fields = self.made((self.1.PyObject_GenericGetDict)(self.raw(), ptr::null_mut()))?;
-            Self::borrow((self.1.PyDict_GetItemString)(fields.raw(), name.as_ptr()))
-        }
+        unsafe { self.made((self.1.PyObject_GenericGetDict)(self.raw(), ptr::null_mut()))?.item(name) }
+    }
+
+    /// What this dictionary has for `key`.
+    pub fn item(&self, key: &CStr) -> Option<Self> {
+        // SAFETY: the object is alive, and the call sets no error for one that is no dictionary.
+        unsafe { Self::borrow((self.1.PyDict_GetItemString)(self.raw(), key.as_ptr())) }
     }
 
     /// Its keys and values, if it is a dictionary.

@@ -5,13 +5,18 @@
 pub mod abi;
 mod callbacks;
 mod codes;
+mod collections;
+mod compiled;
 mod contexts;
 mod cost;
 mod cpython;
 mod frames;
 mod groups;
+mod imports;
 mod lines;
+mod memory;
 mod module_calls;
 mod module_paths;
 pub mod names;
+mod rounds;
 mod shapes;

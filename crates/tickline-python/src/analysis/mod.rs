@@ -11,9 +11,9 @@ use clap::ValueEnum;
 use executor::Executor;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use tickline_analysis::Analysis;
 use tickline_analysis::summary::{self, By};
 use tickline_analysis::text::{fitting, health};
+use tickline_analysis::{Analysis, narrow, overview};
 use tickline_import::Inputs;
 use tickline_query::commands::{self, Request};
 use tickline_query::export::Export;
@@ -27,6 +27,8 @@ struct Reading {
     paths: Vec<PathBuf>,
     from_ns: Option<Ns>,
     to_ns: Option<Ns>,
+    steps: Option<(u64, u64)>,
+    last_ns: Option<Ns>,
     top: Option<usize>,
     queue: Option<Py<PyAny>>,
     max_in_flight: usize,
@@ -39,20 +41,24 @@ fn open(paths: &[PathBuf]) -> anyhow::Result<Inputs> {
 }
 
 impl Reading {
-    fn window(&self) -> Window {
-        Window { from: self.from_ns, to: self.to_ns }
+    fn wanted(&self) -> narrow::Options {
+        let window = Window { from: self.from_ns, to: self.to_ns, steps: None };
+        narrow::Options { window, steps: self.steps.map(|(start, end)| start..end), last_ns: self.last_ns }
     }
 
     /// `analyse` gets the width for its text.
     fn run(
         self,
         py: Python<'_>,
-        analyse: impl FnOnce(&Inputs, Option<&dyn Workers>, usize) -> anyhow::Result<JsonAndText> + Send + 'static,
+        analyse: impl FnOnce(&Inputs, Window, Option<&dyn Workers>, usize) -> anyhow::Result<JsonAndText>
+        + Send
+        + 'static,
     ) -> PyResult<JsonAndText> {
-        let width = terminal::width(io::stdout());
+        let (width, wanted) = (terminal::width(io::stdout()), self.wanted());
         background::run(py, move |caller| {
             let executor = self.queue.map(|queue| Executor::new(queue, self.max_in_flight, caller));
-            analyse(&open(&self.paths)?, executor.as_ref().map(|executor| executor as _), width)
+            let (inputs, workers) = (open(&self.paths)?, executor.as_ref().map(|executor| executor as _));
+            analyse(&inputs, tickline_query::window(&inputs, &wanted, workers)?, workers, width)
         })
     }
 }
@@ -81,16 +87,17 @@ fn summarize(
     }
     let filter = filter.map(str::parse).transpose();
     let filter = filter.map_err(|error| PyValueError::new_err(format!("filter: {error}")))?;
-    let (top, all) =
-        (reading.top, summary::Options { by, tree, sort, top: None, filter, window: reading.window() });
-    reading.run(py, move |inputs, workers, width| {
+    let top = reading.top;
+    reading.run(py, move |inputs, window, workers, width| {
         // The text says how many rows it leaves out, so it is made from all of them.
+        let all = overview::Options(summary::Options { by, tree, sort, top: None, filter, window });
         let (gathered, health) = tickline_query::gather(inputs, &all, workers)?;
         let few =
-            top.map(|_| summary::Options { top, ..all.clone() }.finish(gathered.clone(), health.clone()));
+            top.map(|_| summary::Options { top, ..all.0.clone() }.finish(gathered.0.clone(), health.clone()));
         let whole = all.finish(gathered, health)?;
-        let text = summary::text::render(&whole, &all, top, width);
-        Ok((serde_json::to_string(&few.transpose()?.unwrap_or(whole))?, text))
+        let text = summary::text::render(&whole, &all.0, top, width);
+        let few = few.transpose()?.map(|few| summary::Summary { findings: whole.findings.clone(), ..few });
+        Ok((serde_json::to_string(&few.unwrap_or(whole))?, text))
     })
 }
 
@@ -98,8 +105,8 @@ fn summarize(
 #[pyfunction]
 fn analyse(py: Python<'_>, name: &str, reading: Reading, options: String) -> PyResult<JsonAndText> {
     let listed = commands::named(name).ok_or_else(|| PyValueError::new_err(format!("no analysis {name}")))?;
-    let (top, window) = (reading.top, reading.window());
-    reading.run(py, move |inputs, workers, width| {
+    let top = reading.top;
+    reading.run(py, move |inputs, window, workers, width| {
         let options = serde_json::from_str(&options)?;
         let mut answer = (listed.run)(Request { inputs, window, options, workers })?;
         let (text, mut json) = (answer.text(top, width), Vec::new());
@@ -119,7 +126,7 @@ fn export(
     let (format, width) = (choice("format", format)?, terminal::width(io::stdout()));
     background::run(py, move |_| {
         let export =
-            Export { paths: &reading.paths, format, output: &output, window: reading.window(), max_size };
+            Export { paths: &reading.paths, format, output: &output, wanted: reading.wanted(), max_size };
         let report = export.write(open)?;
         let json = serde_json::to_string(&export.written(&report))?;
         let remarks = export.remarks(&report).into_iter().map(|remark| fitting::wrap(&remark, "  ", width));
@@ -139,6 +146,12 @@ fn parse_time(text: &str) -> PyResult<u128> {
     values::duration(text).map(|time| time.as_nanos()).map_err(PyValueError::new_err)
 }
 
+/// `10:20` as its first step and the one after its last.
+#[pyfunction]
+fn parse_steps(text: &str) -> PyResult<(u64, u64)> {
+    values::steps(text).map(|steps| (steps.start, steps.end)).map_err(PyValueError::new_err)
+}
+
 /// `8MB` in bytes.
 #[pyfunction]
 fn parse_size(text: &str) -> PyResult<u64> {
@@ -150,6 +163,7 @@ pub fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(analyse, module)?)?;
     module.add_function(wrap_pyfunction!(export, module)?)?;
     module.add_function(wrap_pyfunction!(reduce, module)?)?;
+    module.add_function(wrap_pyfunction!(parse_steps, module)?)?;
     module.add_function(wrap_pyfunction!(parse_time, module)?)?;
     module.add_function(wrap_pyfunction!(parse_size, module)?)
 }

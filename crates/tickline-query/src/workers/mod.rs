@@ -6,7 +6,7 @@
 mod wire;
 
 use serde::{Deserialize, Serialize};
-use tickline_analysis::{Analysis, Command, Commands, summary};
+use tickline_analysis::{Analysis, Command, Commands, narrow, overview};
 use tickline_import::{Elsewhere, Reduced, Selection, TraceLocator};
 use tickline_trace::model::Error;
 
@@ -81,7 +81,10 @@ fn reduce<A: Analysis>(Task { options, locator, selection, .. }: Task) -> Result
 
 /// Does a task, and gives the reply, which may be that it failed.
 pub fn run(task: &[u8]) -> Vec<u8> {
-    let mut known = Known(vec![(summary::Options::NAME, reduce::<summary::Options>)]);
+    let mut known = Known(vec![
+        (overview::Options::NAME, reduce::<overview::Options>),
+        (narrow::Options::NAME, reduce::<narrow::Options>),
+    ]);
     tickline_analysis::list(&mut known);
     let reply = wire::decode(task).and_then(|task: Task| {
         let found = known.0.iter().find(|(name, _)| *name == task.analysis);

@@ -1,6 +1,6 @@
 //! Real traces against figures that other tools worked out.
 //!
-//! `TICKLINE_CORPUS` names the folder that holds `traces/` and `torch/`.
+//! `TICKLINE_CORPUS` names the folder that holds `traces/`, `flops/` and `torch/`.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -100,4 +100,17 @@ fn a_folder_of_ranks_is_read_in_order_without_its_reference_files() {
     assert!(summary.health.processes.iter().map(|process| process.rank.unwrap()).eq(0..8));
     assert!(summary.health.complete);
     assert!(summary.health.notes.iter().any(|note| note.contains("rank0.expected.json")));
+}
+
+#[test]
+fn memory_peaks_are_those_of_the_allocator() {
+    let Some(corpus) = corpus() else { return };
+    for (name, bytes) in
+        [("h100_bert_small", 101_305_344), ("h100_vit", 231_332_864), ("mi300_qwen", 2_219_047_936)]
+    {
+        let inputs = Inputs::open(&[corpus.join(format!("flops/{name}.json.gz"))], |_, _| None).unwrap();
+        let memory = tickline_query::run(&inputs, &tickline_analysis::memory::Options::default()).unwrap();
+        let device = &memory.devices[0];
+        assert_eq!([device.peak_bytes, device.at_peak.iter().map(|holder| holder.bytes).sum()], [bytes; 2]);
+    }
 }

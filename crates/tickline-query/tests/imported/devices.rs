@@ -111,7 +111,7 @@ fn a_step_claims_the_launches_of_all_threads_of_its_process() {
 fn work_is_cut_to_the_window_and_still_knows_its_operator() {
     let events =
         [range("train", "", 0, 500), range("aten::mm", "cpu_op", 5, 20), launch(1, 10), kernel(1, 100, 100)];
-    let (file, window) = (File::of_events(&events), Window { from: Some(150_000), to: None });
+    let (file, window) = (File::of_events(&events), Window { from: Some(150_000), to: None, steps: None });
     let log = Log::of(&file.inputs(), window);
     let (work, launch) = (log.work[0], log.work[0].launch.unwrap());
     assert_eq!((work.start, work.end, launch.start), (150_000, 200_000, 10_000));

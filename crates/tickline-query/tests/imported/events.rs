@@ -136,7 +136,7 @@ fn a_window_counts_from_the_first_event_and_cuts_ranges() {
         range("inside", "", 1030, 5),
         range("after", "", 1050, 5),
     ]);
-    let window = Window { from: Some(20_000), to: Some(50_000) };
+    let window = Window { from: Some(20_000), to: Some(50_000), steps: None };
     let summary = file.summary_with(Options { window, ..Options::default() });
     let across = figures(&summary, "across");
     assert_eq!((summary.ranges, us(across.total_s), across.self_s.map(us)), (2, 30, Some(25)));

@@ -337,7 +337,7 @@ fn a_recording_counts_once_beside_its_copies_and_exports() {
     let (whole, earlier, folder) = (fixture("finished"), fixture("killed"), folder_of(&[]));
     let export = |name: &str, from, to| {
         let path = folder.path().join(name);
-        export_to(&path, &inputs(&[&whole]), Format::Chrome, Window { from, to }, None);
+        export_to(&path, &inputs(&[&whole]), Format::Chrome, Window { from, to, steps: None }, None);
         path
     };
     let (all, start, rest) = (

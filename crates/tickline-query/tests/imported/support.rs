@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
+use tickline_analysis::Analysis;
 use tickline_analysis::summary::{Figures, Options, Summary};
 use tickline_import::Inputs;
 use tickline_trace::model::health::Health;
@@ -37,6 +38,11 @@ impl File {
 
     pub fn summary_with(&self, options: Options) -> Summary {
         tickline_query::run(&self.inputs(), &options).unwrap()
+    }
+
+    /// The JSON of an analysis.
+    pub fn analysed(&self, analysis: &impl Analysis) -> Value {
+        json!(tickline_query::run(&self.inputs(), analysis).unwrap())
     }
 
     pub fn error(&self) -> String {
@@ -145,7 +151,7 @@ impl Sink for Log {
     type Frame = ();
 
     fn needs(&self) -> Needs {
-        Needs { shapes: false, args: true, samples: false }
+        Needs { shapes: false, args: true, samples: false, details: false }
     }
 
     fn begin(&mut self, _: Begin<'_>, _: &[Open<()>]) {}

@@ -8,7 +8,7 @@ use std::sync::{Mutex, mpsc};
 
 use serde_json::{Value, json};
 use tickline_analysis::summary::{self, By};
-use tickline_analysis::{Analysis, gpu, ranks};
+use tickline_analysis::{Analysis, gpu, memory, overview, ranks, steps};
 use tickline_export as export;
 use tickline_export::{ExportError, Format, Output};
 use tickline_import::Inputs;
@@ -87,13 +87,19 @@ fn result(inputs: &Inputs, analysis: impl Analysis, queue: Option<&Queue>) -> Re
 
 fn every_result(inputs: &Inputs, queue: Option<&Queue>) -> Vec<Value> {
     let mut results = Vec::new();
-    for window in [Window::default(), Window { from: Some(1500), to: Some(20_000_000) }] {
+    for window in [Window::default(), Window { from: Some(1500), to: Some(20_000_000), steps: None }] {
         for by in [By::Name, By::Type, By::Shape, By::Thread, By::Step] {
             let options = summary::Options { by, tree: by == By::Name, window, ..Default::default() };
-            results.push(result(inputs, options, queue).unwrap());
+            results.push(result(inputs, overview::Options(options), queue).unwrap());
         }
         results.push(result(inputs, gpu::Options { window }, queue).unwrap());
         results.push(result(inputs, ranks::Options { window, ..Default::default() }, queue).unwrap());
+        results.push(result(inputs, steps::Options { window }, queue).unwrap());
+        results.push(result(inputs, memory::Options { window }, queue).unwrap());
+        results.push(
+            result(inputs, overview::Options(summary::Options { window, ..Default::default() }), queue)
+                .unwrap(),
+        );
     }
     results
 }
@@ -164,7 +170,7 @@ fn a_file_that_cannot_be_read_is_named_and_costs_no_other() {
 #[test]
 fn a_reply_from_another_build_or_a_damaged_one_is_an_error() {
     let failure = |alter| {
-        result(&open(&fixtures()), summary::Options::default(), Some(&Queue::new(alter)))
+        result(&open(&fixtures()), overview::Options::default(), Some(&Queue::new(alter)))
             .unwrap_err()
             .to_string()
     };

@@ -226,7 +226,7 @@ fn times_of_another_clock_are_counted_and_early_work_is_moved_to_its_launch() {
 
 #[test]
 fn a_window_cuts_work_and_what_its_ranges_get() {
-    let window = Window { from: None, to: Some(2_000_000) };
+    let window = Window { from: None, to: Some(2_000_000), steps: None };
     let summary = summarize_with(scripted(program), Options { window, ..Options::default() });
     assert_eq!([device_us(&summary, "matmul"), device_us(&summary, "upload")], [[500; 2]; 2]);
 }

@@ -12,3 +12,4 @@ mod samples;
 mod shed;
 mod steps;
 mod support;
+mod tail;

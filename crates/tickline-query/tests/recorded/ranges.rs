@@ -36,7 +36,7 @@ fn self_time_is_duration_less_children() {
 
 #[test]
 fn a_window_cuts_the_ranges_that_reach_out_of_it() {
-    let window = Window { from: Some(3_000_000), to: Some(8_000_000) };
+    let window = Window { from: Some(3_000_000), to: Some(8_000_000), steps: None };
     let summary = summarize_with(nested(), Options { window, ..Options::default() });
     assert_eq!([row(&summary, "outer"), row(&summary, "inner")], [(1, 5.0, 5.0, 1.0), (1, 4.0, 4.0, 4.0)]);
     assert_eq!(summary.health.unmatched_ends, 0);

@@ -150,7 +150,7 @@ pub fn check(folder: &Path) {
     let module = summary.sampled.functions.iter().find(|function| function.name == "<module>").unwrap();
     assert_eq!([module.self_s, module.total_s], [0.0, 2.0]);
 
-    let window = Window { from: Some(150_000_000), to: Some(605_000_000) };
+    let window = Window { from: Some(150_000_000), to: Some(605_000_000), steps: None };
     let cut = summarize_with(folder, Options { window, ..Options::default() });
     assert_eq!(lines(&cut), [(4, [860.0, 405.0, 400.0]), (1, [50.0; 3])]);
     for (window, innermost) in [(Window::default(), "write"), (window, "solve")] {

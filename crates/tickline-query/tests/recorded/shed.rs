@@ -97,7 +97,7 @@ pub fn check(folder: &Path) {
     assert_eq!((outer.start, outer.args), (110_000_000, json!({"shed_s": 0.01})));
 
     for (from_ms, to_ms, ranges) in [(0, 105, 0), (0, 112, 4), (115, 200, 6)] {
-        let window = Window { from: Some(from_ms * 1_000_000), to: Some(to_ms * 1_000_000) };
+        let window = Window { from: Some(from_ms * 1_000_000), to: Some(to_ms * 1_000_000), steps: None };
         let narrowed = summarize_with(folder, Options { window, ..Options::default() });
         assert_eq!((narrowed.ranges, narrowed.health.dropped), (ranges, 113), "{from_ms} to {to_ms}");
     }

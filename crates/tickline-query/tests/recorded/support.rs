@@ -134,7 +134,7 @@ impl Sink for Lister<'_> {
     type Frame = ();
 
     fn needs(&self) -> Needs {
-        Needs { shapes: false, args: true, samples: false }
+        Needs { shapes: false, args: true, samples: false, details: false }
     }
 
     fn begin(&mut self, _: Begin<'_>, _: &[Open<()>]) {}
@@ -168,7 +168,9 @@ pub fn events(folder: impl AsRef<Path>) -> (Vec<Event>, Health) {
             &mut Lister { catalog: &trace.catalog, origin: trace.origin, events: &mut events },
         )
     };
-    let health =
-        open(&folder).unwrap().visit(Needs { shapes: false, args: true, samples: false }, list).unwrap();
+    let health = open(&folder)
+        .unwrap()
+        .visit(Needs { shapes: false, args: true, samples: false, details: false }, list)
+        .unwrap();
     (events, health)
 }

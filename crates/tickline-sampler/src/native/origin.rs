@@ -18,7 +18,7 @@ const SYSTEM_FOLDERS: &[&str] = &[
 const PACKAGE_FOLDERS: &[&str] = &[
     "/site-packages/", "/dist-packages/", "/lib/python3", "/include/python3", "/include/c++/", "/lib/gcc/",
     "/lib/clang/", "/sysroot/usr/", "/.cargo/registry/", "/cargo/registry/", "/.cargo/git/", "/cargo/git/",
-    "/registry/src/index.crates.io-", "rustup/toolchains/", "/lib/rustlib/", "/pkg/mod/", "/torchinductor_",
+    "/registry/src/index.crates.io-", "rustup/toolchains/", "/lib/rustlib/", "/pkg/mod/",
     "/.triton/", "/libtickline.so", "/libtickline-signal.so",
 ];
 
@@ -46,6 +46,7 @@ pub fn is_users_file(path: &str, pid: u32) -> bool {
     };
     !(SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder))
         || PACKAGE_FOLDERS.iter().any(|folder| path.contains(folder))
+        || tickline_cpython::owners::is_inductors(&Vec::from_iter(path.split('/')))
         || is_condas())
 }
 

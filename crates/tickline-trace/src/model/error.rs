@@ -25,6 +25,8 @@ pub enum Error {
     NotJson { path: PathBuf, why: String },
     #[error("the job has no attempt {attempt}; they count from 0, and its last is {last}")]
     NoSuchAttempt { attempt: u32, last: u32 },
+    #[error("none of those steps is in the trace; {}", known.map_or("it has no steps".into(), |[first, last]| format!("it has steps {first} to {last}")))]
+    NoSuchSteps { known: Option<[u64; 2]> },
     #[error("{} is not a trace: it is empty", path.display())]
     Empty { path: PathBuf },
     /// A trace in a folder that is in no form or place that is read.

@@ -16,6 +16,71 @@ pub struct Facts {
     /// The interface that it is a call of.
     pub interface: LaunchKind,
     pub collective: Option<Collective>,
+    pub stage: Stage,
+    /// `torch.compile` has made it.
+    pub compiled: Option<Compiled>,
+    /// It is a call of a device's runtime that holds the host up.
+    pub wait: Option<DeviceWait>,
+}
+
+/// A part of a training step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    Data,
+    Forward,
+    Backward,
+    Optimizer,
+    Communication,
+    Compile,
+    Other,
+}
+
+impl Phase {
+    /// In the order of their numbers.
+    pub const ALL: [Self; 7] = [
+        Self::Data,
+        Self::Forward,
+        Self::Backward,
+        Self::Optimizer,
+        Self::Communication,
+        Self::Compile,
+        Self::Other,
+    ];
+
+    pub fn label(self) -> &'static str {
+        ["data", "forward", "backward", "optimizer", "communication", "compilation", "other"][self as usize]
+    }
+}
+
+/// What a range says of the phase that its thread is in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Stage {
+    #[default]
+    Unknown,
+    Is(Phase),
+    /// It belongs to this phase, but may come anywhere in a step, as clearing the gradients does.
+    Beside(Phase),
+    /// It is an operator, whose phase depends on what follows it.
+    Computes,
+    /// It is an operator that only hands a value to the program.
+    Reads,
+}
+
+/// What a compiler has made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(rename = "CompiledKind")]
+pub enum Compiled {
+    Region,
+    Kernel,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum DeviceWait {
+    Always,
+    /// It queues a copy. If a wait follows at once, the copy is to the host and may have waited itself.
+    BeforeAnother,
 }
 
 /// What made the ranges of a name.
@@ -39,6 +104,21 @@ pub enum Kind {
     Profile,
     /// Another tool watched the devices, so their work is missing. A mark ends such a time that began in a pause.
     DevicesUnwatched,
+    /// All of the compiling of one function.
+    Compilation,
+    /// A part of that.
+    CompilerPhase,
+    GraphBreak,
+    GarbageCollection,
+    /// A call of a Python function that is not PyTorch's own.
+    UsersCall,
+    /// Any other call of a Python function.
+    PythonCall,
+    /// The mark of an allocation or a release.
+    Allocation,
+    FailedAllocation,
+    /// The counter of a process's resident bytes.
+    ResidentMemory,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

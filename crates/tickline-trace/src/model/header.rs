@@ -1,7 +1,10 @@
+use std::ops::Range;
+
 use super::attempts::Seat;
+use super::dialect::Dialect;
 use super::health::Health;
-use super::job::{Job, Membership};
-use super::{Args, Catalog, Ns, Step, Window};
+use super::job::Job;
+use super::{Args, Catalog, Ns, Step, Window, span_of_steps};
 
 /// What is known of a trace without replaying it.
 #[derive(Default)]
@@ -14,8 +17,7 @@ pub struct Header {
     /// What shows the attempt of its job that it is of.
     pub seat: Option<Seat>,
     pub job: Job,
-    /// Reads a collective's arguments, which each tool spells in its own way.
-    pub membership: Option<fn(&Args, &Job) -> Membership>,
+    pub dialect: Dialect,
     /// When the recording or file that it is from starts.
     pub origin: Ns,
     pub catalog: Catalog,
@@ -38,9 +40,15 @@ impl Header {
         self.health.processes.first()?.host.as_deref()
     }
 
+    /// The times of `window` on its axis.
+    pub fn span(&self, window: Window) -> Range<Ns> {
+        let of_steps = window.steps.and_then(|wanted| span_of_steps(&self.steps, wanted));
+        of_steps.unwrap_or_else(|| window.on_axis(self.origin))
+    }
+
     /// The steps that reach into `window`, cut to it.
     pub fn steps_in(&self, window: Window) -> Vec<Step> {
-        let span = window.on_axis(self.origin);
+        let span = self.span(window);
         let inside = self.steps.iter().filter(|step| step.start < span.end && step.end > span.start);
         inside
             .map(|step| Step { start: step.start.max(span.start), end: step.end.min(span.end), ..*step })

@@ -19,6 +19,28 @@ impl Group {
     }
 }
 
+/// The ranks of a process group.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Members {
+    Listed(Vec<u32>),
+    Strided { first: u32, stride: u32, count: u32 },
+}
+
+impl Members {
+    /// No job has more ranks, so a larger count is damage.
+    pub const MOST: u32 = 1 << 20;
+
+    pub fn ranks(&self) -> Vec<u32> {
+        match *self {
+            Self::Listed(ref ranks) => ranks.clone(),
+            Self::Strided { first, stride, count } => (0..count.min(Self::MOST))
+                .map_while(|index| first.checked_add(index.checked_mul(stride)?))
+                .collect(),
+        }
+    }
+}
+
+#[derive(Default)]
 pub struct Membership {
     pub group: Group,
     /// How many calls of its name the group had made before it, if Tickline counted them all.

@@ -3,6 +3,7 @@
 pub mod attempts;
 pub mod cancel;
 mod catalog;
+pub mod dialect;
 pub mod error;
 mod facts;
 mod header;
@@ -54,12 +55,14 @@ pub fn intern<K: Hash + Eq, V>(map: &mut Interner<K, V>, key: K, value: impl FnO
 }
 
 /// A span of time, counted from a trace's start. Ranges that reach out of it are cut to it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Window {
     /// The start, if it has one.
     pub from: Option<Ns>,
     /// The end, if it has one.
     pub to: Option<Ns>,
+    /// The first and the last step. In a trace that has marked them, they take the place of those times.
+    pub steps: Option<[u64; 2]>,
 }
 
 impl Window {
@@ -76,6 +79,8 @@ pub struct Needs {
     pub shapes: bool,
     /// All arguments, and the flows between events.
     pub args: bool,
+    /// At least the arguments of allocations, compilations and collectives on the host, and the ranges around each allocation.
+    pub details: bool,
     /// Samples, and the processes that have nothing else.
     pub samples: bool,
 }
@@ -84,6 +89,6 @@ impl Needs {
     /// Whether an event's arguments have to be decoded.
     #[inline]
     pub fn any_args(self) -> bool {
-        self.shapes || self.args
+        self.shapes || self.args || self.details
     }
 }

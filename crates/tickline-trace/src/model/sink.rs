@@ -213,6 +213,14 @@ pub trait Sink {
 
     fn mark(&mut self, at: Point, args: Option<Box<Args>>) {}
 
+    /// A mark inside `outer`. Only a sink that needs details is sure to be told those, in time with the ranges.
+    fn mark_inside(&mut self, at: Point, args: Option<Box<Args>>, outer: &[Open<Self::Frame>]) {
+        self.mark(at, args);
+    }
+
+    /// No mark that is yet to come is earlier than `time`.
+    fn passed(&mut self, time: Ns) {}
+
     /// A sample inside `outer`, in time order with its thread's ranges. Only a sink that needs samples gets them.
     fn sample(&mut self, sample: Sample, outer: &[Open<Self::Frame>]) {}
 

@@ -51,6 +51,14 @@ impl Spans {
         gaps.filter(|gap| !gap.is_empty())
     }
 
+    /// The parts of `times` that lie in a span.
+    pub fn within(&self, Range { start, end }: Range<Ns>) -> impl Iterator<Item = Range<Ns>> {
+        let later = self.spans[self.spans.partition_point(|span| span.end <= start)..].iter();
+        later
+            .take_while(move |span| span.start < end)
+            .map(move |span| span.start.max(start)..span.end.min(end))
+    }
+
     /// What is not in `holes`.
     pub fn without(&self, holes: &Self) -> Self {
         Self::from_iter(self.gaps().chain(holes.iter())).gaps().collect()

@@ -61,3 +61,11 @@ pub fn step_at(steps: &[Step], time: Ns) -> Option<usize> {
     let index = steps.partition_point(|step| step.start <= time).checked_sub(1)?;
     (time <= steps[index].end).then_some(index)
 }
+
+/// When the steps from `first` to `last` ran, in the first epoch that has any of them.
+pub fn span_of_steps(steps: &[Step], [first, last]: [u64; 2]) -> Option<std::ops::Range<Ns>> {
+    let mut wanted = steps.iter().filter(|step| (first..=last).contains(&step.number));
+    let earliest = wanted.next()?;
+    let later = wanted.take_while(|step| step.epoch == earliest.epoch);
+    Some(earliest.start..later.fold(earliest.end, |end, step| end.max(step.end)))
+}

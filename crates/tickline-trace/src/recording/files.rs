@@ -72,7 +72,7 @@ impl WriterStatus {
 }
 
 /// One stream's segments and ring at one moment.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Files {
     pub folder: PathBuf,
     pub id: u64,

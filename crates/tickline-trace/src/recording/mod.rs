@@ -17,6 +17,7 @@ mod samples;
 mod shed;
 mod steps;
 mod stream;
+mod tail;
 mod timebase;
 
 use std::collections::BTreeMap;
@@ -29,9 +30,10 @@ pub use locator::{Parts, ProcessLocator};
 pub use process::read;
 use rayon::prelude::*;
 use stream::WriterLog;
+pub use tail::{Look, Tail};
 use tickline_format::entry::Process;
 use tickline_format::layout::{MARKER, ROSTER, StreamFile};
-use tickline_format::ledger::Gone;
+use tickline_format::ledger::{Gone, Ledger};
 use timebase::Timebase;
 
 use crate::model::Error;
@@ -77,7 +79,7 @@ pub fn open(folder: &Path, liveness: Liveness, health: &mut Health) -> Result<Ve
     let mut files = readable(listed.into_par_iter().map(open).collect(), health)?;
     let ledger =
         ledger.map(|ledger| shed::settle(folder, &mut files, ledger)).transpose()?.unwrap_or_default();
-    let mut streams = readable(files.into_par_iter().map(WriterLog::index).collect(), health)?;
+    let streams = readable(files.into_par_iter().map(WriterLog::index).collect(), health)?;
     // Once a size limit has deleted whole streams, it alone counts them.
     if ledger.gone == Gone::default() {
         health.lose_counted("streams_missing", missing, "streams whose files are missing from the folder");
@@ -87,6 +89,10 @@ pub fn open(folder: &Path, liveness: Liveness, health: &mut Health) -> Result<Ve
             health.lose("streams_missing", format!("streams may be missing, as the file {ROSTER} is"));
         }
     }
+    Ok(processes(folder, streams, &ledger, health))
+}
+
+fn processes(folder: &Path, mut streams: Vec<WriterLog>, ledger: &Ledger, health: &mut Health) -> Vec<Parts> {
     for stream in streams.extract_if(.., |stream| stream.syncs.is_empty()) {
         health.merge(stream.health);
     }
@@ -112,8 +118,8 @@ pub fn open(folder: &Path, liveness: Liveness, health: &mut Health) -> Result<Ve
         (stream, timebase)
     });
     let timed: Vec<_> = timed.collect();
-    let (origin, shed_until) = shed::bounds(&ledger, &timed, health);
-    Ok(process::group(folder, timed, origin, shed_until, health))
+    let (origin, shed_until) = shed::bounds(ledger, &timed, health);
+    process::group(folder, timed, origin, shed_until, health)
 }
 
 fn readable<T>(mut streams: Vec<Result<T, Error>>, health: &mut Health) -> Result<Vec<T>, Error> {

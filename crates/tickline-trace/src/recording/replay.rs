@@ -111,6 +111,7 @@ impl Events {
             let limit = next_span.map_or(Ns::MAX, |(_, time)| time);
             while let Some(mut turn) = turns.peek_mut().filter(|turn| turn.0.0 <= limit) {
                 cancel::check()?;
+                replay.timeline.sink.passed(turn.0.0);
                 let (stack, cursors) = &mut threads[turn.0.1];
                 let next = match &mut samples[turn.0.1] {
                     Some(samples) => replay.take_sampled_turn(stack, cursors, samples, limit)?,

@@ -19,7 +19,7 @@ use crate::model::health::Health;
 use crate::model::{Error, cancel};
 
 /// Where a lane's words are, in order: in blocks, then in the ring.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct LaneIndex {
     pub tid: u32,
     /// Segment and offset.
@@ -27,7 +27,7 @@ pub struct LaneIndex {
     pub chunks: Vec<ChunkCopy>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct WriterLog {
     pub files: Files,
     pub process: Process,
@@ -59,8 +59,12 @@ pub struct WriterLog {
 }
 
 /// What the scan of the segments showed about their wholeness.
-#[derive(Default)]
-struct Scan {
+#[derive(Clone, Default)]
+pub struct Scan {
+    /// The segment and offset up to which it has come.
+    reached: Option<(u32, u64)>,
+    /// For a reader that follows the stream, the monotonic time by which all before each such place was written.
+    pub written: Option<Vec<(u64, (u32, u64))>>,
     is_first_segment: bool,
     /// The blocks before the next one were shed, so they are not missing.
     follows_shed: bool,
@@ -71,18 +75,37 @@ struct Scan {
     unknown: u64,
 }
 
+impl Scan {
+    pub fn following() -> Self {
+        Self { written: Some(Vec::new()), ..Self::default() }
+    }
+}
+
 impl WriterLog {
-    pub fn index(mut files: Files) -> Result<Self, Error> {
+    pub fn index(files: Files) -> Result<Self, Error> {
+        let (mut stream, mut scan) = (Self::default(), Scan::default());
+        let ring = stream.scan(files, &mut scan)?;
+        Ok(stream.finish(scan, ring))
+    }
+
+    /// Takes in the blocks that `scan` has not come to yet, and gives the ring.
+    pub fn scan(&mut self, mut files: Files, scan: &mut Scan) -> Result<Option<Snapshot>, Error> {
         let (ring, numbers) = (files.ring.take(), Vec::from_iter(files.segments.keys().copied()));
-        let mut stream = Self { process: std::mem::take(&mut files.writer), files, ..Self::default() };
-        let first_is_later = numbers.first().is_some_and(|&first| first > 0);
-        let mut scan = Scan { follows_shed: first_is_later && stream.files.is_limited, ..Scan::default() };
-        for (index, &number) in numbers.iter().enumerate() {
-            scan.is_first_segment = index == 0;
-            stream.scan_segment(number, &mut scan)?;
+        (self.process, self.files) = (std::mem::take(&mut files.writer), files);
+        let first_new = scan.reached.map_or(0, |(number, _)| number);
+        scan.follows_shed = self.files.is_limited && numbers.first().is_some_and(|&first| first > first_new);
+        for &number in numbers.iter().filter(|&&number| number >= first_new) {
+            scan.is_first_segment = scan.reached.is_none() && number == numbers[0];
+            self.scan_segment(number, scan)?;
         }
+        Ok(ring)
+    }
+
+    /// Adds the ring, and notes what is missing.
+    pub fn finish(self, mut scan: Scan, ring: Option<Snapshot>) -> Self {
+        let (no_segments, mut stream) = (self.files.segments.is_empty(), self);
         let ring = ring.filter(|_| stream.end.is_none());
-        stream.judge(&scan, ring.as_ref(), numbers.is_empty());
+        stream.judge(&scan, ring.as_ref(), no_segments);
         if let Some(ring) = ring {
             stream.take_ring(ring, &mut scan);
         }
@@ -91,7 +114,7 @@ impl WriterLog {
             scan.unknown,
             "blocks or entries from a later Tickline were skipped",
         );
-        Ok(stream)
+        stream
     }
 
     /// Whether the writer still runs, if that can be told.
@@ -114,7 +137,11 @@ impl WriterLog {
         let unreadable = Error::read(&path);
         let mut reader = self.files.reader(number).map_err(&unreadable)?;
         let mut body = Vec::new();
-        scan.damaged_places += u64::from(std::mem::take(&mut scan.torn_tail));
+        let is_torn = std::mem::take(&mut scan.torn_tail);
+        match scan.reached.filter(|&(reached, _)| reached == number) {
+            Some((_, offset)) => reader.resume_at(offset),
+            None => scan.damaged_places += u64::from(is_torn),
+        }
         while let Some(found) = reader.scan().map_err(&unreadable)? {
             cancel::check()?;
             let block = match found {
@@ -156,6 +183,17 @@ impl WriterLog {
                 }
             };
             scan.missing_blocks += u64::from(!intact);
+            scan.reached = Some((number, block.end()));
+            let time_ns = self
+                .syncs
+                .last()
+                .map_or(0, |sync| sync.monotonic_ns)
+                .max(self.samples.until_us.saturating_mul(1000));
+            if let Some(written) =
+                scan.written.as_mut().filter(|written| written.last().is_none_or(|last| last.0 < time_ns))
+            {
+                written.push((time_ns, (number, block.offset)));
+            }
         }
         Ok(())
     }

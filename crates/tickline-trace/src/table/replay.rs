@@ -21,7 +21,7 @@ pub struct Table {
     pub launches: Launches,
     pub(super) step_spans: Vec<StepSpan>,
     /// The last time in the trace.
-    pub(super) end: Ns,
+    pub end: Ns,
     pub(super) details: Arc<Details>,
     pub(super) lineage: Lineage,
     /// For each event that began a range, the one that ended it.
@@ -79,6 +79,8 @@ struct Player<'a, 'sink, S> {
     attribution: Attribution<'a>,
     wants_shapes: bool,
     reader: Option<Reader<'a>>,
+    /// For a sink that needs details, the marks that are yet to come, by thread and time from the back.
+    marks_inside: Option<Vec<(Point, u32)>>,
 }
 
 impl Table {
@@ -96,7 +98,12 @@ impl Table {
             attribution: Attribution::new(&self.launches, catalog, timeline.window.clone()),
             timeline,
             wants_shapes: needs.shapes,
-            reader: self.details.args.as_ref().filter(|_| needs.args).map(ArgsFile::reader),
+            reader: self.details.args.as_ref().filter(|_| needs.args || needs.details).map(ArgsFile::reader),
+            marks_inside: needs.details.then(|| {
+                let mut marks = self.marks.clone();
+                marks.sort_unstable_by_key(|&(at, event)| Reverse((at.thread, at.time, event)));
+                marks
+            }),
         };
         for (thread, spans) in (0..).map(ThreadId).zip(&self.lanes) {
             player.play_lane(thread, spans)?;
@@ -126,8 +133,9 @@ impl<'a, S: Sink> Player<'a, '_, S> {
         for (key, span) in (0..).zip(&spans[..in_time]) {
             cancel::check_at(key)?;
             while let Some(end) = ends.pop_until(span.start) {
-                self.end(&mut stack, end);
+                self.end(&mut stack, end)?;
             }
+            self.play_marks(&stack, span.start.saturating_sub(1))?;
             self.timeline.begin(&mut stack, key, span.name, span.start, self.shape(span));
             if self.reader.is_some()
                 && span.end >= self.timeline.window.start
@@ -143,8 +151,9 @@ impl<'a, S: Sink> Player<'a, '_, S> {
             ends.push(End { time: span.end, key: Reverse(key), of_step });
         }
         while let Some(end) = ends.pop_until(Span::OPEN - 1) {
-            self.end(&mut stack, end);
+            self.end(&mut stack, end)?;
         }
+        self.play_marks(&stack, Ns::MAX)?;
         if let Some(next) = spans.get(in_time) {
             self.timeline.skip_to_end(&mut stack, next.name);
         }
@@ -153,13 +162,29 @@ impl<'a, S: Sink> Player<'a, '_, S> {
     }
 
     #[inline(always)]
-    fn end(&mut self, stack: &mut Stack<S::Frame>, End { time, key: Reverse(key), of_step }: End) {
+    fn play_marks(&mut self, stack: &Stack<S::Frame>, until: Ns) -> Result<(), Error> {
+        let is_due = |(at, _): &mut (Point, u32)| at.thread == stack.thread() && at.time <= until;
+        while let Some((at, event)) = self.marks_inside.as_mut().and_then(|marks| marks.pop_if(is_due)) {
+            let args = self.args(event)?;
+            self.timeline.mark(at, args, &stack.ranges);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn end(
+        &mut self,
+        stack: &mut Stack<S::Frame>,
+        End { time, key: Reverse(key), of_step }: End,
+    ) -> Result<(), Error> {
+        self.play_marks(stack, time)?;
         if let Some(device_ns) = of_step
             && let Some(step) = stack.find(key)
         {
             step.device_ns = step.device_ns.max(device_ns);
         }
         self.timeline.end(stack, key, time);
+        Ok(())
     }
 
     fn play_points(&mut self) -> Result<(), Error> {
@@ -169,9 +194,9 @@ impl<'a, S: Sink> Player<'a, '_, S> {
             let end = end.unwrap_or(events.end);
             self.timeline.async_range(AsyncRange { name, thread, start, end, finished, shed_ns: 0, args });
         }
-        for &(at, event) in &events.marks {
+        for &(at, event) in if self.marks_inside.is_none() { &events.marks[..] } else { &[] } {
             let args = self.args(event)?;
-            self.timeline.mark(at, args);
+            self.timeline.mark(at, args, &[]);
         }
         events.counters.iter().for_each(|&(at, value, _)| self.timeline.counter(at, value));
         Ok(())

@@ -215,10 +215,10 @@ impl<'a, S: Sink> Timeline<'a, S> {
         }
     }
 
-    pub fn mark(&mut self, at: Point, args: Option<Box<Args>>) {
+    pub fn mark(&mut self, at: Point, args: Option<Box<Args>>, outer: &[Open<S::Frame>]) {
         self.reach_back(at.time);
         if self.window.contains(&at.time) {
-            self.sink.mark(at, args);
+            self.sink.mark_inside(at, args, outer);
         }
     }
 

@@ -38,6 +38,7 @@ pub fn render(summary: &Summary, options: &Options, top: Option<usize>, width: u
     let of = |role: Role, is_async: bool| -> Vec<&Row> {
         summary.ops.iter().filter(|row| row.role.section() == role && row.is_async == is_async).collect()
     };
+    tables.page.findings(&summary.findings);
     let stacks_lead = stacks::are_the_news(summary);
     if stacks_lead {
         stacks::add_to(&mut tables.page, summary);

@@ -36,7 +36,10 @@ impl Tables<'_> {
                 "`tickline doctor` checks this machine, and `tickline demo` shows a run that works.",
             ],
         };
-        self.page.list(lines[0], &lines[1..]);
+        match lines {
+            [only] => self.page.paragraph(only),
+            _ => self.page.list(lines[0], &lines[1..]),
+        }
         if !imported && health.complete && self.options.filter.is_none() {
             self.page.paragraph(match self.summary.sampled.sample_rate_hz {
                 Some(_) => "There are too few samples for a table of lines; a longer run or a higher --sample-rate gives more.",

@@ -120,7 +120,7 @@ impl<S: Sink> Replay<'_, '_, S> {
             }
             Record::Mark { site } => {
                 let at = point(site);
-                self.timeline.mark(at, args);
+                self.timeline.mark(at, args, &stack.ranges);
             }
             Record::Counter { site, value } => {
                 let at = point(site);
@@ -136,8 +136,9 @@ impl<S: Sink> Replay<'_, '_, S> {
                 self.report(range);
             }
             Record::Args { owner, args } => {
-                if let Some(range) =
-                    self.needs.args.then(|| stack.find(cursor.key_base.wrapping_add(owner))).flatten()
+                if let Some(range) = (self.needs.args || self.needs.details)
+                    .then(|| stack.find(cursor.key_base.wrapping_add(owner)))
+                    .flatten()
                 {
                     range.args.get_or_insert_default().extend(decode_args(args));
                 }

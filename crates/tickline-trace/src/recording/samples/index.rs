@@ -12,13 +12,13 @@ use crate::model::{Interner, intern};
 const DEEPEST: usize = 4 * MAX_FRAMES;
 
 /// By their numbers in one segment.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Numbers {
     functions: HashMap<u32, FunctionId>,
     stacks: HashMap<u32, StackId>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct SampleIndex {
     pub processes: BTreeMap<u32, SampledProcess>,
     /// By the numbers of their processes, and their own.
@@ -93,6 +93,21 @@ impl SampleIndex {
     fn unknown_stack(&mut self) -> StackId {
         let function = self.unknown_function();
         self.push(StackFrame { callers: StackId::default(), function, line: 0 })
+    }
+
+    /// Lets go of the blocks before `place`, and of the threads that had ended by `time_us`.
+    pub fn forget_before(&mut self, place: (u32, u64), time_us: u64) {
+        // A thread that stands still has no new blocks.
+        for blocks in self.blocks.values_mut() {
+            blocks.drain(..blocks.partition_point(|&block| block < place).saturating_sub(1));
+        }
+        for (_, thread) in
+            self.threads.extract_if(.., |_, thread| thread.ended_us.is_some_and(|ended| ended < time_us))
+        {
+            self.blocks.remove(&thread.number);
+        }
+        let with_threads = foldhash::HashSet::from_iter(self.threads.keys().map(|&(process, _)| process));
+        self.processes.retain(|number, process| with_threads.contains(number) || process.began_us >= time_us);
     }
 
     /// Ends the indexing.

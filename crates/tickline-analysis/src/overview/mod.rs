@@ -1,0 +1,105 @@
+//! The summary, led by the findings of the other analyses.
+
+mod sleeps;
+
+use serde::{Deserialize, Serialize};
+use tickline_trace::Trace;
+use tickline_trace::model::health::Health;
+use tickline_trace::model::{Error, Needs, Stage, Window};
+
+use crate::common::analysis::Analysis;
+use crate::common::finding::{self, FindingKind};
+use crate::hangs::{self, Standing, Stuck};
+use crate::memory::{self, Memory};
+use crate::steps::{self, Steps};
+use crate::summary::{self, By, Summary};
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Options(pub summary::Options);
+
+/// What the other analyses keep of some traces.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Evidence {
+    steps: Vec<steps::Process>,
+    pub(crate) memory: memory::Partial,
+    standings: Vec<Standing>,
+}
+
+/// What they make of it.
+pub struct Diagnosis {
+    pub steps: Steps,
+    pub memory: Memory,
+    pub stuck: Option<Stuck>,
+}
+
+impl Evidence {
+    /// A trace is replayed only for the analyses that its names hold something for.
+    pub fn of(trace: &Trace, window: Window) -> Result<Self, Error> {
+        let may_loop = !trace.steps.is_empty()
+            || trace.catalog.names.iter().any(|name| name.facts.stage != Stage::Unknown);
+        let steps = may_loop.then(|| steps::Options { window }.of(trace)).transpose()?;
+        let memory =
+            memory::has_allocations(trace).then(|| memory::Options { window }.of(trace)).transpose()?;
+        let standings = Vec::from_iter(Standing::of(trace, window)?);
+        Ok(Self { steps: steps.unwrap_or_default().0, memory: memory.unwrap_or_default().0, standings })
+    }
+
+    pub fn merge(&mut self, later: Self) {
+        self.steps.extend(later.steps);
+        memory::Options::merge(&mut self.memory, later.memory);
+        self.standings.extend(later.standings);
+    }
+
+    /// Gives `summary` the findings.
+    pub fn diagnose(self, summary: &mut Summary) -> Result<Diagnosis, Error> {
+        let steps = steps::Options::default().finish(self.steps, Health::default())?;
+        let memory = memory::Options::default().finish(self.memory, Health::default())?;
+        let stuck = hangs::stuck(&self.standings, None);
+        let sleeps =
+            if steps.steady_count == 0 && stuck.is_none() { sleeps::of(summary) } else { Vec::new() };
+        summary.findings = [&steps.findings[..], &memory.findings, &sleeps].concat();
+        if let Some(stuck) = &stuck {
+            // What was slow before matters little, and may point at another rank.
+            summary.findings.retain(|finding| finding.kind == FindingKind::OutOfMemory);
+            summary.findings.push(hangs::text::finding(stuck));
+        }
+        finding::order(&mut summary.findings);
+        Ok(Diagnosis { steps, memory, stuck })
+    }
+}
+
+impl Options {
+    fn is_default_table(&self) -> bool {
+        self.0.by == By::Name && !self.0.tree && self.0.filter.is_none()
+    }
+}
+
+impl Analysis for Options {
+    const NAME: &str = "overview";
+    type Partial = (summary::Gathered, Evidence);
+    type Output = Summary;
+
+    fn needs(&self) -> Needs {
+        Needs { details: self.is_default_table(), ..self.0.needs() }
+    }
+
+    fn of(&self, trace: &Trace) -> Result<(Self::Partial, Health), Error> {
+        let evidence = || self.is_default_table().then(|| Evidence::of(trace, self.0.window)).transpose();
+        let (summary, evidence) = rayon::join(|| self.0.of(trace), evidence);
+        let (gathered, health) = summary?;
+        Ok(((gathered, evidence?.unwrap_or_default()), health))
+    }
+
+    fn merge(all: &mut Self::Partial, later: Self::Partial) {
+        all.0.merge(later.0);
+        all.1.merge(later.1);
+    }
+
+    fn finish(&self, (gathered, evidence): Self::Partial, health: Health) -> Result<Summary, Error> {
+        let mut summary = self.0.finish(gathered, health)?;
+        if self.is_default_table() {
+            evidence.diagnose(&mut summary)?;
+        }
+        Ok(summary)
+    }
+}

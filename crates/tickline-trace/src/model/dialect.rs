@@ -1,0 +1,64 @@
+//! What arguments and sampled functions mean. Each tool spells those in its own way, which only the importers know.
+
+use super::job::{Job, Members, Membership};
+use super::samples::Function;
+use super::{Args, Name, Phase};
+
+#[derive(Clone, Copy)]
+pub struct Dialect {
+    /// These two read a collective's arguments.
+    pub membership: fn(&Args, &Job) -> Membership,
+    pub members: fn(&Args) -> Option<Members>,
+    pub allocation: fn(&Args) -> Option<Allocation>,
+    /// Reads a compilation, one of its phases or a graph break.
+    pub compiling: fn(&Name, Option<&Args>) -> Compiling,
+    /// The phase of all that a function does.
+    pub phase: fn(&Function) -> Option<Phase>,
+}
+
+impl Default for Dialect {
+    fn default() -> Self {
+        Self {
+            membership: |_, _| Membership::default(),
+            members: |_| None,
+            allocation: |_| None,
+            compiling: |_, _| Compiling::default(),
+            phase: |_| None,
+        }
+    }
+}
+
+/// The host's memory, or a device's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct MemoryDevice {
+    pub kind: &'static str,
+    pub index: Option<u32>,
+}
+
+impl std::fmt::Display for MemoryDevice {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(self.kind).and_then(|()| self.index.map_or(Ok(()), |index| write!(out, ":{index}")))
+    }
+}
+
+/// An allocation, a release, or an allocation that failed.
+#[derive(Clone, Copy, Debug)]
+pub struct Allocation {
+    pub device: MemoryDevice,
+    pub address: u64,
+    /// None for a release.
+    pub bytes: Option<u64>,
+    /// What the allocator says is in use afterwards, and what it has taken from the device.
+    pub allocated: Option<u64>,
+    pub reserved: Option<u64>,
+}
+
+#[derive(Default)]
+pub struct Compiling {
+    /// The function or the phase.
+    pub subject: String,
+    pub id: Option<String>,
+    pub location: Option<String>,
+    /// The guard that failed, or why the graph broke.
+    pub reason: Option<String>,
+}
