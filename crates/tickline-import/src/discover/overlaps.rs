@@ -52,6 +52,9 @@ impl Match {
             }
         }
         let lengths = EventDigest::lengths_among(&shared);
+        if lengths >= TELLING_LENGTHS && is_cut_from(events, &shared, others, shift) {
+            shared = events.to_vec();
+        }
         // One process was at the same point at the same moment of a clock that runs on.
         let is_dated = whole.outline.is_dated() || (shift == on_axis && whole.outline.base != 0);
         let is_same_moment = shift.is_exact() && is_dated && !whole.contradicts(part);
@@ -67,6 +70,22 @@ impl Match {
     fn is_large(&self, events: usize) -> bool {
         self.is_telling && self.shared.len() * if self.shift.is_exact() { TELLING_SHARE } else { 2 } >= events
     }
+}
+
+/// Whether all `events` that are not `shared` are ranges of `others` that a window has cut short.
+fn is_cut_from(events: &[EventDigest], shared: &[EventDigest], others: &[EventDigest], shift: Shift) -> bool {
+    let first = events.iter().map(|event| event.start).min();
+    let by_start = |event: &EventDigest| EventDigest { digest: 0, ..*event };
+    let sorted = |mut events: Vec<EventDigest>| {
+        events.sort_unstable();
+        events
+    };
+    let rest = Shift::exact(0).unshared(events, shared);
+    // Those that were cut at the window's end still start where they did.
+    let later = sorted(rest.iter().filter(|event| Some(event.start) != first).map(by_start).collect());
+    rest.len() <= shared.len()
+        && (later.is_empty()
+            || shift.unshared(&later, &sorted(others.iter().map(by_start).collect())).is_empty())
 }
 
 fn events_of<'a>(suspect: &Suspect<'_>, digests: &'a Digests) -> &'a [EventDigest] {

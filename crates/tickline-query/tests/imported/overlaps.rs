@@ -202,3 +202,16 @@ fn a_short_window_with_the_same_base_time_is_no_chance() {
         |events: &[Value]| with(file(events), json!({"baseTimeNanoseconds": 1_700_000_000_000_000_000_u64}));
     assert_eq!(outcome(&[&dated(&events), &dated(&events[100..105])]), (300, true, 1));
 }
+
+#[test]
+fn a_window_whose_ranges_are_cut_at_its_edges_counts_once_beside_the_whole() {
+    let around =
+        |start, end| vec![with(range("all", "cpu_op", start, end - start), json!({"pid": 10, "tid": 2}))];
+    let ranges = run(0, 10, 300);
+    let whole = file(&[around(0, 300_000), ranges.clone()].concat());
+    let cut_short = with(ranges[200].clone(), json!({"dur": 0.5}));
+    let window = file(&[around(100_000, 200_200), ranges[100..200].to_vec(), vec![cut_short]].concat());
+    assert_eq!(outcome(&[&whole, &window]), (301, true, 1));
+    let with_its_own = file(&[&ranges[100..200], &run(1, 10, 300)[200..201]].concat());
+    assert_eq!(outcome(&[&whole, &with_its_own]), (402, false, 2));
+}
