@@ -24,7 +24,7 @@ fn users_frame(place: &RankPlace) -> Option<&Frame> {
     place.frames.iter().find(|frame| frame.user && frame.line.is_some())
 }
 
-fn whereabouts(place: &RankPlace) -> String {
+pub fn whereabouts(place: &RankPlace) -> String {
     let at = users_frame(place).map(|Frame { function, file, line, .. }| {
         quoted(&place_of(file.as_deref().unwrap_or_default(), *line, function))
     });

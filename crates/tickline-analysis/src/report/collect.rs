@@ -180,7 +180,7 @@ impl Sink for Collector<'_> {
     type Frame = ();
 
     fn needs(&self) -> Needs {
-        NEEDS
+        Needs { details: false, ..NEEDS }
     }
 
     #[inline(always)]

@@ -17,7 +17,11 @@ use super::sampled::{Samples, StackGroup};
 use super::sampled_flame::SampledFrame;
 use super::sections::{Devices, Job, Steps};
 use super::strips::SampledTimeline;
+use super::stuck::StuckCall;
+use super::usual_step::UsualStep;
 use crate::calls::{Call, CallKind};
+use crate::memory::DeviceMemory;
+use crate::steps::{Compiler, DeviceWait};
 use crate::summary::{MarkRow, StillOpen};
 
 /// What a page shows. Times count from each trace's own start, as a window does.
@@ -34,6 +38,7 @@ pub struct Report {
     pub(super) unranged: Vec<(&'static str, f64, f64)>,
     pub(super) device_s: f64,
     pub(super) findings: Vec<Finding>,
+    pub(super) stuck: Option<StuckCall>,
     pub(super) open: Vec<StillOpen>,
     pub(super) processes: Vec<ProcessHealth>,
     pub(super) ops: Vec<Operator>,
@@ -44,6 +49,10 @@ pub struct Report {
     pub(super) samples: Option<Samples>,
     pub(super) stacks: Vec<StackGroup>,
     pub(super) steps: Option<Steps>,
+    pub(super) usual_step: Option<UsualStep>,
+    pub(super) device_waits: Vec<DeviceWait>,
+    pub(super) compiler: Option<Compiler>,
+    pub(super) memory: Vec<DeviceMemory>,
     pub(super) counters: Vec<Chart>,
     pub(super) marks: Vec<MarkRow>,
     pub(super) gpu: Option<Devices>,

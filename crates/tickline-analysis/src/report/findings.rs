@@ -1,18 +1,17 @@
-//! What a report leads with: the findings of `ranks` and `gpu`, and what stands out on the host.
+//! What a report leads with: the causes that were found, and then the remarks that neither repeat nor contradict them.
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use tickline_trace::model::samples::State;
-use tickline_trace::model::wording::{NOTABLE, duration, list, percent, quoted};
-use tickline_trace::model::{Role, seconds};
+use tickline_trace::model::wording::NOTABLE;
 
-use super::Material;
-use super::sections::StepSpread;
-use crate::summary::{PartKind, Row, Summary};
+use super::contents::SizeBudget;
+use super::{Material, remarks};
+use crate::common::finding::{self, FindingKind as Kind};
+use crate::ranks::Ranks;
+use crate::summary::Summary;
 
-/// How many times its median a call or a step takes to stand out.
-const OUTLYING_CALL: f64 = 10.0;
-const OUTLYING_STEP: f64 = 1.5;
+/// Among steps with no late rank, a straggler is named if each other rank waits for it for this share of its time.
+const COSTLY_WAITING: f64 = NOTABLE / 2.0;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Finding {
@@ -20,137 +19,87 @@ pub struct Finding {
     section: &'static str,
     /// Names are in backticks.
     text: String,
+    /// Null for a remark, which names no cause.
+    kind: Option<Kind>,
+    location: Option<String>,
+    gain_s: Option<f64>,
 }
 
 /// `table` is the summary as the operators' table shows it.
-pub fn of(Material { summary, own, gpu, ranks, .. }: &Material, table: &Summary) -> Vec<Finding> {
-    let not_finite = own.counters.not_finite().take(3).map(|(name, count, first)| {
-        let (name, first) = (quoted(name), duration(seconds(first)));
-        format!("{name} is first NaN or infinite {first} into the trace; the chart leaves out {count} such.")
-    });
-    let sections: [(_, Vec<String>); 7] = [
-        ("wall", [heaviest_line(summary), waiting(summary)].into_iter().flatten().collect()),
-        ("counters", not_finite.collect()),
-        ("health", [still_open(summary), overhead(summary)].into_iter().flatten().collect()),
-        ("ranks", ranks.iter().flat_map(|ranks| ranks.findings.clone()).collect()),
-        ("gpu", gpu.iter().flat_map(|gpu| gpu.findings.clone()).collect()),
-        ("operators", [heaviest(table), outside(table), outlier(table)].into_iter().flatten().collect()),
-        ("steps", steps(summary).into_iter().collect()),
-    ];
-    let findings =
-        |(section, texts): (_, Vec<_>)| texts.into_iter().map(move |text| Finding { section, text });
-    sections.into_iter().flat_map(findings).collect()
-}
-
-/// The share of the wall time that a sampled time is, if it is notable and twice its error.
-fn notable_share(summary: &Summary, time_s: f64, error_s: f64) -> Option<String> {
-    let wall_s = summary.wall_s?;
-    (time_s >= NOTABLE * wall_s && time_s > 2.0 * error_s)
-        .then(|| format!("~{} ({} of the wall time)", duration(time_s), percent(time_s, wall_s)))
-}
-
-fn heaviest_line(summary: &Summary) -> Option<String> {
-    let line = summary.sampled.wall_parts.iter().find(|part| part.kind == PartKind::Line)?;
-    let time = notable_share(summary, line.wall_s, line.error_s?)?;
-    let calls = line.calls.as_ref().map(|calls| format!(", mostly in {}", quoted(calls))).unwrap_or_default();
-    Some(format!("The heaviest line is {} with {time}{calls}.", quoted(&line.name)))
-}
-
-fn waiting(summary: &Summary) -> Option<String> {
-    let longest = summary.sampled.wall_states.iter().find(|part| part.state != State::Running)?;
-    let time = notable_share(summary, longest.wall_s, longest.error_s)?;
-    let what = match longest.state {
-        State::Running | State::Runnable => "waits for a core",
-        State::Sleep => "sleeps",
-        State::Io => "waits for I/O",
-        State::Lock => "waits for locks or other threads",
-        State::Gil => "waits for the GIL",
-        State::OtherWait => "is in other waits",
+pub fn of(material: &Material, table: &Summary, budget: &mut SizeBudget) -> Vec<Finding> {
+    let cause = |finding::Finding { kind, text, location, gain_s }| Finding {
+        section: section_of(kind),
+        text,
+        kind: Some(kind),
+        location,
+        gain_s,
     };
-    Some(format!("The main thread {what} for {time}."))
-}
-
-/// The scoped host ranges, longest self time first.
-fn host_rows(summary: &Summary) -> impl Iterator<Item = (&Row, f64)> {
-    let on_host = summary.ops.iter().filter(|row| row.role.section() == Role::Host);
-    let mut rows: Vec<_> =
-        on_host.filter_map(|row| Some((row, row.host_s.or(row.figures.self_s)?))).collect();
-    rows.sort_by(|a, b| b.1.total_cmp(&a.1));
-    rows.into_iter().filter(|&(_, self_s)| self_s > 0.0)
-}
-
-fn heaviest(summary: &Summary) -> Option<String> {
-    let (_, most_s) = host_rows(summary).next()?;
-    let leaders: Vec<String> = (host_rows(summary).take(3).filter(|&(_, self_s)| self_s >= NOTABLE * most_s))
-        .map(|(row, self_s)| format!("{} ({})", quoted(&row.name), percent(self_s, summary.host_base_s())))
-        .collect();
-    let all = duration(summary.host_base_s());
-    Some(match most_s >= NOTABLE / 10.0 * summary.host_s {
-        true => format!("Of the host's {all}, the most self time is in {}.", list(&leaders)),
-        false => "The host's self time is spread thin: no name has 1% of it.".into(),
-    })
-}
-
-fn outside(summary: &Summary) -> Option<String> {
-    (summary.host_s > 0.0 && summary.outside_s >= NOTABLE * summary.host_base_s()).then(|| {
-        let (time, share) = (duration(summary.outside_s), percent(summary.outside_s, summary.host_base_s()));
-        format!("{time} ({share}) is outside any range.")
-    })
-}
-
-fn outlier(summary: &Summary) -> Option<String> {
-    let is_notable = |row: &Row, self_s: f64| {
-        let figures = &row.figures;
-        self_s >= NOTABLE * summary.host_s
-            && figures.count >= 5
-            && figures.max_s >= (OUTLYING_CALL * figures.p50_s).max(figures.total_s / 3.0)
+    let remarks = |(section, texts): (_, Vec<_>)| {
+        texts.into_iter().map(move |text| Finding { section, text, kind: None, location: None, gain_s: None })
     };
-    let (Row { name, figures, .. }, _) = host_rows(summary).find(|&(row, self_s)| is_notable(row, self_s))?;
-    Some(format!(
-        "One of the {} calls of {} took {}, which is {} of their total; the median is {}.",
-        figures.count,
-        quoted(name),
-        duration(figures.max_s),
-        percent(figures.max_s, figures.total_s),
-        duration(figures.p50_s)
-    ))
+    let causes = budget.first(&material.summary.findings, 32, "findings", "largest");
+    causes.into_iter().map(cause).chain(by_section(material, table).into_iter().flat_map(remarks)).collect()
 }
 
-fn steps(summary: &Summary) -> Option<String> {
-    let (first, later) = summary.steps.split_first().filter(|(_, later)| later.len() > 1)?;
-    // A long first step is to be expected, and would hide a slow one after it.
-    let is_start_up = first.duration_s > OUTLYING_STEP * StepSpread::of(later)?.p50_s;
-    let StepSpread { count, p50_s, slowest, .. } =
-        StepSpread::of(if is_start_up { later } else { &summary.steps })?;
-    let (median, longest) = (duration(p50_s), duration(slowest.duration_s));
-    let spread = match slowest.duration_s > OUTLYING_STEP * p50_s {
-        true => format!("took {median}, but step {} took {longest}", slowest.id()),
-        false => format!("took {median}, and none took more than {longest}"),
+fn section_of(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Stuck => "stuck",
+        Kind::OutOfMemory | Kind::MemoryGrowth => "memory",
+        Kind::Compile | Kind::Recompile => "compilations",
+        Kind::Sleep => "wall",
+        Kind::Input
+        | Kind::Line
+        | Kind::SlowSteps
+        | Kind::Drift
+        | Kind::GarbageCollection
+        | Kind::DeviceWait
+        | Kind::IdleDevice
+        | Kind::LateRank
+        | Kind::Communication => "steps",
+    }
+}
+
+fn by_section(material: &Material, table: &Summary) -> Vec<(&'static str, Vec<String>)> {
+    let Material { summary, own, gpu, ranks, diagnosis, .. } = material;
+    let counters = ("counters", remarks::not_finite(&own.counters));
+    // The last of a job's findings says so if it was started several times.
+    let restarted = ranks.iter().filter(|job| job.attempt_count > 1);
+    let attempts = Vec::from_iter(restarted.filter_map(|job| job.findings.last().cloned()));
+    if diagnosis.stuck.is_some() {
+        // The rest would describe the ranks that wait, and point away from the one that they wait for.
+        return vec![("ranks", attempts), counters];
+    }
+    let found = |kinds: &[Kind]| summary.findings.iter().any(|finding| kinds.contains(&finding.kind));
+    let unless = |kinds: &[Kind], remark: Option<String>| remark.filter(|_| !found(kinds));
+    let present = |remarks: &[Option<String>]| Vec::from_iter(remarks.iter().flatten().cloned());
+    let has_steps = diagnosis.steps.steady_count > 0;
+    let of_ranks = match ranks {
+        Some(job) if !(found(&[Kind::LateRank]) || (has_steps && has_harmless_straggler(job))) => {
+            job.findings.clone()
+        }
+        _ => attempts,
     };
-    Some(match is_start_up {
-        true => format!(
-            "After the first, the median of {count} steps {spread}. The first took {}, which may include start-up.",
-            duration(first.duration_s)
-        ),
-        false => format!("The median of {count} steps {spread}."),
-    })
+    // The first says how idle the devices were.
+    let of_gpu = gpu.iter().flat_map(|gpu| &gpu.findings).skip(found(&[Kind::IdleDevice]).into());
+    let waiting = unless(
+        &[Kind::Sleep, Kind::Line, Kind::Input, Kind::Compile, Kind::Recompile],
+        remarks::waiting(summary),
+    );
+    let outlier = unless(&[Kind::SlowSteps, Kind::Compile, Kind::Recompile], remarks::outlier(table));
+    vec![
+        counters,
+        ("steps", present(&[remarks::usual_step(&diagnosis.steps)])),
+        ("wall", present(&[remarks::heaviest_line(summary), waiting])),
+        ("health", present(&[remarks::still_open(summary), remarks::overhead(summary)])),
+        ("ranks", of_ranks),
+        ("gpu", of_gpu.cloned().collect()),
+        ("operators", present(&[remarks::heaviest(table), remarks::outside(table), outlier])),
+    ]
 }
 
-fn still_open(summary: &Summary) -> Option<String> {
-    let longest = summary.open.iter().max_by(|a, b| a.so_far_s.total_cmp(&b.so_far_s))?;
-    let (name, so_far) = (quoted(&longest.name), duration(longest.so_far_s));
-    Some(match summary.open.len() {
-        1 => format!("{name} was still open at the end, after {so_far}, and is in no statistic."),
-        all => format!(
-            "{all} ranges were still open at the end and are in no statistic; the longest is {name} ({so_far})."
-        ),
-    })
-}
-
-fn overhead(summary: &Summary) -> Option<String> {
-    let overhead_s = summary.health.overhead_s?;
-    (summary.host_s > 0.0 && overhead_s >= NOTABLE * summary.host_s).then(|| {
-        let (overhead, all) = (duration(overhead_s), duration(summary.host_s));
-        format!("Recording added about {overhead} to the threads, against {all} in ranges, so short ranges look too long.")
-    })
+/// Some rank always comes last.
+fn has_harmless_straggler(job: &Ranks) -> bool {
+    let others = (job.ranks.len() - 1) as f64;
+    let straggler = job.ranks.iter().find(|rank| Some(rank.rank) == job.straggler_rank);
+    straggler.is_some_and(|rank| rank.caused_wait_s / others < COSTLY_WAITING * rank.span_s)
 }

@@ -123,6 +123,11 @@ pub fn title_of(thread: &Thread) -> String {
     }
 }
 
+/// What tells a thread from one with the same title in its trace.
+pub fn process_of(thread: &Thread) -> String {
+    format!("{} {}", thread.process_name, thread.pid).trim().into()
+}
+
 impl Timeline {
     pub fn lane_count(&self) -> usize {
         self.lanes.len()
@@ -133,9 +138,8 @@ impl Grid {
     /// A lane for each of a trace's threads.
     pub fn new(trace: &str, threads: &[Thread], finest: Ns) -> Self {
         let lane = |thread: &Thread| {
-            let process = format!("{} {}", thread.process_name, thread.pid).trim().into();
             let (title, is_device) = (title_of(thread), thread.stream.is_some());
-            let heading = Heading { trace: trace.into(), process, title, is_device };
+            let heading = Heading { trace: trace.into(), process: process_of(thread), title, is_device };
             Track { heading, busy: 0, cells: Vec::new(), outlines: Vec::new() }
         };
         Self {

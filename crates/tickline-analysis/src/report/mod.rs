@@ -1,7 +1,8 @@
 //! Everything that the HTML report shows, in a size that does not grow with the traces.
 //!
-//! Each trace is read once, and replayed into the summary, the `gpu` and `ranks` analyses where they apply,
-//! and a sink for what those lack: the flame graph, the timeline, the slowest calls and the counters.
+//! Each trace is read once, and replayed into the summary, the analyses behind its findings, `gpu` and `ranks`
+//! where they apply, and a sink for what those lack: the flame graph, the timeline, the slowest calls and the
+//! counters.
 
 mod collect;
 mod contents;
@@ -13,11 +14,15 @@ mod leaves;
 mod operators;
 mod painter;
 mod partial;
+mod remarks;
 mod sampled;
 mod sampled_flame;
 mod sections;
 mod series;
 mod strips;
+mod stuck;
+mod tensors;
+mod usual_step;
 
 pub use contents::Report;
 use contents::{Limits, SizeBudget};
@@ -27,10 +32,11 @@ use tickline_trace::model::health::Health;
 use tickline_trace::model::{Error, Needs, Role, Window};
 
 use crate::common::analysis::Analysis;
+use crate::overview::{Diagnosis, Evidence};
 use crate::{gpu, ranks, stacks, summary};
 
 /// What a report wants of its traces.
-pub const NEEDS: Needs = Needs { shapes: false, args: false, samples: true, details: false };
+pub const NEEDS: Needs = Needs { shapes: false, args: false, samples: true, details: true };
 
 /// What is known of all traces, before it is cut to a page's size.
 pub struct Material {
@@ -40,6 +46,7 @@ pub struct Material {
     gpu: Option<gpu::Gpu>,
     ranks: Option<ranks::Ranks>,
     stacks: stacks::Stacks,
+    diagnosis: Diagnosis,
 }
 
 /// What is kept of some traces.
@@ -49,6 +56,7 @@ pub struct Partials {
     own: Partial,
     gpu: gpu::Partial,
     stacks: Vec<stacks::Seen>,
+    evidence: Evidence,
     /// Its health is apart, since it repeats that of the replay.
     pub ranks: (ranks::Partial, Health),
 }
@@ -61,17 +69,17 @@ impl Partials {
         let is_rank = !is_alone && ranks::is_of_a_job(trace) && !partial::has_only_samples(trace);
         let stacks = sampled::may_stand_still(trace).then(|| stacks::Options { window }.of(trace));
         let (stacks, _) = stacks.transpose()?.unwrap_or_default();
-        let ((summary, own), (gpu, ranks)) = rayon::join(
+        let of_gpu = || has_device.then(|| gpu::Partial::of(trace, window)).transpose();
+        let of_ranks = || is_rank.then(|| ranks::Partial::of(trace, window, Needs::default())).transpose();
+        let ((summary, own), (evidence, (gpu, ranks))) = rayon::join(
             || rayon::join(|| options.of(trace), || Partial::of(trace, window)),
-            || {
-                rayon::join(
-                    || has_device.then(|| gpu::Partial::of(trace, window)).transpose(),
-                    || is_rank.then(|| ranks::Partial::of(trace, window, Needs::default())).transpose(),
-                )
-            },
+            || rayon::join(|| Evidence::of(trace, window), || rayon::join(of_gpu, of_ranks)),
         );
         let ((summary, health), gpu) = (summary?, gpu?.unwrap_or_default().0);
-        Ok((Self { summary, own: own?, gpu, stacks, ranks: ranks?.unwrap_or_default() }, health))
+        Ok((
+            Self { summary, own: own?, gpu, stacks, evidence: evidence?, ranks: ranks?.unwrap_or_default() },
+            health,
+        ))
     }
 
     pub fn merge(&mut self, other: Self) {
@@ -79,6 +87,7 @@ impl Partials {
         self.own.merge(other.own);
         self.gpu.merge(other.gpu);
         self.stacks.extend(other.stacks);
+        self.evidence.merge(other.evidence);
         self.ranks.0.merge(other.ranks.0);
         self.ranks.1.merge(other.ranks.1);
     }
@@ -90,9 +99,10 @@ impl Partials {
             health.add_missing(&ranks.health);
         }
         let gpu = Some(self.gpu.finish(Health::default())).filter(|gpu| !gpu.devices.is_empty());
-        let summary = summary::Options { window, ..Default::default() }.finish(self.summary, health)?;
+        let mut summary = summary::Options { window, ..Default::default() }.finish(self.summary, health)?;
+        let diagnosis = self.evidence.diagnose(&mut summary)?;
         let stacks = stacks::Options { window }.finish(self.stacks, Health::default())?;
-        Ok(Material { window, summary, own: self.own, gpu, ranks, stacks })
+        Ok(Material { window, summary, own: self.own, gpu, ranks, stacks, diagnosis })
     }
 }
 
@@ -108,6 +118,7 @@ impl Material {
         let table = summary.by_operator(summary::Sort::Own);
         let ops = operators::rows(&table, &self.own.slowest, &mut budget);
         let (flame, ranges) = self.own.flame.frames(&mut budget);
+        let Diagnosis { steps, memory, stuck } = &self.diagnosis;
         Report {
             from_s: self.window.from.map(tickline_trace::model::seconds),
             to_s: self.window.to.map(tickline_trace::model::seconds),
@@ -117,7 +128,8 @@ impl Material {
             host_s: summary.host_s,
             unranged: operators::unranged(&table),
             device_s: summary.device_s,
-            findings: findings::of(self, &table),
+            findings: findings::of(self, &table, &mut budget),
+            stuck: stuck.as_ref().map(|stuck| stuck::of(stuck, &mut budget)),
             open: budget.first(&summary.open, 64, "open ranges", "first"),
             processes: sections::processes(&summary.health, &mut budget),
             ops,
@@ -134,6 +146,10 @@ impl Material {
             samples: sampled::samples(summary, &mut budget),
             stacks: sampled::stack_groups(&self.stacks, &summary.health, &mut budget),
             steps: sections::steps(summary, &mut budget),
+            usual_step: usual_step::of(steps, stuck.as_ref(), &mut budget),
+            device_waits: budget.first(&steps.device_waits, 128, "places that wait for a device", "longest"),
+            compiler: usual_step::compiler(&steps.compiler, &mut budget),
+            memory: tensors::devices(memory, &mut budget),
             counters: self.own.counters.charts(summary, &mut budget),
             marks: sections::marks(summary, &mut budget),
             gpu: self.gpu.as_ref().map(|gpu| sections::devices(gpu, &mut budget)),

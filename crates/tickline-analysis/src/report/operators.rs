@@ -10,7 +10,7 @@ use tickline_trace::Trace;
 use tickline_trace::model::{Interner, NameId, Ns, Role, ThreadId, seconds};
 
 use super::contents::SizeBudget;
-use super::grid::title_of;
+use super::grid::{process_of, title_of};
 use crate::summary::{Figures, Histogram, OUTSIDE, Row, STILL_OPEN, Summary};
 
 const MOST_ROWS: usize = 2000;
@@ -51,7 +51,7 @@ impl Contest {
     }
 
     pub fn finish(self, trace: &Trace) -> Slowest {
-        let place = |thread| Arc::new([trace.label.clone(), title_of(thread)]);
+        let place = |thread| Arc::new([trace.label.clone(), title_of(thread), process_of(thread)]);
         let places: Vec<_> = trace.catalog.threads.iter().map(place).collect();
         let call = |(thread, time): (ThreadId, Range<Ns>)| Call {
             start: time.start.saturating_sub(trace.origin),
@@ -70,8 +70,8 @@ impl Contest {
 struct Call {
     start: Ns,
     duration: Ns,
-    /// The trace and the thread.
-    place: Arc<[String; 2]>,
+    /// The trace, the thread and its process.
+    place: Arc<[String; 3]>,
 }
 
 /// The longest calls, longest first.
@@ -100,8 +100,8 @@ pub struct Operator {
     share_pct: Option<f64>,
     location: Option<String>,
     histogram: Histogram,
-    /// Each is a start and a duration in seconds, a trace and a thread.
-    slowest: Vec<(f64, f64, String, String)>,
+    /// Each is a start and a duration in seconds, and the trace, title and process of a lane.
+    slowest: Vec<(f64, f64, String, String, String)>,
 }
 
 pub fn share_pct(row: &Row, summary: &Summary) -> Option<f64> {
@@ -133,8 +133,8 @@ pub fn rows(summary: &Summary, slowest: &Slowest, budget: &mut SizeBudget) -> Ve
         let key = (row.name.clone(), row.category.clone());
         let name = budget.known.get_index_of(&key).expect("both saw the same traces") as u32;
         let call = |call: &Call| {
-            let [trace, thread] = (*call.place).clone();
-            (seconds(call.start), seconds(call.duration), trace, thread)
+            let [trace, thread, process] = (*call.place).clone();
+            (seconds(call.start), seconds(call.duration), trace, thread, process)
         };
         Operator {
             name: budget.name(name),

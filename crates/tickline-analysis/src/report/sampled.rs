@@ -10,7 +10,7 @@ use super::contents::SizeBudget;
 use crate::stacks::{Stacks, ThreadStack};
 use crate::summary::{FunctionRow, LineRow, Sampled, Summary, ThreadRow, WallPart, WallState, place_of};
 
-const MOST_FRAMES: usize = 128;
+pub const MOST_FRAMES: usize = 128;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Samples {

@@ -44,15 +44,15 @@ pub struct Steps {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct StepSpread {
-    pub count: usize,
-    pub p50_s: f64,
-    pub p90_s: f64,
-    pub slowest: StepRow,
+struct StepSpread {
+    count: usize,
+    p50_s: f64,
+    p90_s: f64,
+    slowest: StepRow,
 }
 
 impl StepSpread {
-    pub fn of(steps: &[StepRow]) -> Option<Self> {
+    fn of(steps: &[StepRow]) -> Option<Self> {
         let slowest = *steps.iter().max_by(|a, b| a.duration_s.total_cmp(&b.duration_s))?;
         let mut durations: Vec<f64> = steps.iter().map(|step| step.duration_s).collect();
         let [p50_s, p90_s] = [50, 90].map(|percent| {
@@ -160,11 +160,16 @@ pub fn job(job: &Ranks, budget: &mut SizeBudget) -> Job {
     let operators: Vec<&ranks::Operator> = job.ops.iter().collect();
     let operators =
         budget.first(&operators, ranks::DETAILED_OPERATORS, "operators in the heat map", "most uneven");
+    let mut collectives = budget.first(&job.collectives, 64, "collectives", "with the most waiting");
+    // Who was late before would point away from the rank that a stuck job waits for.
+    collectives
+        .iter_mut()
+        .for_each(|row| row.straggler_rank = row.straggler_rank.filter(|_| job.stuck.is_none()));
     Job {
         count: job.ranks.len(),
         straggler_rank: job.straggler_rank,
         ranks: ranks.into_iter().map(|rank| Rank { paths: Vec::new(), ..rank.clone() }).collect(),
-        collectives: budget.first(&job.collectives, 64, "collectives", "with the most waiting"),
+        collectives,
         columns: job
             .ranks
             .chunks(together)

@@ -39,6 +39,11 @@ fn checked_report(scratch: &Scratch, inputs: &[&str]) -> Value {
             (&theirs["max_s"], count.min(5))
         );
     }
+    for (at, cause) in list(&summary["findings"]).iter().enumerate() {
+        for key in ["kind", "text", "location", "gain_s"] {
+            assert_eq!(report["findings"][at][key], cause[key], "{inputs:?}");
+        }
+    }
     assert_eq!(ns(&report["flame"][0][3]), ns(&summary["host_s"]), "{inputs:?}");
     // The timeline also has device work, and the ranges that are still open.
     assert!(
@@ -106,7 +111,7 @@ fn the_timeline_and_the_flame_graph_put_time_where_it_was_spent() {
     );
     assert_eq!(
         operator(&report, "inner")["slowest"][1],
-        json!([0.003072, 512e-9, "trace.json", "thread 11"])
+        json!([0.003072, 512e-9, "trace.json", "thread 11", "10"])
     );
 }
 
@@ -136,7 +141,7 @@ fn a_job_has_the_findings_of_gpu_and_ranks_and_its_steps_share_a_frame() {
 }
 
 #[test]
-fn an_outlier_a_slow_step_and_an_open_range_are_findings() {
+fn an_outlier_the_usual_step_and_an_open_range_are_remarks() {
     let scratch = Scratch::new();
     let step = |number: u32, dur| {
         let ts = f64::from(number) * 10.0;
@@ -157,21 +162,22 @@ fn an_outlier_a_slow_step_and_an_open_range_are_findings() {
             "Of the host's 151us, the most self time is in `solve` (83%).",
             "20.0us (13%) is outside any range.",
             "One of the 6 calls of `solve` took 100us, which is 80% of their total; the median is 5.00us.",
-            "The median of 6 steps took 6.00us, but step 5 took 101us.",
+            "A mean steady step takes 21.8us, and is bound by the host. The median is 6.00us.",
         ]
     );
 }
 
 #[test]
 fn a_long_first_step_is_set_apart_and_hides_no_slow_one() {
-    let (scratch, durations) = (Scratch::new(), [900.0, 10.0, 10.0, 30.0, 10.0]);
+    let (scratch, durations) = (Scratch::new(), [900.0, 10.0, 10.0, 10.0, 10.0, 30.0, 10.0]);
     let step = |(number, dur)| range(&format!("ProfilerStep#{number}"), f64::from(number) * 1e3, dur);
     scratch.write_trace("trace.json", (0..).zip(durations).map(step).collect::<Value>());
-    assert_eq!(
-        findings(&scratch.report(&["trace.json"]), "steps"),
-        ["After the first, the median of 4 steps took 10.0us, but step 3 took 30.0us. \
-          The first took 900us, which may include start-up."]
-    );
+    let (usual, steps) =
+        (&scratch.report(&["trace.json"])["usual_step"], scratch.json(&["steps", "trace.json"]));
+    assert_eq!([&usual["warmup_count"], &usual["slow"][0]["step"]], [&json!(1), &json!(5)]);
+    for key in ["warmup_s", "median_s", "mean_s", "phases", "bounds", "slow"] {
+        assert_eq!(usual[key], steps[key], "{key}");
+    }
 }
 
 #[test]
@@ -201,6 +207,12 @@ fn every_real_trace_agrees_with_the_other_commands() {
     let paths: Vec<String> = paths.map(|path| path.display().to_string()).collect();
     for path in paths.iter().filter(|path| !path.ends_with(".md") && !path.ends_with(".expected.json")) {
         let report = checked_report(&scratch, &[path]);
-        assert_eq!(json!(findings(&report, "gpu")), scratch.json(&["gpu", path])["findings"], "{path}");
+        let tells_idleness = list(&report["findings"]).iter().any(|finding| finding["kind"] == "idle_device");
+        let gpu = scratch.json(&["gpu", path]);
+        assert_eq!(
+            json!(findings(&report, "gpu")),
+            json!(list(&gpu["findings"])[usize::from(tells_idleness)..]),
+            "{path}"
+        );
     }
 }

@@ -54,9 +54,8 @@ fn many_names_paths_threads_steps_and_counter_values_are_coarsened() {
     let residual = list(&report["counters"]).iter().find(|chart| chart["name"] == "residual").unwrap();
     assert!(list(&residual["lines"][0][1]["band"][1]).contains(&json!(1e9)));
     assert!(list(&report["steps"]["line"]["band"][1]).contains(&report["steps"]["slowest"]["duration_s"]));
-    assert!(
-        report["findings"][0]["text"].as_str().unwrap().starts_with("`residual` is first NaN or infinite")
-    );
+    let first_remark = list(&report["findings"]).iter().find(|finding| finding["kind"].is_null()).unwrap();
+    assert!(first_remark["text"].as_str().unwrap().starts_with("`residual` is first NaN or infinite"));
 }
 
 #[test]
@@ -69,6 +68,32 @@ fn long_names_cost_rows_rather_than_bytes() {
     let report = scratch.report(&["trace.json"]);
     assert_says(&report, &["Of 2000 operators, the "]);
     assert_eq!(name_of(&report, &report["ops"][0]["name"]), format!("1999{}…", "<".repeat(996)));
+}
+
+#[test]
+fn many_compilations_and_live_tensors_keep_the_largest() {
+    let scratch = Scratch::new();
+    let events = (1..=1000).flat_map(|index| {
+        let ts = f64::from(index) * 1e4;
+        let args = json!({"Addr": index, "Bytes": index, "Device Type": 0, "Device Id": -1});
+        [
+            with(range(&format!("compile f{index}"), ts, f64::from(index)), json!({"cat": "compile"})),
+            with(range(&format!("aten::op{index}"), ts + 2e3, 10.0), json!({"cat": "cpu_op"})),
+            with(
+                range("[memory]", ts + 2001.0, 0.0),
+                json!({"ph": "i", "cat": "cpu_instant_event", "args": args}),
+            ),
+        ]
+    });
+    scratch.write_trace("trace.json", events.collect::<Value>());
+    let report = scratch.report(&["trace.json"]);
+    assert_says(
+        &report,
+        &["Of 1000 compilations, the 256 longest", "A list of live tensors has its 64 largest"],
+    );
+    assert_eq!(report["compiler"]["compilations"][0]["function"], "f745");
+    let device = &report["memory"][0];
+    assert_eq!([&device["peak_bytes"], &device["at_peak"][0]["bytes"]], [500_500, 1000]);
 }
 
 #[test]

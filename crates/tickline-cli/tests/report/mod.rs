@@ -34,13 +34,22 @@ fn operator<'a>(report: &'a Value, name: &str) -> &'a Value {
 
 #[test]
 fn the_page_works_in_chromium() {
+    drive("chromium");
+}
+
+#[test]
+fn the_page_works_in_firefox() {
+    drive("firefox-esr");
+}
+
+fn drive(browser: &str) {
     // What sets up Python also sets up the browser and its driver.
     let Some(python) = python() else { return };
     let scratch = Scratch::new();
     let mut node = Command::new("node");
-    node.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/report/page.js"))
+    node.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/report/main.js"))
         .current_dir(scratch.path(""));
-    node.env("TICKLINE", env!("CARGO_BIN_EXE_tickline")).env("CHROMIUM", which::which("chromium").unwrap());
+    node.env("TICKLINE", env!("CARGO_BIN_EXE_tickline")).env("BROWSER", which::which(browser).unwrap());
     node.env("PYTHON", python).env("PROGRAM", program("views.py"));
     let output = node.output().unwrap();
     assert!(

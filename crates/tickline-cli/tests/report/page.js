@@ -1,124 +1,33 @@
-// Drives reports in headless Chromium. `main.rs` runs this in a scratch folder, with TICKLINE, CHROMIUM,
-// PYTHON and PROGRAM set.
+// The page as a whole, its tables, its flame graph and its timeline.
 
 const assert = require("node:assert/strict");
-const { execFileSync } = require("node:child_process");
-const { hash } = require("node:crypto");
-const fs = require("node:fs");
-const path = require("node:path");
-const { after, before, test } = require("node:test");
-const { pathToFileURL } = require("node:url");
-const { chromium } = require("playwright-core");
+const {
+  IS_FIREFOX,
+  assertFitsPhone,
+  command,
+  drawn,
+  exported,
+  onPage,
+  pixels,
+  press,
+  sections,
+} = require("./browser.js");
+const { JOB, ONE, range, training } = require("./traces.js");
 
-const TIMEOUT_MS = 120_000;
-let browser;
-
-before(async () => {
-  const args = ["--disable-gpu", "--disable-quic", "--disable-background-networking"];
-  browser = await chromium.launch({ executablePath: process.env.CHROMIUM, args, timeout: TIMEOUT_MS });
-});
-after(() => browser.close());
-
-const range = (name, ts, dur, more) => ({ ph: "X", cat: "cpu_op", name, pid: 1, tid: 1, ts, dur, ...more });
-
-/** Ten steps of 100 ms. Step 7 has the slowest `forward`, and each rank loads for longer. */
-function training(rank = 0, named = (name) => name) {
-  const step = (number) => {
-    const [ts, args] = [number * 1e5, { correlation: number + 1, device: 0, stream: 7 }];
-    return [
-      range(`ProfilerStep#${number}`, ts, 1e5, { cat: "user_annotation" }),
-      range(named("forward"), ts, number === 7 ? 7e4 : 6e4),
-      range(named("matmul"), ts + 1e3, 4e4),
-      range("cudaLaunchKernel", ts + 2e3, 10, { cat: "cuda_runtime", args }),
-      range(named("gemm"), ts + 3e3, 2e4, { cat: "kernel", pid: 0, tid: 7, args }),
-      range(named("load"), ts + 7e4, 1e3 * (1 + rank)),
-      range("gloo:all_reduce", ts + 8e4, 1e4 - 1e3 * rank),
-      { ph: "C", name: named("residual"), pid: 1, tid: 1, ts, args: { value: 10 ** -number } },
-      { ph: "i", name: named("tick"), pid: 1, tid: 1, ts },
-    ];
-  };
-  const thread = { ph: "M", name: "thread_name", pid: 1, tid: 1, args: { name: named("main") } };
-  const steps = Array.from({ length: 10 }, (_, number) => step(number));
-  return { distributedInfo: { rank }, traceEvents: [thread, ...steps.flat()] };
-}
-
-/** Runs `script` where `tickline` is the command under test. */
-function shell(script, cwd = ".") {
-  const env = { ...process.env, PATH: `${path.dirname(process.env.TICKLINE)}:${process.env.PATH}` };
-  return execFileSync("bash", ["-c", script], { cwd, env, encoding: "utf8", stdio: "pipe" });
-}
-
-/** A test of the report of `traces`, by file name. Any message, dialog or request fails it. */
-function onPage(claim, traces, check, command = "tickline report traces/*") {
-  test(claim, async () => {
-    fs.rmSync("traces", { recursive: true, force: true });
-    fs.mkdirSync("traces");
-    for (const [name, trace] of Object.entries(traces)) {
-      fs.writeFileSync(Buffer.from(`traces/${name}`, "latin1"), JSON.stringify(trace));
-    }
-    shell(`${command} -o report.html`);
-    const page = await browser.newPage({ viewport: { width: 1200, height: 900 } });
-    page.setDefaultTimeout(TIMEOUT_MS);
-    const [url, problems] = [pathToFileURL("report.html").href, []];
-    page.on("console", (message) => problems.push(message.text()));
-    page.on("pageerror", (error) => problems.push(error.stack));
-    page.on("dialog", (dialog) => problems.push(dialog.message()) && dialog.dismiss());
-    page.on("request", (request) => request.url() === url || problems.push(request.url()));
-    await page.goto(url);
-    await drawn(page);
-    await check(page);
-    await drawn(page);
-    await page.close();
-    assert.deepEqual(problems, []);
-  });
-}
-
-const drawn = (page) =>
-  page.evaluate(async () => {
-    for (let frame = 0; frame < 3; frame++) {
-      await new Promise(requestAnimationFrame);
-    }
-  });
-const sections = (page) => page.locator("section").evaluateAll((all) => all.map(({ id }) => id));
 const operators = (page) => page.locator("#operators .opens .label").allTextContents();
-const pixels = async (canvas) => hash("sha1", await canvas.evaluate((element) => element.toDataURL()));
-const command = (page) => page.locator("#export-command").textContent();
-
-async function press(page, ...keys) {
-  for (const key of keys) {
-    await page.keyboard.press(key);
-  }
-}
-
-/** Pastes the page's command into a shell in another folder, and gives what it exports, in microseconds. */
-async function exported(page) {
-  fs.mkdirSync("elsewhere", { recursive: true });
-  shell(await command(page), "elsewhere");
-  shell((await command(page)).replace(/perfetto -o window.pftrace$/, "chrome -o window.json"), "elsewhere");
-  const events = JSON.parse(fs.readFileSync("elsewhere/window.json")).traceEvents.filter(
-    ({ ph }) => ph === "X",
-  );
-  const [starts, ends] = [events.map(({ ts }) => ts), events.map(({ ts, dur }) => ts + dur)];
-  return [Math.min(...starts), Math.max(...ends)].map((time) => Number(time.toFixed(3)));
-}
-
-const ONE = { "run.json": training() };
-const JOB = { "0.json": training(0), "1.json": training(1), "2.json": training(5) };
 
 onPage("a job has every section, findings first, and each fits a phone", JOB, async (page) => {
   assert.equal(
     (await sections(page)).join(),
-    "findings,health,operators,flame,timeline,steps,counters,gpu,ranks,marks",
+    "findings,health,steps,operators,flame,timeline,counters,gpu,ranks,marks",
   );
-  assert.match(await page.locator("#findings li").first().textContent(), /Rank 5 is the straggler/);
+  assert.match(await page.locator("#findings").textContent(), /Rank 8 is the straggler/);
   const load = page.locator("#heat-map tr", { hasText: "load" }).locator(".heat");
-  assert.deepEqual(await load.allTextContents(), ["10.0ms", "20.0ms", "60.0ms"]);
+  assert.deepEqual(await load.allTextContents(), ["10.0ms", "20.0ms", "90.0ms"]);
   assert.ok(await page.getByLabel("Log scale").isChecked());
   await page.locator("#steps .u-over").hover({ position: { x: 2, y: 50 } });
   await page.locator("#steps .u-legend", { hasText: "100ms" }).waitFor();
-  await page.setViewportSize({ width: 375, height: 700 });
-  await drawn(page);
-  assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 375);
+  await assertFitsPhone(page);
 });
 
 const sample = (ts, value) => ({ ph: "C", name: "heap_bytes", pid: 1, tid: 1, ts, args: { value } });
@@ -148,6 +57,7 @@ onPage(
 
 onPage("sections with no data are left out", { "one.json": [range("only", 0, 5)] }, async (page) => {
   assert.deepEqual(await sections(page), ["findings", "health", "operators", "flame", "timeline"]);
+  assert.match(await page.locator("#findings .hint").textContent(), /too few steps to name a cause/);
 });
 
 onPage(
@@ -157,7 +67,7 @@ onPage(
     assert.deepEqual(await sections(page), ["findings", "health"]);
     assert.match(await page.locator("#findings").textContent(), /Nothing lies between --from and --to/);
   },
-  "tickline report traces --from 5s",
+  { command: "tickline report traces --from 5s" },
 );
 
 onPage(
@@ -167,7 +77,7 @@ onPage(
     assert.match(await page.locator("#health .bad").textContent(), /^Incomplete/);
     assert.match(await command(page), /^tickline export TRACE /);
   },
-  "head -c 3000 traces/run.json | tickline report -",
+  { command: "head -c 3000 traces/run.json | tickline report -" },
 );
 
 onPage("operators sort, and are found in any group", ONE, async (page) => {
@@ -255,7 +165,7 @@ onPage(
     await page.locator("#timeline input").last().fill("412.345678");
     assert.deepEqual(await exported(page), [300_000.001, 412_345.678]);
   },
-  "tickline report traces --from 200ms --to 900ms",
+  { command: "tickline report traces --from 200ms --to 900ms" },
 );
 
 const MARKUP = "</script><!--<script>\"'&amp;<img src=x onerror=alert(1)> שלום ";
@@ -265,36 +175,47 @@ onPage("names stay text", { "<b>.json": hostile(0), "<i>.json": hostile(1) }, as
   const shown = (name) => `${name}${MARKUP}\\u{202e}{data}`;
   assert.equal((await operators(page))[0], shown("matmul"));
   await page.locator("#operators .opens").first().click();
-  const expected = { timeline: "main", counters: "residual", gpu: "gemm", ranks: "load", marks: "tick" };
+  const expected = { counters: "residual", gpu: "gemm", ranks: "load", marks: "tick" };
   for (const [id, name] of Object.entries(expected)) {
     assert.ok((await page.locator(`#${id}`).textContent()).includes(shown(name)), id);
   }
+  assert.ok((await page.locator(".lanes > .name").first().getAttribute("title")).startsWith(shown("main")));
+  await page.locator(".calls .link").first().click();
+  assert.equal(await page.locator(".call .name").first().textContent(), shown("matmul"));
   await page.locator(".lanes canvas").first().hover();
   assert.equal(await page.title(), "<b>.json and 1 more · Tickline report");
   assert.deepEqual([await page.locator("img").count(), await page.locator("script").count()], [0, 3]);
 });
 
-onPage("the page and its drawings follow the theme", ONE, async (page) => {
-  const canvases = await page.locator("canvas").all();
-  const looks = () =>
-    Promise.all([
-      page.evaluate(() => getComputedStyle(document.body).backgroundColor),
-      ...canvases.map(pixels),
-    ]);
-  const light = await looks();
-  await page.emulateMedia({ colorScheme: "dark" });
-  await drawn(page);
-  (await looks()).forEach((dark, index) => assert.notEqual(dark, light[index], `drawing ${index}`));
+// Nothing can change the theme of a running Firefox.
+onPage(
+  "the page and its drawings follow the theme",
+  ONE,
+  async (page) => {
+    const canvases = await page.locator("canvas").all();
+    const looks = () =>
+      Promise.all([
+        page.evaluate(() => getComputedStyle(document.body).backgroundColor),
+        ...canvases.map(pixels),
+      ]);
+    const light = await looks();
+    await page.emulateMedia({ colorScheme: "dark" });
+    await drawn(page);
+    (await looks()).forEach((dark, index) => assert.notEqual(dark, light[index], `drawing ${index}`));
+    await page.emulateMedia({ colorScheme: "light" });
+  },
+  { skip: IS_FIREFOX },
+);
+
+const recording = (argument) => ({
+  command: `tickline record -q -o traces/run -- "$PYTHON" "$PROGRAM" ${argument}; tickline report traces/run`,
 });
 
-const recording = (argument) =>
-  `tickline record -q -o traces/run -- "$PYTHON" "$PROGRAM" ${argument}; tickline report traces/run`;
-
 onPage(
-  "a program with no ranges begins with its wall time, and what is sampled says so",
+  "a program with no ranges has its wall time after the findings, and what is sampled says so",
   {},
   async (page) => {
-    assert.equal((await sections(page)).join(), "wall,findings,health,code,flame,timeline,threads");
+    assert.equal((await sections(page)).join(), "findings,health,wall,code,flame,timeline,threads");
     const rest = page.locator("#wall tr", { hasText: "rest;</script><img src=x>" });
     assert.match(await rest.textContent(), /sleep~\d/);
     await page.locator(".flame").focus();
@@ -306,9 +227,7 @@ onPage(
     await page.locator(".lanes canvas").last().hover();
     assert.match(await page.getByRole("tooltip").textContent(), /~|No sample/);
     assert.deepEqual([await page.locator("img").count(), await page.locator("script").count()], [0, 3]);
-    await page.setViewportSize({ width: 375, height: 700 });
-    await drawn(page);
-    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 375);
+    await assertFitsPhone(page);
   },
   recording("plain"),
 );

@@ -17,23 +17,37 @@ macro_rules! embedded {
     ($($path:literal),+) => { concat!($(include_str!($path)),+) };
 }
 
-const STYLES: &str =
-    embedded!("vendor/uPlot.min.css", "page/page.css", "page/table.css", "page/sections.css");
+const STYLES: &str = embedded!(
+    "vendor/uPlot.min.css",
+    "page/page.css",
+    "page/table.css",
+    "page/sections.css",
+    "page/timeline.css"
+);
 const SCRIPTS: &str = embedded!(
     "page/dom.js",
     "page/units.js",
     "page/canvas.js",
+    "page/distinct.js",
     "page/names.js",
     "page/table.js",
+    "page/parts.js",
     "page/lead.js",
     "page/sampled.js",
     "page/stacks.js",
     "page/operators.js",
     "page/flame.js",
+    "page/flame-search.js",
     "page/lane.js",
+    "page/lane-list.js",
+    "page/following.js",
+    "page/drags.js",
     "page/window.js",
     "page/timeline.js",
     "page/charts.js",
+    "page/steps.js",
+    "page/compiler.js",
+    "page/memory.js",
     "page/gpu.js",
     "page/ranks.js",
     "page/main.js"

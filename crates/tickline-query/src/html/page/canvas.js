@@ -12,7 +12,7 @@ function themed(name) {
 function keepDrawn(target, draw) {
   let width = 0;
   new ResizeObserver(() => {
-    if (width !== target.clientWidth) {
+    if (target.isConnected && width !== target.clientWidth) {
       width = target.clientWidth;
       // Drawing may change the height, which an observer must not do to its own target.
       requestAnimationFrame(draw);

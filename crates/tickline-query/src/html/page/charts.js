@@ -1,4 +1,4 @@
-// Step times and counters, as line charts.
+// Line charts, and the sections of counters and marks.
 
 const LINE_COLORS = ["#3b82d6", "#e08a2e", "#4aa35a", "#d65454", "#9068d0", "#b59a1e", "#2fa5a2", "#d068a8"];
 
@@ -15,6 +15,9 @@ const LINE_COLORS = ["#3b82d6", "#e08a2e", "#4aa35a", "#d65454", "#9068d0", "#b5
 const timeScale = (label) => ({ label, value: duration, ticks: timeLabels });
 /** @type {(label: string, value?: (value: number) => string) => Scale} */
 const plainScale = (label, value = quantity) => ({ label, value, ticks: (values) => values.map(value) });
+
+/** @type {uPlot.Scale.Range} */
+const fromZero = (_, __, max) => [0, 1.1 * max || 1];
 
 /** @type {(scale: Scale) => uPlot.Axis} */
 function chartAxis(scale) {
@@ -113,27 +116,6 @@ function chart(title, about, lines, x, y) {
     canBeLog && element("label", {}, isLog, "Log scale"),
   ];
   return element("figure", {}, element("figcaption", {}, ...caption), area);
-}
-
-/** @param {Steps} steps */
-function stepsSection({ count: steps, p50_s, p90_s, slowest, has_epochs, line }) {
-  const epoch = slowest.epoch > 0 ? ` of epoch ${slowest.epoch}` : "";
-  const about =
-    `${count(steps)} in all · median ${duration(p50_s)} · p90 ${duration(p90_s)} · ` +
-    `slowest ${duration(slowest.duration_s)} (step ${slowest.step}${epoch})`;
-  if (steps === 1) {
-    return section("steps", "Steps", `The only step, number ${slowest.step}, took ${duration(p50_s)}.`);
-  }
-  /** From zero, so that a small difference looks small, unless a warm-up flattens the rest. @type {Scale} */
-  const y = { ...timeScale("Duration"), logRatio: 30, range: (_, __, max) => [0, 1.1 * max || 1] };
-  const times = chart(
-    null,
-    about,
-    [["", line]],
-    plainScale(has_epochs ? "Step, counted over all epochs" : "Step"),
-    y,
-  );
-  return section("steps", "Steps", null, times);
 }
 
 /** @param {Chart[]} counters */

@@ -21,6 +21,7 @@ interface TraceReport {
   unranged: Array<[string, number, number]>;
   device_s: number;
   findings: Array<Finding>;
+  stuck: StuckCall | null;
   open: Array<StillOpen>;
   processes: Array<Process>;
   ops: Array<Operator>;
@@ -31,6 +32,10 @@ interface TraceReport {
   samples: Samples | null;
   stacks: Array<StackGroup>;
   steps: Steps | null;
+  usual_step: UsualStep | null;
+  device_waits: Array<DeviceWait>;
+  compiler: Compiler | null;
+  memory: Array<DeviceMemory>;
   counters: Array<Chart>;
   marks: Array<Mark>;
   gpu: Devices | null;
@@ -42,7 +47,39 @@ interface TraceReport {
 interface Finding {
   section: string;
   text: string;
+  kind: FindingKind | null;
+  location: string | null;
+  gain_s: number | null;
 }
+
+type FindingKind = string;
+
+interface StuckCall {
+  name: string;
+  group: string | null;
+  index: number;
+  waiting_ranks: string;
+  missing_ranks: string;
+  waited_s: number;
+  given_up: boolean;
+  places: Array<StuckPlace>;
+}
+
+interface StuckPlace {
+  text: string;
+  missing: boolean;
+  frames: Array<StackFrame>;
+}
+
+interface StackFrame {
+  function: string;
+  file: string | null;
+  line: number | null;
+  language: Language;
+  user: boolean;
+}
+
+type Language = string;
 
 interface StillOpen {
   name: string;
@@ -88,7 +125,7 @@ interface Operator {
   share_pct: number | null;
   location: string | null;
   histogram: Histogram;
-  slowest: Array<[number, number, string, string]>;
+  slowest: Array<[number, number, string, string, string]>;
 }
 
 interface Histogram {
@@ -180,8 +217,6 @@ interface ShownFunction {
   running_error_s: number;
 }
 
-type Language = string;
-
 interface Thread {
   name: string;
   process: string;
@@ -229,14 +264,6 @@ interface OpenRange {
   so_far_s: number;
 }
 
-interface StackFrame {
-  function: string;
-  file: string | null;
-  line: number | null;
-  language: Language;
-  user: boolean;
-}
-
 interface Steps {
   count: number;
   p50_s: number;
@@ -256,6 +283,190 @@ interface Line {
   x: Array<number>;
   mean: Array<number>;
   band: [Array<number>, Array<number>] | null;
+}
+
+interface UsualStep {
+  found_by: FoundBy;
+  found_at: string | null;
+  warmup_count: number;
+  warmup_s: number;
+  steady_count: number;
+  median_s: number;
+  mean_s: number;
+  stddev_s: number;
+  min_s: number;
+  max_s: number;
+  phases: Phases;
+  bounds: Bounds;
+  bound_by: string;
+  slow: Array<SlowStep>;
+  drift: Drift | null;
+  lines: Array<StepLine>;
+  ranks: Array<RankSteps>;
+}
+
+type FoundBy = "marks" | "range" | "pattern";
+
+interface Phases {
+  data_s: number;
+  forward_s: number;
+  backward_s: number;
+  optimizer_s: number;
+  communication_s: number;
+  compile_s: number;
+  other_s: number;
+}
+
+interface Bounds {
+  input_s: number;
+  host_s: number;
+  device_s: number;
+  communication_s: number;
+  compile_s: number;
+  other_s: number;
+}
+
+interface SlowStep {
+  step: number;
+  epoch: number;
+  duration_s: number;
+  extra_s: number;
+  start_s: number;
+  cause: string;
+  kind: CauseKind;
+  location: string | null;
+  rank: number | null;
+}
+
+type CauseKind = "compile" | "garbage_collection" | "line" | "range" | "communication" | "busy_machine" | "unclear";
+
+interface Drift {
+  early_s: number;
+  late_s: number;
+  extra_s: number;
+  cause: string;
+  kind: CauseKind;
+  location: string | null;
+  rank: number | null;
+}
+
+interface StepLine {
+  name: string;
+  location: string | null;
+  calls: string | null;
+  phase: Phase;
+  state: State;
+  wall_s: number;
+  error_s: number;
+  other_s: number;
+}
+
+type Phase = string;
+
+interface RankSteps {
+  rank: number | null;
+  process: string;
+  steady_count: number;
+  median_s: number;
+  mean_s: number;
+  phases: Phases;
+}
+
+interface DeviceWait {
+  name: string;
+  location: string | null;
+  count: number;
+  wait_s: number;
+  idle_s: number;
+}
+
+interface Compiler {
+  compilations: Array<Compilation>;
+  graph_breaks: Array<GraphBreak>;
+  compiled: Array<CompiledCode>;
+}
+
+interface Compilation {
+  function: string;
+  location: string | null;
+  id: string | null;
+  rank: number | null;
+  step: number | null;
+  start_s: number;
+  duration_s: number;
+  finished: boolean;
+  guard: string | null;
+  phases: Array<CompilerPhase>;
+}
+
+interface CompilerPhase {
+  name: string;
+  duration_s: number;
+}
+
+interface GraphBreak {
+  location: string | null;
+  reason: string | null;
+}
+
+interface CompiledCode {
+  name: string;
+  kind: CompiledKind;
+  count: number;
+  total_s: number;
+}
+
+type CompiledKind = string;
+
+interface DeviceMemory {
+  device: string;
+  rank: number | null;
+  process: string;
+  peak_bytes: number;
+  peak_s: number;
+  peak_step: number | null;
+  reserved_bytes: number | null;
+  end_bytes: number;
+  killed: boolean;
+  allocation_count: number;
+  at_peak: Array<Holder>;
+  curve: Array<MemoryPoint>;
+  steps: Array<StepMemory>;
+  growth: Growth | null;
+  failure: Failure | null;
+}
+
+interface Holder {
+  name: string;
+  location: string | null;
+  bytes: number;
+  count: number | null;
+}
+
+interface MemoryPoint {
+  time_s: number;
+  bytes: number;
+}
+
+interface StepMemory {
+  step: number;
+  peak_bytes: number;
+  end_bytes: number;
+}
+
+interface Growth {
+  bytes_per_step: number;
+  step_count: number;
+  holders: Array<Holder>;
+}
+
+interface Failure {
+  name: string;
+  location: string | null;
+  time_s: number;
+  requested_bytes: number;
+  allocated_bytes: number;
+  holders: Array<Holder>;
 }
 
 interface Chart {

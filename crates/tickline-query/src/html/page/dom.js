@@ -27,6 +27,25 @@ function named(text, whole = text) {
   return element("bdi", { class: "name", title: whole }, text || "(no name)");
 }
 
+/** @param {string} text */
+function inCode(text) {
+  return element("code", {}, element("bdi", {}, text));
+}
+
+/** A sentence whose names are in backticks. @param {string} text */
+function sentence(text) {
+  const parts = text.split(/`(.+?)`(?=[ .,;:]|$)/).map((part, index) => (index % 2 ? inCode(part) : part));
+  return element("span", {}, ...parts);
+}
+
+/** The figures that have a value, each under its label. @param {[label: string, value: Child][]} figures */
+function tiles(figures) {
+  const shown = figures.map(
+    ([label, value]) => value && element("div", {}, element("dt", {}, label), element("dd", {}, value)),
+  );
+  return element("dl", {}, ...shown);
+}
+
 /** @type {(label: Child, act: () => void, attributes?: Record<string, string>) => HTMLButtonElement} */
 function button(label, act, attributes = {}) {
   const made = element("button", { type: "button", ...attributes }, label);

@@ -13,7 +13,10 @@ class FlameGraph {
   zoomed = 0;
   /** The frame that the keyboard is on. */
   cursor = 0;
-  query = "";
+  /** The frames that a search found, and those that have one below them. @type {Set<number>} */
+  matched = new Set();
+  /** @type {Set<number>} */
+  aboveMatches = new Set();
   /** What is drawn, each row from left to right. @type {(Box & {frame: number})[]} */
   boxes = [];
   canvas = element("canvas");
@@ -116,6 +119,21 @@ class FlameGraph {
     }
   }
 
+  /** With no matches, all frames keep their colours. @param {number[]} matches */
+  highlight(matches) {
+    [this.matched, this.aboveMatches] = [new Set(matches), new Set()];
+    for (const match of matches) {
+      for (
+        let at = this.frames[match][0];
+        at !== null && !this.aboveMatches.has(at);
+        at = this.frames[at][0]
+      ) {
+        this.aboveMatches.add(at);
+      }
+    }
+    this.draw();
+  }
+
   /** @param {number | undefined} frame */
   move(frame) {
     const box = this.boxes.find((box) => box.frame === frame);
@@ -161,7 +179,7 @@ class FlameGraph {
       this.view.clientWidth,
       this.boxes[this.boxes.length - 1].y + FLAME_ROW,
     );
-    const [plain, ink, inkOnColor] = ["fill", "ink", "ink-on-color"].map(themed);
+    const [plain, ink, inkOnColor, accent] = ["fill", "ink", "ink-on-color", "accent"].map(themed);
     if (!this.boxes.some((box) => box.frame === this.cursor)) {
       this.cursor = this.zoomed;
     }
@@ -169,10 +187,14 @@ class FlameGraph {
     for (const box of this.boxes) {
       const name = this.frames[box.frame][1];
       const pattern = name !== null && this.errors.has(box.frame) ? ofSamples : undefined;
-      if (name !== null && this.names.matches(name, this.query)) {
+      if (name !== null && (this.matched.size === 0 || this.matched.has(box.frame))) {
         drawBox(context, box, this.names.text(name), this.names.colors[name], inkOnColor, pattern);
       } else {
         drawBox(context, box, name === null ? "All threads" : this.names.text(name), plain, ink, pattern);
+      }
+      if (this.aboveMatches.has(box.frame)) {
+        context.fillStyle = accent;
+        context.fillRect(box.x, box.y + box.height - 3, Math.max(box.width - 1, 1), 2);
       }
       if (box.frame === this.cursor && box.frame > 0) {
         [context.strokeStyle, context.lineWidth] = [ink, 2];
@@ -193,17 +215,22 @@ function flameSection(report, names) {
   const measures = [HOST_TIME, DEVICE_TIME].filter((measure) => graph.frames[0][measure] > 0);
   graph.measure = measures[0];
   const labels = measures.map((measure) => (measure === HOST_TIME ? "Host time" : "Device time launched"));
+  const search = new FlameSearch(graph);
   const tabs = choice(labels, (index) => {
     graph.measure = measures[index];
     graph.zoom(0);
-  });
-  const search = searchBox("Highlight frames", (query) => {
-    graph.query = query;
-    graph.draw();
+    search.find();
   });
   const sampled =
     "Striped frames with a ~ are sampled, and divide the exact time above them; your code is orange. ";
   const hint = `${graph.errors.size > 0 ? sampled : ""}Click a frame to zoom. Arrow keys move, Enter zooms and Escape resets.`;
-  const controls = element("div", { class: "controls" }, search, tabs.group, graph.reset);
-  return section("flame", "Flame graph", hint, controls, graph.view, graph.status);
+  const controls = element(
+    "div",
+    { class: "controls" },
+    search.box,
+    ...search.buttons,
+    tabs.group,
+    graph.reset,
+  );
+  return section("flame", "Flame graph", hint, controls, search.status, graph.view, graph.status);
 }

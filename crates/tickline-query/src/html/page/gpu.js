@@ -24,18 +24,19 @@ function exposed(device) {
 /** @param {Device[]} devices */
 function deviceTable(devices) {
   const longest = Math.max(...devices.map((device) => device.span_s));
-  const parts = SPAN_PARTS.filter(([, , time]) => devices.some((device) => time(device) > 1e-4 * longest));
-  /** @param {Device} device */
-  const bar = (device) => {
-    const texts = parts.map(([, label, time]) => `${label}: ${duration(Math.max(time(device), 0))}`);
-    const pieces = parts.map(([color, , time], at) =>
-      element("span", {
-        title: texts[at],
-        style: `background: ${color}; width: ${(100 * time(device)) / longest}%`,
-      }),
+  /** @type {(some: Device[]) => Part[]} */
+  const parts = (some) =>
+    SPAN_PARTS.map(([color, label, time]) => [
+      color,
+      label,
+      sum(some, (device) => Math.round(time(device) * 1e9)) / 1e9,
+    ]);
+  /** @param {Device[]} some */
+  const inWords = (some) =>
+    partsLegend(
+      parts(some),
+      sum(some, (device) => device.span_s),
     );
-    return element("div", { class: "stack", role: "img", "aria-label": texts.join("; ") }, ...pieces);
-  };
   const isOneTrace = devices.every((device) => device.process === devices[0].process);
   /** @type {Column<Device>[]} */
   const columns = [
@@ -43,7 +44,12 @@ function deviceTable(devices) {
       ...textColumn("Device", (row) => `${isOneTrace ? "" : `${row.process}, `}device ${row.device}`),
       kind: "text minor",
     },
-    { title: "Breakdown", key: (row) => row.span_s, cell: bar, kind: "wide" },
+    {
+      title: "Breakdown",
+      key: (row) => row.span_s,
+      cell: (row) => partsBar(parts([row]), longest),
+      kind: "wide",
+    },
     figureColumn("Span", (row) => row.span_s),
     figureColumn("Compute", (row) => row.compute_s),
     figureColumn("Comm", (row) => row.communication_s || null),
@@ -54,9 +60,12 @@ function deviceTable(devices) {
     ),
     figureColumn("Idle", (row) => row.idle_s / row.span_s || 0, percent),
   ];
+  const areSeveral = devices.length > 1;
+  const details = areSeveral ? (/** @type {Device} */ row) => inWords([row]) : undefined;
   return [
-    new Table("Devices", columns, { limit: 16 }).show(devices),
-    legend(parts.map(([color, label]) => [color, label])),
+    new Table("Devices", columns, { limit: 16, details }).show(devices),
+    areSeveral && element("h3", {}, "Summed over these devices; open a row for its own"),
+    inWords(devices),
   ];
 }
 

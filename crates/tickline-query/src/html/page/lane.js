@@ -78,7 +78,7 @@ class LaneView {
       const [left, right] = [column, column + 1].map((edge) =>
         Math.round(xOf(start_s + edge * together * cell_s)),
       );
-      const busy = [...shares.values()].reduce((sum, share) => sum + share, 0);
+      const busy = sum([...shares.values()], (share) => share);
       // However little ran, it stays visible.
       const scale = Math.min(Math.max(busy * this.strip, 2), this.strip) / busy;
       let y = this.top + this.strip;

@@ -2,20 +2,19 @@
 
 /** @param {Page} page */
 function pageHeader({ title, report }) {
+  const usual = report.usual_step;
+  const steps = usual ? usual.warmup_count + usual.steady_count : (report.steps?.count ?? null);
   /** @type {[string, string | false | null | undefined][]} */
   const figures = [
     ["Wall time", report.wall_s !== null && report.wall_s > 0 && duration(report.wall_s)],
     ["Ranges", count(report.ranges)],
     ["In host ranges", report.host_s > 0 && duration(report.host_s)],
     ["Device time", report.device_s > 0 && duration(report.device_s)],
-    ["Steps", report.steps && count(report.steps.count)],
+    ["Steps", steps !== null && count(steps)],
     report.ranks
       ? ["Ranks", count(report.ranks.count)]
       : ["Traces", report.traces > 1 && count(report.traces)],
   ];
-  const tiles = figures.map(
-    ([label, value]) => value && element("div", {}, element("dt", {}, label), element("dd", {}, value)),
-  );
   const [from, to] = [report.from_s, report.to_s].map((time) => time !== null && timeLabels([time])[0]);
   const window = from || to ? `, from ${from || "the start"} to ${to || "the end"}` : "";
   const heading = element(
@@ -24,24 +23,47 @@ function pageHeader({ title, report }) {
     element("p", { class: "hint" }, `Tickline report${window}`),
     element("h1", {}, named(title)),
   );
-  return element("header", {}, heading, element("dl", {}, ...tiles));
+  return element("header", {}, heading, tiles(figures));
 }
 
 /** @type {(report: TraceReport, sections: HTMLElement[]) => HTMLElement} */
 function findingsSection(report, sections) {
-  const items = report.findings.map(({ section, text }) => {
-    const parts = text
-      .split(/`(.+?)`(?=[ .,;]|$)/)
-      .map((part, index) => (index % 2 ? element("code", {}, element("bdi", {}, part)) : part));
+  /** @param {Finding} finding */
+  const entry = ({ section, text, location, gain_s }) => {
     const topic = sections.find(({ id }) => id === section)?.firstElementChild?.textContent;
-    return element("li", {}, element("a", { href: `#${section}` }, topic), element("span", {}, ...parts));
-  });
+    return element(
+      "li",
+      {},
+      topic ? element("a", { href: `#${section}` }, topic) : element("span"),
+      element(
+        "div",
+        {},
+        sentence(text),
+        location && element("p", { class: "hint" }, element("bdi", {}, location)),
+      ),
+      gain_s !== null && element("b", { class: "gain" }, `up to ${duration(gain_s)}`),
+    );
+  };
+  const [causes, remarks] = [true, false].map((isCause) =>
+    report.findings.filter(({ kind }) => (kind !== null) === isCause).map(entry),
+  );
+  // Without steps to compare, finding no cause clears nothing.
+  const noCause =
+    Number(report.usual_step?.steady_count) > 1
+      ? "No cause of lost time stands out."
+      : "There are too few steps to name a cause with its gain.";
   const isNarrowed = report.from_s !== null || report.to_s !== null;
   const nothing = isNarrowed
     ? "Nothing lies between --from and --to, which count from the trace's start."
     : "The trace has no events.";
-  const hint = items.length === 0 && (sections.length > 1 ? "Nothing stands out." : nothing);
-  return section("findings", "Findings", hint, element("ul", { class: "findings" }, ...items));
+  return section(
+    "findings",
+    "Findings",
+    causes.length === 0 && (sections.length > 1 ? noCause : nothing),
+    causes.length > 0 && element("ul", { class: "findings causes" }, ...causes),
+    remarks.length > 0 && element("h3", {}, causes.length > 0 ? "Also measured" : "What was measured"),
+    remarks.length > 0 && element("ul", { class: "findings" }, ...remarks),
+  );
 }
 
 /** @param {string[]} sentences */
@@ -60,7 +82,7 @@ function processEntry({ pid, host, rank, command, ended, exit_code, signal, path
     exit_code !== null && `status ${exit_code}`,
     signal !== null && `signal ${signal}`,
   ];
-  const what = element("code", {}, element("bdi", {}, command.join(" ") || path));
+  const what = inCode(command.join(" ") || path);
   return element("li", {}, what, " ", facts.filter(Boolean).join(", "));
 }
 

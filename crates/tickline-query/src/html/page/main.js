@@ -15,23 +15,28 @@ function showReport(page) {
   addUnranged(report);
   const names = new Names(report);
   const { samples } = report;
-  const timeline = (report.timeline || report.sampled_timeline) && new TimelineView(page, names);
+  const hasTimes = report.timeline || report.sampled_timeline || callSpans(report).length > 0;
+  const timeline = hasTimes ? new TimelineView(page, names) : null;
+  const stuck = report.stuck && stuckSection(report.stuck);
   const wall = samples && wallSection(samples, report.wall_s);
   const health = healthSection(page);
   const sections = [
+    wall,
+    stepsSection(report, timeline?.follow),
+    report.compiler && compilationsSection(report.compiler, timeline?.follow),
+    report.memory.length > 0 ? memorySection(report.memory) : null,
     stacksSection(report.stacks),
-    operatorsSection(report, names, timeline?.locate.bind(timeline)),
+    operatorsSection(report, names, timeline?.follow),
     samples && linesSection(samples),
     flameSection(report, names),
-    timeline && timelineSection(timeline, names, report.traces > 1),
+    timeline && timelineSection(timeline, names),
     samples && threadsSection(samples.threads),
-    report.steps && stepsSection(report.steps),
     report.counters.length > 0 ? countersSection(report.counters) : null,
     report.gpu && gpuSection(report.gpu, report.device_s),
-    report.ranks && ranksSection(report.ranks),
+    report.ranks && ranksSection(report.ranks, stuck !== null),
     report.marks.length > 0 ? marksSection(report.marks) : null,
   ].filter((each) => each !== null);
-  const first = wall ? [wall] : [];
+  const first = stuck ? [stuck] : [];
   const findings = findingsSection(report, [health, ...first, ...sections]);
   const links = [...first, findings, ...sections].map((each) =>
     element("a", { href: `#${each.id}` }, each.firstElementChild?.textContent),
@@ -40,7 +45,7 @@ function showReport(page) {
   document.body.append(
     pageHeader(page),
     element("nav", { "aria-label": "Sections" }, ...links),
-    element("main", {}, wall, element("div", { class: "lead" }, findings, health), ...sections),
+    element("main", {}, stuck, element("div", { class: "lead" }, findings, health), ...sections),
     element("footer", { class: "hint" }, `Written by Tickline ${page.version}. Percentiles are within 1%.`),
   );
 }

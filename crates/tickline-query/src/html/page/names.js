@@ -55,6 +55,24 @@ class Names {
     );
   }
 
+  /** Of the names with strong colours, each under a label that no other has. */
+  legend() {
+    const ids = [...this.leaders.keys()];
+    /** @type {((id: number, at: number) => string)[]} */
+    const fuller = [
+      (id) => this.all[id].name,
+      (id) => `${this.all[id].name} (${this.all[id].category})`,
+      (id, at) => `${this.all[id].name} (${at + 1})`,
+    ];
+    const texts = fuller.reduce(
+      (texts, textOf) =>
+        texts.map((text, at) => (texts.indexOf(text) < texts.lastIndexOf(text) ? textOf(ids[at], at) : text)),
+      ids.map((id) => this.text(id)),
+    );
+    const labels = distinctLabels(texts);
+    return legend(ids.map((id, at) => [this.colors[id], named(labels[at], this.all[id].name)]));
+  }
+
   /** @type {(id: number, lowerCaseQuery: string) => boolean} */
   matches(id, query) {
     const { name, short_name, category } = this.all[id];

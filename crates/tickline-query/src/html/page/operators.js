@@ -1,7 +1,5 @@
 // The operator table. A row opens to its histogram and its slowest calls.
 
-/** @typedef {(start_s: number, duration_s: number) => void} Locate Selects a call on the timeline. */
-
 /** @param {Operator} op */
 function histogram({ histogram: { edges_ns, counts }, min_s, max_s }) {
   const edges = edges_ns.map((edge) => Math.min(Math.max(edge / 1e9, min_s), max_s));
@@ -26,19 +24,18 @@ function histogram({ histogram: { edges_ns, counts }, min_s, max_s }) {
   );
 }
 
-/** @type {(op: Operator, hasSeveralTraces: boolean, locate?: Locate) => HTMLElement} */
-function slowestCalls(op, hasSeveralTraces, locate) {
-  const calls = op.slowest.map(([start_s, duration_s, trace, thread]) => {
-    const when = `at ${duration(start_s)}`;
-    const link = { class: "link", title: "Select it on the timeline" };
-    return element(
+/** @type {(op: Operator, names: Names, hasSeveralTraces: boolean, follow?: Follow) => HTMLElement} */
+function slowestCalls(op, names, hasSeveralTraces, follow) {
+  const [name, color] = [names.text(op.name), names.colors[op.name]];
+  const calls = op.slowest.map(([start_s, duration_s, trace, title, process]) =>
+    element(
       "li",
       {},
       element("b", {}, duration(duration_s)),
-      locate ? button(when, () => locate(start_s, duration_s), link) : element("span", {}, when),
-      named(hasSeveralTraces ? `${trace}, ${thread}` : thread),
-    );
-  });
+      timeLink({ name, color, start_s, duration_s, lane: { trace, title, process } }, follow),
+      named(hasSeveralTraces ? `${trace}, ${title}` : title),
+    ),
+  );
   return element("div", {}, element("h3", {}, "Slowest calls"), element("ol", { class: "calls" }, ...calls));
 }
 
@@ -58,8 +55,8 @@ function operatorColumns(names) {
   ];
 }
 
-/** @type {(report: TraceReport, names: Names, locate?: Locate) => HTMLElement | null} */
-function operatorsSection({ ops, traces }, names, locate) {
+/** @type {(report: TraceReport, names: Names, follow?: Follow) => HTMLElement | null} */
+function operatorsSection({ ops, traces }, names, follow) {
   if (ops.length === 0) {
     return null;
   }
@@ -78,11 +75,11 @@ function operatorsSection({ ops, traces }, names, locate) {
       element(
         "p",
         {},
-        element("code", {}, element("bdi", {}, names.all[op.name].name)),
+        inCode(names.all[op.name].name),
         element("span", { class: "hint" }, ` ${facts.filter(Boolean).join(" · ")}`),
       ),
       histogram(op),
-      slowestCalls(op, traces > 1, locate),
+      slowestCalls(op, names, traces > 1, follow),
     );
   };
   const table = new Table("Operators", operatorColumns(names), { sortBy: "Self", limit: 15, details });

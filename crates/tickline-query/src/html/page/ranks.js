@@ -50,8 +50,8 @@ function heatMap({ columns, heat }) {
   );
 }
 
-/** @param {Job} job */
-function ranksSection(job) {
+/** @param {Job} job @param {boolean} isStuck */
+function ranksSection(job, isStuck) {
   const mostCaused = Math.max(...job.ranks.map((rank) => rank.caused_wait_s));
   /** @param {number} figure */
   const ifMatched = (figure) => (job.collectives.length > 0 ? figure : null);
@@ -65,7 +65,7 @@ function ranksSection(job) {
           "span",
           {},
           `${rank} `,
-          rank === job.straggler_rank && element("b", { class: "bad" }, "straggler"),
+          rank === job.straggler_rank && element("b", { class: "bad" }, isStuck ? "missing" : "straggler"),
         ),
       kind: "text minor",
     },
@@ -85,7 +85,8 @@ function ranksSection(job) {
   return section(
     "ranks",
     "Ranks",
-    "A rank waits in a collective until the last one arrives.",
+    "A rank waits in a collective until the last one arrives." +
+      (isStuck ? " These figures are from before the job got stuck, and do not tell why it did." : ""),
     new Table("Ranks", columns, { sortBy, limit: 16 }).show(job.ranks),
     job.heat.length > 0 && heatMap(job),
     titledTable(

@@ -24,32 +24,15 @@ function stateColumn(key) {
   };
 }
 
-/** A name, with its file for whoever points at it.
- * @type {<Row>(title: string, name: (row: Row) => string, file: (row: Row) => string | null) => Column<Row>} */
-function codeColumn(title, name, file) {
-  return {
-    ...textColumn(title, name),
-    cell: (row) => named(name(row), [name(row), file(row) ?? ""].join("\n")),
-  };
-}
-
 /** @param {State[]} states */
 function stateLegend(states) {
   const used = Object.entries(STATES).filter(([state]) => states.some((each) => each === state));
   return legend(used.map(([, [label, color]]) => [striped(color), label]));
 }
 
-/** @type {(times: [State, number][], whole_s: number) => HTMLElement} */
-function stateBar(times, whole_s) {
-  const parts = times.filter(([, time]) => time > 0);
-  const texts = parts.map(([state, time]) => `${STATES[state][0]}: ${estimate(time)}`);
-  const pieces = parts.map(([state, time], at) =>
-    element("span", {
-      title: texts[at],
-      style: `background: ${striped(STATES[state][1])}; width: ${(100 * time) / whole_s}%`,
-    }),
-  );
-  return element("div", { class: "stack", role: "img", "aria-label": texts.join("; ") }, ...pieces);
+/** @type {(times: [State, number][]) => Part[]} */
+function stateParts(times) {
+  return times.map(([state, time]) => [striped(STATES[state][1]), STATES[state][0], time]);
 }
 
 /** @type {(samples: Samples, wall_s: number | null) => HTMLElement | null} */
@@ -57,7 +40,7 @@ function wallSection({ rate_hz, members, wall_parts, wall_states }, wall_s) {
   if (wall_parts.length === 0) {
     return null;
   }
-  const whole_s = wall_s || wall_parts.reduce((sum, part) => sum + part.wall_s, 0);
+  const whole_s = wall_s || sum(wall_parts, (part) => part.wall_s);
   /** @type {Column<WallPart>[]} */
   const columns = [
     codeColumn(
@@ -77,10 +60,7 @@ function wallSection({ rate_hz, members, wall_parts, wall_states }, wall_s) {
     "Wall time",
     `Where it went. ${whose}, sampled at ${rate_hz} Hz. Every sampled figure on this page has a ~.`,
     new Table("Where the wall time went", columns, { limit: 16 }).show(wall_parts),
-    stateBar(
-      wall_states.map(({ state, wall_s }) => [state, wall_s]),
-      whole_s,
-    ),
+    partsBar(stateParts(wall_states.map(({ state, wall_s }) => [state, wall_s])), whole_s, estimate),
     legend(
       wall_states.map(({ state, wall_s, error_s }) => [
         striped(STATES[state][1]),
@@ -140,8 +120,8 @@ function threadsSection(threads) {
     return null;
   }
   const states = /** @type {State[]} */ (Object.keys(STATES));
-  /** @type {(thread: Thread) => [State, number][]} */
-  const times = (thread) => states.map((state) => [state, thread[`${state}_s`] ?? 0]);
+  /** @type {(thread: Thread) => Part[]} */
+  const parts = (thread) => stateParts(states.map((state) => [state, thread[`${state}_s`] ?? 0]));
   const longest = Math.max(...threads.map((thread) => thread.wall_s));
   const isOneProcess = threads.every(({ process }) => process === threads[0].process);
   /** @type {Column<Thread>[]} */
@@ -151,7 +131,12 @@ function threadsSection(threads) {
       kind: "text minor",
     },
     { ...textColumn("Process", ({ process }) => (isOneProcess ? "" : process)), kind: "text minor" },
-    { title: "States", key: (row) => row.wall_s, cell: (row) => stateBar(times(row), longest), kind: "wide" },
+    {
+      title: "States",
+      key: (row) => row.wall_s,
+      cell: (row) => partsBar(parts(row), longest, estimate),
+      kind: "wide",
+    },
     figureColumn("Life", (row) => row.wall_s),
     estimateColumn("Running", (row) => row.running_s),
     errorColumn((row) => row.states_error_s),
@@ -160,7 +145,9 @@ function threadsSection(threads) {
     "threads",
     "Threads",
     "Each thread's life by its sampled states. The threads that tell the wall time come first, then those that ran longest.",
-    new Table("Threads", columns).show(threads),
+    new Table("Threads", columns, { details: (row) => partsLegend(parts(row), row.wall_s, estimate) }).show(
+      threads,
+    ),
     stateLegend(states.filter((state) => threads.some((thread) => thread[`${state}_s`]))),
   );
 }

@@ -20,6 +20,20 @@ function figureColumn(title, key, show = duration) {
   return { title, key, cell: (row) => show(Number(key(row))), kind: "figure" };
 }
 
+/** A name, with its file for whoever points at it.
+ * @type {<Row>(title: string, name: (row: Row) => string, file: (row: Row) => string | null) => Column<Row>} */
+function codeColumn(title, name, file) {
+  return {
+    ...textColumn(title, name),
+    cell: (row) => named(name(row), [name(row), file(row) ?? ""].join("\n")),
+  };
+}
+
+/** A `file:line` without its folders. @type {<Row>(location: (row: Row) => string | null) => Column<Row>} */
+function placeColumn(location) {
+  return { ...codeColumn("Place", (row) => location(row)?.split("/").pop() ?? "", location), kind: "place" };
+}
+
 /** A figure on a bar that is `share` of the cell. @type {(text: string, share: number) => HTMLElement} */
 function metered(text, share) {
   return element("span", { class: "meter", style: `--share: ${Math.min(100 * share, 100)}%` }, text);

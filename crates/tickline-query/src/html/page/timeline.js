@@ -1,33 +1,27 @@
 // The overview timeline: its axis, its lanes, zooming and selecting.
 
-/** One trace's threads, the busiest first if they are many, and then its streams. Each is its lanes.
- * @param {LaneView[]} views */
-function inOrder(views) {
-  const rows = [...Map.groupBy(views, ({ lane }) => JSON.stringify([lane.process, lane.title])).values()];
-  rows.sort(([a], [b]) => naturally(a.lane.title, b.lane.title));
-  const [threads, streams] = [false, true].map((kind) =>
-    rows.filter(([{ lane }]) => lane.is_device === kind),
-  );
-  return [
-    ...threads.sort(([a], [b]) => (threads.length > 8 ? b.lane.busy_s - a.lane.busy_s : 0)),
-    ...streams,
-  ];
+/** From the first of some spans to the last. @type {(spans: Span[]) => Span} */
+function covering(spans) {
+  return [Math.min(...spans.map(([from]) => from)), Math.max(...spans.map(([, to]) => to))];
 }
 
-/** The heading and the canvas of each of a thread's lanes. @param {LaneView[]} views */
-function laneRows(views) {
-  return views.flatMap(({ lane, kind, canvas }, index) => {
-    const about = `${lane.title} of process ${lane.process}, ${kind === "ranges" ? `busy for ${duration(lane.busy_s)}` : `sampled ${kind}`}`;
-    const isMinor = index > 0 && kind !== "ranges";
-    const heading = named(isMinor ? `~ ${kind}` : lane.title, about);
-    heading.classList.toggle("sampled", isMinor);
-    return [heading, canvas];
-  });
+/** Those of the slowest calls, which may be on no lane. @type {(report: TraceReport) => Span[]} */
+function callSpans({ ops }) {
+  return ops.flatMap(
+    (op) => op.slowest?.map(([start_s, duration_s]) => [start_s, start_s + Math.max(duration_s, 1e-9)]) ?? [],
+  );
 }
 
 class TimelineView {
   axis = element("div", { class: "axis" });
   selection = element("div", { class: "selection", hidden: "" });
+  /** The window on the axis, which is all that shows of it around one call. */
+  onAxis = element("div", { class: "selection", hidden: "" });
+  /** @type {CallMark | null} */
+  mark = null;
+  isWindowOfCall = false;
+  back = button("Back to its row", () => history.back(), { hidden: "" });
+  follow = withHistory((target) => this.show(target));
   zoomIn = button("Zoom to window", () => this.zoomToWindow());
   reset = button("Reset", () => this.clear());
 
@@ -42,38 +36,29 @@ class TimelineView {
     ];
     const all = kinds.flatMap(([each]) => (each ? [each] : []));
     this.isSampled = sampled_timeline !== null;
-    this.finest_s = Math.min(...all.map(({ cell_s }) => cell_s));
-    /** @type {Span} */
-    this.whole = [
-      Math.min(...all.map(({ span_s }) => span_s[0])),
-      Math.max(...all.map(({ span_s }) => span_s[1])),
-    ];
+    this.hasSeveralTraces = page.report.traces > 1;
+    this.finest_s = all.length > 0 ? Math.min(...all.map(({ cell_s }) => cell_s)) : 1e-9;
+    const ofLanes = all.map(({ span_s }) => span_s);
+    this.extent = covering([...ofLanes, ...callSpans(page.report)]);
+    this.whole = all.length > 0 ? covering(ofLanes) : this.extent;
     /** @type {Span} */
     this.view = this.whole;
-    this.form = new WindowForm(page, this.whole[1], () => this.drawSelection());
+    this.form = new WindowForm(page, this.extent, () => {
+      this.isWindowOfCall = false;
+      this.drawSelection();
+    });
 
     this.lanes = kinds.flatMap(
       ([each, kind]) => each?.lanes.map((lane) => new LaneView(lane, each, names, kind)) ?? [],
     );
-    // Processes that have only samples come last.
-    const traces = [...Map.groupBy(this.lanes, ({ lane }) => lane.trace)].sort(
-      ([a, [ofA]], [b, [ofB]]) =>
-        Number(ofA.kind !== "ranges") - Number(ofB.kind !== "ranges") || naturally(a, b),
-    );
-    const rows = traces.flatMap(([trace, views]) => [
-      traces.length > 1 && element("h3", {}, named(trace)),
-      ...inOrder(views).flatMap(laneRows),
-    ]);
-    const grid = element(
-      "div",
-      { class: "lanes" },
-      ...rows,
-      element("div", { class: "overlay" }, this.selection),
-    );
+    this.list = new LaneList(this.lanes);
+    this.list.root.append(element("div", { class: "overlay" }, this.selection));
     const attributes = { class: "timeline", tabindex: 0, role: "application", "aria-label": "Timeline" };
-    this.root = element("div", attributes, element("div", { class: "ruler" }, this.axis), grid);
+    this.root = element("div", attributes, element("div", { class: "ruler" }, this.axis), this.list.root);
     keepDrawn(this.axis, () => this.draw());
-    this.followDrags();
+    followDrags(this);
+    // The button goes one entry back, which is the row only until the history moves.
+    addEventListener("popstate", () => (this.back.hidden = true));
     onKeys(this.root, {
       ArrowLeft: (shift) => this.nudge(-1, shift),
       ArrowRight: (shift) => this.nudge(1, shift),
@@ -91,35 +76,6 @@ class TimelineView {
     this.form.select(span, this.length() / 1000);
   }
 
-  followDrags() {
-    /** @param {PointerEvent} event */
-    const timeOf = (event) => {
-      const { left, width } = this.axis.getBoundingClientRect();
-      return this.view[0] + Math.min(Math.max((event.clientX - left) / width, 0), 1) * this.length();
-    };
-    /** @type {number | null} */
-    let anchor = null;
-    this.root.addEventListener("pointerdown", (event) => {
-      if (
-        event.button === 0 &&
-        event.target instanceof HTMLElement &&
-        event.target.closest("canvas, .axis")
-      ) {
-        anchor = timeOf(event);
-        this.root.setPointerCapture(event.pointerId);
-        this.form.select(null);
-      }
-    });
-    this.root.addEventListener("pointermove", (event) => {
-      const time = timeOf(event);
-      if (anchor !== null && time !== anchor) {
-        this.select([Math.min(anchor, time), Math.max(anchor, time)]);
-      }
-    });
-    this.root.addEventListener("lostpointercapture", () => (anchor = null));
-    this.root.addEventListener("selectstart", (event) => event.preventDefault());
-  }
-
   /** Moves the window, or only its end. The first press selects a tenth of the view.
    * @type {(direction: number, onlyEnd: boolean) => void} */
   nudge(direction, onlyEnd) {
@@ -133,13 +89,19 @@ class TimelineView {
     this.select([span[0] + (onlyEnd ? 0 : step), span[1] + step]);
   }
 
+  /** @param {number} start @param {number} wanted The length, as far as there is anything to see. */
+  setView(start, wanted) {
+    const [first, last] = this.mark ? covering([this.whole, this.mark.span]) : this.whole;
+    const length = Math.min(wanted, last - first);
+    const from = Math.max(Math.min(start, last - length), first);
+    this.view = [from, from + length];
+    this.draw();
+  }
+
   /** Shows `span`, or at least enough around it to hold some cells. @param {Span} span */
   zoom([from, to]) {
-    const [first, last] = this.whole;
-    const length = Math.min(Math.max(1.2 * (to - from), 32 * this.finest_s), last - first);
-    const start = Math.max(Math.min((from + to - length) / 2, last - length), first);
-    this.view = [start, start + length];
-    this.draw();
+    const length = Math.max(1.2 * (to - from), 32 * this.finest_s);
+    this.setView((from + to - length) / 2, length);
   }
 
   zoomToWindow() {
@@ -147,17 +109,28 @@ class TimelineView {
   }
 
   clear() {
+    this.mark = null;
+    this.list.put(null);
     this.form.select(null);
     this.view = this.whole;
     this.draw();
   }
 
-  /** @type {Locate} */
-  locate(start_s, duration_s) {
+  /** @param {Target} target */
+  show(target) {
+    const { start_s, duration_s } = target;
     const margin = Math.max(duration_s / 10, 1e-9);
+    this.mark = new CallMark(target, this.hasSeveralTraces);
+    this.list.put(this.mark);
     this.form.select([start_s - margin, start_s + duration_s + margin], margin);
+    // Until the window changes, a band would lie over other threads' calls.
+    this.isWindowOfCall = target.lane !== undefined;
     this.zoom([start_s - 2 * duration_s, start_s + 3 * duration_s]);
+    this.back.hidden = false;
     this.root.closest("section")?.scrollIntoView();
+    const [lane, frame] = [this.mark.root, this.root].map((each) => each.getBoundingClientRect());
+    this.root.scrollTop += lane.top - frame.top - frame.height / 3;
+    this.mark.root.parentElement?.scrollIntoView({ block: "nearest" });
     this.root.focus({ preventScroll: true });
   }
 
@@ -168,11 +141,14 @@ class TimelineView {
 
   drawSelection() {
     const span = this.form.span();
-    this.selection.hidden = !span;
+    this.onAxis.hidden = !span;
+    this.selection.hidden = !span || this.isWindowOfCall;
     this.zoomIn.ariaDisabled = String(!span);
     if (span) {
       const [left, right] = span.map((time) => Math.min(Math.max(this.place(time), -1), 101));
-      Object.assign(this.selection.style, { left: `${left}%`, width: `${right - left}%` });
+      for (const { style } of [this.selection, this.onAxis]) {
+        Object.assign(style, { left: `${left}%`, width: `${right - left}%` });
+      }
     }
   }
 
@@ -189,30 +165,33 @@ class TimelineView {
     const labels = timeLabels(ticks);
     fill(
       this.axis,
+      this.onAxis,
       ...ticks.map((tick, at) => element("span", { style: `left: ${this.place(tick)}%` }, labels[at])),
     );
     const theme = ["fill", "ink", "track", "unnamed"].map(themed);
     this.lanes.forEach((lane) => lane.draw(this.view, width, theme));
+    this.mark?.draw((time) => this.place(time));
     this.drawSelection();
   }
 }
 
-/** @type {(view: TimelineView, names: Names, hasSeveralTraces: boolean) => HTMLElement} */
-function timelineSection(view, names, hasSeveralTraces) {
+/** @type {(view: TimelineView, names: Names) => HTMLElement} */
+function timelineSection(view, names) {
   const hint =
-    "A strip is as high as its lane was busy, in the colours of the innermost ranges. Drag to select a window. " +
+    "A strip is as high as its lane was busy, in the colours of the innermost ranges. Drag to select a window; a finger does that on the axis. " +
     "Arrow keys move it, with Shift its end; Enter zooms and Escape resets." +
     (view.isSampled
       ? " Striped lanes are sampled: the line of your code that a thread was in, and its state."
       : "") +
-    (hasSeveralTraces ? " Time counts from the start of each file or recording." : "");
+    (view.hasSeveralTraces ? " Time counts from the start of each file or recording." : "");
   return section(
     "timeline",
     "Timeline",
     hint,
-    element("div", { class: "controls" }, ...view.form.labels, view.zoomIn, view.reset),
+    element("div", { class: "controls" }, ...view.form.labels, view.zoomIn, view.reset, view.back),
+    view.form.message,
     view.root,
-    legend([...names.leaders].map(([name, color]) => [color, named(names.text(name))])),
+    names.legend(),
     view.isSampled && stateLegend(names.all.flatMap(({ state }) => (state ? [state] : []))),
     view.form.root,
   );

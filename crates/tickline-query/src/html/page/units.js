@@ -40,6 +40,16 @@ function count(number) {
   return number.toLocaleString("en-US");
 }
 
+/** @param {number} number @param {string} noun */
+function counted(number, noun) {
+  return `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+}
+
+/** @param {string} text */
+function capitalized(text) {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
 /** @param {number} share */
 function percent(share) {
   return `${(100 * share).toFixed(1)}%`;
@@ -55,6 +65,11 @@ function quantity(value) {
 function bytes(value) {
   const power = Math.min(Math.max(Math.floor(Math.log10(Math.abs(value)) / 3), 0), 4);
   return Number((value / 1000 ** power).toPrecision(4)) + ["B", "kB", "MB", "GB", "TB"][power];
+}
+
+/** @type {<Row>(rows: Row[], figure: (row: Row) => number) => number} */
+function sum(rows, figure) {
+  return rows.reduce((total, row) => total + figure(row), 0);
 }
 
 /** Orders `rank 2` before `rank 10`. */

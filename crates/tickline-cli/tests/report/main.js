@@ -1,0 +1,5 @@
+// All tests of the page, in one run of the browser.
+
+require("./page.js");
+require("./answers.js");
+require("./places.js");
