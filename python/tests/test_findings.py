@@ -27,6 +27,8 @@ def test_a_planted_fault_is_found_at_its_line(scratch, torch_python, fault):
     assert table.index("Findings") < table.index("Where the wall time")
     if fault not in ("input", "garbage_collection"):
         assert found[fault]["location"] == place_of(f"# {fault}")
+    if fault == "out_of_memory":
+        assert tickline.steps("run").last_step == 20
     if fault == "slow_steps":
         slow = tickline.steps("run").slow
         assert {10, 20, 30} <= {step.step for step in slow if step.location == found[fault]["location"]}
@@ -48,6 +50,22 @@ def test_a_late_rank_is_found_with_its_line(scratch, torch_python):
     scratch.run("sh", "-c", f"RANK=0 {rank} & RANK=1 {rank}; wait $!", STORE=str(scratch.folder / "store"))
     late = next(finding for finding in scratch.summary()["findings"] if finding["kind"] == "late_rank")
     assert "rank 1" in late["text"] and late["location"] == place_of("# late_rank")
+
+
+def test_a_worker_that_ends_and_an_error_that_is_caught_are_no_lack_of_memory(scratch, torch_python):
+    program = """
+        import contextlib, os, torch
+        with contextlib.suppress(RuntimeError):
+            torch.empty(1 << 46)
+        if not os.fork():
+            kept = torch.empty(100 << 20, dtype=torch.uint8)
+            os._exit(0)
+        os.wait()
+    """
+    scratch.record(program, "--memory", python=torch_python)
+    memory = tickline.memory("run")
+    assert (len(memory.findings), memory.devices[0].peak_bytes) == (0, 100 << 20)
+    assert memory.devices[1].failure.survived
 
 
 def test_a_plain_program_that_sleeps_is_told_so(scratch):

@@ -75,3 +75,16 @@ def test_watch_draws_over_nothing_on_the_programs_terminal(scratch):
             seen = read_until(screen, b"tickline at", 2)
             scratch.write("stop", "")
     assert b"\x1b" not in seen
+
+
+def test_watch_follows_a_program_that_has_only_samples(scratch):
+    screen, terminal = pty.openpty()
+    command = ["tickline", "record", "-q", "-o", "run", "sh", "-c", "until [ -e stop ]; do sleep 0.2; done"]
+    with (
+        subprocess.Popen(command, env=scratch.environment),
+        subprocess.Popen(
+            ["tickline", "watch", "run"], env=scratch.environment | {"TERM": "xterm"}, stdout=terminal
+        ),
+    ):
+        assert b"sleep" in read_until(screen, b"tickline at", 3)
+        scratch.write("stop", "")

@@ -369,6 +369,7 @@ class SlowStep(Record):
     epoch: int
     duration_s: float
     extra_s: float
+    phase: str
     start_s: float
     cause: str
     kind: str
@@ -529,6 +530,7 @@ class Failure(Record):
     name: str
     location: str | None
     time_s: float
+    survived: bool
     requested_bytes: int
     allocated_bytes: int
     holders: Rows[Holder]

@@ -80,6 +80,11 @@ impl Analysis for Options {
             (self.window.from.map_or(0.0, tickline_trace::model::seconds), summary.wall_s.unwrap_or(0.0));
         // What has been forgotten could look like a call that a rank never made, so only one that is open counts.
         let stuck = stuck.filter(|stuck| !stuck.given_up).map(|stuck| hangs::text::finding(&stuck).text);
+        let is_damaged = summary
+            .health
+            .codes
+            .iter()
+            .any(|code| ["file_cut_off", "damaged_blocks"].contains(&code.as_str()));
         let dropped = summary.health.dropped;
         let rows = vec![
             ("step", step(&steps)),
@@ -89,6 +94,12 @@ impl Analysis for Options {
             ("kernels", heaviest(&summary, Role::Device)),
             ("ranks", ranks(&steps)),
             ("memory", memories(&memory)),
+            (
+                "health",
+                Vec::from_iter(
+                    is_damaged.then(|| "the files are damaged; `tickline summary` says where".into()),
+                ),
+            ),
             ("dropped", Vec::from_iter((dropped > 0).then(|| counted(dropped, "event")))),
         ];
         Ok(Glance {

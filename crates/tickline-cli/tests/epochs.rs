@@ -47,7 +47,7 @@ fn the_epochs_of_ranks_line_up() {
     let text = scratch.text(&["summary", ".", "--by", "step"]);
     assert!(text.contains("\nepoch  step    time\n") && text.contains("\n    1     2  30.0us\n"), "{text}");
     let page = scratch.text(&["report", ".", "-o", "-"]);
-    assert!(page.contains("15 steps took 10.0us, but step 2 of epoch 1 took 30.0us"));
+    assert!(page.contains(r#""slow":[{"step":2,"epoch":1,"#));
 }
 
 #[test]

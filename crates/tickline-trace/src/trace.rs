@@ -6,7 +6,7 @@ use crate::model::life::{Activities, Life};
 use crate::model::outline::{EventDigest, Outline};
 use crate::model::sink::Sink;
 use crate::model::spans::Spans;
-use crate::model::{Error, Header, Ns, ThreadId, Window};
+use crate::model::{Error, Header, Ns, Step, ThreadId, Window};
 use crate::recording::{Events, outline};
 use crate::table::Table;
 use crate::timeline::Timeline;
@@ -79,6 +79,11 @@ impl Trace {
             Store::Recording(events) => events.life.end,
             Store::Table(table) => table.end,
         }
+    }
+
+    /// Whether nothing but the end of its recording has ended `step`.
+    pub fn ends_in(&self, step: &Step) -> bool {
+        self.recording().is_some_and(|events| step.end >= events.end)
     }
 
     /// The name of its host's monotonic clock, and the time at which that was zero, if it is recorded.

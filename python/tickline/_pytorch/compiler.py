@@ -150,7 +150,10 @@ class Listener:
         if guard := metrics.get("recompile_reason"):
             self._describe(token, guard=_shortened(str(guard)))
         reasons = self._utils.graph_break_reasons[compiling.earlier_breaks :]
-        for location, reason in dict(_graph_breaks(reasons, metrics)).items():
+        breaks, error = dict(_graph_breaks(reasons, metrics)), sys.exc_info()[1]
+        if error and "recompile limit" in str(error).lower().replace("_", " "):
+            breaks[compiling.location] = "Dynamo's recompile limit was reached, so new cases are not compiled"
+        for location, reason in breaks.items():
             self._library.end_compiled(self._begin("graph break", location=location, reason=reason))
 
     def _begin(self, name: str, **arguments: str) -> int:

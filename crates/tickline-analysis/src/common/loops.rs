@@ -41,13 +41,21 @@ pub struct Loop {
     pub at: Option<Place>,
     /// Its steps are alike, so one that differs means something. A server's requests need not be.
     pub is_regular: bool,
+    /// Other threads repeat the same range, and their rounds are left out.
+    pub is_one_of_several: bool,
     /// In order.
     pub steps: Vec<Step>,
 }
 
 impl Loop {
     pub fn marked(trace: &Trace) -> Self {
-        Self { found_by: FoundBy::Marks, at: None, is_regular: true, steps: trace.steps.clone() }
+        Self {
+            found_by: FoundBy::Marks,
+            at: None,
+            is_regular: true,
+            is_one_of_several: false,
+            steps: trace.steps.clone(),
+        }
     }
 
     pub fn of(trace: &Trace) -> Result<Option<Self>, Error> {
@@ -76,28 +84,29 @@ impl Loop {
             return Ok((!marked.steps.is_empty()).then_some(marked));
         };
         let is_regular = beats.beats[&at].is_regular();
+        let is_one_of_several = beats.candidates().any(|((thread, name), ..)| name == at.1 && thread != at.0);
         let calls = beats.calls_of(at)?;
         // What lies between the requests of a server is no part of them.
         let steps = match is_regular {
             true => numbered(calls.windows(2).map(|pair| pair[0].start..pair[1].start)),
             false => numbered(calls.into_iter()),
         };
-        Ok(Some(Self { found_by, at: Some(at), is_regular, steps }))
+        Ok(Some(Self { found_by, at: Some(at), is_regular, is_one_of_several, steps }))
     }
 
     /// Those that lie wholly in `window`. One that the trace's end has cut off, or that holds the exit, is left out.
     pub fn whole_steps(&self, trace: &Trace, window: Window) -> Vec<Step> {
         let (span, mut before) = (trace.span(window), Ns::MIN);
-        let end = trace.life().map_or(Ns::MAX, |life| life.end);
         let is_watched = |step: &Step| {
             trace.life().is_none_or(|life| {
                 2 * life.watched.length_in(&(step.start..step.end)) >= step.end.saturating_sub(step.start)
             })
         };
-        let inside = self
-            .steps
-            .iter()
-            .filter(|step| span.start <= step.start && step.end <= span.end && step.end < end);
+        let inside = self.steps.iter().filter(|step| {
+            span.start <= step.start
+                && step.end <= span.end
+                && !(self.found_by == FoundBy::Marks && trace.ends_in(step))
+        });
         // Steps of several threads may overlap, and no time may count twice.
         let apart = inside.filter(|step| is_watched(step)).filter_map(|step| {
             let start = step.start.max(before);

@@ -189,13 +189,16 @@ pub fn stuck(all: &[Standing], attempt: Option<u32>) -> Option<Stuck> {
             Reverse(its.series.time.start),
         )
     })?;
+    // A send or a receive does not name its partner, but it may be the only rank that waits in nothing.
+    let idle = Vec::from_iter(ranks.keys().copied().filter(|rank| !waits_in.contains_key(rank)));
+    let missing = if root.series.is_pairwise && idle.len() == 1 { idle } else { root.missing.clone() };
     let mut places = Interner::<_, RankPlace>::default();
     for (&rank, missing) in
-        root.missing.iter().map(|rank| (rank, true)).chain(root.waiting.iter().map(|rank| (rank, false)))
+        missing.iter().map(|rank| (rank, true)).chain(root.waiting.iter().map(|rank| (rank, false)))
     {
         let (process, other) =
             (ranks.get(&rank), waits_in.get(&rank).filter(|_| missing).map(|other| other.series));
-        let main = process.and_then(|process| process.main.as_ref());
+        let main = process.and_then(|process| process.main.as_ref()).filter(|_| missing || !root.given_up);
         let died = missing && process.is_some_and(|its| root.has_lost(its));
         let ending = process.map(|its| &its.process);
         let (ended, signal, exit_code) = (
@@ -234,7 +237,7 @@ pub fn stuck(all: &[Standing], attempt: Option<u32>) -> Option<Stuck> {
         group: root.series.group.label(),
         index: root.index,
         waiting_ranks: root.waiting.clone(),
-        missing_ranks: root.missing.clone(),
+        missing_ranks: missing,
         waited_s: root.waited_s,
         given_up: root.given_up,
         places: places.into_values().collect(),

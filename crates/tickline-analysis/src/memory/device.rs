@@ -13,6 +13,7 @@ use super::{DeviceMemory, Failure, Growth, Holder, StepMemory};
 
 /// Growth is measured after this share of the steps, when caches and the optimizer's state are there.
 const SETTLING_PART: usize = 4;
+const SIGKILL: i32 = 9;
 const FEWEST_FOR_GROWTH: usize = 6;
 
 pub struct Device<'a> {
@@ -98,6 +99,7 @@ impl<'a> Device<'a> {
                 name,
                 location,
                 time_s,
+                survived: self.trace.health.processes.iter().any(|process| process.exit_code == Some(0)),
                 requested_bytes,
                 allocated_bytes: self.pool.bytes(),
                 holders: Vec::new(),
@@ -167,7 +169,11 @@ impl<'a> Device<'a> {
             .failure
             .take()
             .map(|failure| Failure { holders: self.holders(self.pool.at(Moment::Failure)), ..failure });
-        let is_killed = |process: &ProcessHealth| matches!(process.ended, Ending::Killed | Ending::Abrupt);
+        // A forked worker ends without a word too, so that alone counts only with much memory.
+        let is_killed = |process: &ProcessHealth| {
+            process.signal == Some(SIGKILL)
+                || (process.ended == Ending::Abrupt && self.pool.bytes() >= 1 << 30)
+        };
         let curve = self.curve.take().filter(|_| self.peak.0 > 0 || failure.is_some())?;
         Some(DeviceMemory {
             device: device.to_string(),

@@ -10,6 +10,10 @@ use crate::text::units::{counted, size};
 /// Growth is a finding from this share of the peak.
 const NOTABLE_GROWTH: f64 = 0.1;
 
+/// A kill may be for want of memory if this much is in use, and the peak was reached this shortly before.
+const LEAST_FOR_KILL_BYTES: u64 = 64 << 20;
+const JUST_BEFORE_S: f64 = 5.0;
+
 pub fn of(devices: &[DeviceMemory]) -> Vec<Finding> {
     let named = |device: &DeviceMemory| match devices.iter().any(|other| other.process != device.process) {
         true => format!("{} of {}", quoted(&device.device), device.process),
@@ -45,7 +49,7 @@ fn with_holder(kind: FindingKind, text: String, holders: &[Holder]) -> Finding {
 }
 
 fn failure(device: &DeviceMemory, name: &str) -> Option<Finding> {
-    let failure = device.failure.as_ref()?;
+    let failure = device.failure.as_ref().filter(|failure| !failure.survived)?;
     let [wanted, used] = [failure.requested_bytes, failure.allocated_bytes].map(|bytes| size(bytes as f64));
     let text = format!(
         "{name} ran out of memory when {} asked for {wanted}, with {used} in use.",
@@ -59,8 +63,14 @@ fn failure(device: &DeviceMemory, name: &str) -> Option<Finding> {
 
 /// Nothing tells who sent the signal, so this speaks only of a host that was filling up.
 fn kill(device: &DeviceMemory, name: &str) -> Option<Finding> {
-    let earlier_peak = device.steps.iter().map(|step| step.peak_bytes).min().unwrap_or(0);
-    let is_filling = device.end_bytes >= device.peak_bytes / 10 * 9 && device.end_bytes / 2 > earlier_peak;
+    let is_at_peak = device.end_bytes >= LEAST_FOR_KILL_BYTES.max(device.peak_bytes / 10 * 9);
+    let is_rising = device
+        .steps
+        .iter()
+        .map(|step| step.peak_bytes)
+        .min()
+        .is_none_or(|usual| device.end_bytes / 2 > usual);
+    let is_filling = is_at_peak && is_rising && device.curve.last()?.time_s - device.peak_s < JUST_BEFORE_S;
     let text = format!(
         "The process was killed at about its peak, with {} of tensors on {name}.",
         size(device.peak_bytes as f64)

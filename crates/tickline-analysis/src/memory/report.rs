@@ -32,7 +32,7 @@ pub struct DeviceMemory {
     /// The most that a caching allocator had taken from the device.
     pub reserved_bytes: Option<u64>,
     pub end_bytes: u64,
-    /// Its process was killed, or vanished, while it held those.
+    /// Its process was killed as the kernel kills one that is out of memory.
     pub killed: bool,
     pub allocation_count: u64,
     /// They add up to the peak, largest first.
@@ -88,6 +88,8 @@ pub struct Failure {
     pub name: String,
     pub location: Option<String>,
     pub time_s: f64,
+    /// The process went on, and ended with status 0.
+    pub survived: bool,
     pub requested_bytes: u64,
     pub allocated_bytes: u64,
     /// What was alive then, largest first.

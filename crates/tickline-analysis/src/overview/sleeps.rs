@@ -11,6 +11,10 @@ const LEAST_S: f64 = 0.5;
 
 pub fn of(summary: &Summary) -> Vec<Finding> {
     let (Some(wall_s), sampled) = (summary.wall_s, &summary.sampled) else { return Vec::new() };
+    // A rank may sleep inside a library, until the others have come.
+    if sampled.members > 1 {
+        return Vec::new();
+    }
     let in_state = |wanted: State| {
         sampled.wall_states.iter().find(|part| part.state == wanted).map_or(0.0, |part| part.wall_s)
     };

@@ -99,10 +99,7 @@ impl Partial {
             path: trace.path().clone(),
             origin: trace.origin,
             steps: steps.collect(),
-            exits_in_step: trace
-                .life()
-                .zip(trace.steps.last())
-                .is_some_and(|(life, last)| last.end >= life.end),
+            exits_in_step: trace.steps.last().is_some_and(|last| trace.ends_in(last)),
             basis,
             times,
             operators,

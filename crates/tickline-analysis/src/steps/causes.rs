@@ -18,8 +18,8 @@ use crate::summary::place_of;
 pub const THIRDS: usize = 3;
 /// A cause explains at least this share of what a step took beyond the usual.
 const EXPLAINED_SHARE: f64 = 0.4;
-/// And the step held this many times as much of it as a usual one.
-const UNUSUAL_FACTOR: f64 = 3.0;
+/// And it had this many times the share of the step that it has of a usual one.
+const UNUSUAL_FACTOR: f64 = 2.0;
 /// A line needs this many samples' worth of time to be named.
 const FEWEST_SAMPLES: f64 = 2.0;
 
@@ -39,6 +39,7 @@ struct LineTime {
 pub struct Tally {
     pub steps: usize,
     pub total_ns: Total,
+    pub phases: [Total; 7],
     pub garbage_ns: Total,
     pub communication_ns: Total,
     runnable_ns: Total,
@@ -52,6 +53,7 @@ impl Tally {
         let mut sum = Self::default();
         for more in tallies {
             (sum.steps, sum.total_ns) = (sum.steps + more.steps, sum.total_ns + more.total_ns);
+            (0..7).for_each(|at| sum.phases[at] += more.phases[at]);
             sum.garbage_ns += more.garbage_ns;
             sum.communication_ns += more.communication_ns;
             sum.runnable_ns += more.runnable_ns;
@@ -81,6 +83,9 @@ impl Tally {
     /// Its lines in a mean step. `usual` are those of its steps that are not slow.
     pub fn rows(&self, usual: &Self, catalog: &Catalog) -> Vec<StepLine> {
         let most = |times: &[Ns; 7]| (0..7).rev().max_by_key(|&at| times[at]).unwrap_or(0);
+        // A few samples may stand for more time than the steps took.
+        let fit = (self.total_ns as f64 / self.lines.values().map(|its| its.time.ns).sum::<Total>() as f64)
+            .min(1.0);
         let row = |(line, its): (&Line, &LineTime)| {
             let (name, location) = named(catalog, *line);
             let callee = its.callees.iter().max_by_key(|&(&callee, &time)| (time, callee));
@@ -92,7 +97,7 @@ impl Tally {
                     .map(|(&callee, _)| catalog.stacks[callee].name.clone()),
                 phase: Phase::ALL[most(&its.phases)],
                 state: State::ALL[most(&its.states)],
-                wall_s: self.per_step_s(its.time.ns),
+                wall_s: self.per_step_s(its.time.ns) * fit,
                 error_s: its.time.error_s(self.total_ns) / self.steps as f64,
                 other_s: usual.per_step_s(usual.lines.get(line).map_or(0, |its| its.other_ns.into())),
             }
@@ -100,10 +105,19 @@ impl Tally {
         self.lines.iter().map(row).collect()
     }
 
+    /// The phase in which its steps took most beyond the `usual` ones.
+    pub fn grown_phase(&self, usual: &Self) -> Phase {
+        let more = |phase: &Phase| {
+            self.per_step_s(self.phases[*phase as usize]) - usual.per_step_s(usual.phases[*phase as usize])
+        };
+        Phase::ALL.into_iter().max_by(|a, b| more(a).total_cmp(&more(b))).unwrap_or(Phase::Other)
+    }
+
     /// Why its steps took longer than the `usual` ones. With `must_be_unusual`, more of the usual is no clear cause.
     pub fn reason(&self, usual: &Self, catalog: &Catalog, period_s: f64, must_be_unusual: bool) -> Reason {
         let more = |time: fn(&Self) -> Total| self.per_step_s(time(self)) - usual.per_step_s(time(usual));
         let least_s = EXPLAINED_SHARE * more(|tally| tally.total_ns);
+        let stretch = self.per_step_s(self.total_ns) / usual.per_step_s(usual.total_ns);
         let reason = |kind, cause: String, location| Reason { cause, kind, location, rank: None };
         let largest = |a: &(f64, f64, Reason), b: &(f64, f64, Reason)| {
             (a.0 - a.1).total_cmp(&(b.0 - b.1)).then_with(|| b.2.cause.cmp(&a.2.cause))
@@ -114,7 +128,7 @@ impl Tally {
             .filter(|line| self.line_s(line) * self.steps as f64 >= FEWEST_SAMPLES * period_s)
             .map(|line| {
                 let (name, location) = named(catalog, *line);
-                (self.line_s(line), usual.line_s(line), reason(CauseKind::Line, name, location))
+                (self.line_s(line), usual.line_s(line), reason(CauseKind::Line, quoted(&name), location))
             });
         let ranges =
             self.ranges.iter().filter(|&(&name, _)| !catalog[name].facts.is_step).map(|(name, &time)| {
@@ -128,8 +142,9 @@ impl Tally {
             .filter(|(own_s, usual_s, _)| own_s - usual_s >= least_s)
             .peekable();
         let first = likeliest.peek().map(|(.., reason)| reason.clone());
-        let unusual =
-            likeliest.find(|(own_s, usual_s, _)| !must_be_unusual || *own_s >= UNUSUAL_FACTOR * usual_s);
+        let unusual = likeliest
+            .find(|(own_s, usual_s, _)| !must_be_unusual || *own_s >= UNUSUAL_FACTOR * stretch * usual_s);
+        let trained_s = more(|tally| tally.phases[Phase::Backward as usize]);
         match (unusual, first) {
             _ if more(|tally| tally.garbage_ns) >= least_s => {
                 reason(CauseKind::GarbageCollection, "garbage collection".into(), None)
@@ -140,6 +155,11 @@ impl Tally {
             _ if more(|tally| tally.runnable_ns) >= least_s => {
                 reason(CauseKind::BusyMachine, "waiting for a core".into(), None)
             }
+            (Some((.., found)), _) if must_be_unusual && trained_s >= least_s / 2.0 => reason(
+                CauseKind::Training,
+                format!("more training than usual, in {}", found.cause),
+                found.location,
+            ),
             (Some((.., found)), _) => found,
             (None, Some(first)) => {
                 reason(CauseKind::Unclear, format!("more time than usual in {}", first.cause), first.location)
@@ -160,20 +180,26 @@ pub struct Contents<'a> {
     pub places: Vec<Option<u32>>,
     /// The thirds, and then the slow steps.
     pub tallies: Vec<Tally>,
+    last_step: usize,
     last_line: Option<(usize, Line)>,
 }
 
 impl<'a> Contents<'a> {
     pub fn new(steps: &'a [Step], places: Vec<Option<u32>>) -> Self {
         let count = places.iter().flatten().map(|&place| place as usize + 1).fold(THIRDS, usize::max);
-        Self { steps, places, tallies: vec![Tally::default(); count], last_line: None }
+        Self { steps, places, tallies: vec![Tally::default(); count], last_step: 0, last_line: None }
     }
 
+    #[inline]
     fn tally_at(&mut self, time: Ns) -> Option<(usize, &mut Tally)> {
-        let step = step_at(self.steps, time)?;
+        if !self.steps.get(self.last_step).is_some_and(|step| (step.start..step.end).contains(&time)) {
+            self.last_step = step_at(self.steps, time)?;
+        }
+        let step = self.last_step;
         Some((step, &mut self.tallies[self.places[step]? as usize]))
     }
 
+    #[inline]
     pub fn range(&mut self, name: NameId, time: Range<Ns>, self_ns: Ns) {
         let steps = self.steps;
         // The self time of one that holds several steps is of none of them.

@@ -10,6 +10,7 @@ use tickline_trace::model::{Interner, Phase};
 use super::merge::Leader;
 use super::{Bound, Bounds, CauseKind, Compilation, SlowStep, StepLine, Steps};
 use crate::common::finding::{self, Finding, FindingKind as Kind};
+use crate::common::loops::FoundBy;
 use crate::common::sampled::file_name;
 use crate::text::units::counted;
 
@@ -131,9 +132,9 @@ impl Evidence<'_> {
 
     fn input(&self) -> Option<Finding> {
         let (time_s, line) = (self.bounds.input_s, self.heaviest_in(Phase::Data));
-        let remedy = match line {
-            Some(line) if line.state.is_active() => "The loop loads it itself, so loading it in workers",
-            _ => "Having it ready in time",
+        let remedy = match self.leaders.iter().all(|leader| leader.looped.loads_itself) {
+            true => "The loop loads it itself, so loading it in workers",
+            false => "Having it ready in time",
         };
         let place = line.map(|line| format!(", mostly at {}", quoted(&line.name))).unwrap_or_default();
         let text = format!("Each step waits {} for its data{place}.", duration(time_s));
@@ -143,8 +144,11 @@ impl Evidence<'_> {
     /// In a loop with no named phase, the heaviest line is simply its work.
     fn lines(&self) -> impl Iterator<Item = Finding> {
         let has_phases = self.steps.phases.is_some_and(|phases| phases.forward_s > 0.0);
+        // A loop that was only found may be a server's, which waits for its requests.
+        let is_marked = self.steps.found_by == Some(FoundBy::Marks);
         let clear = self.steps.lines.iter().filter(move |line| {
-            (has_phases || line.state == State::Sleep) && line.other_s > 2.0 * line.error_s
+            (line.state == State::Sleep || (has_phases && (is_marked || line.state.is_active())))
+                && line.other_s > 2.0 * line.error_s
         });
         clear.filter_map(|line| {
             let how = match (&line.calls, line.state.is_active()) {
@@ -168,13 +172,13 @@ impl Evidence<'_> {
     }
 
     fn slow_steps(&self) -> Vec<Finding> {
+        let has_input = self.input().is_some();
+        let is_avoidable = |step: &&SlowStep| {
+            matches!(step.reason.kind, CauseKind::Line | CauseKind::Range)
+                && !(has_input && step.phase == Phase::Data)
+        };
         let mut by_cause = Interner::<&String, Vec<&SlowStep>>::default();
-        for step in self
-            .steps
-            .slow
-            .iter()
-            .filter(|step| matches!(step.reason.kind, CauseKind::Line | CauseKind::Range))
-        {
+        for step in self.steps.slow.iter().filter(is_avoidable) {
             by_cause.entry(&step.reason.cause).or_default().push(step);
         }
         let finding = |(cause, steps): (&String, Vec<&SlowStep>)| {
@@ -291,7 +295,7 @@ impl Evidence<'_> {
     }
 
     fn communication(&self) -> Option<Finding> {
-        let waits_s = self.leaders.iter().map(|leader| leader.looped.bounds_s[Bound::Communication as usize]);
+        let waits_s = self.leaders.iter().map(|leader| leader.looped.transfer_s);
         let (time_s, line) = (waits_s.reduce(f64::min)?, self.heaviest_in(Phase::Communication));
         let place = line.map(|line| format!(", mostly at {}", quoted(&line.name))).unwrap_or_default();
         let text = format!("Communication holds each step up for {}{place}.", duration(time_s));

@@ -7,7 +7,7 @@ use statrs::statistics::{Data, Median, OrderStatistics, Statistics};
 use tickline_trace::Trace;
 use tickline_trace::model::health::Health;
 use tickline_trace::model::wording::quoted;
-use tickline_trace::model::{Error, Ns, Phase, Step, ThreadId, Total, Window, seconds};
+use tickline_trace::model::{Error, Kind, Ns, Phase, Stage, Step, ThreadId, Total, Window, seconds};
 
 use super::causes::{Contents, THIRDS, Tally};
 use super::ledger::Account;
@@ -56,6 +56,10 @@ pub(super) struct Looped {
     pub phases_s: [f64; 7],
     pub bounds_s: [f64; 6],
     pub garbage_s: f64,
+    /// What communication holds up of a step in which no other rank is late.
+    pub transfer_s: f64,
+    /// All its data comes from loaders without workers.
+    pub loads_itself: bool,
     pub slow: Vec<SlowStep>,
     pub drift: Option<Drift>,
     pub lines: Vec<StepLine>,
@@ -155,6 +159,12 @@ impl Run<'_> {
         let left_out = slow.split_off(slow.len().min(MOST_SLOW_STEPS));
         let text = format!("slow steps beyond the slowest {MOST_SLOW_STEPS} are not listed");
         health.note_counted("slow_steps_left_out", left_out.len() as u64, &text);
+        if found.is_one_of_several {
+            health.note(
+                "steps_of_one_thread",
+                "several threads repeat that range, and the steps are those of the busiest",
+            );
+        }
         let thirds = (0..steady_s.len()).map(|index| Some((index * THIRDS / steady_s.len()) as u32));
         let mut places: Vec<_> = std::iter::repeat_n(None, self.warm_up).chain(thirds).collect();
         (THIRDS as u32..).zip(&slow).for_each(|(place, index)| places[self.warm_up + index] = Some(place));
@@ -162,7 +172,7 @@ impl Run<'_> {
         let mut walk = Walk::new(self.trace, leader, self.beside, Contents::new(self.steps, places));
         self.trace.replay(window, &mut walk)?;
         let (accounts, Contents { places, mut tallies, .. }) = walk.finish();
-        let (mut phases, mut bounds) = ([0; 7], [0; 6]);
+        let (mut bounds, mut communication_s) = ([0; 6], Vec::new());
         for (step, account) in accounts.iter().enumerate() {
             let Some(tally) = places[step].map(|place| &mut tallies[place as usize]) else { continue };
             let (time, its_bounds) = (self.time(step), self.bounds(step, account));
@@ -170,7 +180,8 @@ impl Run<'_> {
                 (tally.steps + 1, tally.total_ns + Total::from(time.end - time.start));
             tally.garbage_ns += Total::from(self.beside.garbage.length_in(&time));
             tally.communication_ns += Total::from(its_bounds[Bound::Communication as usize]);
-            phases.iter_mut().zip(account.phases).for_each(|(sum, time)| *sum += Total::from(time.ns));
+            communication_s.push(seconds(its_bounds[Bound::Communication as usize]));
+            tally.phases.iter_mut().zip(account.phases).for_each(|(sum, time)| *sum += Total::from(time.ns));
             bounds.iter_mut().zip(its_bounds).for_each(|(sum, time)| *sum += Total::from(time));
         }
         let (usual, all, median_s) = (Tally::sum(&tallies[..THIRDS]), Tally::sum(&tallies), median(steady_s));
@@ -183,10 +194,12 @@ impl Run<'_> {
                 epoch: self.steps[step].epoch,
                 duration_s,
                 extra_s: duration_s - median_s,
+                phase: tally.grown_phase(&usual),
                 start_s: seconds(self.steps[step].start.saturating_sub(self.trace.origin)),
                 reason: compiled.unwrap_or_else(|| tally.reason(&usual, catalog, self.period_s(), true)),
             }
         };
+        let loaders = catalog.names.iter().filter(|name| name.facts.stage == Stage::Is(Phase::Data));
         let per_step_s = |time: Total| seconds(time) / steady_s.len() as f64;
         Ok(Looped {
             found_by: found.found_by,
@@ -201,8 +214,11 @@ impl Run<'_> {
             stddev_s: if steady_s.len() > 1 { steady_s.std_dev() } else { 0.0 },
             min_s: Statistics::min(steady_s),
             max_s: Statistics::max(steady_s),
-            phases_s: phases.map(per_step_s),
+            phases_s: all.phases.map(per_step_s),
             bounds_s: bounds.map(per_step_s),
+            transfer_s: Data::new(communication_s).percentile(5),
+            loads_itself: loaders.clone().next().is_some()
+                && loaders.clone().all(|name| name.facts.kind == Kind::OwnLoader),
             garbage_s: per_step_s(all.garbage_ns),
             slow: slow.iter().zip(&tallies[THIRDS..]).map(slow_step).collect(),
             drift: self.drift(steady_s, &tallies),

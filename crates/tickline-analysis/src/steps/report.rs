@@ -133,6 +133,8 @@ pub enum CauseKind {
     GarbageCollection,
     Line,
     Range,
+    /// It trained more than a usual step does, as every few steps may.
+    Training,
     Communication,
     /// The thread waited for a core.
     BusyMachine,
@@ -158,6 +160,8 @@ pub struct SlowStep {
     pub duration_s: f64,
     /// What it took beyond the median.
     pub extra_s: f64,
+    /// The phase that grew most.
+    pub phase: Phase,
     /// When it began, counted from the trace's start.
     pub start_s: f64,
     #[serde(flatten)]

@@ -7,7 +7,7 @@ use tickline_trace::Trace;
 use tickline_trace::model::samples::Sample;
 use tickline_trace::model::sink::{Around, AsyncRange, Begin, DeviceWork, Open, Sink};
 use tickline_trace::model::spans::Spans;
-use tickline_trace::model::{Class, CollectivePart, Kind, NameId, Needs, Ns, Phase, Stage, ThreadId};
+use tickline_trace::model::{Class, CollectivePart, Facts, Kind, NameId, Needs, Ns, Phase, Stage, ThreadId};
 
 use super::compiler;
 use super::device_waits::{self, Caller};
@@ -47,6 +47,8 @@ pub struct Survey<'a> {
     trace: &'a Trace,
     needs: Needs,
     has_waits: bool,
+    /// By name, whether its ranges only show that their thread works.
+    are_plain: Vec<bool>,
     threads: Vec<OfThread>,
     collectives: Vec<Range<Ns>>,
     garbage: Vec<Range<Ns>>,
@@ -60,11 +62,17 @@ impl<'a> Survey<'a> {
     pub fn new(trace: &'a Trace) -> Self {
         let facts = || trace.catalog.names.iter().map(|name| name.facts);
         let has_waits = facts().any(|facts| facts.wait.is_some());
+        let is_plain = |facts: Facts| {
+            let is_ordinary =
+                matches!(facts.kind, Kind::Other | Kind::Operator) && !facts.is_step && !has_waits;
+            is_ordinary && facts.compiled.is_none() && !matches!(facts.stage, Stage::Is(_))
+        };
         let details = facts().any(|facts| facts.kind == Kind::Compilation);
         Self {
             trace,
             needs: Needs { details, samples: has_waits, ..Needs::default() },
             has_waits,
+            are_plain: facts().map(is_plain).collect(),
             threads: vec![OfThread::default(); trace.catalog.threads.len()],
             collectives: Vec::new(),
             garbage: Vec::new(),
@@ -102,6 +110,14 @@ impl<'a> Survey<'a> {
         }
     }
 
+    #[inline]
+    fn add_plain(&mut self, thread: ThreadId, self_ns: Ns, outer: &[Open<Frame>]) {
+        if matches!(outer.last().and_then(|parent| parent.frame.phase), None | Some(Phase::Forward)) {
+            let claim = &mut self.threads[thread.0 as usize].claims.1;
+            *claim = claim.saturating_add(self_ns);
+        }
+    }
+
     fn add_collective(&mut self, name: NameId, time: Range<Ns>) {
         let collective = self.trace.catalog[name].facts.collective;
         self.collectives
@@ -131,11 +147,10 @@ impl<'a> Survey<'a> {
                 Some(last) if range.start.saturating_sub(last.end) < NODES_APART_NS => last.end = end,
                 _ => its.backward.push(time.clone()),
             },
-            (None | Some(Phase::Forward), _) => its.claims.1 = its.claims.1.saturating_add(range.self_ns),
-            _ => {}
+            _ => self.add_plain(thread, range.self_ns, outer),
         }
         if matches!(facts.kind, Kind::Compilation | Kind::CompilerPhase | Kind::GraphBreak) {
-            its.compiling.push(time.clone());
+            self.threads[thread.0 as usize].compiling.push(time.clone());
             self.compiler.end(thread, range, time.clone(), finished);
         } else if facts.compiled.is_some() && finished {
             let compiling_ns = self.compiler.compiling_ns(thread) - range.frame.compiling_ns;
@@ -159,7 +174,11 @@ impl Sink for Survey<'_> {
         self.has_waits
     }
 
+    #[inline]
     fn begin(&mut self, begin: Begin<'_>, outer: &[Open<Frame>]) -> Frame {
+        if self.are_plain[begin.name.0 as usize] {
+            return Frame { phase: outer.last().and_then(|parent| parent.frame.phase), ..Frame::default() };
+        }
         let (facts, mut frame) = (
             self.trace.catalog[begin.name].facts,
             outer.last().map(|parent| parent.frame).unwrap_or_default(),
@@ -183,8 +202,20 @@ impl Sink for Survey<'_> {
         frame
     }
 
+    fn try_leaf(&mut self, begin: Begin<'_>, end: Ns, outer: &[Open<Frame>]) -> bool {
+        let is_plain = self.are_plain[begin.name.0 as usize];
+        if is_plain {
+            self.add_plain(begin.thread, end - begin.start, outer);
+        }
+        is_plain
+    }
+
+    #[inline]
     fn end(&mut self, thread: ThreadId, range: Open<Frame>, end: Ns, around: Around<'_, Frame>) {
-        self.close(thread, &range, end, around.outer, true);
+        match self.are_plain[range.name.0 as usize] {
+            true => self.add_plain(thread, range.self_ns, around.outer),
+            false => self.close(thread, &range, end, around.outer, true),
+        }
     }
 
     fn unfinished(&mut self, thread: ThreadId, range: Open<Frame>, end: Ns, outer: &[Open<Frame>]) {

@@ -84,8 +84,10 @@ fn usual_step(page: &mut Page, steps: &Steps) -> Option<()> {
     };
     let [median, mean, stddev, min, max] =
         [steps.median_s?, mean_s, steps.stddev_s?, steps.min_s?, steps.max_s?].map(duration);
+    let spread =
+        if steps.steady_count > 1 { format!(" ± {stddev}, from {min} to {max}") } else { String::new() };
     page.paragraph(&format!(
-        "{}, {how}. {warm_up}. A steady step has a median of {median} and a mean of {mean} ± {stddev}, from {min} to {max}.",
+        "{}, {how}. {warm_up}. A steady step has a median of {median} and a mean of {mean}{spread}.",
         counted(steps.warmup_count + steps.steady_count, "step")
     ));
     let phases = Vec::from_iter(steps.phases?.each().filter(|&(_, time_s)| time_s > 0.0));

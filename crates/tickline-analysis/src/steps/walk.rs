@@ -22,6 +22,8 @@ const MOST_HELD_SAMPLES: usize = 64;
 pub struct Walk<'a> {
     trace: &'a Trace,
     thread: ThreadId,
+    /// By name.
+    stages: Vec<Stage>,
     beside: &'a Beside,
     ledger: Ledger<'a>,
     contents: Contents<'a>,
@@ -39,6 +41,7 @@ pub struct Walk<'a> {
 }
 
 /// The stage of a range that says `own`, inside one that has `outer`.
+#[inline]
 fn nested(outer: Stage, own: Stage) -> Stage {
     use Phase::{Backward, Communication, Compile, Forward, Optimizer};
     match (outer, own) {
@@ -57,6 +60,7 @@ impl<'a> Walk<'a> {
         Self {
             trace,
             thread,
+            stages: stages().collect(),
             beside,
             ledger: Ledger::new(contents.steps, &beside.busy, trains),
             contents,
@@ -76,6 +80,7 @@ impl<'a> Walk<'a> {
     }
 
     /// The thread comes to `next` at an edge of the range called `name`.
+    #[inline]
     fn switch(&mut self, time: Ns, next: Stage, name: NameId) {
         if next != self.stage {
             self.close(time, next, Some(name));
@@ -163,7 +168,15 @@ impl<'a> Walk<'a> {
             // Its frames are on the stack for a scheduler's step and for clearing the gradients too.
             let stage =
                 if stage == Stage::Is(Phase::Optimizer) { Stage::Beside(Phase::Optimizer) } else { stage };
-            (stage, Whereabouts::of(stacks, stack))
+            let whereabouts = Whereabouts::of(stacks, stack);
+            (
+                if whereabouts.is_import && stage != Stage::Is(Phase::Compile) {
+                    Stage::Unknown
+                } else {
+                    stage
+                },
+                whereabouts,
+            )
         })
     }
 }
@@ -177,7 +190,7 @@ impl Sink for Walk<'_> {
 
     fn begin(&mut self, begin: Begin<'_>, outer: &[Open<Stage>]) -> Stage {
         let around = outer.last().map_or(Stage::Unknown, |parent| parent.frame);
-        let stage = nested(around, self.trace.catalog[begin.name].facts.stage);
+        let stage = nested(around, self.stages[begin.name.0 as usize]);
         if begin.thread == self.thread {
             self.switch(begin.start, stage, begin.name);
         }
@@ -190,6 +203,18 @@ impl Sink for Walk<'_> {
             self.switch(end, left.map_or(Stage::Unknown, |left| left.frame), range.name);
             self.contents.range(range.name, range.start..end, range.self_ns);
         }
+    }
+
+    /// Most ranges are inside an operator, and change nothing.
+    fn try_leaf(&mut self, begin: Begin<'_>, end: Ns, _: &[Open<Stage>]) -> bool {
+        if begin.thread != self.thread {
+            return true;
+        }
+        let stays = nested(self.stage, self.stages[begin.name.0 as usize]) == self.stage;
+        if stays {
+            self.contents.range(begin.name, begin.start..end, end - begin.start);
+        }
+        stays
     }
 
     fn forget(&mut self, thread: ThreadId, range: Open<Stage>, around: Around<'_, Stage>) {
@@ -206,10 +231,10 @@ impl Sink for Walk<'_> {
             if stage == Stage::Is(Phase::Forward) {
                 self.ledger.saw_forward();
             }
-            let stage = if self.stage == Stage::Computes {
-                Stage::Is(self.ledger.likely_phase())
-            } else {
-                self.stage
+            let stage = match self.stage {
+                Stage::Computes => Stage::Is(self.ledger.likely_phase()),
+                Stage::Is(Phase::Optimizer) if stage == Stage::Is(Phase::Forward) => stage,
+                known => known,
             };
             return self.contents.sample(&sample, whereabouts, stage, &self.beside.busy);
         }

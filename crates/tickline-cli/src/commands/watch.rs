@@ -66,6 +66,9 @@ fn text(glance: &Glance, width: usize) -> String {
 
 /// The terminal's modes stay as they are, so nothing has to be put back, however this ends.
 pub fn run(Arguments { path, last }: &Arguments) -> anyhow::Result<()> {
+    // `record` may have been started only just now.
+    let has_begun = || path.read_dir().is_ok_and(|files| files.count() > 1);
+    (0..30).take_while(|_| !has_begun()).for_each(|_| std::thread::sleep(Duration::from_millis(100)));
     ensure!(
         recording::is_recording(path),
         "{} is no recording; `tickline record -o DIR` makes one",

@@ -2,13 +2,13 @@
 
 use std::fmt::Arguments;
 
-use tickline_format::record::{head, kind};
+use tickline_format::record::{head, kind, number_words};
 
 use super::args::{self, Arg};
 use super::{AsyncRange, Range};
 use crate::recorder::cursor::Token;
 use crate::recorder::names::{Domain, Site};
-use crate::recorder::{gate, stack, thread};
+use crate::recorder::{cursor, gate, stack, thread};
 
 /// Proof that events were wanted a moment ago.
 #[derive(Clone, Copy)]
@@ -39,6 +39,23 @@ impl Listener {
     #[inline(always)]
     pub fn mark(self, site: Site, label: Option<Arguments<'_>>, args: &[Arg<'_>]) -> Token {
         self.open(kind::MARK, site, label, args)
+    }
+
+    /// A mark with one or two numbers, on the hot path. Their keys have from one to eight bytes.
+    #[inline(always)]
+    pub fn mark_numbers(self, site: Site, first: (&str, u64), second: Option<(&str, u64)>) {
+        #[inline(always)]
+        fn store<const N: usize>(epoch: u32, mut words: [u64; N]) {
+            words[1] = head(kind::ARGS, N as u64 - 2);
+            if !cursor::store(epoch, words) {
+                thread::open_slowly(words[0], &[], &words[1..]);
+            }
+        }
+        let (mark, [a, b, c]) = (head(kind::MARK, site.0.into()), number_words(first.0, first.1));
+        match second.map(|(key, number)| number_words(key, number)) {
+            None => store(self.0, [mark, 0, 1, a, b, c]),
+            Some([d, e, f]) => store(self.0, [mark, 0, 1, a, b, c, d, e, f]),
+        }
     }
 
     /// Gives the id, or zero.

@@ -76,16 +76,15 @@ impl Cursor {
         }
     }
 
-    /// Stores the one or two words that `words` makes from the next token, and gives that token.
+    /// Stores the words that `words` makes from the next token, and gives that token.
     #[inline(always)]
     fn store<const N: usize>(&self, words: impl FnOnce(u64) -> Option<[u64; N]>) -> Option<u64> {
-        const { assert!(N == 1 || N == 2) };
         let header = self.chunk.get();
         // SAFETY: by the invariant, a header is there.
         let published = unsafe { &*header.add(chunk::USED) };
         let before = published.load(Ordering::Relaxed);
         let used = chunk::count_of(before);
-        if used >= self.room.get() {
+        if used + N.saturating_sub(2) as u64 >= self.room.get() {
             return None;
         }
         prefetch_for_writing(header.wrapping_add(chunk::RECORDS + PREFETCH_WORDS + used as usize));
@@ -140,6 +139,12 @@ fn end_word(token: u64, begin: Token) -> Option<u64> {
 #[inline(always)]
 pub fn open(epoch: u32, kind: u8, site: Site) -> Option<Token> {
     with_cursor(|cursor| cursor.open(epoch, kind, site))
+}
+
+/// Stores a record with the words that follow it, or says that it could not.
+#[inline(always)]
+pub fn store<const N: usize>(epoch: u32, words: [u64; N]) -> bool {
+    with_cursor(|cursor| cursor.store(|_| (epoch == cursor.epoch.get()).then_some(words)).is_some())
 }
 
 #[inline(always)]

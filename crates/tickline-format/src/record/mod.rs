@@ -217,6 +217,14 @@ pub fn arg_words<'a>(key: &'a [u8], value: Value<&'a [u8]>) -> impl Iterator<Ite
     [head].into_iter().chain(pack(key)).chain(number).chain(pack(text))
 }
 
+/// The same for an unsigned number, whose key has from one to eight bytes. With a literal key it costs nothing.
+#[inline(always)]
+pub fn number_words(key: &str, number: u64) -> [u64; 3] {
+    let mut packed = [0; 8];
+    packed[..key.len()].copy_from_slice(key.as_bytes());
+    [1 | (key.len() as u64) << 8 | 8 << 32, u64::from_le_bytes(packed), number]
+}
+
 /// The arguments in a [`Record::Args`], as keys and values. Values of unknown types are passed over.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Args<'a>(&'a [u64]);

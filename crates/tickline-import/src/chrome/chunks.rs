@@ -121,7 +121,7 @@ fn follow(document: &mut Document<'_>, next: Next, batch: &mut Batch) -> Result<
 /// Reads until `source` has proved to be a trace.
 pub fn read_start(source: &Source) -> Result<(), Error> {
     let mut cutter = Cutter::new(source.text(&|_| {})?, START_BYTES);
-    let mut document = Document::new(source.path(), Needs::default())?;
+    let mut document = Document::new(source.path(), Needs::default());
     let (mut buffer, mut batch) = (Vec::new(), Batch::default());
     while !document.is_trace() && !cutter.has_ended {
         cancel::check()?;
@@ -148,7 +148,7 @@ pub fn read_all(
     advance: &(dyn Fn(u64) + Sync),
 ) -> Result<Store, Error> {
     let (first, latest) = sync_channel(1);
-    hand_on(&first, Ok(Box::new(Document::new(source.path(), needs)?)));
+    hand_on(&first, Ok(Box::new(Document::new(source.path(), needs))));
     let relay = Mutex::new(Relay { cutter: Cutter::new(source.text(advance)?, chunk_bytes), latest });
     let cores = rayon::current_num_threads().min(MAX_CORES);
     (0..cores).into_par_iter().for_each(|_| take_turns(&relay, Batch::new(needs, grouping)));

@@ -45,17 +45,17 @@ pub struct Document<'a> {
 }
 
 impl<'a> Document<'a> {
-    pub fn new(path: &'a Path, needs: Needs) -> Result<Self, Error> {
-        Ok(Self {
+    pub fn new(path: &'a Path, needs: Needs) -> Self {
+        Self {
             path,
-            store: Store::new(needs)?,
+            store: Store::new(needs),
             place: Place::Start,
             is_bare_array: false,
             is_trace: false,
             offset: 0,
             pending: Vec::new(),
             retry_at: 0,
-        })
+        }
     }
 
     pub fn is_trace(&self) -> bool {

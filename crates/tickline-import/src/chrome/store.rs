@@ -17,6 +17,8 @@ const MAX_MEMBER_BYTES: usize = 4 << 20;
 /// Once those values add up to this, only short ones are kept, such as a base time.
 const MAX_MEMBERS_BYTES: usize = 8 << 20;
 const SHORT_MEMBER_BYTES: usize = 1 << 10;
+/// Most traces have few details, and a summary of those needs no temporary folder.
+const HELD_DETAILS_BYTES: usize = 32 << 20;
 
 #[derive(Default)]
 pub struct Store {
@@ -47,9 +49,10 @@ pub struct Damage {
 }
 
 impl Store {
-    pub fn new(needs: Needs) -> Result<Self, Error> {
-        let args = (needs.args || needs.details).then(|| ArgsFile::new(value::decode)).transpose()?;
-        Ok(Self { needs, details: Details { args, ..Details::default() }, ..Self::default() })
+    pub fn new(needs: Needs) -> Self {
+        let held_bytes = if needs.args { 0 } else { HELD_DETAILS_BYTES };
+        let args = (needs.args || needs.details).then(|| ArgsFile::new(value::decode, held_bytes));
+        Self { needs, details: Details { args, ..Details::default() }, ..Self::default() }
     }
 
     pub fn has_room_for(&self, batch: &Batch) -> bool {

@@ -39,6 +39,7 @@ fn kind(name: &Name) -> Kind {
         "" if name.name.starts_with('$') => Kind::PythonCall,
         "operator" => Kind::ScopedOperator,
         "gpu_user_annotation" => Kind::Bracket,
+        _ if name.name.starts_with("enumerate(DataLoader)#_SingleProcess") => Kind::OwnLoader,
         "overhead" if name.name == "torch.profiler has CUPTI" => Kind::DevicesUnwatched,
         "overhead" => Kind::Overhead,
         "dnnl::primitive::execute" => Kind::PrimitiveRun,

@@ -9,13 +9,19 @@ pub fn stage(name: &Name, kind: Kind, is_collective: bool) -> Stage {
     let text = name.name.as_str();
     let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| text.starts_with(prefix));
     match () {
-        () if name.role.section() != Role::Host => Stage::Unknown,
+        () if name.role.section() != Role::Host || starts(&[super::STEP]) => Stage::Unknown,
         () if matches!(kind, Kind::Compilation | Kind::CompilerPhase) => Stage::Is(Phase::Compile),
         () if is_collective || starts(&["c10d::", "_c10d_functional::", "record_param_comms"]) => {
             Stage::Is(Phase::Communication)
         }
         () if starts(&["enumerate(DataLoader)", "enumerate(DataPipe)"]) => Stage::Is(Phase::Data),
         () if starts(&["autograd::engine::"]) => Stage::Is(Phase::Backward),
+        // The first profiler had nothing around autograd's nodes.
+        () if name.category == "Operator"
+            && (text.contains("Backward") || text.ends_with("AccumulateGrad")) =>
+        {
+            Stage::Is(Phase::Backward)
+        }
         () if starts(&["Optimizer.zero_grad#"]) => Stage::Beside(Phase::Optimizer),
         () if starts(&["Optimizer.step#"]) || (starts(&[REGION]) && text.contains(" optimizer: ")) => {
             Stage::Is(Phase::Optimizer)

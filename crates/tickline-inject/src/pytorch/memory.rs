@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use tickline::Domain;
-use tickline_core::{Arg, CallSite};
+use tickline_core::{CallSite, Listener};
 
 use super::abi::{loaded_library, symbol};
 use super::imports::{self, Redirect};
@@ -48,15 +48,13 @@ static ORIGINALS: OnceLock<Originals> = OnceLock::new();
 static IS_ON: AtomicBool = AtomicBool::new(false);
 
 #[inline(always)]
-fn mark(site: &CallSite, args: &[Arg<'_>]) {
-    if let Some(listener) = tickline_core::listener().filter(|_| IS_ON.load(Ordering::Relaxed)) {
-        listener.mark(site.site(), None, args);
-    }
+fn listener() -> Option<Listener> {
+    tickline_core::listener().filter(|_| IS_ON.load(Ordering::Relaxed))
 }
 
 fn mark_on(device: Device, site: &CallSite, address: usize, bytes: i64, [allocated, reserved]: [usize; 2]) {
     // The host's calls come here too while torch.profiler listens.
-    if device.kind != 0 {
+    if let Some(listener) = listener().filter(|_| device.kind != 0) {
         let args = [
             ("Addr", address.into()),
             ("Bytes", bytes.into()),
@@ -65,26 +63,30 @@ fn mark_on(device: Device, site: &CallSite, address: usize, bytes: i64, [allocat
             ("Total Allocated", allocated.into()),
             ("Total Reserved", reserved.into()),
         ];
-        mark(site, &args);
+        listener.mark(site.site(), None, &args);
     }
 }
 
 unsafe extern "C-unwind" fn host_new(reporter: Reporter, address: usize, bytes: usize) {
-    if bytes > 0 {
-        mark(&CHANGE, &[("Addr", address.into()), ("Bytes", bytes.into())]);
+    if let Some(listener) = listener().filter(|_| bytes > 0) {
+        listener.mark_numbers(CHANGE.site(), ("Addr", address as u64), Some(("Bytes", bytes as u64)));
     }
     // SAFETY: the arguments are PyTorch's own.
     ORIGINALS.get().inspect(|next| unsafe { (next.host_new)(reporter, address, bytes) });
 }
 
 unsafe extern "C-unwind" fn host_delete(reporter: Reporter, address: usize) {
-    mark(&CHANGE, &[("Addr", address.into())]);
+    if let Some(listener) = listener() {
+        listener.mark_numbers(CHANGE.site(), ("Addr", address as u64), None);
+    }
     // SAFETY: the arguments are PyTorch's own.
     ORIGINALS.get().inspect(|next| unsafe { (next.host_delete)(reporter, address) });
 }
 
 unsafe extern "C-unwind" fn host_failure(reporter: Reporter, bytes: usize) {
-    mark(&FAILURE, &[("Bytes", bytes.into())]);
+    if let Some(listener) = listener() {
+        listener.mark_numbers(FAILURE.site(), ("Bytes", bytes as u64), None);
+    }
     // SAFETY: the arguments are PyTorch's own.
     ORIGINALS.get().inspect(|next| unsafe { (next.host_failure)(reporter, bytes) });
 }

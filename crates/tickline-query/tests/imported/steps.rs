@@ -90,6 +90,30 @@ fn slow_steps_name_what_they_held_and_findings_come_by_gain() {
 }
 
 #[test]
+fn steps_that_train_more_are_no_finding() {
+    let mut all = vec![USUAL.to_vec(); 30];
+    all.iter_mut().skip(4).step_by(5).for_each(|step| step.extend([("aten::conv2d", 60), (BACKWARD, 40)]));
+    let found = analysed(&events(&all, true));
+    assert_eq!((each(&found["slow"], "kind"), &found["findings"]), (vec![&json!("training"); 6], &json!([])));
+}
+
+#[test]
+fn only_a_loop_that_has_no_workers_is_told_to_get_some() {
+    for (loader, has_none) in
+        [(DATA, true), ("enumerate(DataLoader)#_MultiProcessingDataLoaderIter.__next__", false)]
+    {
+        let found = analysed(&events(&vec![[&[(loader, 30)], &USUAL[1..]].concat(); 5], true));
+        assert_eq!(found["findings"][0]["text"].as_str().unwrap().contains("workers"), has_none);
+    }
+}
+
+#[test]
+fn an_optimizer_ends_the_steps_of_a_trace_that_marks_none() {
+    let found = analysed(&events(&vec![USUAL.to_vec(); 5], false));
+    assert_eq!([&found["found_by"], &found["steady_count"]], [&json!("marks"), &json!(5)]);
+}
+
+#[test]
 fn a_drift_is_noticed_with_its_cause() {
     let all = Vec::from_iter((0..30).map(|step| [&USUAL[..], &[("history", 1 + 2 * step)]].concat()));
     let found = analysed(&events(&all, true));
@@ -153,7 +177,7 @@ fn a_wait_for_the_device_has_its_place_and_its_cost() {
 #[test]
 fn a_window_of_steps_has_those_steps_and_no_warm_up_of_its_own() {
     let mut all = vec![USUAL.to_vec(); 20];
-    all[10].push(("checkpoint", 100));
+    all[10].insert(0, ("checkpoint", 100));
     for is_marked in [true, false] {
         let file = File::of_events(&events(&all, is_marked));
         let window = |steps, last_ns| {

@@ -11,7 +11,7 @@ use crate::support::{row, scripted, summarize_with};
 fn a_look_has_the_figures_of_a_whole_reading_and_keeps_only_what_is_recent() {
     scripted(|script| {
         let folder = script.recording.folder().to_owned();
-        let mut tail = Tail::new(&folder, |_, _| None);
+        let mut tail = Tail::new(&folder, |_, _| Some((true, 0)));
         for step in 0..60 {
             tickline::step(step);
             {

@@ -109,6 +109,8 @@ pub enum Kind {
     /// A part of that.
     CompilerPhase,
     GraphBreak,
+    /// A loader of data that has no workers.
+    OwnLoader,
     GarbageCollection,
     /// A call of a Python function that is not PyTorch's own.
     UsersCall,

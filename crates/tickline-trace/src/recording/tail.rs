@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use tickline_format::entry::{Process, SyncPoint, ThreadLife};
 use tickline_format::ledger::Ledger;
@@ -15,6 +16,7 @@ use crate::model::{Error, Ns};
 /// So many steps are kept however long they take, unless that is longer than this.
 const FEWEST_STEPS: usize = 3;
 const LONGEST_NS: Ns = 600_000_000_000;
+const SILENCE_NS: Ns = 30_000_000_000;
 /// A thread's last blocks show the range that it hangs in.
 const FEWEST_BLOCKS: usize = 2;
 
@@ -55,10 +57,22 @@ impl Followed {
         self.unix(written_ns.max(self.stream.files.seen.alive_at_ns.unwrap_or(0)))
     }
 
-    /// A writer on another host counts as running until its stream has an end.
+    /// Where nothing tells, as of another host or a damaged file, it counts as running for a while after it last wrote.
     fn is_running(&self) -> bool {
-        let has_own_process = self.stream.process.sample_period_ns.is_none();
-        has_own_process && self.stream.end.is_none() && self.stream.alive() != Some(false)
+        let now = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_nanos() as Ns);
+        let is_recent = || self.last_seen().is_some_and(|seen| now.saturating_sub(seen) < SILENCE_NS);
+        let alive = self.stream.alive().filter(|_| !self.has_no_ring());
+        self.stream.end.is_none() && alive.unwrap_or_else(is_recent)
+    }
+
+    fn has_no_ring(&self) -> bool {
+        self.stream.process.launcher || self.stream.process.sample_period_ns.is_some()
+    }
+
+    /// From when a size limit has left all of it, if it has shed any.
+    fn whole_from(&self) -> Option<Ns> {
+        let first = *self.stream.files.segments.keys().next().filter(|&&first| first > 0)?;
+        self.unix(self.scan.written.as_ref()?.iter().find(|(_, (segment, _))| *segment >= first)?.0)
     }
 
     fn forget_before(&mut self, unix_ns: Ns) -> Option<()> {
@@ -136,12 +150,9 @@ impl Tail {
             .unwrap_or(Ns::MAX)
             .max(newest.saturating_sub(LONGEST_NS))
             .min(newest.saturating_sub(keep_ns));
+        let from = all().filter_map(Followed::whole_from).fold(from, Ns::max);
         let is_gone = |its: &Followed| {
-            let Process { launcher, sample_period_ns, .. } = its.stream.process;
-            !launcher
-                && sample_period_ns.is_none()
-                && !its.is_running()
-                && its.last_seen().is_some_and(|seen| seen < from)
+            !its.has_no_ring() && !its.is_running() && its.last_seen().is_some_and(|seen| seen < from)
         };
         self.gone.extend(self.followed.extract_if(.., |_, its| is_gone(its)).map(|(id, _)| id));
         let streams = self.followed.iter_mut().map(|(id, its)| {

@@ -1,10 +1,10 @@
 //! Keeps the text of arguments in a temporary file, since it is most of a trace.
 
-use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::sync::{Mutex, PoisonError};
 
 use serde_json::Value;
+use tempfile::SpooledTempFile;
 
 use crate::model::{Args, Error};
 
@@ -12,15 +12,16 @@ const PAGE_BYTES: u64 = 16 << 10;
 const PAGES_HELD: usize = 64;
 
 pub struct ArgsFile {
-    file: Mutex<File>,
+    file: Mutex<SpooledTempFile>,
     /// Where each event's arguments start, by its number, and then where the last one's end.
     bounds: Vec<u64>,
     decode: fn(&[u8]) -> Option<Value>,
 }
 
 impl ArgsFile {
-    pub fn new(decode: fn(&[u8]) -> Option<Value>) -> Result<Self, Error> {
-        Ok(Self { file: Mutex::new(tempfile::tempfile().map_err(Error::Spool)?), bounds: vec![0], decode })
+    /// No file is made for a text of up to `held_bytes`.
+    pub fn new(decode: fn(&[u8]) -> Option<Value>, held_bytes: usize) -> Self {
+        Self { file: Mutex::new(SpooledTempFile::new(held_bytes)), bounds: vec![0], decode }
     }
 
     /// Adds the arguments of the next events, which end at `ends` in `text`.

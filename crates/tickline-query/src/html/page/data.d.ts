@@ -331,6 +331,7 @@ interface SlowStep {
   epoch: number;
   duration_s: number;
   extra_s: number;
+  phase: Phase;
   start_s: number;
   cause: string;
   kind: CauseKind;
@@ -338,7 +339,9 @@ interface SlowStep {
   rank: number | null;
 }
 
-type CauseKind = "compile" | "garbage_collection" | "line" | "range" | "communication" | "busy_machine" | "unclear";
+type Phase = string;
+
+type CauseKind = "compile" | "garbage_collection" | "line" | "range" | "communication" | "training" | "busy_machine" | "unclear";
 
 interface Drift {
   early_s: number;
@@ -360,8 +363,6 @@ interface StepLine {
   error_s: number;
   other_s: number;
 }
-
-type Phase = string;
 
 interface RankSteps {
   rank: number | null;
@@ -464,6 +465,7 @@ interface Failure {
   name: string;
   location: string | null;
   time_s: number;
+  survived: boolean;
   requested_bytes: number;
   allocated_bytes: number;
   holders: Array<Holder>;
