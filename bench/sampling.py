@@ -2,6 +2,7 @@
 
 import bisect
 import json
+import math
 import os
 import random
 import re
@@ -58,7 +59,7 @@ class Sampled:
         time.sleep(after_s)
         before = self.cpu_s()
         time.sleep(seconds)
-        return (self.cpu_s() - before) / seconds
+        return (self.cpu_s() - before) / seconds if self.profiler.poll() is None else math.nan
 
     def folded(self) -> list[tuple[str, float]]:
         path = self.output
@@ -162,7 +163,10 @@ def measure(name: str) -> dict[str, tuple[float, str]]:
     return {
         "Slowdown of the program, under 1%": (slower / 0.01, f"{slower:.1%} ±{100 * error:.1f}"),
         "Own CPU, under 1.5% of a core": (cpu / 0.015, f"{cpu:.2%}"),
-        "The same with 200 idle threads, under 5%": (idle_cpu / 0.05, f"{idle_cpu:.1%}"),
+        "The same with 200 idle threads, under 5%": (
+            idle_cpu / 0.05,
+            "ended early" if math.isnan(idle_cpu) else f"{idle_cpu:.1%}",
+        ),
         "Stacks that cannot have existed, under 0.5%": (impossible / 0.005, f"{impossible:.2%}"),
         "Waits that fail with `EINTR`, none": (failed, f"{failed} of {waits}"),
         "A share after 5,000 samples, within 2 points": (off / 0.02, f"{100 * off:.1f}"),

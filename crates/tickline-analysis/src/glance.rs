@@ -85,7 +85,8 @@ impl Analysis for Options {
             .codes
             .iter()
             .any(|code| ["file_cut_off", "damaged_blocks"].contains(&code.as_str()));
-        let dropped = summary.health.dropped;
+        let dropped =
+            summary.health.dropped.saturating_sub(summary.health.shed.map_or(0, |shed| shed.ranges));
         let rows = vec![
             ("step", step(&steps)),
             ("phases", phases(&steps)),
@@ -141,9 +142,15 @@ fn phases(steps: &Steps) -> Vec<String> {
     shares(parts.map(|(phase, time_s)| (phase.label(), time_s)), steps.mean_s.unwrap_or(0.0))
 }
 
+/// The samples of the last moments are not written yet, so shares are of those that are.
 fn lines(summary: &Summary) -> Vec<String> {
-    let parts = summary.sampled.wall_parts.iter().filter(|part| part.kind != PartKind::Rest);
-    shares(parts.map(|part| (part.name.as_str(), part.wall_s)), summary.wall_s.unwrap_or(0.0))
+    let sampled_s = summary.sampled.wall_states.iter().map(|state| state.wall_s).sum();
+    let parts = summary
+        .sampled
+        .wall_parts
+        .iter()
+        .filter(|part| !matches!(part.kind, PartKind::Rest | PartKind::Elsewhere));
+    shares(parts.map(|part| (part.name.as_str(), part.wall_s)), sampled_s)
 }
 
 fn heaviest(summary: &Summary, role: Role) -> Vec<String> {

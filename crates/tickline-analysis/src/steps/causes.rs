@@ -144,6 +144,8 @@ impl Tally {
         let first = likeliest.peek().map(|(.., reason)| reason.clone());
         let unusual = likeliest
             .find(|(own_s, usual_s, _)| !must_be_unusual || *own_s >= UNUSUAL_FACTOR * stretch * usual_s);
+        // On a core that is always shared, any extra work also waits.
+        let crowded_s = self.per_step_s(self.runnable_ns) - stretch * usual.per_step_s(usual.runnable_ns);
         let trained_s = more(|tally| tally.phases[Phase::Backward as usize]);
         match (unusual, first) {
             _ if more(|tally| tally.garbage_ns) >= least_s => {
@@ -152,9 +154,7 @@ impl Tally {
             _ if more(|tally| tally.communication_ns) >= least_s => {
                 reason(CauseKind::Communication, "waiting for other ranks".into(), None)
             }
-            _ if more(|tally| tally.runnable_ns) >= least_s => {
-                reason(CauseKind::BusyMachine, "waiting for a core".into(), None)
-            }
+            _ if crowded_s >= least_s => reason(CauseKind::BusyMachine, "waiting for a core".into(), None),
             (Some((.., found)), _) if must_be_unusual && trained_s >= least_s / 2.0 => reason(
                 CauseKind::Training,
                 format!("more training than usual, in {}", found.cause),
@@ -231,5 +231,23 @@ impl<'a> Contents<'a> {
             .into_iter()
             .for_each(|callee| *its.callees.entry(callee).or_default() += sample.ns);
         self.last_line = Some((step, line));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_busy_machine_is_the_cause_only_if_it_was_busier_than_usual() {
+        let catalog = Catalog { names: vec![Name::default()], ..Catalog::default() };
+        let tally = |total_ns, runnable_ns, extra_ns| {
+            let ranges = HashMap::from_iter([(NameId(0), extra_ns)]);
+            Tally { steps: 1, total_ns, runnable_ns, ranges, ..Tally::default() }
+        };
+        let kind = |usual_runnable_ns| {
+            tally(1000, 600, 900).reason(&tally(100, usual_runnable_ns, 0), &catalog, 0.0, true).kind
+        };
+        assert_eq!([kind(60), kind(0)], [CauseKind::Range, CauseKind::BusyMachine]);
     }
 }

@@ -160,7 +160,9 @@ impl Tail {
             its.stream.clone().finish(its.scan.clone(), rings.remove(id).flatten())
         });
         let processes = processes(&self.folder, streams.collect(), &Ledger::default(), &mut health);
-        let from = processes.first().map_or(0, |first| from.saturating_sub(first.origin).max(0));
+        let since_start =
+            |first: &Parts| from.max(first.ending.shed_until.unwrap_or(from)).saturating_sub(first.origin);
+        let from = processes.first().map_or(0, since_start).max(0);
         Ok(Look { processes, from, is_running, health })
     }
 }
