@@ -48,7 +48,7 @@ def lap(phase):
 for step, batch in enumerate(torch.utils.data.DataLoader(Samples(), batch_size=None)):
     lap("data")
     if FAULT == "late_rank" and os.environ["RANK"] == "1":
-        time.sleep(0.04)  # late_rank
+        time.sleep(0.08)  # late_rank
     lap("other")
     output = model(batch)
     loss = output.square().mean()
@@ -62,11 +62,11 @@ for step, batch in enumerate(torch.utils.data.DataLoader(Samples(), batch_size=N
     optimizer.step()
     lap("optimizer")
     if FAULT == "line":
-        time.sleep(0.03)  # line
+        time.sleep(0.06)  # line
     if FAULT == "slow_steps" and step % 10 == 9:
-        time.sleep(0.3)  # slow_steps
+        time.sleep(0.6)  # slow_steps
     if FAULT == "drift":
-        time.sleep(0.002 * step)  # drift
+        time.sleep(0.008 * step)  # drift
     if FAULT == "garbage_collection" and step % 10 == 9:
         gc.collect()
     if FAULT == "memory_growth":

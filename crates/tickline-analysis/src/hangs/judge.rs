@@ -137,6 +137,14 @@ fn suspect<'a>(
         let others = calls.iter().filter(|(_, its)| !its.is_open).map(|(&rank, _)| rank).collect();
         (missing, given_up) = (std::mem::replace(&mut waiting, others), true);
     }
+    // As a job is killed, the call returns with an error on the ranks that outlive others.
+    if !missing.is_empty() && series.is_open && !given_up {
+        let was_let_go = |its: &Series| {
+            !its.is_open && its.index == index && seconds(its.time.end - its.time.start) >= PATIENCE_S
+        };
+        waiting.extend(calls.iter().filter(|(_, its)| was_let_go(its)).map(|(&rank, _)| rank));
+        waiting.sort_unstable();
+    }
     let waited_s = waiting.iter().map(|rank| ranks[rank].waited_s(calls[rank])).reduce(f64::max)?;
     let longest_s = calls.values().map(|its| its.longest_s).fold(0.0, f64::max);
     let is_long = waited_s

@@ -75,10 +75,8 @@ fn median(values: &[f64]) -> f64 {
 
 /// A machine may be a little slow for many steps. A spike after those is a slow step, and no more warm-up.
 fn first_steady(durations_s: &[f64]) -> usize {
-    let (warm_up, usual_s) = (warm_up_count(durations_s), median(durations_s));
-    let is_spike = |[before @ .., step_s]: &[f64; 4]| {
-        *step_s > 4.0 * usual_s && before.iter().all(|&step_s| step_s < 2.0 * usual_s)
-    };
+    let warm_up = warm_up_count(durations_s);
+    let is_spike = |[before @ .., last_s]: &[f64; 4]| before.iter().all(|step_s| *last_s > 4.0 * step_s);
     durations_s[..warm_up].array_windows().position(is_spike).map_or(warm_up, |first| first + 3)
 }
 

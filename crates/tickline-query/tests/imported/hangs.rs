@@ -12,6 +12,7 @@ const ALL: Call = ("0", "[0, 1, 2, 3, 4, 5, 6, ..., 11]", 12, "gloo:all_reduce")
 const ODD: Call = ("1", "[1, 3, 5]", 3, "gloo:all_reduce");
 
 /// Each of twelve ranks makes three calls, and then is in the one that `last` gives it for `open_ms`.
+/// Rank 0's returns at the very end, as it does when another rank is killed first.
 fn stuck(open_ms: u64, last: impl Fn(u32) -> Option<(Call, u64)>) -> Value {
     let file = |rank: u32| {
         let edge = |phase, ts, ((group, ranks, size, name), number): (Call, u64)| {
@@ -22,6 +23,11 @@ fn stuck(open_ms: u64, last: impl Fn(u32) -> Option<(Call, u64)>) -> Value {
             [("b", 0), ("e", 100)].map(|(phase, at)| edge(phase, 1000 * call + at, (ALL, call)))
         }));
         events.extend(last(rank).map(|call| edge("b", 5000, call)));
+        events.extend(
+            last(rank)
+                .filter(|_| rank == 0)
+                .map(|call| with(edge("e", 5000, call), json!({"ts": 5000 + 1000 * open_ms}))),
+        );
         events.push(range("last", "", 5000 + 1000 * open_ms, 0));
         (format!("rank{rank}.json"), json!({"traceEvents": events}).to_string())
     };
