@@ -160,11 +160,12 @@ impl Tally {
                 format!("more training than usual, in {}", found.cause),
                 found.location,
             ),
-            (Some((.., found)), _) => found,
-            (None, Some(first)) => {
+            // When the backward pass slows down with all else, the machine may have.
+            (Some((.., found)), _) if trained_s < least_s / 2.0 => found,
+            (_, Some(first)) => {
                 reason(CauseKind::Unclear, format!("more time than usual in {}", first.cause), first.location)
             }
-            (None, None) => reason(CauseKind::Unclear, "no single cause".into(), None),
+            (_, None) => reason(CauseKind::Unclear, "no single cause".into(), None),
         }
     }
 }
