@@ -93,7 +93,7 @@ impl Trace {
 
     /// Whether its steps also come as ranges in a replay.
     pub fn has_ranges_for_steps(&self) -> bool {
-        self.table().is_some()
+        self.table().is_some_and(|table| !table.step_spans.is_empty())
     }
 
     /// The rows that may have device work. A recording's names have one role each, so there every row may count.

@@ -8,17 +8,14 @@ use rayon::prelude::*;
 use serde_json::{Value, json};
 use tickline_trace::model::health::ProcessHealth;
 use tickline_trace::model::wording::quoted;
-use tickline_trace::model::{Args, Catalog, Header, Needs, Role, ThreadId};
-use tickline_trace::table::{
-    Builder, Details, Draft, Flows, Lineage, Meaning, Provenance, Span, StepSpan, Table,
-};
-use tickline_trace::timeline::{Call, Work};
+use tickline_trace::model::{Args, Catalog, Header, Needs};
+use tickline_trace::table::{Builder, Details, Draft, Lineage, Provenance, Span, Table};
 
 use super::merged::{self, Member};
 use super::store::{Damage, Store};
-use super::{declared, implausible, npu, steps, value};
-use crate::dialect::metadata;
-use crate::dialect::rows::{self, Row};
+use super::{declared, value};
+use crate::dialect::rows::{self, Rows};
+use crate::dialect::{implausible, metadata};
 
 /// What holds for all traces of a file.
 struct File<'a> {
@@ -102,31 +99,6 @@ impl File<'_> {
         let meaning = Rows { rows, step_numbers: &self.step_numbers };
         let (header, table) = draft.finish(&meaning, self.details.clone(), lineage);
         (Header { label, rank, seat, metadata, ..header }, table)
-    }
-}
-
-struct Rows<'a> {
-    rows: Vec<Row>,
-    step_numbers: &'a BTreeMap<u32, u32>,
-}
-
-impl Meaning for Rows<'_> {
-    fn role_of(&self, thread: ThreadId, span: &Span, catalog: &Catalog) -> Role {
-        self.rows[thread.0 as usize].role_of(span, catalog)
-    }
-
-    fn steps(&self, catalog: &Catalog, lanes: &[Vec<Span>]) -> Vec<StepSpan> {
-        steps::find(catalog, lanes, self.step_numbers)
-    }
-
-    fn correlate(
-        &self,
-        work: &mut [Work],
-        flows: &Flows,
-        lanes: &[Vec<Span>],
-        catalog: &Catalog,
-    ) -> Vec<Call> {
-        npu::correlate(work, flows, lanes, catalog)
     }
 }
 

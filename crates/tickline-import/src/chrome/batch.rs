@@ -13,7 +13,8 @@ use super::interner::Spellings;
 use super::locale::{Evidence, Grouping};
 use super::repair::{Failure, Repaired, repair};
 use super::time::Exact;
-use super::{MAX_EVENT_BYTES, chunks, declared, digits, inputs, npu, value};
+use super::{MAX_EVENT_BYTES, chunks, declared, digits, value};
+use crate::dialect::{inputs, npu};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {

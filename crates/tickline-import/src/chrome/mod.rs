@@ -12,19 +12,14 @@ mod declared;
 mod digits;
 mod document;
 mod event;
-mod implausible;
-mod inputs;
 mod interner;
 mod key_predictor;
 mod locale;
 mod merged;
-mod npu;
 mod repair;
-mod steps;
 mod store;
 mod time;
 mod value;
-mod waits;
 
 use std::io::Read;
 

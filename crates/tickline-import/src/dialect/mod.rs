@@ -1,10 +1,15 @@
 //! The spellings of the tools that write traces, and of the libraries whose ranges we record.
 
 pub mod details;
+pub mod implausible;
+pub mod inputs;
 pub mod metadata;
 pub mod names;
+pub mod npu;
 mod phases;
 pub mod rows;
+pub mod steps;
+mod waits;
 
 use tickline_trace::model::Header;
 use tickline_trace::model::dialect::Dialect;

@@ -1,9 +1,13 @@
 //! What the tools that write traces mean by their categories and rows.
 
-use tickline_trace::model::{Args, Catalog, DeviceStream, Name, Role, Thread};
-use tickline_trace::table::{Draft, Span};
+use std::collections::BTreeMap;
+
+use tickline_trace::model::{Args, Catalog, DeviceStream, Name, Role, Thread, ThreadId};
+use tickline_trace::table::{Draft, Flows, Meaning, Span, StepSpan};
+use tickline_trace::timeline::{Call, Work};
 
 use super::metadata::integer;
+use super::{npu, steps};
 
 /// What a row's name says of the ranges on it. XLA and Ascend traces have no categories to say it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,6 +35,32 @@ impl Row {
             Self::Stream => Role::Device,
             Self::Derived => Role::DeviceRange,
         }
+    }
+}
+
+/// What the ranges mean in a trace whose rows were classified.
+pub struct Rows<'a> {
+    pub rows: Vec<Row>,
+    pub step_numbers: &'a BTreeMap<u32, u32>,
+}
+
+impl Meaning for Rows<'_> {
+    fn role_of(&self, thread: ThreadId, span: &Span, catalog: &Catalog) -> Role {
+        self.rows[thread.0 as usize].role_of(span, catalog)
+    }
+
+    fn steps(&self, catalog: &Catalog, lanes: &[Vec<Span>]) -> Vec<StepSpan> {
+        steps::find(catalog, lanes, self.step_numbers)
+    }
+
+    fn correlate(
+        &self,
+        work: &mut [Work],
+        flows: &Flows,
+        lanes: &[Vec<Span>],
+        catalog: &Catalog,
+    ) -> Vec<Call> {
+        npu::correlate(work, flows, lanes, catalog)
     }
 }
 
@@ -95,7 +125,7 @@ fn role_of_name(name: &Name, is_kineto: bool, is_clang: bool) -> Role {
 }
 
 /// Gives each name its role and each device's row its stream, and says what kind each row is.
-pub fn classify(Draft { catalog, lanes, devices, .. }: &mut Draft, metadata: &Args) -> Vec<Row> {
+pub fn classify(Draft { catalog, lanes, shelved, devices, .. }: &mut Draft, metadata: &Args) -> Vec<Row> {
     let is_clang = metadata.contains_key("beginningOfTime")
         || catalog.threads.iter().any(|thread| thread.process_name.starts_with("clang"));
     let is_kineto = catalog.threads.iter().any(|thread| matches!(thread.pid.as_str(), "Spans" | "Traces"));
@@ -105,10 +135,9 @@ pub fn classify(Draft { catalog, lanes, devices, .. }: &mut Draft, metadata: &Ar
     let weight =
         |role| [Role::DeviceRange, Role::Host, Role::Runtime, Role::Device].iter().position(|&of| of == role);
     let mut roles = vec![None; catalog.names.len()];
-    for (((thread, spans), &row), &device) in
-        catalog.threads.iter_mut().zip(&*lanes).zip(&rows).zip(&*devices)
-    {
-        let (mut has_work, mut has_only_annotations) = (false, !spans.is_empty());
+    for (index, (thread, &row)) in catalog.threads.iter_mut().zip(&rows).enumerate() {
+        let mut spans = shelved.ranges(ThreadId(index as u32), &lanes[index]).peekable();
+        let (mut has_work, mut has_only_annotations) = (false, spans.peek().is_some());
         for span in spans {
             let role = row.role(catalog.names[span.name.0 as usize].role, span.correlation().is_some());
             has_work |= role == Role::Device;
@@ -119,7 +148,8 @@ pub fn classify(Draft { catalog, lanes, devices, .. }: &mut Draft, metadata: &Ar
                 *known = Some(role);
             }
         }
-        thread.stream = (has_work || has_only_annotations).then(|| stream(thread, device, row, metadata));
+        thread.stream =
+            (has_work || has_only_annotations).then(|| stream(thread, devices[index], row, metadata));
     }
     for (name, role) in catalog.names.iter_mut().zip(roles) {
         name.role = role.unwrap_or(name.role);

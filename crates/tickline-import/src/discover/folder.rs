@@ -73,9 +73,8 @@ pub fn entries(folder: &Path, exports: &mut Vec<Export>, health: &mut Health) ->
     let mut found = Found::default();
     found.search(folder, MAX_DEPTH)?;
     if found.entries.is_empty() {
-        let why = format!(
-            "it is a folder with no recording and no Chrome JSON trace in it or up to {MAX_DEPTH} folders down"
-        );
+        let why =
+            format!("it is a folder with no recording and no trace in it or up to {MAX_DEPTH} folders down");
         return Err(found
             .failures
             .into_iter()

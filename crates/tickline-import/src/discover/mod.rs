@@ -9,6 +9,7 @@
 mod exports;
 mod folder;
 mod foreign;
+mod forms;
 mod matching;
 mod overlaps;
 mod recorded;
@@ -85,7 +86,7 @@ pub struct Inputs {
 }
 
 impl Inputs {
-    /// Opens each of `paths`: a recording, a JSON trace, a folder of them, or `-` for standard input.
+    /// Opens each of `paths`: a recording, a trace, a folder of them, or `-` for standard input.
     /// `liveness` says whether a recording's writers still run.
     pub fn open(paths: &[PathBuf], liveness: Liveness) -> Result<Self, Error> {
         // A wrong name is the user's to mend, unlike a file that a crash has left unreadable.

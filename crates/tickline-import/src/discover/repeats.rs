@@ -10,6 +10,7 @@ use tickline_trace::model::health::Health;
 use tickline_trace::model::identity::Identity;
 use tickline_trace::model::outline::{EventDigest, Outline};
 
+use super::forms;
 use super::overlaps::Overlaps;
 use super::suspects::{Suspects, Wanted};
 
@@ -22,6 +23,7 @@ pub struct Candidate {
     pub name: String,
     pub identity: Identity,
     pub outline: Option<Outline>,
+    pub richness: u8,
 }
 
 /// What to do with the traces of one input.
@@ -59,8 +61,13 @@ impl Repeats {
         // The indices of the candidates that are read, by key and rank.
         let mut read = BTreeMap::<(u64, Option<u32>), Vec<usize>>::new();
         // A trace stands for at most one trace of each other input.
-        let (mut matched, mut held_by) = (HashSet::default(), BTreeMap::new());
+        let mut matched = HashSet::default();
+        let forms = forms::superseded(&candidates);
+        let mut held_by: BTreeMap<_, _> = forms.iter().map(|(&poorer, &read)| (poorer, vec![read])).collect();
         for (index, (input, Candidate { name, identity, .. })) in candidates.iter().enumerate() {
+            if forms.contains_key(&index) {
+                continue;
+            }
             let &Identity { key, rank, .. } = identity;
             let ranks = (key, Some(rank.unwrap_or(0)))..=(key, Some(rank.unwrap_or(u32::MAX)));
             let with_key = read.range(ranks).map(|(_, list)| list).chain(read.get(&(key, None)));

@@ -35,7 +35,7 @@ impl<R: Send> Reduced<R> {
             let name = if traces.len() > 1 { format!("{} in {path}", trace.label) } else { path.clone() };
             let (part, identity) = ((place, traces.len()), trace.identity()?);
             let outline = if selection.has_files { trace.outline() } else { Ok(None) };
-            Some(outline.map(|outline| Candidate { part, name, identity, outline }))
+            Some(outline.map(|outline| Candidate { part, name, identity, outline, richness: trace.richness }))
         };
         let identified = if selection.identify { traces } else { &[] };
         Ok(Self {

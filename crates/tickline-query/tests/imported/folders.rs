@@ -27,7 +27,7 @@ fn a_folder_gives_its_traces_in_natural_order_and_names_the_rest() {
     let write = |name: &str, text: &str| fs::write(folder.path().join(name), text).unwrap();
     write("notes.txt", "ran on Tuesday");
     write("config.json", r#"{"batch": 8}"#);
-    assert!(open(folder.path()).err().unwrap().to_string().contains("no Chrome JSON trace"));
+    assert!(open(folder.path()).err().unwrap().to_string().contains("no trace in it"));
 
     for (name, events) in [("rank10.json", 2), ("rank2.json", 3), ("a.json", 4)] {
         write(name, &trace(events).to_string());

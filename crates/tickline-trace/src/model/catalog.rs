@@ -85,7 +85,7 @@ pub fn split_operator(full_name: &str) -> (&str, &str) {
 }
 
 /// A row of the timeline: a host thread or a device's stream.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Thread {
     /// The process id as the source gives it, which need not be a number.
     pub pid: String,
@@ -102,7 +102,7 @@ pub struct Thread {
 }
 
 /// A queue of work on a device.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DeviceStream {
     /// The device's number on its host.
     pub device: i64,

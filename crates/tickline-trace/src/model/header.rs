@@ -16,6 +16,8 @@ pub struct Header {
     pub rank: Option<u32>,
     /// What shows the attempt of its job that it is of.
     pub seat: Option<Seat>,
+    /// Of two forms of one run, that in the format with more of this is read.
+    pub richness: u8,
     pub job: Job,
     pub dialect: Dialect,
     /// When the recording or file that it is from starts.

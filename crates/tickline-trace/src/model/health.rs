@@ -83,6 +83,11 @@ impl Shed {
 pub struct Notes(Interner<String, Option<u64>>);
 
 impl Notes {
+    /// Each sentence with its count apart, which is the form that is deserialized.
+    pub fn counted(&self) -> &Interner<String, Option<u64>> {
+        &self.0
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = String> {
         self.0
             .iter()

@@ -174,7 +174,10 @@ impl<'a> Outliner<'a> {
     pub fn add(&mut self, thread: ThreadId, name: NameId, start: Ns, length: Option<u64>) {
         let EventDigest { digest, .. } = EventDigest::of_range(self.names[name.0 as usize], start, length);
         let placed = mix(digest, start.cast_unsigned());
-        self.sample.offer(placed, start);
+        // Another form of the trace may have an instant in place of a range of no length.
+        if length != Some(0) {
+            self.sample.offer(placed, start);
+        }
         let latest = self.latest.entry((thread, name)).or_default();
         self.sequences.offer(mix(latest[0] ^ latest[1].rotate_left(32), digest), start);
         *latest = [digest, latest[0]];

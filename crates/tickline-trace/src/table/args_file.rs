@@ -13,7 +13,10 @@ const PAGES_HELD: usize = 64;
 
 pub struct ArgsFile {
     file: Mutex<SpooledTempFile>,
-    /// Where each event's arguments start, by its number, and then where the last one's end.
+    /// The numbers of the events that have arguments, in order.
+    events: Vec<u32>,
+    next_event: u32,
+    /// Where the arguments of each of those start, and then where the last one's end.
     bounds: Vec<u64>,
     decode: fn(&[u8]) -> Option<Value>,
 }
@@ -21,15 +24,34 @@ pub struct ArgsFile {
 impl ArgsFile {
     /// No file is made for a text of up to `held_bytes`.
     pub fn new(decode: fn(&[u8]) -> Option<Value>, held_bytes: usize) -> Self {
-        Self { file: Mutex::new(SpooledTempFile::new(held_bytes)), bounds: vec![0], decode }
+        Self {
+            file: Mutex::new(SpooledTempFile::new(held_bytes)),
+            events: Vec::new(),
+            next_event: 0,
+            bounds: vec![0],
+            decode,
+        }
     }
 
     /// Adds the arguments of the next events, which end at `ends` in `text`.
     pub fn append(&mut self, text: &[u8], ends: impl ExactSizeIterator<Item = u32>) -> Result<(), Error> {
         self.bounds.try_reserve(ends.len())?;
-        let start = self.bounds[self.bounds.len() - 1];
-        self.bounds.extend(ends.map(|end| start + u64::from(end)));
+        self.events.try_reserve(ends.len())?;
+        let start = self.bounds[self.events.len()];
+        for end in ends.map(|end| start + u64::from(end)) {
+            if end > self.bounds[self.events.len()] {
+                self.events.push(self.next_event);
+                self.bounds.push(end);
+            }
+            self.next_event = self.next_event.saturating_add(1);
+        }
         self.file.get_mut().unwrap_or_else(PoisonError::into_inner).write_all(text).map_err(Error::Spool)
+    }
+
+    /// Adds the arguments of one event, which comes after all so far.
+    pub fn add(&mut self, event: u32, text: &[u8]) -> Result<(), Error> {
+        self.next_event = event;
+        self.append(text, [text.len() as u32].into_iter())
     }
 
     pub fn reader(&self) -> Reader<'_> {
@@ -57,10 +79,8 @@ pub struct Reader<'a> {
 impl Reader<'_> {
     /// The arguments of the event with this number.
     pub fn args(&mut self, event: u32) -> Result<Args, Error> {
-        let (mut at, end) = (self.args.bounds[event as usize], self.args.bounds[event as usize + 1]);
-        if at == end {
-            return Ok(Args::new());
-        }
+        let Ok(place) = self.args.events.binary_search(&event) else { return Ok(Args::new()) };
+        let (mut at, end) = (self.args.bounds[place], self.args.bounds[place + 1]);
         self.text.clear();
         while at < end {
             let number = at / PAGE_BYTES;

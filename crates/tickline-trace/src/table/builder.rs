@@ -1,18 +1,20 @@
 //! A small record for each event, by kind, in the order in which an importer found them.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, TryReserveError};
 
+use super::Shelved;
 use crate::model::health::Health;
 use crate::model::sink::Point;
 use crate::model::{Class, Interner, NameId, Ns};
 
 /// A scoped range.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Span {
     pub start: Ns,
     /// [`Self::OPEN`] if it never ends.
     pub end: Ns,
-    correlation: u64,
+    pub(super) correlation: u64,
     pub name: NameId,
     /// The number of its event, which settles ties and finds its shape and arguments.
     pub event: u32,
@@ -36,6 +38,12 @@ impl Span {
     #[inline]
     pub fn correlation(&self) -> Option<u64> {
         (self.correlation != Self::NO_CORRELATION).then_some(self.correlation)
+    }
+
+    /// What a lane is sorted by.
+    #[inline(always)]
+    pub fn order(&self) -> (Ns, Reverse<Ns>, u32) {
+        (self.start, Reverse(self.end), self.event)
     }
 
     /// Ends a range that began with an event of its own.
@@ -94,6 +102,9 @@ pub struct Builder {
     /// With the numbers of their events.
     pub marks: Vec<(Point, u32)>,
     pub counters: Vec<(Point, f64, u32)>,
+    pub shelved: Shelved,
+    /// For each range that the importer has paired itself, the event that ended it, if that has arguments.
+    pub ends: Interner<u32, u32>,
 }
 
 /// The events are most of what a file needs, so a lack of memory mostly shows here.

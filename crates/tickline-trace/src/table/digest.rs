@@ -35,11 +35,9 @@ impl Table {
     fn inherited(&self) -> Option<Identity> {
         let Provenance { checksum, source, .. } = self.lineage.provenance.as_ref()?;
         let mut found = Checksum::default();
-        self.lanes
-            .iter()
-            .flatten()
-            .filter(|span| span.end != Span::OPEN)
-            .for_each(|span| found.add(span.start, span.end));
+        self.ranges()
+            .filter(|(_, span)| span.end != Span::OPEN)
+            .for_each(|(_, span)| found.add(span.start, span.end));
         source.clone().filter(|_| found == *checksum)
     }
 
@@ -51,29 +49,28 @@ impl Table {
         let of_event = |name: NameId, start: Ns, rest: u64| {
             of_words([names[name.0 as usize], (start - base) as u64, rest])
         };
-        let numbers = || self.lanes.iter().flatten().map(|span| span.event);
+        let numbers = self.ranges().map(|(_, span)| span.event);
         let (first, last) =
-            numbers().fold((u32::MAX, 0), |(first, last), event| (first.min(event), last.max(event)));
+            numbers.fold((u32::MAX, 0), |(first, last), event| (first.min(event), last.max(event)));
 
         // The ranges also count by the bit length of their place in the file, which gives digests of its starts.
         let (mut by_thread, mut by_place) =
             (vec![0u64; catalog.threads.len()], [0u64; u32::BITS as usize + 1]);
-        for (sum, spans) in by_thread.iter_mut().zip(&self.lanes) {
-            for span in spans {
-                let length = if span.end == Span::OPEN { u64::MAX } else { span.end.abs_diff(span.start) };
-                let (digest, place) =
-                    (of_event(span.name, span.start, length), bit_length(span.event - first));
-                *sum = sum.wrapping_add(digest);
-                by_place[place] = by_place[place].wrapping_add(digest);
-            }
+        let mut size = 0;
+        for (thread, span) in self.ranges() {
+            let sum = &mut by_thread[thread.0 as usize];
+            let length = if span.end == Span::OPEN { u64::MAX } else { span.end.abs_diff(span.start) };
+            let (digest, place) = (of_event(span.name, span.start, length), bit_length(span.event - first));
+            *sum = sum.wrapping_add(digest);
+            by_place[place] = by_place[place].wrapping_add(digest);
+            size += 1;
         }
         let points = (self
             .async_spans
             .iter()
             .map(|span| (span.start, span.end.map_or(u64::MAX, |end| end.abs_diff(span.start.time)))))
-        .chain(self.marks.iter().map(|&(at, _)| (at, 0)))
-        .chain(self.counters.iter().map(|&(at, value, _)| (at, value.to_bits())));
-        let mut size = self.lanes.iter().map(Vec::len).sum::<usize>() as u64;
+        .chain(self.marks().map(|(at, _)| (at, 0)))
+        .chain(self.counters().map(|(at, value)| (at, value.to_bits())));
         for (at, rest) in points {
             let sum = &mut by_thread[at.thread.0 as usize];
             *sum = sum.wrapping_add(!of_event(at.name, at.time, rest));

@@ -1,12 +1,11 @@
 //! Sorts and pairs what an importer has found, and ties device work to its launches.
 
-use std::cmp::Reverse;
 use std::sync::Arc;
 
 use rayon::prelude::*;
 
 use super::pairing::Pairing;
-use super::{Builder, Details, Flows, Lineage, Span, StepSpan, Table, steps};
+use super::{Builder, Details, Flows, Lineage, Shelved, Span, StepSpan, Table, steps};
 use crate::model::health::Health;
 use crate::model::{Catalog, Header, Name, Needs, Ns, Role, Thread, ThreadId};
 use crate::timeline::{Call, Launches, Work};
@@ -33,6 +32,7 @@ pub struct Draft {
     pub catalog: Catalog,
     /// By thread, and then by start, a parent before its children.
     pub lanes: Vec<Vec<Span>>,
+    pub shelved: Shelved,
     /// By thread, the device that its events name.
     pub devices: Vec<Option<i32>>,
     pub health: Health,
@@ -50,7 +50,8 @@ impl Draft {
         let label = |pid: &String, tid: Option<&String>| {
             rest.labels.get(&(pid.clone(), tid.cloned())).cloned().unwrap_or_default()
         };
-        let mut pairing = Pairing { ends: needs.args.then(Default::default), ..Pairing::default() };
+        let mut pairing =
+            Pairing { ends: needs.args.then(|| std::mem::take(&mut rest.ends)), ..Pairing::default() };
         let (mut threads, mut lanes, mut devices) = (Vec::new(), Vec::new(), Vec::new());
         for ((pid, tid), mut lane) in std::mem::take(&mut rest.lanes) {
             pairing.scoped(&mut lane);
@@ -59,13 +60,14 @@ impl Draft {
             lanes.push(lane.spans);
             devices.push(lane.device);
         }
-        lanes
-            .par_iter_mut()
-            .for_each(|spans| spans.sort_by_key(|span| (span.start, Reverse(span.end), span.event)));
+        lanes.par_iter_mut().for_each(|spans| spans.sort_by_key(Span::order));
+        let mut shelved = std::mem::take(&mut rest.shelved);
+        shelved.0.seal();
         let health = std::mem::take(&mut rest.health);
         Self {
             catalog: Catalog { names, threads, ..Catalog::default() },
             lanes,
+            shelved,
             devices,
             health,
             needs,
@@ -76,15 +78,17 @@ impl Draft {
 
     /// `lineage` has the Unix time that the times count from, or zero. The header is left to be labelled.
     pub fn finish(self, meaning: &impl Meaning, details: Arc<Details>, lineage: Lineage) -> (Header, Table) {
-        let Self { mut catalog, mut lanes, mut health, needs, mut pairing, mut rest, .. } = self;
-        let (base, origin, end) = place_on_axis(&mut lanes, &mut rest, lineage.base, &mut health);
+        let Self { mut catalog, mut lanes, mut shelved, mut health, needs, mut pairing, mut rest, .. } = self;
+        let (base, origin, end) =
+            place_on_axis(&mut lanes, &mut rest, shelved.0.extent, lineage.base, &mut health);
+        shelved.0.shift = base;
         let Builder { async_edges, flow_edges, mut marks, mut counters, .. } = rest;
         marks.sort_by_key(|(at, _)| at.time);
         counters.sort_by_key(|(at, ..)| at.time);
         let async_spans = pairing.asynchronous(async_edges, &catalog);
         let mut flows = Flows::join(flow_edges, &lanes);
         let (launches, step_spans) = rayon::join(
-            || launches(&lanes, meaning, &flows, &catalog, &mut health),
+            || launches(&lanes, &shelved, meaning, &flows, &catalog, &mut health),
             || meaning.steps(&catalog, &lanes),
         );
         if needs.args {
@@ -98,6 +102,7 @@ impl Draft {
             header,
             Table {
                 lanes,
+                shelved,
                 async_spans,
                 marks,
                 counters,
@@ -114,9 +119,16 @@ impl Draft {
 }
 
 /// Adds `base` to all times if it fits them. Gives what was added, and the first time and the last.
-fn place_on_axis(lanes: &mut [Vec<Span>], rest: &mut Builder, base: Ns, health: &mut Health) -> (Ns, Ns, Ns) {
-    // Flows are not always restd, so they must not move the start that windows count from.
+fn place_on_axis(
+    lanes: &mut [Vec<Span>],
+    rest: &mut Builder,
+    shelved: (Ns, Ns),
+    base: Ns,
+    health: &mut Health,
+) -> (Ns, Ns, Ns) {
+    // Flows are not always read, so they must not move the start that windows count from.
     let (first, last) = map_times(lanes, rest, |time| time);
+    let (first, last) = (first.min(shelved.0), last.max(shelved.1));
     if first > last {
         return (0, 0, 0);
     }
@@ -129,8 +141,8 @@ fn place_on_axis(lanes: &mut [Vec<Span>], rest: &mut Builder, base: Ns, health: 
         return (0, first, last);
     }
     rest.flow_edges.iter_mut().for_each(|edge| edge.at.time += base);
-    let (first, last) = map_times(lanes, rest, |time| time + base);
-    (base, first, last)
+    map_times(lanes, rest, |time| time + base);
+    (base, first + base, last + base)
 }
 
 /// Replaces each time, and gives the first and the last of the new ones.
@@ -157,16 +169,20 @@ fn map_times(lanes: &mut [Vec<Span>], rest: &mut Builder, map: impl Fn(Ns) -> Ns
 
 fn launches(
     lanes: &[Vec<Span>],
+    shelved: &Shelved,
     meaning: &impl Meaning,
     flows: &Flows,
     catalog: &Catalog,
     health: &mut Health,
 ) -> Launches {
     let (mut calls, mut work, mut lookalikes) = (Vec::new(), Vec::new(), 0);
-    for (thread, spans) in (0..).map(ThreadId).zip(lanes) {
-        for (key, span) in (0..).zip(spans).filter(|(_, span)| span.end != Span::OPEN) {
+    // Without device work, there is nothing to launch.
+    let has_work = catalog.names.iter().any(|name| name.role == Role::Device);
+    for (thread, lane) in (0..).map(ThreadId).zip(lanes).filter(|_| has_work) {
+        for (key, span) in (0..).zip(shelved.ranges(thread, lane)).filter(|(_, span)| span.end != Span::OPEN)
+        {
             let (name, start, end) = (span.name, span.start, span.end);
-            match (meaning.role_of(thread, span, catalog), span.correlation()) {
+            match (meaning.role_of(thread, &span, catalog), span.correlation()) {
                 (Role::Device, correlation) => {
                     work.push(Work { correlation, name, thread, start, end });
                     continue;

@@ -1,4 +1,4 @@
-//! The events of an imported trace, in memory.
+//! The events of an imported trace, in memory or [`Shelved`].
 //!
 //! An importer fills a [`Builder`] in any order. That becomes a [`Draft`], whose names and rows the importer gives
 //! their roles, and then a [`Table`].
@@ -12,6 +12,8 @@ mod outline;
 mod pairing;
 mod provenance;
 mod replay;
+mod shelf;
+mod shelved;
 mod steps;
 
 pub use args_file::ArgsFile;
@@ -21,4 +23,6 @@ pub use draft::{Draft, Meaning, TIME_LIMIT};
 pub use flows::Flows;
 pub use provenance::{Checksum, Provenance};
 pub use replay::{Details, Table};
+pub use shelf::Shelf;
+pub use shelved::Shelved;
 pub use steps::{StepSpan, step_spans};

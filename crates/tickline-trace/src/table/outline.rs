@@ -24,8 +24,8 @@ impl Table {
         self.for_each_range(|_, name, start, length| {
             all.push(EventDigest::of_range(names[name.0 as usize], start, length));
         });
-        let marks = self.marks.iter().map(|&(at, _)| (at, 0));
-        let points = marks.chain(self.counters.iter().map(|&(at, value, _)| (at, value.to_bits())));
+        let marks = self.marks().map(|(at, _)| (at, 0));
+        let points = marks.chain(self.counters().map(|(at, value)| (at, value.to_bits())));
         all.extend(points.map(|(at, value)| {
             EventDigest::of_point(names[at.name.0 as usize], at.time - self.lineage.base, value)
         }));
@@ -37,10 +37,8 @@ impl Table {
         let mut add = |thread, name: NameId, start: Ns, end: Option<Ns>| {
             visit(thread, name, start - self.lineage.base, end.map(|end| end.abs_diff(start)));
         };
-        for (thread, spans) in (0..).map(ThreadId).zip(&self.lanes) {
-            for span in spans {
-                add(thread, span.name, span.start, (span.end != Span::OPEN).then_some(span.end));
-            }
+        for (thread, span) in self.ranges() {
+            add(thread, span.name, span.start, (span.end != Span::OPEN).then_some(span.end));
         }
         for span in &self.async_spans {
             add(span.start.thread, span.start.name, span.start.time, span.end);

@@ -6,20 +6,21 @@ use std::sync::Arc;
 
 use super::args_file::{ArgsFile, Reader};
 use super::pairing::AsyncSpan;
-use super::{Flows, Lineage, Span, StepSpan};
+use super::{Flows, Lineage, Shelved, Span, StepSpan};
 use crate::model::sink::{AsyncRange, Point, Sink};
 use crate::model::{Args, Catalog, Error, Interner, Kind, Ns, ThreadId, cancel};
 use crate::timeline::{Attribution, Launches, Stack, Timeline};
 
 pub struct Table {
-    /// By thread, and then by start, a parent before its children. A span's place is its key.
+    /// By thread, and then by start, a parent before its children. A span's place among all of its thread is its key.
     pub(super) lanes: Vec<Vec<Span>>,
+    pub(super) shelved: Shelved,
     pub(super) async_spans: Vec<AsyncSpan>,
     pub(super) marks: Vec<(Point, u32)>,
     pub(super) counters: Vec<(Point, f64, u32)>,
     pub(super) flows: Flows,
     pub launches: Launches,
-    pub(super) step_spans: Vec<StepSpan>,
+    pub step_spans: Vec<StepSpan>,
     /// The last time in the trace.
     pub end: Ns,
     pub(super) details: Arc<Details>,
@@ -84,6 +85,25 @@ struct Player<'a, 'sink, S> {
 }
 
 impl Table {
+    fn threads(&self) -> impl Iterator<Item = ThreadId> + use<> {
+        (0..self.lanes.len() as u32).map(ThreadId)
+    }
+
+    /// The scoped ranges, a thread at a time.
+    pub(super) fn ranges(&self) -> impl Iterator<Item = (ThreadId, Span)> {
+        let of = |(thread, lane): (_, _)| self.shelved.ranges(thread, lane).map(move |span| (thread, span));
+        self.threads().zip(self.lanes.iter().map(Vec::as_slice)).flat_map(of)
+    }
+
+    pub(super) fn marks(&self) -> impl Iterator<Item = (Point, u32)> {
+        self.marks.iter().copied().chain(self.threads().flat_map(|thread| self.shelved.marks(thread)))
+    }
+
+    pub(super) fn counters(&self) -> impl Iterator<Item = (Point, f64)> {
+        let held = self.counters.iter().map(|&(at, value, _)| (at, value));
+        held.chain(self.threads().flat_map(|thread| self.shelved.counters(thread)))
+    }
+
     pub fn replay<S: Sink>(&self, catalog: &Catalog, timeline: &mut Timeline<'_, S>) -> Result<(), Error> {
         let needs = timeline.sink.needs();
         if needs.args {
@@ -100,7 +120,7 @@ impl Table {
             wants_shapes: needs.shapes,
             reader: self.details.args.as_ref().filter(|_| needs.args || needs.details).map(ArgsFile::reader),
             marks_inside: needs.details.then(|| {
-                let mut marks = self.marks.clone();
+                let mut marks = Vec::from_iter(self.marks());
                 marks.sort_unstable_by_key(|&(at, event)| Reverse((at.thread, at.time, event)));
                 marks
             }),
@@ -116,7 +136,7 @@ impl Table {
             player.reader.map_or(0, |reader| reader.kept_as_text),
             text,
         );
-        Ok(())
+        self.shelved.0.check()
     }
 }
 
@@ -129,14 +149,18 @@ impl<'a, S: Sink> Player<'a, '_, S> {
         let steps = events.step_spans[first_step..].iter().take_while(|step| step.thread == thread);
         let mut steps = steps.peekable();
         let mut ends = Ends::default();
-        let in_time = spans.partition_point(|span| span.start < self.timeline.window.end);
-        for (key, span) in (0..).zip(&spans[..in_time]) {
+        let mut too_late = None;
+        for (key, span) in (0..).zip(events.shelved.ranges(thread, spans)) {
+            if span.start >= self.timeline.window.end {
+                too_late = Some(span.name);
+                break;
+            }
             cancel::check_at(key)?;
             while let Some(end) = ends.pop_until(span.start) {
                 self.end(&mut stack, end)?;
             }
             self.play_marks(&stack, span.start.saturating_sub(1))?;
-            self.timeline.begin(&mut stack, key, span.name, span.start, self.shape(span));
+            self.timeline.begin(&mut stack, key, span.name, span.start, self.shape(&span));
             if self.reader.is_some()
                 && span.end >= self.timeline.window.start
                 && let Some(range) = stack.innermost(key)
@@ -146,7 +170,7 @@ impl<'a, S: Sink> Player<'a, '_, S> {
             if let Some((launch, _)) = launches.next_if(|(_, call)| call.key == key) {
                 self.attribution.launch(&mut stack, launch);
             }
-            let step = steps.next_if(|step| step.index as u64 == key);
+            let step = steps.next_if(|step| spans[step.index] == span);
             let of_step = step.map(|_| self.attribution.launched_in(thread, span.start..span.end));
             ends.push(End { time: span.end, key: Reverse(key), of_step });
         }
@@ -154,8 +178,8 @@ impl<'a, S: Sink> Player<'a, '_, S> {
             self.end(&mut stack, end)?;
         }
         self.play_marks(&stack, Ns::MAX)?;
-        if let Some(next) = spans.get(in_time) {
-            self.timeline.skip_to_end(&mut stack, next.name);
+        if let Some(next) = too_late {
+            self.timeline.skip_to_end(&mut stack, next);
         }
         self.timeline.leave_open(&mut stack, events.end, |_| true);
         Ok(())
@@ -194,11 +218,11 @@ impl<'a, S: Sink> Player<'a, '_, S> {
             let end = end.unwrap_or(events.end);
             self.timeline.async_range(AsyncRange { name, thread, start, end, finished, shed_ns: 0, args });
         }
-        for &(at, event) in if self.marks_inside.is_none() { &events.marks[..] } else { &[] } {
+        for (at, event) in self.marks_inside.is_none().then(|| events.marks()).into_iter().flatten() {
             let args = self.args(event)?;
             self.timeline.mark(at, args, &[]);
         }
-        events.counters.iter().for_each(|&(at, value, _)| self.timeline.counter(at, value));
+        events.counters().for_each(|(at, value)| self.timeline.counter(at, value));
         Ok(())
     }
 

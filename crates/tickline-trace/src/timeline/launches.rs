@@ -51,7 +51,9 @@ impl Launches {
             health.lose("device_time_overflow", "device work adds up to centuries, so it was not attributed");
             calls.clear();
         }
-        calls.par_sort_by_key(|call| (call.correlation, call.start, Reverse(call.end), call.key));
+        calls.par_sort_unstable_by_key(|call| {
+            (call.correlation, call.start, Reverse(call.end), call.key, call.thread)
+        });
         // A driver call has the id of the runtime call that it is made in.
         calls.dedup_by(|inner, outer| {
             (inner.correlation, inner.thread) == (outer.correlation, outer.thread) && inner.end <= outer.end

@@ -8,9 +8,7 @@ use tickline_trace::table::{Span, StepSpan, step_spans};
 /// `numbers` are the `step_num` arguments of JAX and TensorFlow, by event.
 pub fn find(catalog: &Catalog, lanes: &[Vec<Span>], numbers: &BTreeMap<u32, u32>) -> Vec<StepSpan> {
     let in_name: Vec<Option<u64>> = (catalog.names.iter())
-        .map(|name| {
-            name.name.strip_prefix(crate::dialect::STEP).filter(|_| name.role == Role::Host)?.parse().ok()
-        })
+        .map(|name| name.name.strip_prefix(super::STEP).filter(|_| name.role == Role::Host)?.parse().ok())
         .collect();
     let on_host = step_spans(catalog, lanes, |thread, span| {
         let as_argument = || numbers.get(&span.event).filter(|_| catalog[thread].stream.is_none());

@@ -5,8 +5,8 @@ use tickline_trace::model::{Catalog, Interner, Ns, Role, Thread};
 use tickline_trace::table::Span;
 use tickline_trace::timeline::overlong::{self, LeftOut, Run};
 
+use super::rows::{Row, is_profile};
 use super::waits::Waits;
-use crate::dialect::rows::{Row, is_profile};
 
 /// Kineto makes an annotation a little longer than the work in it.
 const ANNOTATION_MARGIN_NS: Ns = 1000;

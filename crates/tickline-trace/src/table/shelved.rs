@@ -1,0 +1,66 @@
+//! The events that a table keeps on a shelf rather than in memory.
+
+use super::{Shelf, Span};
+use crate::model::sink::Point;
+use crate::model::{Error, ThreadId};
+
+/// Each thread has a list of each.
+#[derive(Clone, Copy)]
+enum List {
+    Ranges,
+    Marks,
+    Counters,
+}
+
+impl List {
+    fn of(self, thread: ThreadId) -> usize {
+        3 * thread.0 as usize + self as usize
+    }
+}
+
+#[derive(Default)]
+pub struct Shelved(pub(super) Shelf);
+
+impl Shelved {
+    /// [`Meaning::steps`](super::Meaning::steps) and all else that takes the lanes do not see this range.
+    #[inline]
+    pub fn add_range(&mut self, thread: ThreadId, span: Span) -> Result<(), Error> {
+        self.0.push(List::Ranges.of(thread), span)
+    }
+
+    /// A thread's marks are all here, or none is.
+    pub fn add_mark(&mut self, at: Point, event: u32) -> Result<(), Error> {
+        self.0.push(List::Marks.of(at.thread), Span::new(at, at.time, None, event))
+    }
+
+    pub fn add_counter(&mut self, at: Point, value: f64, event: u32) -> Result<(), Error> {
+        self.0.push(List::Counters.of(at.thread), Span::new(at, at.time, Some(value.to_bits()), event))
+    }
+
+    /// All ranges of a thread in order, with those that its `lane` holds.
+    #[inline]
+    pub fn ranges<'a>(&'a self, thread: ThreadId, mut lane: &'a [Span]) -> impl Iterator<Item = Span> {
+        let mut shelved = self.0.read(List::Ranges.of(thread));
+        let mut next = shelved.next();
+        std::iter::from_fn(move || match lane.first() {
+            Some(held) if next.is_none_or(|next| held.order() <= next.order()) => {
+                lane.split_off_first().copied()
+            }
+            _ => std::mem::replace(&mut next, shelved.next()),
+        })
+    }
+
+    pub(super) fn marks(&self, thread: ThreadId) -> impl Iterator<Item = (Point, u32)> {
+        self.points(List::Marks, thread).map(|(at, span)| (at, span.event))
+    }
+
+    pub(super) fn counters(&self, thread: ThreadId) -> impl Iterator<Item = (Point, f64)> {
+        self.points(List::Counters, thread).map(|(at, span)| (at, f64::from_bits(span.correlation)))
+    }
+
+    fn points(&self, list: List, thread: ThreadId) -> impl Iterator<Item = (Point, Span)> {
+        self.0
+            .read(list.of(thread))
+            .map(move |span| (Point { name: span.name, thread, time: span.start }, span))
+    }
+}
