@@ -70,3 +70,18 @@ def test_a_devices_allocator_is_heard(scratch, torch_python):
         2048,
     )
     assert device.failure.requested_bytes == 4096
+
+
+def test_the_summary_says_what_its_finding_on_memory_has_not_seen(scratch, torch_python):
+    program = """
+        import time, torch, tickline
+        kept = [torch.ones(1 << 20)]
+        for _ in range(2):
+            tickline.pause(); time.sleep(0.01); tickline.resume()
+            kept.append(torch.ones(1 << 20))
+        torch.empty(1 << 60, dtype=torch.uint8)
+    """
+    scratch.record(program, "--memory", python=torch_python, status=1)
+    summary = scratch.summary()
+    assert summary["findings"][0]["kind"] == "out_of_memory"
+    assert "allocations_unseen" in summary["health"]["codes"]

@@ -9,7 +9,7 @@ use tickline_trace::model::{Error, Needs, Role, Window};
 use crate::common::analysis::Analysis;
 use crate::common::loops::FoundBy;
 use crate::hangs;
-use crate::memory::{self, Memory};
+use crate::memory::Memory;
 use crate::overview::{Diagnosis, Evidence};
 use crate::steps::{RankSteps, Steps};
 use crate::summary::{self, PartKind, Sort, Summary};
@@ -61,11 +61,7 @@ impl Analysis for Options {
 
     fn of(&self, trace: &Trace) -> Result<(Self::Partial, Health), Error> {
         let (gathered, health) = summary::Options { window: self.window, ..Default::default() }.of(trace)?;
-        let mut evidence = Evidence::of(trace, self.window)?;
-        if !memory::has_allocations(trace) {
-            evidence.memory = memory::Options { window: self.window }.of(trace)?.0;
-        }
-        Ok(((gathered, evidence), health))
+        Ok(((gathered, Evidence::with_resident_memory(trace, self.window)?), health))
     }
 
     fn merge(all: &mut Self::Partial, later: Self::Partial) {

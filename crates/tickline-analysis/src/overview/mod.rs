@@ -20,8 +20,8 @@ pub struct Options(pub summary::Options);
 /// What the other analyses keep of some traces.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Evidence {
-    steps: Vec<steps::Process>,
-    pub(crate) memory: memory::Partial,
+    steps: (Vec<steps::Process>, Health),
+    memory: (memory::Partial, Health),
     standings: Vec<Standing>,
 }
 
@@ -41,19 +41,35 @@ impl Evidence {
         let memory =
             memory::has_allocations(trace).then(|| memory::Options { window }.of(trace)).transpose()?;
         let standings = Vec::from_iter(Standing::of(trace, window)?);
-        Ok(Self { steps: steps.unwrap_or_default().0, memory: memory.unwrap_or_default().0, standings })
+        Ok(Self { steps: steps.unwrap_or_default(), memory: memory.unwrap_or_default(), standings })
+    }
+
+    /// Also with the resident memory of a process whose allocations were not recorded.
+    pub fn with_resident_memory(trace: &Trace, window: Window) -> Result<Self, Error> {
+        let evidence = Self::of(trace, window)?;
+        match memory::has_allocations(trace) {
+            true => Ok(evidence),
+            false => Ok(Self { memory: memory::Options { window }.of(trace)?, ..evidence }),
+        }
     }
 
     pub fn merge(&mut self, later: Self) {
-        self.steps.extend(later.steps);
-        memory::Options::merge(&mut self.memory, later.memory);
+        steps::Options::merge(&mut self.steps.0, later.steps.0);
+        self.steps.1.merge(later.steps.1);
+        memory::Options::merge(&mut self.memory.0, later.memory.0);
+        self.memory.1.merge(later.memory.1);
         self.standings.extend(later.standings);
     }
 
-    /// Gives `summary` the findings.
+    /// Gives `summary` the findings, and the notes of the analyses that they come from.
     pub fn diagnose(self, summary: &mut Summary) -> Result<Diagnosis, Error> {
-        let steps = steps::Options::default().finish(self.steps, Health::default())?;
-        let memory = memory::Options::default().finish(self.memory, Health::default())?;
+        let steps = steps::Options::default().finish(self.steps.0, self.steps.1)?;
+        let memory = memory::Options::default().finish(self.memory.0, self.memory.1)?;
+        for (findings, health) in [(&steps.findings, &steps.health), (&memory.findings, &memory.health)] {
+            if !findings.is_empty() {
+                summary.health.add_missing(health);
+            }
+        }
         let stuck = hangs::stuck(&self.standings, None);
         let sleeps =
             if steps.steady_count == 0 && stuck.is_none() { sleeps::of(summary) } else { Vec::new() };

@@ -20,7 +20,7 @@ pub fn of(summary: &Summary) -> Vec<Finding> {
     };
     let running_s: f64 = summary.threads.iter().filter_map(|thread| thread.states.running_s).sum();
     // It may sleep only to wait for other threads, or for a device.
-    let elsewhere_s = running_s / sampled.members.max(1) as f64 - in_state(State::Running) + summary.device_s;
+    let elsewhere_s = running_s - in_state(State::Running) + summary.device_s;
     let finding = |part: &WallPart| {
         let running_s = sampled
             .lines

@@ -16,6 +16,7 @@ mod roster;
 mod steps;
 mod text;
 
+pub(crate) use findings::other_attempts;
 pub(crate) use partial::Partial;
 pub use report::*;
 use serde::{Deserialize, Serialize};
@@ -49,7 +50,7 @@ impl Analysis for Options {
     }
 
     fn of(&self, trace: &Trace) -> Result<(Partial, Health), Error> {
-        Partial::of(trace, self.window, Needs { details: false, ..self.needs() })
+        Partial::of(trace, self.window, self.needs())
     }
 
     fn merge(all: &mut Partial, later: Partial) {

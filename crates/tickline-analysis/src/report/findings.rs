@@ -7,7 +7,7 @@ use tickline_trace::model::wording::NOTABLE;
 use super::contents::SizeBudget;
 use super::{Material, remarks};
 use crate::common::finding::{self, FindingKind as Kind};
-use crate::ranks::Ranks;
+use crate::ranks::{Ranks, other_attempts};
 use crate::summary::Summary;
 
 /// Among steps with no late rank, a straggler is named if each other rank waits for it for this share of its time.
@@ -62,9 +62,7 @@ fn section_of(kind: Kind) -> &'static str {
 fn by_section(material: &Material, table: &Summary) -> Vec<(&'static str, Vec<String>)> {
     let Material { summary, own, gpu, ranks, diagnosis, .. } = material;
     let counters = ("counters", remarks::not_finite(&own.counters));
-    // The last of a job's findings says so if it was started several times.
-    let restarted = ranks.iter().filter(|job| job.attempt_count > 1);
-    let attempts = Vec::from_iter(restarted.filter_map(|job| job.findings.last().cloned()));
+    let attempts = Vec::from_iter(ranks.as_ref().and_then(other_attempts));
     if diagnosis.stuck.is_some() {
         // The rest would describe the ranks that wait, and point away from the one that they wait for.
         return vec![("ranks", attempts), counters];

@@ -101,6 +101,8 @@ impl Partials {
         let gpu = Some(self.gpu.finish(Health::default())).filter(|gpu| !gpu.devices.is_empty());
         let mut summary = summary::Options { window, ..Default::default() }.finish(self.summary, health)?;
         let diagnosis = self.evidence.diagnose(&mut summary)?;
+        summary.health.add_missing(&diagnosis.steps.health);
+        summary.health.add_missing(&diagnosis.memory.health);
         let stacks = stacks::Options { window }.finish(self.stacks, Health::default())?;
         Ok(Material { window, summary, own: self.own, gpu, ranks, stacks, diagnosis })
     }
