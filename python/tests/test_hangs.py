@@ -1,4 +1,4 @@
-"""Real gloo jobs that hang, or lose a rank."""
+"""Real gloo jobs that hang or lose a rank, and one that hangs on a stand-in for NCCL."""
 
 import contextlib
 import subprocess
@@ -8,14 +8,15 @@ from pathlib import Path
 import pytest
 import tickline
 
-PROGRAM = Path(__file__).parent / "programs/hangs.py"
+PROGRAMS = Path(__file__).parent / "programs"
+PROGRAM = PROGRAMS / "hangs.py"
 
 
 @contextlib.contextmanager
-def job(scratch, python, fault):
+def job(scratch, python, fault, program=PROGRAM):
     def start(rank):
         environment = scratch.environment | {"RANK": str(rank), "STORE": str(scratch.folder / "store")}
-        command = ["tickline", "record", "-q", "--append", "-o", "run", "--", python, PROGRAM, fault]
+        command = ["tickline", "record", "-q", "--append", "-o", "run", "--", python, program, fault]
         return subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL)
 
     ranks = [start(rank) for rank in range(3)]
@@ -24,6 +25,11 @@ def job(scratch, python, fault):
     finally:
         for end in [subprocess.Popen.terminate, subprocess.Popen.wait]:
             list(map(end, ranks))
+
+
+def line_of(marker, program=PROGRAM):
+    lines = enumerate(program.read_text().splitlines(), 1)
+    return next(number for number, line in lines if line.endswith(f"# {marker}"))
 
 
 def once_stuck(is_it):
@@ -40,11 +46,6 @@ def once_stuck(is_it):
     [("subgroup", [1], "sleep"), ("mismatch", [0, 1], "mismatch"), ("timeout", [0, 1], "sleep")],
 )
 def test_the_rank_that_never_entered_is_named_with_its_line(scratch, torch_python, fault, waiting, marker):
-    line = next(
-        number
-        for number, line in enumerate(PROGRAM.read_text().splitlines(), 1)
-        if line.endswith(f"# {marker}")
-    )
     with job(scratch, torch_python, fault):
         live = once_stuck(
             lambda stuck: stuck.index == 3 and stuck.waited_s > 2.5 and stuck.given_up == (fault == "timeout")
@@ -54,7 +55,7 @@ def test_the_rank_that_never_entered_is_named_with_its_line(scratch, torch_pytho
     assert str(killed).startswith("Call 3 of `gloo:all_reduce`")
     for stuck in [live, killed.stuck]:
         assert (stuck.index, list(stuck.waiting_ranks), list(stuck.missing_ranks)) == (3, waiting, [2])
-        assert next(frame.line for frame in stuck.places[0].frames if frame.user) == line
+        assert next(frame.line for frame in stuck.places[0].frames if frame.user) == line_of(marker)
     assert [finding.kind for finding in tickline.summarize("run").findings] == ["stuck"]
 
 
@@ -65,3 +66,19 @@ def test_a_job_that_has_ended_is_stuck_only_if_a_rank_died(scratch, torch_python
     stuck = tickline.ranks("run").stuck
     found = stuck and (list(stuck.missing_ranks), stuck.places[0].died, stuck.places[0].signal)
     assert found == (([2], True, 9) if fault == "death" else None)
+
+
+def test_queued_calls_are_compared_within_their_groups(scratch, torch_python):
+    prefix, program = Path(torch_python).parent.parent, PROGRAMS / "queued_hang.py"
+    flags = [f"-I{prefix}/include", f"-L{prefix}/lib", "-ltorch_cpu", "-lc10", "-o", "queued_calls.so"]
+    scratch.run("c++", "-std=c++20", "-shared", "-fPIC", PROGRAMS / "queued_calls.cpp", *flags)
+    with job(scratch, torch_python, "", program):
+        live = once_stuck(lambda stuck: stuck.index > 0)
+    for stuck in [live, tickline.ranks("run").stuck]:
+        assert (stuck.name, stuck.group, stuck.index) == ("nccl:all_reduce", "1 [1, 2]", 9)
+        assert (list(stuck.waiting_ranks), list(stuck.missing_ranks), stuck.places[0].died) == (
+            [1],
+            [2],
+            False,
+        )
+        assert next(frame.line for frame in stuck.places[0].frames if frame.user) == line_of("sleep", program)

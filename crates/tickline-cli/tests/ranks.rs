@@ -213,6 +213,17 @@ fn a_window_leaves_out_the_calls_that_it_would_cut() {
 }
 
 #[test]
+fn a_kernel_belongs_to_the_group_of_the_call_that_launched_it() {
+    let rank = |(group, start): (&str, i64)| {
+        let mut events = requested("nccl:all_reduce", ALL_REDUCE, start, 500);
+        events[0]["args"] = json!({"Process Group Name": group});
+        events
+    };
+    let result = compare([("1", 100), ("1", 300), ("2", 350), ("2", 400)].map(rank).into());
+    assert_eq!(each(&result, "wait_s"), [200, 0, 50, 0]);
+}
+
+#[test]
 fn all_to_all_is_matched_and_sends_are_not() {
     let rank = |start| {
         [

@@ -1,4 +1,7 @@
-"""Names the process group of each gloo collective. A group has threads of its own, which run all of them."""
+"""Names the process group of each collective.
+
+A gloo group has threads of its own, which run all its collectives. For one of NCCL's, PyTorch tells the name.
+"""
 
 from __future__ import annotations
 
@@ -13,6 +16,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from . import headers
 from .library import Library
 
 # A longer list of ranks is shortened.
@@ -40,9 +44,7 @@ def _is_worker(thread: int) -> bool:
 
 
 def _assign(library: Library, threads: Sequence[int], group: Group | None, *, is_unused: bool) -> None:
-    """The calls of a group that `is_unused` are numbered."""
-    if not threads:
-        return
+    """Without threads, the group is known by its name. The calls of one that `is_unused` are numbered."""
     name, ranks, world_size = group or ("", [], 0)
     shown = ranks if len(ranks) <= RANKS_SHOWN else [*ranks[: RANKS_SHOWN - 1], "...", ranks[-1]]
     texts = [text.encode(errors="replace") for text in (name, f"[{', '.join(map(str, shown))}]")]
@@ -50,12 +52,19 @@ def _assign(library: Library, threads: Sequence[int], group: Group | None, *, is
     library.set_group(array, len(threads), *texts, len(ranks), world_size, is_unused)
 
 
+def _existing() -> dict[Any, Group]:
+    distributed = torch.distributed
+    return {
+        group: Group(name, distributed.get_process_group_ranks(group), distributed.get_world_size())
+        for group, name in distributed.distributed_c10d._world.pg_names.items()
+    }
+
+
 def _assign_existing(library: Library, gloo: Any) -> None:
     """The groups and their threads were made in the same order. A thread too many leaves all unnamed."""
-    distributed, owners = torch.distributed, []
-    for group, name in distributed.distributed_c10d._world.pg_names.items():
+    owners = []
+    for group, known in _existing().items():
         backends = {id(backend): backend for backend in map(group._get_backend, group._device_types)}
-        known = Group(name, distributed.get_process_group_ranks(group), distributed.get_world_size())
         owners += [(known, backend) for backend in backends.values() if isinstance(backend, gloo)]
     workers = list(filter(_is_worker, _threads()))
     if len(workers) != sum(backend.options._threads for _, backend in owners):
@@ -78,10 +87,32 @@ def _being_made(frame: FrameType | None) -> Group | None:
     return Group(name, ranks, torch.distributed.get_world_size()) if ranks else Group(name, range(size), size)
 
 
-def attach(library: Library) -> Callable[[], object]:
-    gloo = getattr(torch.distributed, "ProcessGroupGloo", None)
-    if gloo is None:
-        return lambda: None
+def _follow_names(library: Library) -> Callable[[], object]:
+    c10d = torch.distributed.distributed_c10d
+    original = c10d._register_process_group
+
+    @functools.cache
+    def find_communications() -> None:
+        agree = not headers.difference(headers.COMMUNICATIONS) and torch._C._GLIBCXX_USE_CXX11_ABI
+        if agree and not all(map(headers.difference, headers.INFO_KINDS)):
+            library.find_communications()
+
+    @functools.wraps(original)
+    def watched(name: str, *args: Any, **kwargs: Any) -> None:
+        original(name, *args, **kwargs)
+        with contextlib.suppress(Exception):
+            find_communications()
+            # A group that is split off another is made elsewhere, and its ranks are not known.
+            _assign(library, [], _being_made(sys._getframe(1)) or Group(name, [], 0), is_unused=True)
+
+    for known in _existing().values():
+        find_communications()
+        _assign(library, [], known, is_unused=False)
+    c10d._register_process_group = watched
+    return lambda: setattr(c10d, "_register_process_group", original)
+
+
+def _follow_threads(library: Library, gloo: Any) -> Callable[[], object]:
     original = vars(gloo)["__init__"]
     # For each constructor that is running, whether it has had the process to itself.
     alone: dict[object, bool] = {}
@@ -105,3 +136,12 @@ def attach(library: Library) -> Callable[[], object]:
     _assign_existing(library, gloo)
     gloo.__init__ = watched
     return lambda: setattr(gloo, "__init__", original)
+
+
+def attach(library: Library) -> Callable[[], object]:
+    undo = contextlib.ExitStack()
+    if torch.distributed.is_available():
+        undo.callback(_follow_names(library))
+    if gloo := getattr(torch.distributed, "ProcessGroupGloo", None):
+        undo.callback(_follow_threads(library, gloo))
+    return undo.close

@@ -59,6 +59,22 @@ SHAPES = {
     },
 }
 
+COMMUNICATIONS = {
+    "torch/csrc/distributed/c10d/ParamCommsUtils.hpp": {
+        "ParamCommsDebugInfo": "class TORCH_API ParamCommsDebugInfo : public c10::DebugInfoBase { public:",
+        "pgName_": "} private: std::tuple<std::string, std::string> pgName_;",
+    },
+    "c10/util/ThreadLocalDebugInfo.h": {"get": "static DebugInfoBase* get(DebugInfoKind kind);"},
+}
+# One of these has to agree too.
+INFO_KINDS = [
+    {"c10/util/ThreadLocalDebugInfo.h": {"DebugInfoKind": declaration}}
+    for declaration in [
+        "value_type value_ = nullptr; };",
+        "PRODUCER_INFO = 0, MOBILE_RUNTIME_INFO, PROFILER_STATE, INFERENCE_CONTEXT, PARAM_COMMS_INFO,",
+    ]
+]
+
 # Inline methods add nothing to an object, unless they are virtual or say how it is copied or destroyed.
 _BODY = r"\{[^{}]*(?:\{[^{}]*(?:\{[^{}]*\}[^{}]*)*\}[^{}]*)*\}"
 _METHODS = rf"(?:(?:(?!virtual|~|RecordFunctionCallback(?: &)+(?: \w+)? \))[^;{{}}])+{_BODY})*"
@@ -71,9 +87,12 @@ def is_checked(version: str) -> bool:
 
 
 def disagreement(expected: dict[str, dict[str, str]]) -> str | None:
+    """As `difference`, but a release that is known to agree needs no headers."""
+    return None if is_checked(str(torch.__version__)) else difference(expected)
+
+
+def difference(expected: dict[str, dict[str, str]]) -> str | None:
     """Says how the installed PyTorch differs from `expected`, if it does."""
-    if is_checked(str(torch.__version__)):
-        return None
     for header, declarations in expected.items():
         text = _read(header)
         if text is None:

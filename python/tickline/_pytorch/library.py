@@ -35,6 +35,7 @@ class Library:
             c_uint64,
             c_bool,
         )
+        self.find_communications = function("private_find_communications", None)
         self.set_rank = function("private_set_rank", None, c_uint32)
         self.optimizer_stepped = function("private_optimizer_stepped", c_bool, c_uint64, c_uint64)
         self.forget_optimizers = function("private_forget_optimizers", None)

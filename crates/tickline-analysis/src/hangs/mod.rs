@@ -5,6 +5,7 @@
 
 mod collect;
 mod judge;
+mod suspect;
 pub(crate) mod text;
 
 pub use collect::Standing;

@@ -62,7 +62,8 @@ impl<'a> Collector<'a> {
         let catalog = &trace.catalog;
         let parts: Vec<_> = catalog.names.iter().map(|name| Some(name.facts.collective?.part)).collect();
         // A recording has its arguments at hand, so it need not be read again for them.
-        let needs = Needs { args: needs.args || parts.contains(&Some(CollectivePart::OnHost)), ..needs };
+        let args = needs.args || parts.contains(&Some(CollectivePart::OnHost));
+        let needs = Needs { args, details: parts.contains(&Some(CollectivePart::Request)), ..needs };
         Self {
             trace,
             needs,
@@ -92,9 +93,7 @@ impl<'a> Collector<'a> {
     }
 
     fn keep_group(&mut self, name: NameId, place: (ThreadId, Ns), args: Option<&Args>) {
-        if let (Some(args), Some(CollectivePart::Kernel | CollectivePart::OnHost)) =
-            (args, self.parts[name.0 as usize])
-        {
+        if let Some(args) = args.filter(|_| self.parts[name.0 as usize].is_some()) {
             let membership = (self.trace.dialect.membership)(args, &self.trace.job);
             self.groups.insert(place, (membership.group, membership.number));
         }

@@ -8,7 +8,7 @@ use tickline_trace::model::health::Health;
 use tickline_trace::model::job::Group;
 use tickline_trace::model::sink::Launch;
 use tickline_trace::model::symbols::short_name;
-use tickline_trace::model::{CollectivePart, Interner, NameId, Ns, Peers, Total};
+use tickline_trace::model::{CollectivePart, Interner, NameId, Ns, Peers, ThreadId, Total};
 
 use super::collect::Collector;
 use crate::gpu::usage::length;
@@ -42,12 +42,12 @@ impl Call {
     }
 }
 
-/// Who takes part, by the request that `launch` was made in.
-fn requested_peers(collector: &Collector, launch: &Launch) -> Option<Peers> {
+/// The request that `launch` was made in: its thread and start, and who takes part.
+fn request_of(collector: &Collector, launch: &Launch) -> Option<((ThreadId, Ns), Peers)> {
     let requests = &collector.requests[launch.thread.0 as usize];
     let (time, name) = requests[..requests.partition_point(|(time, _)| time.start <= launch.start)].last()?;
     let peers = collector.trace.catalog[*name].facts.collective?.peers;
-    (launch.start <= time.end && peers != Peers::Unknown).then_some(peers)
+    (launch.start <= time.end).then_some(((launch.thread, time.start), peers))
 }
 
 /// The collectives that `collector` saw in a whole trace.
@@ -69,18 +69,18 @@ pub fn of(
     // Each call comes with the time at which it was launched.
     let mut by_id = Interner::<(NameId, &Group), Vec<(Option<Ns>, Call)>>::default();
     let mut pairwise = 0;
-    let group =
-        |thread, start| collector.groups.get(&(thread, start)).map_or(&Group::Unnamed, |(group, _)| group);
+    let named = |place| Some(&collector.groups.get(&place)?.0).filter(|&group| *group != Group::Unnamed);
     for work in &collector.work {
         let Some(kernel) = catalog[work.name].facts.collective else { continue };
-        let peers =
-            work.launch.and_then(|launch| requested_peers(collector, &launch)).unwrap_or(kernel.peers);
+        let (requested_at, peers) = work.launch.and_then(|launch| request_of(collector, &launch)).unzip();
+        let peers = peers.filter(|&peers| peers != Peers::Unknown).unwrap_or(kernel.peers);
         let call = call(work.thread, work.start..work.end, peers == Peers::Unknown);
         if peers == Peers::Two {
             pairwise += u64::from(call.in_window);
             continue;
         }
-        let series = by_id.entry((work.name, group(work.thread, work.start))).or_default();
+        let group = named((work.thread, work.start)).or_else(|| named(requested_at?));
+        let series = by_id.entry((work.name, group.unwrap_or(&Group::Unnamed))).or_default();
         series.push((work.launch.map(|launch| launch.start), call));
     }
     for range in collector.host_collectives.iter().filter(|range| range.finished) {
@@ -88,7 +88,8 @@ pub fn of(
         if catalog[range.name].facts.collective.is_some_and(|collective| collective.peers == Peers::Two) {
             pairwise += u64::from(call.in_window);
         } else {
-            by_id.entry((range.name, group(range.thread, range.time.start))).or_default().push((None, call));
+            let group = named((range.thread, range.time.start)).unwrap_or(&Group::Unnamed);
+            by_id.entry((range.name, group)).or_default().push((None, call));
         }
     }
     health.note_counted(

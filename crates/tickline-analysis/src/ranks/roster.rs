@@ -28,15 +28,12 @@ pub struct Member {
 }
 
 /// Leaves the processes of one attempt, and gives its number and how many there are.
-///
-/// Unless one is `wanted`, it is the last that got furthest, since a job may end with restarts that fail at once.
 pub fn keep_one_attempt(processes: &mut Vec<Process>, wanted: Option<u32>) -> (u32, u32) {
     let attempts = attempts::of(processes.iter().map(|process| process.rank.zip(process.seat)));
-    let progress = processes.iter().zip(&attempts).filter_map(|(process, &attempt)| {
-        let has_steps = !process.steps.is_empty();
-        Some((has_steps, !process.collectives.is_empty(), !process.operators.is_empty(), attempt?))
-    });
-    let kept = wanted.or(progress.max().map(|(.., attempt)| attempt)).unwrap_or(0);
+    let progress = processes
+        .iter()
+        .map(|its| [!its.steps.is_empty(), !its.collectives.is_empty(), !its.operators.is_empty()]);
+    let kept = wanted.or_else(|| attempts::furthest(&attempts, progress)).unwrap_or(0);
     let mut each = attempts.iter();
     processes.retain(|_| each.next().copied().flatten().is_none_or(|attempt| attempt == kept));
     (kept, attempts.into_iter().flatten().max().map_or(1, |last| last + 1))

@@ -3,7 +3,7 @@
 use tickline_trace::Trace;
 use tickline_trace::model::health::{Ending, ProcessHealth};
 use tickline_trace::model::life::Sampling;
-use tickline_trace::model::samples::{Origin, Sample};
+use tickline_trace::model::samples::{Language, Origin, Sample, StackId, Stacks};
 use tickline_trace::model::sink::{Around, Begin, Open, Sink, outwards};
 use tickline_trace::model::{NameId, Needs, Ns, ThreadId, Window, seconds};
 
@@ -19,7 +19,7 @@ const STALE_PERIODS: Ns = 8;
 #[derive(Default)]
 struct Last {
     sample: Option<Sample>,
-    /// When its stack last changed.
+    /// When it came to its place.
     since: Ns,
     /// Innermost first, each with its time so far.
     ranges: Vec<(NameId, Ns)>,
@@ -102,6 +102,16 @@ impl<'a> Collector<'a> {
     }
 }
 
+/// Under Python only its frames count, since a wait that spins, as CUDA's does, shows ever different native ones.
+fn is_same_place(stacks: &Stacks, [one, other]: [StackId; 2]) -> bool {
+    let of_python = |stack| {
+        let frames =
+            stacks.outwards(stack).filter(|frame| stacks[frame.function].language == Language::Python);
+        frames.map(|frame| (frame.function, frame.line))
+    };
+    one == other || (of_python(one).next().is_some() && of_python(one).eq(of_python(other)))
+}
+
 impl Sink for Collector<'_> {
     type Frame = ();
 
@@ -138,7 +148,8 @@ impl Sink for Collector<'_> {
         if (is_exit || has_lost_stack) && last.sample.is_some() {
             return;
         }
-        if last.sample.replace(sample).is_none_or(|before| before.stack != sample.stack) {
+        let before = last.sample.replace(sample);
+        if before.is_none_or(|before| !is_same_place(stacks, [before.stack, sample.stack])) {
             last.since = sample.start;
         }
         last.ranges.clear();

@@ -63,7 +63,7 @@ pub struct ThreadStack {
     pub ended: bool,
     /// Null without samples.
     pub state: Option<State>,
-    /// For how long every sample has had this stack.
+    /// For how long every sample has had these Python frames or, without any, this stack.
     pub unchanged_s: Option<f64>,
     /// Its open ranges, innermost first.
     pub ranges: Vec<OpenRange>,

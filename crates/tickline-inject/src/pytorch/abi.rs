@@ -115,3 +115,54 @@ impl Torch {
         stand_in.iter().position(|&word| word == count)?.checked_sub(1)
     }
 }
+
+/// The start of `torch::ParamCommsDebugInfo`. libstdc++ lays a tuple out from its last member to its first.
+#[repr(C)]
+struct Communication {
+    destructors: *const c_void,
+    group_description: CppString,
+    group_name: CppString,
+}
+
+/// `std::string`.
+#[repr(C)]
+struct CppString {
+    start: *const u8,
+    length: usize,
+    inline: [u8; 16],
+}
+
+/// What PyTorch keeps for profilers while a thread is in one of NCCL's calls.
+pub struct Communications {
+    /// `c10::ThreadLocalDebugInfo::get`.
+    get: unsafe extern "C" fn(kind: usize) -> *const Communication,
+    kind: usize,
+}
+
+impl Communications {
+    /// # Safety
+    /// The process has loaded a PyTorch whose declarations agree with these.
+    pub unsafe fn find() -> Option<Self> {
+        /// Its place among the kinds, in releases where they are numbers and not symbols.
+        const NUMBER: usize = 4;
+        let torch = loaded_library()?;
+        // SAFETY: the caller vouches for the types.
+        unsafe {
+            let kind: Option<&usize> = symbol(torch, c"_ZN3c1013DebugInfoKind16PARAM_COMMS_INFOE");
+            let get = symbol(torch, c"_ZN3c1020ThreadLocalDebugInfo3getENS_13DebugInfoKindE")?;
+            Some(Self { get, kind: kind.copied().unwrap_or(NUMBER) })
+        }
+    }
+
+    /// The group of the call that this thread is in.
+    ///
+    /// # Safety
+    /// The name is not used after that call.
+    pub unsafe fn group_name(&self) -> Option<&[u8]> {
+        // SAFETY: the kind is that of this type, and the caller's promise keeps it alive.
+        unsafe {
+            let name = &(self.get)(self.kind).as_ref()?.group_name;
+            Some(std::slice::from_raw_parts(name.start, name.length))
+        }
+    }
+}

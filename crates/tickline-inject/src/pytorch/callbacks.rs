@@ -11,7 +11,7 @@ use tickline_core::{Arg, Listener, Site, Token};
 use super::abi::{Callback, Operator, Start, Torch, USER_SCOPE};
 use super::contexts::{self, Context, Range};
 use super::cost::{self, Account, Sample};
-use super::groups::{self, Group};
+use super::groups::Call;
 use super::lines::Named;
 use super::shapes::{self, Layout};
 use super::{compiled, frames, rounds};
@@ -26,17 +26,16 @@ static LAYOUT: OnceLock<Layout> = OnceLock::new();
 static INSTALLED: Mutex<Vec<u64>> = Mutex::new(Vec::new());
 
 #[inline(always)]
-fn begin(listener: Listener, site: Site, is_async: bool, args: &[Arg<'_>]) -> Range {
+fn begin(listener: Listener, site: Site, is_async: bool, args: &[Arg<'_>], call: Option<&Call>) -> Range {
     if is_async {
-        return begin_async(listener, site, args);
+        return begin_async(listener, site, args, call);
     }
     Range::Scoped(listener.range(site, None, args))
 }
 
 #[cold]
-fn begin_async(listener: Listener, site: Site, args: &[Arg<'_>]) -> Range {
-    let group = Group::of_this_thread();
-    let args: Vec<_> = args.iter().copied().chain(group.iter().flat_map(|group| group.args())).collect();
+fn begin_async(listener: Listener, site: Site, args: &[Arg<'_>], call: Option<&Call>) -> Range {
+    let args: Vec<_> = args.iter().copied().chain(call.into_iter().flat_map(Call::args)).collect();
     Range::StartEnd(listener.async_range(site, None, &args))
 }
 
@@ -70,7 +69,11 @@ unsafe fn look_up(
 /// # Safety
 /// This is the start callback of `operator`, and with `SHAPES` it asked for inputs.
 #[inline(always)]
-unsafe fn record<const SHAPES: bool>(domain: Domain, operator: Operator) -> Option<Context> {
+unsafe fn record<const SHAPES: bool>(
+    domain: Domain,
+    operator: Operator,
+    call: Option<&Call>,
+) -> Option<Context> {
     let (listener, torch, layout) =
         (tickline_core::listener()?, TORCH.get()?, SHAPES.then(|| LAYOUT.get()).flatten());
     // SAFETY: the caller's promise.
@@ -96,9 +99,9 @@ unsafe fn record<const SHAPES: bool>(domain: Domain, operator: Operator) -> Opti
             Some(layout) => {
                 let mut text = shapes::Text::new();
                 layout.write(inputs, &mut text);
-                begin(listener, site, is_async, &[("shape", text[..].into())])
+                begin(listener, site, is_async, &[("shape", text[..].into())], call)
             }
-            None => begin(listener, site, is_async, &[]),
+            None => begin(listener, site, is_async, &[], call),
         };
         if let Some(mut sample) = sample {
             // The recorder counts a plain range itself.
@@ -116,12 +119,12 @@ unsafe extern "C" fn start<const USER: bool, const SHAPES: bool>(
     result: *mut Option<Context>,
     operator: Operator,
 ) -> *mut Option<Context> {
-    if USER && let Some(torch) = TORCH.get() {
-        // SAFETY: this is the operator's start callback.
-        unsafe { groups::count_call(torch, operator) };
-    }
+    // SAFETY: this is the operator's start callback.
+    let call = TORCH.get().filter(|_| USER).and_then(|torch| unsafe { Call::of(torch, operator) });
     // SAFETY: PyTorch gives room for the result, and an operator that has the inputs asked for.
-    unsafe { result.write(record::<SHAPES>(if USER { ANNOTATIONS } else { OPERATORS }, operator)) };
+    unsafe {
+        result.write(record::<SHAPES>(if USER { ANNOTATIONS } else { OPERATORS }, operator, call.as_ref()))
+    };
     result
 }
 

@@ -1,80 +1,86 @@
-//! What torch.distributed knows: the process's rank, and a gloo collective's group and number.
+//! What torch.distributed knows: the process's rank, and a collective's group and number.
 //!
-//! The group is that of the thread that runs the collective. All its ranks make the same calls in the same order.
+//! A gloo collective's group is that of the thread that runs it, and PyTorch tells the name of an NCCL collective's.
+//! All ranks of a group make the same calls in the same order.
 
 #![allow(unsafe_code)]
 
 use std::collections::BTreeMap;
 use std::ffi::c_char;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use tickline_core::Arg;
 
-use super::abi::{Operator, Torch};
+use super::abi::{Communications, Operator, Torch};
 use crate::{c_names, registry};
 
-struct Description {
+struct Group {
     name: Vec<u8>,
     ranks: Vec<u8>,
+    /// Zero if the ranks are not known.
     size: u64,
     world_size: u64,
-    /// How many calls of each name have begun, if all were seen. It is locked only inside [`BY_THREAD`].
+    /// How many calls of each name have begun, if all were seen. It is locked only inside [`GROUPS`].
     calls: Option<Mutex<BTreeMap<Vec<u8>, u64>>>,
 }
 
-/// A thread's process group, and the call that the thread began last.
-#[derive(Clone)]
-pub struct Group {
-    description: Arc<Description>,
-    call_number: Option<u64>,
+struct Groups {
+    by_thread: BTreeMap<u32, Arc<Group>>,
+    by_name: BTreeMap<Vec<u8>, Arc<Group>>,
 }
 
-static BY_THREAD: Mutex<BTreeMap<u32, Group>> = Mutex::new(BTreeMap::new());
+static GROUPS: Mutex<Groups> = Mutex::new(Groups { by_thread: BTreeMap::new(), by_name: BTreeMap::new() });
+static COMMUNICATIONS: OnceLock<Communications> = OnceLock::new();
 
-impl Group {
-    pub fn of_this_thread() -> Option<Self> {
-        registry::locked(&BY_THREAD, |groups| groups.get(&tickline_core::thread_id()).cloned())
+/// One call of a collective.
+pub struct Call {
+    group: Arc<Group>,
+    number: Option<u64>,
+}
+
+impl Call {
+    /// Counts it, also if it is not recorded, since another rank may record it.
+    ///
+    /// # Safety
+    /// This is the start callback of `operator`.
+    #[inline(always)]
+    pub unsafe fn of(torch: &Torch, operator: Operator) -> Option<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { (torch.is_async)(operator).then(|| Self::count(c_names::bytes((torch.name)(operator))))? }
+    }
+
+    #[cold]
+    fn count(name: &[u8]) -> Option<Self> {
+        registry::locked(&GROUPS, |groups| {
+            let group = match name.starts_with(b"nccl:") {
+                // SAFETY: the call that PyTorch describes goes on while we are called from it.
+                true => groups.by_name.get(unsafe { COMMUNICATIONS.get()?.group_name()? }),
+                false => groups.by_thread.get(&tickline_core::thread_id()),
+            }?;
+            let calls = group.calls.as_ref().and_then(|calls| calls.lock().ok());
+            let number =
+                calls.map(|mut calls| *calls.entry(name.into()).and_modify(|last| *last += 1).or_default());
+            Some(Self { group: group.clone(), number })
+        })
     }
 
     /// The first three keys are those that torch.profiler gives to NCCL's kernels.
     pub fn args(&self) -> impl Iterator<Item = Arg<'_>> {
-        let Description { name, ranks, size, world_size, .. } = &*self.description;
-        let of_group = [
-            ("Process Group Name", name[..].into()),
+        let Group { name, ranks, size, world_size, .. } = &*self.group;
+        let members = [
             ("Process Group Ranks", ranks[..].into()),
             ("Group size", (*size).into()),
             ("World size", (*world_size).into()),
         ];
-        of_group.into_iter().chain(self.call_number.map(|number| ("Call number", number.into())))
+        [("Process Group Name", name[..].into())]
+            .into_iter()
+            .chain(members.into_iter().filter(|_| *size > 0))
+            .chain(self.number.map(|number| ("Call number", number.into())))
     }
 }
 
-/// Gives a collective its number. Those that are not recorded count too, since another rank may record them.
-///
-/// # Safety
-/// This is the start callback of `operator`.
-#[inline(always)]
-pub unsafe fn count_call(torch: &Torch, operator: Operator) {
-    // SAFETY: the caller's promise.
-    unsafe {
-        if (torch.is_async)(operator) {
-            count(c_names::bytes((torch.name)(operator)));
-        }
-    }
-}
-
-#[cold]
-fn count(name: &[u8]) {
-    registry::locked(&BY_THREAD, |groups| {
-        let group = groups.get_mut(&tickline_core::thread_id())?;
-        let mut calls = group.description.calls.as_ref()?.lock().ok()?;
-        group.call_number = Some(*calls.entry(name.into()).and_modify(|last| *last += 1).or_default());
-        Some(())
-    });
-}
-
-/// Says which group `threads` work for, and whether it has yet to make a call. A `size` of zero means that the
-/// group is not known.
+/// Says which group `threads` work for or, without any, which one has its `name`, and whether it has yet to make a
+/// call. An empty name means that the threads' group is not known.
 ///
 /// # Safety
 /// There are `thread_count` threads, and the texts are terminated.
@@ -95,13 +101,23 @@ unsafe extern "C" fn tickline_private_set_process_group(
             [name, ranks].map(|text| c_names::bytes(text).to_vec()),
         )
     };
-    let description = Description { name, ranks, size, world_size, calls: is_unused.then(Mutex::default) };
-    let group = Group { description: Arc::new(description), call_number: None };
-    registry::locked(&BY_THREAD, |groups| {
-        groups.retain(|thread, _| !threads.contains(thread));
-        groups.extend(threads.iter().filter(|_| size > 0).map(|&thread| (thread, group.clone())));
+    let group = Arc::new(Group { name, ranks, size, world_size, calls: is_unused.then(Mutex::default) });
+    registry::locked(&GROUPS, |Groups { by_thread, by_name }| {
+        by_name.extend(threads.is_empty().then(|| (group.name.clone(), group.clone())));
+        by_thread.retain(|thread, _| !threads.contains(thread));
+        by_thread.extend(threads.iter().filter(|_| !group.name.is_empty()).map(|&id| (id, group.clone())));
         Some(())
     });
+}
+
+/// Has NCCL's collectives get their groups.
+///
+/// # Safety
+/// As for [`Communications::find`].
+#[unsafe(no_mangle)]
+unsafe extern "C" fn tickline_private_find_communications() {
+    // SAFETY: the caller's promise.
+    _ = unsafe { Communications::find() }.map(|found| COMMUNICATIONS.set(found));
 }
 
 #[unsafe(no_mangle)]

@@ -45,6 +45,12 @@ pub fn of(processes: impl Iterator<Item = Option<(u32, Seat)>>) -> Vec<Option<u3
     numbers
 }
 
+/// The last attempt in which a process got furthest, since a job may end with restarts that fail at once.
+pub fn furthest<P: Ord>(attempts: &[Option<u32>], progress: impl Iterator<Item = P>) -> Option<u32> {
+    let known = progress.zip(attempts).filter_map(|(progress, &attempt)| Some((progress, attempt?)));
+    known.max().map(|(_, attempt)| attempt)
+}
+
 /// Each launch's lives in order of age.
 fn lives_by_launch(processes: &[Option<(u32, Seat)>]) -> BTreeMap<u64, Vec<Life>> {
     let mut seated: Vec<_> =
