@@ -53,3 +53,15 @@ def test_inductors_kernels_have_their_names(scratch, torch_python, request):
         if row["kind"] == "kernel"
     }
     assert kernels == {"cpp_fused_cos_sin_0": 3}
+
+
+def test_an_attempt_beyond_the_recompile_limit_is_a_graph_break_and_no_compilation(scratch, torch_python):
+    program = """
+        import torch
+        torch._dynamo.config.recompile_limit = 2
+        double = torch.compile(lambda x: 2 * x, backend="eager", dynamic=False)
+        for size in range(2, 7): double(torch.ones(size))
+    """
+    scratch.record(program, python=torch_python)
+    steps = scratch.json("steps", "run")
+    assert len(steps["compilations"]) == 2 and "recompile limit" in steps["graph_breaks"][0]["reason"]

@@ -152,6 +152,7 @@ class Listener:
         reasons = self._utils.graph_break_reasons[compiling.earlier_breaks :]
         breaks, error = dict(_graph_breaks(reasons, metrics)), sys.exc_info()[1]
         if error and "recompile limit" in str(error).lower().replace("_", " "):
+            self._describe(token, refused="recompile limit")
             breaks[compiling.location] = "Dynamo's recompile limit was reached, so new cases are not compiled"
         for location, reason in breaks.items():
             self._library.end_compiled(self._begin("graph break", location=location, reason=reason))

@@ -76,6 +76,9 @@ impl<'a> Gatherer<'a> {
             }
             return;
         }
+        if told.is_refused {
+            return;
+        }
         begun.phases.insert(OWN_PHASE.into(), own_ns);
         begun.phases.sort_unstable_by(|a, of_a, b, of_b| (of_b, a).cmp(&(of_a, b)));
         let phase =

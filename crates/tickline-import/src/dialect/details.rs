@@ -35,10 +35,11 @@ const DEVICE_KINDS: [&str; 21] = [
     "privateuseone",
 ];
 
-/// Whether it is an allocation, a collective on the host or the compiler's.
+/// Whether it is an allocation, a collective's range on the host or the compiler's.
 #[inline]
 pub fn has_details(name: &[u8], category: &[u8]) -> bool {
-    name.starts_with(b"[") || name.starts_with(b"gloo:") || category == COMPILER.as_bytes()
+    let starts_with = |prefix: &[u8]| name.starts_with(prefix);
+    starts_with(b"[") || starts_with(b"gloo:") || starts_with(b"nccl:") || category == COMPILER.as_bytes()
 }
 
 pub fn kind(name: &Name) -> Option<Kind> {
@@ -68,7 +69,8 @@ pub fn compiling(name: &Name, args: Option<&Args>) -> Compiling {
         None => name.name.strip_prefix("compile ").unwrap_or(&name.name),
     };
     let reason = text("guard").or_else(|| text("reason"));
-    Compiling { subject: subject.into(), id: text("id"), location: text("location"), reason }
+    let is_refused = text("refused").is_some();
+    Compiling { subject: subject.into(), id: text("id"), location: text("location"), reason, is_refused }
 }
 
 /// Our marks of the host have no device or totals, and those of its releases no size.

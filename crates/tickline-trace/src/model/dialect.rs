@@ -61,4 +61,6 @@ pub struct Compiling {
     pub location: Option<String>,
     /// The guard that failed, or why the graph broke.
     pub reason: Option<String>,
+    /// The compiler has reached its limit for the function, and did not try.
+    pub is_refused: bool,
 }
