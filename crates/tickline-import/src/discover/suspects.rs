@@ -58,17 +58,11 @@ impl Suspect<'_> {
     /// Whether it may be from `whole` although their samples do not meet.
     fn may_hide_in(&self, whole: &Self) -> bool {
         let (own, theirs) = (self.outline, whole.outline);
-        let is_small = own.count * TOO_SMALL_TO_DRAW <= theirs.count;
-        let is_meanwhile = |shift| self.times_in(whole, shift).is_some();
-        let [as_written, on_axis] = self.exact_shifts_to(whole);
-        let may_be_rebased = !own.is_dated();
-        if theirs.is_recorded {
-            return (may_be_rebased || is_meanwhile(on_axis)) && self.may_share_with(whole);
-        }
-        let has_other_base = own.base != theirs.base && own.base != 0 && theirs.base != 0;
-        is_small
-            && (may_be_rebased || is_meanwhile(on_axis) || (!has_other_base && is_meanwhile(as_written)))
-            && self.may_share_with(whole)
+        let is_possible = match theirs.is_recorded {
+            true => !own.is_dated() || self.times_in(whole, self.exact_shifts_to(whole)[1]).is_some(),
+            false => own.count * TOO_SMALL_TO_DRAW <= theirs.count,
+        };
+        is_possible && self.may_share_with(whole)
     }
 }
 

@@ -127,6 +127,7 @@ fn a_copy_with_shifted_times_counts_once() {
         file(&shifted(&events, 1.7e15)),
         file(&shifted(&filtered, -50.0)),
         file(&shifted(&events[2000..2030], -2e6)),
+        file(&shifted(&events[2000..2030], 1.7e15)),
         based(&events, 2_000_000_000),
     ] {
         assert_eq!(outcome(&[&based(&events, 1_000_000_000), &copy]), (3000, true, 1));
