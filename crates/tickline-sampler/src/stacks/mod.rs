@@ -114,7 +114,7 @@ impl StackReader {
         since_ns: u64,
         shared: &mut Shared,
     ) -> Option<(Stack, u64)> {
-        self.python.find(&self.memory, &mut shared.files, &mut shared.notes);
+        let is_python = self.python.find(&self.memory, &mut shared.files, &mut shared.notes);
         let earlier = self.runners.get_mut(&thread.here).and_then(|runner| runner.awaited.take());
         let armed = self.probes.arm(thread.here, earlier.is_some(), &mut shared.grant, monotonic_ns());
         let is_signalled = matches!(armed, Err(Failure::Refused))
@@ -124,7 +124,7 @@ impl StackReader {
             Ok(may_be_late) => may_be_late,
             Err(_) if is_signalled => true,
             Err(failure) => {
-                self.lacking.count(failure, &python, self.memory.pid(), shared);
+                self.lacking.count(failure, is_python, self.memory.pid(), shared);
                 return Some((python.frames.into(), at_ns));
             }
         };

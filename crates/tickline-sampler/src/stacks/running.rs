@@ -141,7 +141,7 @@ pub struct Lacking {
 }
 
 impl Lacking {
-    pub fn count(&mut self, failure: Failure, python: &PythonStack, pid: u32, shared: &mut Shared) {
+    pub fn count(&mut self, failure: Failure, is_python: bool, pid: u32, shared: &mut Shared) {
         let count = match failure {
             Failure::Refused if !shared.has_noted_refusal => &mut self.refused,
             Failure::Scarce => &mut self.scarce,
@@ -149,7 +149,7 @@ impl Lacking {
         };
         *count += 1;
         let is_due = *count >= LEAST_LACKING && count.is_power_of_two();
-        if !is_due || !python.frames.is_empty() && !native::has_extensions(pid) {
+        if !is_due || is_python && !native::has_extensions(pid) {
             return;
         }
         shared.notes.push(if matches!(failure, Failure::Refused) {

@@ -16,7 +16,7 @@ use crate::recording::locator::{Parts, ProcessEnd};
 use crate::recording::samples::{Sampled, Sampler};
 use crate::recording::steps;
 
-/// A sampler stores its samples each second, and a recorder says as often that it is there.
+/// A sampler may hold samples back for a second, and a recorder says as often that it is there.
 const LONGEST_LAG_NS: Ns = 3_000_000_000;
 
 type Image = (u64, u64);
@@ -60,7 +60,7 @@ fn judge_unended(
     } else if sampler.stream.alive() == Some(false) {
         health.note(
             "sampler_killed",
-            "`tickline record` was killed, so the samples and stacks end up to a second before that, even if the program ran on",
+            "`tickline record` was killed, so the samples and stacks end up to 0.2 s before that, even if the program ran on",
         );
     }
 }
