@@ -2,6 +2,7 @@
 
 import os
 import pty
+import signal
 import subprocess
 import sys
 import termios
@@ -48,6 +49,18 @@ def test_record_prints_plain_lines_and_leaves_the_output_alone(scratch):
         scratch.write("stop", "")
         assert program.stdout.read() == "begun\nended\n"
     assert program.returncode == 0 and b"\x1b" not in seen and b"at step" in seen and b"program.py:6" in seen
+
+
+def test_a_running_process_is_watched_until_ctrl_c(scratch):
+    command = [sys.executable, scratch.write("program.py", PROGRAM)]
+    with subprocess.Popen(command, env=scratch.environment, stdout=subprocess.PIPE) as program:
+        program.stdout.readline()
+        command = ["tickline", "record", "-q", "--watch", "-o", "run", "--pid", str(program.pid)]
+        with subprocess.Popen(command, env=scratch.environment, stderr=subprocess.PIPE) as record:
+            read_until(record.stderr.fileno(), b"program.py:6")
+            record.send_signal(signal.SIGINT)
+        scratch.write("stop", "")
+        assert (record.returncode, program.stdout.read()) == (0, b"ended\n")
 
 
 def test_watch_redraws_on_a_terminal_of_its_own_and_ends_with_the_program(scratch):

@@ -76,7 +76,7 @@ pub struct Arguments {
     #[command(flatten)]
     pub rate: Rate,
     /// Sample this running process and its children instead, until Ctrl-C or the end of --duration
-    #[arg(long, conflicts_with_all = ["command", "on_full", "buffer_size", "steps", "shapes", "modules", "lines", "memory", "watch", "no_gpu"])]
+    #[arg(long, conflicts_with_all = ["command", "on_full", "buffer_size", "steps", "shapes", "modules", "lines", "memory", "no_gpu"])]
     pub pid: Option<u32>,
     /// Where perf's events are refused, get running threads' native stacks from a preloaded signal handler
     #[arg(long, conflicts_with = "pid")]
@@ -108,10 +108,11 @@ fn attach(pid: u32, arguments: &Arguments) -> anyhow::Result<()> {
     if arguments.duration.is_none() && !arguments.quiet {
         warn(&format!("sampling process {pid} until it ends; press Ctrl-C to stop sooner"));
     }
-    target.sample(&folder, |start_ns| {
+    let settings = |start_ns| {
         let window = sampling::window(start_ns, arguments.delay, arguments.duration);
         Some(Settings { window, ..arguments.rate.settings(&folder, start_ns)? })
-    })?;
+    };
+    watch::during(arguments.watch.then_some(&folder), || target.sample(&folder, settings))?;
     if arguments.quiet { Ok(()) } else { print_table(&shown) }
 }
 

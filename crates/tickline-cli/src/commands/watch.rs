@@ -111,9 +111,12 @@ pub fn during<R>(folder: Option<&Path>, wait: impl FnOnce() -> R) -> R {
         anyhow::Ok(())
     };
     std::thread::scope(|scope| {
+        // Signals are for the thread that waits.
+        let shield = tickline_core::Shield::raise();
         scope.spawn(move || {
             watch().inspect_err(|error| terminal::warn(&format!("--watch has stopped: {error:#}")))
         });
+        drop(shield);
         let result = wait();
         drop(stop);
         result
