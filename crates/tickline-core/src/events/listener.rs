@@ -2,7 +2,7 @@
 
 use std::fmt::Arguments;
 
-use tickline_format::record::{head, kind, number_words};
+use tickline_format::record::{ALLOCATION_KEYS, head, kind};
 
 use super::args::{self, Arg};
 use super::{AsyncRange, Range};
@@ -41,20 +41,17 @@ impl Listener {
         self.open(kind::MARK, site, label, args)
     }
 
-    /// A mark with one or two numbers, on the hot path. Their keys have from one to eight bytes.
+    /// A mark for the allocation of `bytes` or, with none, for a release.
     #[inline(always)]
-    pub fn mark_numbers(self, site: Site, first: (&str, u64), second: Option<(&str, u64)>) {
-        #[inline(always)]
-        fn store<const N: usize>(epoch: u32, mut words: [u64; N]) {
-            words[1] = head(kind::ARGS, N as u64 - 2);
-            if !cursor::store(epoch, words) {
-                thread::open_slowly(words[0], &[], &words[1..]);
-            }
-        }
-        let (mark, [a, b, c]) = (head(kind::MARK, site.0.into()), number_words(first.0, first.1));
-        match second.map(|(key, number)| number_words(key, number)) {
-            None => store(self.0, [mark, 0, 1, a, b, c]),
-            Some([d, e, f]) => store(self.0, [mark, 0, 1, a, b, c, d, e, f]),
+    pub fn allocation(self, site: Site, address: u64, bytes: Option<u64>) {
+        let is_stored = match bytes {
+            Some(bytes) => cursor::store(self.0, [head(kind::ALLOCATION, 3), site.0.into(), address, bytes]),
+            None => cursor::store(self.0, [head(kind::ALLOCATION, 2), site.0.into(), address]),
+        };
+        if !is_stored {
+            let [of_address, of_bytes] = ALLOCATION_KEYS;
+            let args = [(of_address, address.into()), (of_bytes, bytes.unwrap_or(0).into())];
+            self.mark(site, None, &args[..1 + usize::from(bytes.is_some())]);
         }
     }
 

@@ -19,6 +19,9 @@ pub const OPERAND_LIMIT: u64 = 1 << 24;
 /// The first tick difference that does not fit in a word. Longer gaps need a [`kind::TIME`] record.
 pub const DELTA_LIMIT: u64 = 1 << 32;
 
+/// What an allocation's address and size are called as arguments.
+pub const ALLOCATION_KEYS: [&str; 2] = ["Addr", "Bytes"];
+
 /// The kinds of record.
 pub mod kind {
     /// Closes the range begun `operand` words earlier.
@@ -45,6 +48,8 @@ pub mod kind {
     pub const SPAN: u8 = 0x87;
     /// On device lanes only. Payload: a [`Remark`](crate::device::Remark), the site of its text, an amount.
     pub const REMARK: u8 = 0x88;
+    /// A mark for an allocation. Payload: site, address and, unless it is a release, bytes.
+    pub const ALLOCATION: u8 = 0x89;
 }
 
 /// A record's first word, without its ticks.
@@ -89,6 +94,11 @@ pub enum Record<'a> {
     },
     Mark {
         site: u32,
+    },
+    /// Its arguments are the `numbers`, with [`ALLOCATION_KEYS`].
+    Allocation {
+        site: u32,
+        numbers: &'a [u64],
     },
     Time(Anchor),
     Start {
@@ -135,6 +145,7 @@ fn decode_rare(words: &[u64], position: u64) -> (Record<'_>, usize) {
     let Some(payload) = words.get(1..length) else { return (Record::Unknown, words.len()) };
     let record = match (kind, payload) {
         (kind::MARK, _) => Record::Mark { site: operand as u32 },
+        (kind::ALLOCATION, [site, numbers @ ..]) => Record::Allocation { site: *site as u32, numbers },
         (kind::TIME, &[tick, monotonic_ns, ..]) => Record::Time(Anchor { tick, monotonic_ns }),
         (kind::END_FAR, &[begin, ..]) => Record::End { begin },
         (kind::START, &[site, id, ..]) => Record::Start { site: site as u32, id },
@@ -215,14 +226,6 @@ pub fn arg_words<'a>(key: &'a [u8], value: Value<&'a [u8]>) -> impl Iterator<Ite
     let value_bytes = if number.is_some() { 8 } else { text.len() as u64 };
     let head = code | (key.len() as u64) << 8 | value_bytes << 32;
     [head].into_iter().chain(pack(key)).chain(number).chain(pack(text))
-}
-
-/// The same for an unsigned number, whose key has from one to eight bytes. With a literal key it costs nothing.
-#[inline(always)]
-pub fn number_words(key: &str, number: u64) -> [u64; 3] {
-    let mut packed = [0; 8];
-    packed[..key.len()].copy_from_slice(key.as_bytes());
-    [1 | (key.len() as u64) << 8 | 8 << 32, u64::from_le_bytes(packed), number]
 }
 
 /// The arguments in a [`Record::Args`], as keys and values. Values of unknown types are passed over.

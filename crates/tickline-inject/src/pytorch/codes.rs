@@ -114,6 +114,8 @@ impl Mark {
 }
 
 pub struct Codes {
+    /// The addresses of lasting code and of its file. Most frames have such code, so these are kept close together.
+    lasting: Recent<[u64; 2]>,
     recent: Recent<Mark>,
     all: HashMap<u64, Box<(Mark, Described)>>,
     loaded: u32,
@@ -126,7 +128,7 @@ pub fn has_room_for(count: usize) -> bool {
 
 impl Codes {
     pub fn new() -> Option<Self> {
-        Some(Self { recent: Recent::new()?, all: HashMap::default(), loaded: 0 })
+        Some(Self { lasting: Recent::new()?, recent: Recent::new()?, all: HashMap::default(), loaded: 0 })
     }
 
     /// The user's innermost frame, and the number of its code.
@@ -134,13 +136,19 @@ impl Codes {
     pub fn users(&mut self, mut frames: Frames) -> Option<(Frame, u32)> {
         let layout = frames.layout();
         while let Some(frame) = frames.next() {
+            let [code, file] = *self.lasting.at(frame.code);
+            // SAFETY: a frame's code is alive.
+            if code == frame.code && file == unsafe { field::<u64>(code, layout.code.file) } {
+                continue;
+            }
             let mark = match self.recent.at(frame.code) {
                 mark if mark.is_of(layout, frame) => mark,
                 _ if !frames.has_code(frame) => continue,
                 _ => &self.recall(layout, frame)?.0,
             };
             if mark.kind == Kind::Lasting {
-                continue;
+                let known = [mark.code, mark.file];
+                *self.lasting.at(frame.code) = known;
             } else if mark.kind == Kind::Users
                 || mark.kind == Kind::UsersAtRoot && frames.clone().next().is_none()
             {

@@ -69,7 +69,7 @@ fn mark_on(device: Device, site: &CallSite, address: usize, bytes: i64, [allocat
 
 unsafe extern "C-unwind" fn host_new(reporter: Reporter, address: usize, bytes: usize) {
     if let Some(listener) = listener().filter(|_| bytes > 0) {
-        listener.mark_numbers(CHANGE.site(), ("Addr", address as u64), Some(("Bytes", bytes as u64)));
+        listener.allocation(CHANGE.site(), address as u64, Some(bytes as u64));
     }
     // SAFETY: the arguments are PyTorch's own.
     ORIGINALS.get().inspect(|next| unsafe { (next.host_new)(reporter, address, bytes) });
@@ -77,7 +77,7 @@ unsafe extern "C-unwind" fn host_new(reporter: Reporter, address: usize, bytes: 
 
 unsafe extern "C-unwind" fn host_delete(reporter: Reporter, address: usize) {
     if let Some(listener) = listener() {
-        listener.mark_numbers(CHANGE.site(), ("Addr", address as u64), None);
+        listener.allocation(CHANGE.site(), address as u64, None);
     }
     // SAFETY: the arguments are PyTorch's own.
     ORIGINALS.get().inspect(|next| unsafe { (next.host_delete)(reporter, address) });
@@ -85,7 +85,7 @@ unsafe extern "C-unwind" fn host_delete(reporter: Reporter, address: usize) {
 
 unsafe extern "C-unwind" fn host_failure(reporter: Reporter, bytes: usize) {
     if let Some(listener) = listener() {
-        listener.mark_numbers(FAILURE.site(), ("Bytes", bytes as u64), None);
+        listener.mark(FAILURE.site(), None, &[("Bytes", bytes.into())]);
     }
     // SAFETY: the arguments are PyTorch's own.
     ORIGINALS.get().inspect(|next| unsafe { (next.host_failure)(reporter, bytes) });

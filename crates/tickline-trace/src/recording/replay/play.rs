@@ -107,7 +107,7 @@ impl<S: Sink> Replay<'_, '_, S> {
                 self.report_ended_elsewhere(at, end, located(args, self.location(source, site)));
             }
             Record::Begin { .. } if unwanted => stack.skip(),
-            Record::Mark { .. } | Record::Counter { .. } if unwanted => {}
+            Record::Mark { .. } | Record::Allocation { .. } | Record::Counter { .. } if unwanted => {}
             Record::Begin { site } => {
                 let name = (point(site).name, self.location(source, site));
                 let shape = args.as_ref().and_then(|args| args.get("shape")?.as_str());
@@ -121,6 +121,16 @@ impl<S: Sink> Replay<'_, '_, S> {
             Record::Mark { site } => {
                 let at = point(site);
                 self.timeline.mark(at, args, &stack.ranges);
+            }
+            Record::Allocation { site, numbers } => {
+                let at = point(site);
+                let args = record::ALLOCATION_KEYS.into_iter().zip(numbers);
+                let args = args.map(|(key, &number)| (key.into(), number.into()));
+                self.timeline.mark(
+                    at,
+                    self.needs.any_args().then(|| Box::new(args.collect())),
+                    &stack.ranges,
+                );
             }
             Record::Counter { site, value } => {
                 let at = point(site);
