@@ -2,7 +2,7 @@ use std::ops::{Deref, RangeInclusive};
 
 use crate::model::health::Health;
 use crate::model::identity::Identity;
-use crate::model::life::{Activities, Life};
+use crate::model::life::{Activities, Life, Sampling};
 use crate::model::outline::{EventDigest, Outline};
 use crate::model::sink::Sink;
 use crate::model::spans::Spans;
@@ -71,6 +71,14 @@ impl Trace {
     /// What it says of its process's life, if it is recorded.
     pub fn life(&self) -> Option<&Life> {
         Some(&self.recording()?.life)
+    }
+
+    /// None if it has no samples.
+    pub fn sampling(&self) -> Option<&Sampling> {
+        match &self.store {
+            Store::Recording(events) => events.life.sampling.as_ref(),
+            Store::Table(table) => table.sampling.as_ref(),
+        }
     }
 
     /// The last time that it tells of.

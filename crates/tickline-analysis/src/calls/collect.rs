@@ -39,8 +39,9 @@ impl SampledCalls {
 
 impl<'a> Collector<'a> {
     pub fn new(trace: &'a Trace) -> Self {
-        // Only a recording's threads can share their names with sampled ones.
-        let threads = trace.life().map_or(0, |_| trace.catalog.threads.len());
+        // Only a recording's threads can share their names with the sampled ones of another trace.
+        let has_tallies = trace.life().is_some() || trace.sampling().is_some();
+        let threads = if has_tallies { trace.catalog.threads.len() } else { 0 };
         let tallies = (0..threads).map(|_| Tally::default()).collect();
         Self { trace, all: SampledCalls::default(), paths: HashMap::default(), tallies }
     }

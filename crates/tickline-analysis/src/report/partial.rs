@@ -29,7 +29,7 @@ pub struct Partial {
 }
 
 pub fn has_only_samples(trace: &Trace) -> bool {
-    trace.life().and_then(|life| life.sampling.as_ref()).is_some_and(|sampling| sampling.is_alone)
+    trace.sampling().is_some_and(|sampling| sampling.is_alone)
 }
 
 impl Partial {

@@ -106,7 +106,7 @@ fn place_of(stacks: &Stacks, stack: StackId) -> Call {
 impl<'a> Collector<'a> {
     /// None if the trace has no samples.
     pub fn new(trace: &'a Trace) -> Option<Self> {
-        let period_ns = trace.life()?.sampling.as_ref()?.period_ns;
+        let period_ns = trace.sampling()?.period_ns;
         let lanes = trace.catalog.threads.iter().map(|thread| thread.tid == thread.pid);
         Some(Self {
             stacks: &trace.catalog.stacks,

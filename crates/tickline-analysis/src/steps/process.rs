@@ -139,10 +139,7 @@ impl Run<'_> {
     }
 
     fn period_s(&self) -> f64 {
-        self.trace
-            .life()
-            .and_then(|life| life.sampling.as_ref())
-            .map_or(0.0, |sampling| seconds(sampling.period_ns))
+        self.trace.sampling().map_or(0.0, |sampling| seconds(sampling.period_ns))
     }
 
     fn look_into(

@@ -10,7 +10,7 @@ use std::ops::Range;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tickline_trace::Trace;
-use tickline_trace::model::life::{Activities, Activity, Sampling};
+use tickline_trace::model::life::{Activities, Activity};
 use tickline_trace::model::spans::{Spans, clipped};
 use tickline_trace::model::{Interner, NameId, Ns, Role, Thread, ThreadId, Total, seconds};
 
@@ -113,7 +113,11 @@ fn processes<'a>(
         // Other tools also give rows to counters, and to spans that only sum or wrap other ranges.
         let is_of_host = |name: NameId| trace.catalog[name].role.section() == Role::Host;
         let is_only_host = aside_ns.is_none() && activity.next.is_none_or(is_of_host);
-        let is_thread = trace.life().is_some() || (activity.has_ranges && (busy_ns > 0 || is_only_host));
+        let is_sampled = trace
+            .sampling()
+            .is_some_and(|sampling| matches!(sampling.threads.get(id.0 as usize), Some(Some(_))));
+        let is_thread =
+            trace.life().is_some() || is_sampled || (activity.has_ranges && (busy_ns > 0 || is_only_host));
         if thread.stream.is_none() && is_thread {
             processes.entry(&thread.pid).or_default().push(Seen { id: Some(id), thread, activity, busy_ns });
         }
@@ -123,10 +127,6 @@ fn processes<'a>(
         Reverse(threads.iter().map(|seen| Total::from(seen.busy_ns)).sum::<Total>())
     });
     processes
-}
-
-fn sampling_of(trace: &Trace) -> Option<&Sampling> {
-    trace.life()?.sampling.as_ref()
 }
 
 fn first_seen(activity: &Activity) -> Ns {
@@ -154,7 +154,7 @@ impl Threads {
         let until = |end: Ns| clipped(&(Ns::MIN..end.max(activities.extent.end)), window);
         let runs = run.iter().map(|span| (trace.rank, clipped(&span, &until(run_end))));
         let (mut all, mut rows) = (Self::default(), vec![None; trace.catalog.threads.len()]);
-        let is_alone = sampling_of(trace).is_some_and(|sampling| sampling.is_alone);
+        let is_alone = trace.sampling().is_some_and(|sampling| sampling.is_alone);
         *if is_alone { &mut all.sampled_runs } else { &mut all.runs } = runs.collect();
 
         let start = watched.iter().next().map_or(Ns::MAX, |span| span.start);
@@ -214,7 +214,7 @@ impl Threads {
             });
         for (place, &Seen { id, thread, activity, busy_ns }) in threads.iter().enumerate() {
             let main = Some(place) == main;
-            let sampling = sampling_of(trace).zip(id);
+            let sampling = trace.sampling().zip(id);
             let sampled = sampling.and_then(|(sampling, id)| sampling.threads.get(id.0 as usize)?.clone());
             let period_ns = sampling.map_or(0, |(sampling, _)| sampling.period_ns);
             let with_ranges = |seen: &Range<Ns>| {

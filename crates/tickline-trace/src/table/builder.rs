@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, TryReserveError};
 
-use super::Shelved;
+use super::{Samples, Shelved};
 use crate::model::health::Health;
 use crate::model::sink::Point;
 use crate::model::{Class, Interner, NameId, Ns};
@@ -103,6 +103,7 @@ pub struct Builder {
     pub marks: Vec<(Point, u32)>,
     pub counters: Vec<(Point, f64, u32)>,
     pub shelved: Shelved,
+    pub samples: Samples,
     /// For each range that the importer has paired itself, the event that ended it, if that has arguments.
     pub ends: Interner<u32, u32>,
 }

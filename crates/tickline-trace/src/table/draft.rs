@@ -82,7 +82,10 @@ impl Draft {
         let (base, origin, end) =
             place_on_axis(&mut lanes, &mut rest, shelved.0.extent, lineage.base, &mut health);
         shelved.0.shift = base;
-        let Builder { async_edges, flow_edges, mut marks, mut counters, .. } = rest;
+        let Builder { async_edges, flow_edges, mut marks, mut counters, mut samples, .. } = rest;
+        samples.sort();
+        let sampling = samples.sampling(catalog.threads.len(), catalog.names.is_empty());
+        catalog.stacks = samples.stacks.clone();
         marks.sort_by_key(|(at, _)| at.time);
         counters.sort_by_key(|(at, ..)| at.time);
         let async_spans = pairing.asynchronous(async_edges, &catalog);
@@ -106,6 +109,8 @@ impl Draft {
                 async_spans,
                 marks,
                 counters,
+                samples,
+                sampling,
                 flows,
                 launches,
                 step_spans,
@@ -164,6 +169,7 @@ fn map_times(lanes: &mut [Vec<Span>], rest: &mut Builder, map: impl Fn(Ns) -> Ns
     (rest.async_edges.iter_mut().map(|edge| &mut edge.at.time))
         .chain(rest.marks.iter_mut().map(|(at, _)| &mut at.time))
         .chain(rest.counters.iter_mut().map(|(at, ..)| &mut at.time))
+        .chain(rest.samples.all.iter_mut().flat_map(|sample| [&mut sample.start, &mut sample.end]))
         .fold(of_spans, add)
 }
 

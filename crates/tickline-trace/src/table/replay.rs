@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use super::args_file::{ArgsFile, Reader};
 use super::pairing::AsyncSpan;
-use super::{Flows, Lineage, Shelved, Span, StepSpan};
+use super::{Flows, Lineage, Samples, Shelved, Span, StepSpan};
+use crate::model::life::Sampling;
+use crate::model::samples::Sample;
 use crate::model::sink::{AsyncRange, Point, Sink};
 use crate::model::{Args, Catalog, Error, Interner, Kind, Ns, ThreadId, cancel};
 use crate::timeline::{Attribution, Launches, Stack, Timeline};
@@ -18,6 +20,8 @@ pub struct Table {
     pub(super) async_spans: Vec<AsyncSpan>,
     pub(super) marks: Vec<(Point, u32)>,
     pub(super) counters: Vec<(Point, f64, u32)>,
+    pub(super) samples: Samples,
+    pub sampling: Option<Sampling>,
     pub(super) flows: Flows,
     pub launches: Launches,
     pub step_spans: Vec<StepSpan>,
@@ -82,6 +86,8 @@ struct Player<'a, 'sink, S> {
     reader: Option<Reader<'a>>,
     /// For a sink that needs details, the marks that are yet to come, by thread and time from the back.
     marks_inside: Option<Vec<(Point, u32)>>,
+    /// Those of the thread at hand that are yet to come.
+    samples: &'a [Sample],
 }
 
 impl Table {
@@ -118,6 +124,7 @@ impl Table {
             attribution: Attribution::new(&self.launches, catalog, timeline.window.clone()),
             timeline,
             wants_shapes: needs.shapes,
+            samples: &[],
             reader: self.details.args.as_ref().filter(|_| needs.args || needs.details).map(ArgsFile::reader),
             marks_inside: needs.details.then(|| {
                 let mut marks = Vec::from_iter(self.marks());
@@ -126,6 +133,7 @@ impl Table {
             }),
         };
         for (thread, spans) in (0..).map(ThreadId).zip(&self.lanes) {
+            player.samples = if needs.samples { self.samples.of(thread) } else { &[] };
             player.play_lane(thread, spans)?;
         }
         player.play_points()?;
@@ -159,7 +167,7 @@ impl<'a, S: Sink> Player<'a, '_, S> {
             while let Some(end) = ends.pop_until(span.start) {
                 self.end(&mut stack, end)?;
             }
-            self.play_marks(&stack, span.start.saturating_sub(1))?;
+            self.play_inside(&stack, span.start.saturating_sub(1))?;
             self.timeline.begin(&mut stack, key, span.name, span.start, self.shape(&span));
             if self.reader.is_some()
                 && span.end >= self.timeline.window.start
@@ -177,7 +185,7 @@ impl<'a, S: Sink> Player<'a, '_, S> {
         while let Some(end) = ends.pop_until(Span::OPEN - 1) {
             self.end(&mut stack, end)?;
         }
-        self.play_marks(&stack, Ns::MAX)?;
+        self.play_inside(&stack, Ns::MAX)?;
         if let Some(next) = too_late {
             self.timeline.skip_to_end(&mut stack, next);
         }
@@ -185,8 +193,15 @@ impl<'a, S: Sink> Player<'a, '_, S> {
         Ok(())
     }
 
+    /// Plays the samples and marks that are told with the ranges around them.
     #[inline(always)]
-    fn play_marks(&mut self, stack: &Stack<S::Frame>, until: Ns) -> Result<(), Error> {
+    fn play_inside(&mut self, stack: &Stack<S::Frame>, until: Ns) -> Result<(), Error> {
+        while let [sample, later @ ..] = self.samples
+            && sample.end.min(self.timeline.window.end) <= until
+        {
+            self.timeline.sample(*sample, &stack.ranges);
+            self.samples = later;
+        }
         let is_due = |(at, _): &mut (Point, u32)| at.thread == stack.thread() && at.time <= until;
         while let Some((at, event)) = self.marks_inside.as_mut().and_then(|marks| marks.pop_if(is_due)) {
             let args = self.args(event)?;
@@ -201,7 +216,7 @@ impl<'a, S: Sink> Player<'a, '_, S> {
         stack: &mut Stack<S::Frame>,
         End { time, key: Reverse(key), of_step }: End,
     ) -> Result<(), Error> {
-        self.play_marks(stack, time)?;
+        self.play_inside(stack, time)?;
         if let Some(device_ns) = of_step
             && let Some(step) = stack.find(key)
         {

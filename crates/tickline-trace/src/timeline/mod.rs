@@ -14,6 +14,7 @@ use tickline_format::MAX_DEPTH;
 
 use crate::model::health::Health;
 use crate::model::life::{Activities, Activity};
+use crate::model::samples::Sample;
 use crate::model::sink::{Around, AsyncRange, Begin, Flow, Location, Open, Point, Sink};
 use crate::model::spans::Spans;
 use crate::model::{Args, NameId, Ns, ThreadId};
@@ -220,6 +221,15 @@ impl<'a, S: Sink> Timeline<'a, S> {
         if self.window.contains(&at.time) {
             self.sink.mark_inside(at, args, outer);
         }
+    }
+
+    pub fn sample(&mut self, sample: Sample, outer: &[Open<S::Frame>]) {
+        self.reach_back(sample.start);
+        let Some(Range { start, end }) = cut(sample.start..sample.end, &self.window) else { return };
+        let (part, whole) = (end - start, sample.end - sample.start);
+        let ns =
+            if part == whole { sample.ns } else { (sample.ns as f64 * part as f64 / whole as f64) as Ns };
+        self.sink.sample(Sample { start, end, ns, ..sample }, outer);
     }
 
     pub fn counter(&mut self, at: Point, value: f64) {

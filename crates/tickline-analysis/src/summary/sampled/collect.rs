@@ -50,7 +50,7 @@ pub struct Collector<'a> {
 impl<'a> Collector<'a> {
     /// None if the trace has no samples.
     pub fn new(trace: &'a Trace) -> Option<Self> {
-        let threads = &trace.life()?.sampling.as_ref()?.threads;
+        let threads = &trace.sampling()?.threads;
         Some(Self {
             stacks: &trace.catalog.stacks,
             whereabouts: HashMap::default(),
@@ -134,7 +134,7 @@ impl<'a> Collector<'a> {
 
     /// `rows` has each thread's row, if it has one, and `nodes` the final numbers of the paths of ranges.
     pub fn finish(self, trace: &Trace, rows: &[Option<usize>], row_count: usize, nodes: &[u32]) -> Gathered {
-        let sampling = trace.life().and_then(|life| life.sampling.as_ref()).expect("it has samples");
+        let sampling = trace.sampling().expect("it has samples");
         let mut all = Gathered { period_ns: Some(sampling.period_ns), ..Gathered::default() };
         // A short thread's life is itself sampled, so the whole that it is a part of is not known.
         let (life_doubt, mut doubt) = (LIFE_DOUBT_PERIODS * Total::from(sampling.period_ns), 0);
