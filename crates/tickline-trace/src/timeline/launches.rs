@@ -62,14 +62,16 @@ impl Launches {
         let unmatched = launch_of.iter().filter(|launch| launch.is_none()).count();
         health.note_counted("no_launch", unmatched as u64, NO_LAUNCH);
 
-        let mut ids = vec![None; calls.len()];
-        let mut used: Vec<u32> = (launch_of.iter().flatten().copied())
-            .filter(|&index| ids[index as usize].replace(0).is_none())
-            .collect();
-        used.sort_by_key(|&index| (calls[index as usize].thread, calls[index as usize].key));
-        (0..).zip(&used).for_each(|(id, &index)| ids[index as usize] = Some(id));
-        launch_of.iter_mut().for_each(|launch| *launch = launch.and_then(|index| ids[index as usize]));
-        Self { calls: used.into_iter().map(|index| calls[index as usize]).collect(), work, launch_of }
+        // The calls may be most of a trace's memory, so they stay where they are, with their old places as ids.
+        let mut new_places = vec![u32::MAX; calls.len()];
+        launch_of.iter().flatten().for_each(|&place| new_places[place as usize] = 0);
+        (0..).zip(&mut calls).for_each(|(place, call)| call.correlation = place);
+        calls.retain(|call| new_places[call.correlation as usize] == 0);
+        calls.shrink_to_fit();
+        calls.sort_unstable_by_key(|call| (call.thread, call.key));
+        (0..).zip(&calls).for_each(|(place, call)| new_places[call.correlation as usize] = place);
+        launch_of.iter_mut().flatten().for_each(|place| *place = new_places[*place as usize]);
+        Self { calls, work, launch_of }
     }
 
     /// The launches of one thread in order, with their ids.
