@@ -1,7 +1,6 @@
 //! Lines up the rows of summaries by name.
 
-use std::collections::HashSet;
-
+use tickline_trace::model::symbols::common_spelling;
 use tickline_trace::model::{Interner, Role};
 
 use super::{Change, Row};
@@ -31,8 +30,9 @@ pub fn are_comparable(base: &Summary, new: &Summary, is_filtered: bool) -> bool 
     if has_only_samples(base) && has_only_samples(new) {
         return true;
     }
-    let names: HashSet<_> = base.ops.iter().filter(|row| row.role != Role::Wrapper).map(key).collect();
-    new.ops.iter().any(|row| names.contains(&key(row)))
+    line_up(&[[base, new]])
+        .iter()
+        .any(|series| series.example.role != Role::Wrapper && series.runs() == [1, 1])
 }
 
 pub fn line_up<'a>(pairs: &[[&'a Summary; 2]]) -> Vec<Series<'a>> {
@@ -45,7 +45,29 @@ pub fn line_up<'a>(pairs: &[[&'a Summary; 2]]) -> Vec<Series<'a>> {
             }
         }
     }
-    names.into_values().collect()
+    join_spellings(names.into_values().collect())
+}
+
+/// Tools differ in their categories and in how they demangle a kernel. So a row that only the base has is joined
+/// with one that only the new side has, if no other such row could be meant.
+fn join_spellings(mut all: Vec<Series<'_>>) -> Vec<Series<'_>> {
+    let mut alike = Interner::<_, [Vec<usize>; 2]>::default();
+    for (place, series) in all.iter().enumerate() {
+        let Some(missing) = series.runs().iter().position(|&runs| runs == 0) else { continue };
+        let summary::Row { name, role, is_async, .. } = series.example;
+        // What a copy has in parentheses is no list of parameters.
+        let is_signature = *role == Role::Device && (name.contains('<') || !name.contains(" ("));
+        let name = if is_signature { common_spelling(name) } else { name.clone() };
+        alike.entry((name, role.section(), is_async)).or_default()[1 - missing].push(place);
+    }
+    for [in_base, in_new] in alike.into_values() {
+        if let (&[base], &[new]) = (&in_base[..], &in_new[..]) {
+            let pairs = std::mem::take(&mut all[new].pairs);
+            all[base].pairs.iter_mut().zip(pairs).for_each(|(pair, [_, figures])| pair[1] = figures);
+        }
+    }
+    all.retain(|series| !series.pairs.is_empty());
+    all
 }
 
 /// Each side's mean over the `chosen` pairs.

@@ -35,9 +35,39 @@ pub fn short_name(name: &str) -> String {
     function.to_owned() + &NAMESPACES.replace_all(arguments, "$1").replace(" >", ">")
 }
 
+/// What the spellings of one kernel by different demanglers have in common. NVIDIA's puts a cast before each
+/// constant, and has its own words for lambdas and unnamed namespaces.
+pub fn common_spelling(name: &str) -> String {
+    static RULES: LazyLock<[(Regex, &str); 6]> = LazyLock::new(|| {
+        let rules = [
+            (r"\(instance ([0-9]+)\)", "$1"),
+            (r"\([^()]*(\([^()]*(\([^()]*\)[^()]*)*\)[^()]*)*\)|(?-u:\b)(void|const) | const(?-u:\b)", ""),
+            (r"(?-u:\b)([0-9]+)[ul]+(?-u:\b)", "$1"),
+            (r"(?-u:\b)true(?-u:\b)", "1"),
+            (r"(?-u:\b)false(?-u:\b)", "0"),
+            (r"[^A-Za-z0-9_,]", ""),
+        ];
+        rules.map(|(pattern, with)| (Regex::new(pattern).expect("it is valid"), with))
+    });
+    let name = short_name(&name.trim_end_matches(" [clone .kd]").replace("<unnamed>::", ""));
+    RULES.iter().fold(name, |name, (pattern, with)| pattern.replace_all(&name, *with).into())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_kernel_has_one_common_spelling_whoever_has_demangled_it() {
+        let gnu = "void at::map<4, true, at::(anonymous namespace)::add<std::array<char*, 3ul> >(at::Iterator&, \
+                   at::Add const&)::{lambda(int)#2}>(int, at::Add)";
+        let nvidia = "void at::map<(int)4, (bool)1, void at::<unnamed>::add<std::array<char *, (unsigned long)3>>\
+                      (at::Iterator &, const T1 &)::[lambda(int) (instance 2)]>(int, T3)";
+        assert_eq!(common_spelling(gnu), common_spelling(nvidia));
+        for other in [gnu.replace("#2", "#1"), gnu.replace("true", "false"), gnu.replace("<4", "<2")] {
+            assert_ne!(common_spelling(&other), common_spelling(nvidia));
+        }
+    }
 
     #[test]
     fn short_names_keep_what_tells_kernels_apart() {
