@@ -1,18 +1,18 @@
 //! The formats of the files that are read.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use tickline_trace::Trace;
 use tickline_trace::model::{Error, Header, Needs};
-use tickline_trace::table::Table;
 
+use crate::gather::Traces;
 use crate::source::{Reading, Source};
-use crate::{chrome, dialect};
-
-type Traces = Vec<(Header, Table)>;
+use crate::{chrome, databases, dialect, nsys, rocprof, sqlite};
 
 struct Format {
-    /// Reads just enough to tell that a source is a trace in this format.
+    /// Reads just enough to tell that a source is a trace in this format. One that is, but cannot be read, is
+    /// [`Error::Skipped`].
     check: fn(&Source) -> Result<(), Error>,
     load: fn(&Source, Needs, &Reading<'_>) -> Result<Traces, Error>,
     /// Of two forms of one run, that in the format with more of this is read.
@@ -20,15 +20,27 @@ struct Format {
 }
 
 /// The last one explains a file that is in none of them.
-const FORMATS: &[Format] = &[Format { check: chrome::check, load: chrome::load, richness: 0 }];
+const FORMATS: &[Format] = &[
+    Format { check: databases::check, load: databases::load, richness: 4 },
+    Format { check: nsys::report::check, load: nsys::report::load, richness: 3 },
+    Format { check: rocprof::json::check, load: rocprof::json::load, richness: 3 },
+    Format { check: rocprof::csv::check, load: rocprof::csv::load, richness: 2 },
+    Format { check: chrome::check, load: chrome::load, richness: 0 },
+];
 
 pub fn check(source: &Source) -> Result<(), Error> {
-    (of(source).check)(source)
+    if sqlite::is_database(source) { databases::check(source) } else { (of(source).check)(source) }
+}
+
+/// What the files have in common that are read together, as one trace, whichever of them is given.
+pub fn run_of(source: &Source) -> Option<PathBuf> {
+    rocprof::csv::run_of(source)
 }
 
 fn of(source: &Source) -> &'static Format {
     let (last, others) = FORMATS.split_last().expect("there are formats");
-    others.iter().find(|format| (format.check)(source).is_ok()).unwrap_or(last)
+    let is_its = |format: &&Format| matches!((format.check)(source), Ok(()) | Err(Error::Skipped { .. }));
+    others.iter().find(is_its).unwrap_or(last)
 }
 
 /// The file's trace, or those that it was merged from.

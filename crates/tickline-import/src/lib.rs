@@ -6,10 +6,15 @@
 #![allow(missing_docs, reason = "the crate is internal")]
 
 mod chrome;
+mod databases;
 mod dialect;
 mod discover;
 mod formats;
+mod gather;
+mod nsys;
 pub mod perfetto;
+mod rocprof;
 mod source;
+mod sqlite;
 
 pub use discover::{Elsewhere, Inputs, Progress, Reduced, Selection, TraceLocator};

@@ -1,4 +1,4 @@
-//! What a name stands for, by the spellings of PyTorch, oneDNN, NCCL, gloo and the devices' runtimes.
+//! What a name stands for, by the spellings of PyTorch, oneDNN, NCCL, gloo, MPI and the devices' runtimes.
 
 use std::sync::LazyLock;
 
@@ -124,7 +124,25 @@ fn interface(call: &str) -> LaunchKind {
     }
 }
 
-fn collective(Name { name, role, .. }: &Name) -> Option<Collective> {
+/// Those that wait for other ranks. `MPI_Ibarrier` and its like return at once.
+fn mpi_peers(call: &str) -> Option<Peers> {
+    let call = call.strip_prefix("MPI_")?;
+    let starts_with_any = |prefixes: &[&str]| prefixes.iter().any(|prefix| call.starts_with(prefix));
+    match () {
+        () if call.ends_with("_init") || call == "Reduce_local" => None,
+        () if starts_with_any(&["Allgather", "Allreduce", "Alltoall", "Barrier", "Bcast", "Exscan"])
+            || starts_with_any(&["Gather", "Reduce", "Scan", "Scatter"]) =>
+        {
+            Some(Peers::WholeGroup)
+        }
+        () => starts_with_any(&["Send", "Ssend", "Recv", "Mrecv"]).then_some(Peers::Two),
+    }
+}
+
+fn collective(Name { name, category, role, .. }: &Name) -> Option<Collective> {
+    if category == "mpi" {
+        return mpi_peers(name).map(|peers| Collective { part: CollectivePart::OnHost, peers });
+    }
     if *role == Role::Device {
         // An all-to-all runs as sends and receives too.
         let peers = if name.contains("SendRecv") { Peers::Unknown } else { Peers::WholeGroup };

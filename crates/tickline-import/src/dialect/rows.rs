@@ -96,11 +96,14 @@ fn rows(catalog: &Catalog) -> Vec<Row> {
 /// The role that a category gives, whatever the tool.
 pub fn role_of_category(category: &str) -> Option<Role> {
     match category {
-        "kernel" | "gpu_memcpy" | "gpu_memset" | "Kernel" | "Memcpy" | "Memset" => Some(Role::Device),
+        "kernel" | "gpu_memcpy" | "gpu_memset" | "gpu_graph" | "Kernel" | "Memcpy" | "Memset" => {
+            Some(Role::Device)
+        }
         "cuda_sync" | "gpu_user_annotation" => Some(Role::DeviceRange),
         "cuda_runtime"
         | "cuda_driver"
         | "Runtime"
+        | "hsa_runtime"
         | "opencl_runtime"
         | "xpu_runtime"
         | "xpu_driver"

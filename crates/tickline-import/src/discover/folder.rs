@@ -220,6 +220,7 @@ fn examine(path: &Path) -> Examined {
     }
     match opened {
         Ok(source) => Examined::Trace(Entry::File(source)),
+        Err(error @ Error::Skipped { .. }) => Examined::Failed(error),
         Err(error @ Error::Read { .. }) if foreign::is_named_as_trace(path) => Examined::Failed(error),
         // A rank that crashed before its first event leaves nothing but its name to tell by.
         Err(error) if foreign::is_named_as_json(path) && !matches!(error, Error::NotATrace { .. }) => {

@@ -47,12 +47,9 @@ const BY_NAME: [(&str, &[&str]); 12] = [
 ];
 
 /// Other profilers' formats, by how they start and what they have soon after.
-const BY_CONTENT: [(&str, &str, &str); 9] = [
-    ("Nsight", "NVIDIA Tegra Profiler Report", ""),
-    ("Nsight", "SQLite format 3", "StringIds"),
+const BY_CONTENT: [(&str, &str, &str); 6] = [
     ("nvprof", "SQLite format 3", "CUPTI_ACTIVITY_KIND"),
     ("rocprof", "SQLite format 3", "rocpd_"),
-    ("rocprof", "{", "\"rocprofiler-sdk-tool\""),
     ("perf", "PERFILE2", ""),
     ("ftrace", "# tracer:", ""),
     ("speedscope", "{", "speedscope.app/file-format-schema"),
@@ -138,8 +135,13 @@ fn has_trace_header(text: &[u8]) -> bool {
 
 /// The names under which the same tool puts the same events beside `path` in a form that we read.
 pub fn readable_twins(path: &Path) -> impl Iterator<Item = PathBuf> {
-    const TWINS: [(&str, &str); 3] =
-        [(".xplane.pb", ".trace.json.gz"), (".xplane.pb", ".trace.json"), (".pftrace", ".tickline")];
+    const TWINS: [(&str, &str); 5] = [
+        (".xplane.pb", ".trace.json.gz"),
+        (".xplane.pb", ".trace.json"),
+        (".pftrace", ".tickline"),
+        (".nsys-rep", ".sqlite"),
+        (".qdrep", ".sqlite"),
+    ];
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     TWINS
         .into_iter()

@@ -356,6 +356,11 @@ fn entries(path: &Path, exports: &mut Vec<Export>, health: &mut Health) -> Resul
 
 /// A pattern, a link or a folder may lead to a trace that is there already.
 fn drop_repeated_paths(entries: &mut Vec<Entry>, health: &mut Health) {
+    let mut runs = HashSet::new();
+    entries.retain(|entry| match entry {
+        Entry::File(source) => formats::run_of(source).is_none_or(|run| runs.insert(run)),
+        Entry::Recording(_) => true,
+    });
     let (before, mut seen) = (entries.len(), HashSet::new());
     entries.retain(|entry| entry.real_path().is_none_or(|path| seen.insert(path)));
     health.note_counted(

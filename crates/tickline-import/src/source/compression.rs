@@ -4,7 +4,7 @@ use std::io::{self, BufReader, Read};
 
 use super::gzip::Members;
 
-const MAGIC_BYTES: u64 = 4;
+pub const MAGIC_BYTES: u64 = 4;
 const BUFFER_BYTES: usize = 64 << 10;
 
 /// The most that `zstd --long` writes.

@@ -2,6 +2,8 @@
 
 mod compression;
 mod gzip;
+mod texts;
+mod turns;
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -9,8 +11,11 @@ use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+use compression::MAGIC_BYTES;
 use serde::{Deserialize, Serialize};
-use tickline_trace::model::Error;
+pub use texts::Texts;
+use tickline_trace::model::{Error, cancel};
+pub use turns::in_turns;
 
 /// How much text a core takes at a time. It stays in that core's cache from the read to the parse.
 pub const CHUNK_BYTES: usize = 256 << 10;
@@ -84,6 +89,44 @@ impl Source {
         match &self.bytes {
             Bytes::File(file) => Some(file.clone()),
             Bytes::Pipe(_) => None,
+        }
+    }
+
+    /// None for a pipe.
+    pub fn absolute_path(&self) -> Option<&Path> {
+        if let Bytes::File(file) = &self.bytes { Some(file.absolute.as_ref()) } else { None }
+    }
+
+    /// As [`Self::absolute_path`], but none for a compressed file either.
+    pub fn plain_path(&self) -> Option<&Path> {
+        let (path, mut stored) = (self.absolute_path()?, Vec::new());
+        File::open(path).ok()?.take(MAGIC_BYTES).read_to_end(&mut stored).ok()?;
+        (stored == self.head(MAGIC_BYTES)).then_some(path)
+    }
+
+    /// The start of the text, or as much of that as can be read.
+    pub fn head(&self, bytes: u64) -> Vec<u8> {
+        let mut head = Vec::new();
+        let _ = self.text(&|_| {}).map(|text| text.take(bytes).read_to_end(&mut head));
+        head
+    }
+
+    /// Writes the text to a temporary file. This gives its length, and why the rest could not be read.
+    pub fn copy_to(
+        &self,
+        copy: &mut File,
+        advance: &(dyn Fn(u64) + Sync),
+    ) -> Result<(u64, Option<Error>), Error> {
+        let (mut text, mut chunk, mut length) = (self.text(advance)?, Vec::new(), 0);
+        loop {
+            cancel::check()?;
+            chunk.clear();
+            let outcome = text.by_ref().take(CHUNK_BYTES as u64).read_to_end(&mut chunk);
+            copy.write_all(&chunk).map_err(Error::Spool)?;
+            length += chunk.len() as u64;
+            if outcome.is_err() || chunk.is_empty() {
+                return Ok((length, outcome.err().map(Error::read(&self.path))));
+            }
         }
     }
 

@@ -114,3 +114,25 @@ fn memory_peaks_are_those_of_the_allocator() {
         assert_eq!([device.peak_bytes, device.at_peak.iter().map(|holder| holder.bytes).sum()], [bytes; 2]);
     }
 }
+
+#[test]
+fn the_vendors_files_have_exactly_their_kernels() {
+    let Some(corpus) = corpus() else { return };
+    let files = [
+        "nsys_h100_2gpu.sqlite.gz",
+        "nsys_attention_2gpu.sqlite.gz",
+        "nsys_cloverleaf.sqlite.gz",
+        "rocprofv3_results.json.gz",
+        "rocprofv3_decode_kernel_trace.csv",
+    ];
+    for name in files {
+        let (folder, stem) = (corpus.join("formats"), name.split('.').next().unwrap());
+        let (summary, expected) =
+            (summary_of(&folder.join(name)), json(&folder.join(format!("{stem}.expected.json"))));
+        let kernels = summary.ops.iter().filter(|row| row.category == "kernel").map(|row| row.figures);
+        let (count, ns) = kernels
+            .fold((0, 0), |(count, ns), of| (count + of.count, ns + (of.total_s * 1e9).round() as u64));
+        assert_eq!([&expected["count"], &expected["total_ns"]], [count, ns], "{name}");
+        assert!(summary.health.complete, "{name}");
+    }
+}

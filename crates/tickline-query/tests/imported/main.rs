@@ -3,12 +3,15 @@
 mod bad_input;
 mod compare;
 mod corpus;
+mod databases;
 mod devices;
 mod events;
 mod folders;
 mod hangs;
 mod memory;
+mod nsys;
 mod overlaps;
+mod rocprof;
 mod splitting;
 mod steps;
 mod support;

@@ -1,0 +1,166 @@
+//! The events that one core has read, with names and places that it has numbered for itself.
+
+use foldhash::HashMap;
+use serde_json::Value;
+use tickline_trace::model::{Interner, Needs, Ns, intern};
+use tickline_trace::table::TIME_LIMIT;
+use tickline_trace::timeline::overlong::Run;
+
+/// A process. One file may hold those of several hosts or runs, which have the same pids.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Pid {
+    pub host: i64,
+    pub pid: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Lane {
+    Thread(i64),
+    Stream {
+        device: i64,
+        stream: i64,
+    },
+    /// A hardware queue, for work whose stream is not known.
+    Queue {
+        device: i64,
+        queue: i64,
+    },
+}
+
+pub type Place = (Pid, Lane);
+
+/// A name and category, as its batch has numbered them.
+#[derive(Clone, Copy, Default)]
+pub struct Label(pub(super) u32);
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Form {
+    #[default]
+    Scoped,
+    /// A start/end range.
+    Unscoped,
+    Mark,
+}
+
+/// What a record says. One that lacks its place or a time is dropped and counted.
+#[derive(Clone, Copy, Default)]
+pub struct Event {
+    pub place: Option<Place>,
+    pub start: Option<Ns>,
+    /// [`Event::NEVER`] if it is still open. A mark needs none.
+    pub end: Option<Ns>,
+    pub correlation: Option<i64>,
+    pub form: Form,
+}
+
+impl Event {
+    pub const NEVER: Option<Ns> = Some(Ns::MAX);
+
+    fn times(&self, lane: Lane) -> Option<[Ns; 2]> {
+        let start = self.start.filter(|start| start.unsigned_abs() < TIME_LIMIT as u64)?;
+        let end = if self.form == Form::Mark { start } else { self.end.filter(|&end| end >= start)? };
+        let is_true = match lane {
+            Lane::Thread(_) => end < TIME_LIMIT || self.end == Self::NEVER,
+            _ => end < TIME_LIMIT && end != 0 && !Run { start, end, launch: None }.is_too_long_for_any(),
+        };
+        is_true.then_some([start, end])
+    }
+}
+
+pub(super) struct Item {
+    pub start: Ns,
+    pub end: Ns,
+    pub correlation: Option<std::num::NonZeroU64>,
+    pub label: Label,
+    pub place: u32,
+    pub form: Form,
+    /// It has the next of the batch's details.
+    pub has_details: bool,
+}
+
+#[derive(Default)]
+pub struct Batch {
+    pub needs: Needs,
+    /// Each is a category, a zero and a name.
+    pub(super) labels: Interner<Vec<u8>>,
+    key: Vec<u8>,
+    by_id: HashMap<Option<i64>, Label>,
+    pub(super) places: Interner<Place>,
+    pub(super) items: Vec<Item>,
+    /// The arguments as JSON, and the shape.
+    pub(super) details: Vec<(Vec<u8>, Option<String>)>,
+    pub(super) invalid: u64,
+}
+
+impl Batch {
+    pub fn new(needs: Needs) -> Self {
+        Self { needs, ..Self::default() }
+    }
+
+    pub fn count(&self) -> usize {
+        self.items.len()
+    }
+
+    #[inline]
+    pub fn label(&mut self, name: &[u8], category: &str) -> Label {
+        self.key.clear();
+        [category.as_bytes(), &[0], name].iter().for_each(|part| self.key.extend_from_slice(part));
+        let known = self.labels.get_index_of(&self.key);
+        Label(known.unwrap_or_else(|| self.labels.insert_full(self.key.clone(), ()).0) as u32)
+    }
+
+    /// The label that `id` stands for in all of this batch. `spell` gives its name, if that is known, and category.
+    #[inline]
+    pub fn label_of<Name: AsRef<[u8]>>(
+        &mut self,
+        id: Option<i64>,
+        spell: impl FnOnce() -> (Option<Name>, &'static str),
+    ) -> Label {
+        if let Some(&label) = self.by_id.get(&id) {
+            return label;
+        }
+        let label = match (spell(), id) {
+            ((Some(name), category), _) => self.label(name.as_ref(), category),
+            ((None, category), Some(id)) => self.label(format!("(unnamed {id})").as_bytes(), category),
+            ((None, category), None) => self.label(b"(unnamed)", category),
+        };
+        self.by_id.insert(id, label);
+        label
+    }
+
+    /// `args` gives an object, and is called only if all arguments are needed.
+    #[inline]
+    pub fn add(&mut self, label: Label, event: Event, args: impl FnOnce() -> Value) {
+        self.add_detailed(label, event, self.needs.args.then(args), None);
+    }
+
+    #[inline]
+    pub fn add_detailed(&mut self, label: Label, event: Event, args: Option<Value>, shape: Option<&[u8]>) {
+        let Some((place, [start, end])) = event.place.and_then(|place| Some((place, event.times(place.1)?)))
+        else {
+            self.invalid += 1;
+            return;
+        };
+        // Both vendors give zero for no id.
+        let correlation = event.correlation.and_then(|id| id.cast_unsigned().try_into().ok());
+        let shape = shape.filter(|_| self.needs.shapes);
+        let has_details = args.is_some() || shape.is_some();
+        if has_details {
+            let json = args.map(|args| encode(args, place.1, correlation)).unwrap_or_default();
+            self.details.push((json, shape.map(|shape| String::from_utf8_lossy(shape).into())));
+        }
+        let place = intern(&mut self.places, place, || ());
+        self.items.push(Item { start, end, correlation, label, place, form: event.form, has_details });
+    }
+}
+
+/// `args` without its nulls, and with what Kineto says of every event on a device.
+fn encode(args: Value, lane: Lane, correlation: Option<std::num::NonZeroU64>) -> Vec<u8> {
+    let mut args = if let Value::Object(args) = args { args } else { Default::default() };
+    args.retain(|_, value| !value.is_null());
+    if let Lane::Stream { device, stream } | Lane::Queue { device, queue: stream } = lane {
+        args.extend([("device".into(), device.into()), ("stream".into(), stream.into())]);
+    }
+    args.extend(correlation.map(|id| ("correlation".into(), id.get().into())));
+    if args.is_empty() { Vec::new() } else { Value::Object(args).to_string().into_bytes() }
+}

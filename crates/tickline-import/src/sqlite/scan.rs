@@ -1,0 +1,120 @@
+//! Reads a table in stretches of rowids, on all cores.
+
+use std::ops::RangeInclusive;
+
+use tickline_trace::model::{Error, cancel};
+
+use super::{Database, Row, quoted};
+use crate::source::in_turns;
+
+const STRETCH_ROWS: u64 = 16_384;
+/// However far apart the rowids are, there is no more than one stretch for this much of the file.
+const LEAST_STRETCH_BYTES: u64 = 64 << 10;
+
+/// Why some rows could not be read.
+type Damage = Option<String>;
+
+impl Database<'_> {
+    /// The statement for a stretch of `table`, and the stretches. A column with a `(` or `.` is taken as it is.
+    fn plan(&mut self, table: &str, columns: &[&str], joins: &str) -> (String, Vec<RangeInclusive<i64>>) {
+        self.report(table, self.computed.contains(table).then(|| "it is a view".into()));
+        let Some(is_read) = self.tables.get_mut(table) else { return Default::default() };
+        *is_read = true;
+        let (stored, table) = (self.columns(table), quoted(table));
+        let value = |&column: &&str| match () {
+            () if column.contains(['(', '.']) => format!(", {column}"),
+            () if stored.iter().any(|name| name == column) => format!(", t.{}", quoted(column)),
+            () => ", NULL".into(),
+        };
+        let values: String = columns.iter().map(value).collect();
+        let sql = format!(
+            "SELECT t._rowid_{values} FROM {table} t NOT INDEXED {joins} WHERE t._rowid_ BETWEEN ?1 AND ?2"
+        );
+        let bound = |which| -> Option<i64> {
+            self.connection()
+                .query_row(&format!("SELECT {which}(_rowid_) FROM {table}"), [], |row| row.get(0))
+                .ok()
+        };
+        let (first, last) = (bound("min").unwrap_or(0), bound("max"));
+        let span = last.map_or(0, |last| last.abs_diff(first));
+        let count = (span / STRETCH_ROWS).min(self.bytes / LEAST_STRETCH_BYTES) + 1;
+        let start = |place: u64| first.saturating_add_unsigned(place * (span / count));
+        let stretch = |place| start(place)..=if place + 1 == count { i64::MAX } else { start(place + 1) - 1 };
+        (sql, (0..count).map(stretch).collect())
+    }
+
+    fn read(&self, sql: &str, stretch: &RangeInclusive<i64>, mut visit: impl FnMut(&Row<'_>)) -> Damage {
+        let connection = self.connection();
+        let mut statement = match connection.prepare(sql) {
+            Ok(statement) => statement,
+            Err(cause) => return Some(cause.to_string()),
+        };
+        let (mut next, mut count) = (Some(*stretch.start()), 0);
+        let (mut damage, mut leap) = (None, 1i64);
+        while let Some(from) = next.filter(|from| from <= stretch.end()) {
+            let mut read_on = || -> Result<(), Box<dyn std::error::Error>> {
+                let mut rows = statement.query([from, *stretch.end()])?;
+                while let Some(row) = rows.next()? {
+                    let rowid = row.get_ref(0)?.as_i64()?;
+                    next.filter(|&next| next <= rowid).ok_or("its rows are out of order")?;
+                    (next, leap, count) = (rowid.checked_add(1), 1, count + 1);
+                    visit(&Row(row));
+                }
+                Ok(())
+            };
+            let Err(cause) = read_on() else { break };
+            damage.get_or_insert(cause.to_string());
+            // The rows after a damaged page may be whole.
+            (next, leap) = (next.and_then(|next| next.checked_add(leap)), leap.saturating_mul(2));
+        }
+        (self.progress)(count);
+        damage
+    }
+
+    fn report(&mut self, table: &str, damage: Damage) {
+        if let Some(cause) = damage {
+            let text =
+                format!("rows of the table {table} in {} cannot be read ({cause})", self.path.display());
+            self.health.lose("database_damaged", text);
+        }
+    }
+
+    /// Visits the rows of `table`, if it is there, on this thread.
+    pub fn each(
+        &mut self,
+        table: &str,
+        columns: &[&str],
+        mut visit: impl FnMut(&Row<'_>),
+    ) -> Result<(), Error> {
+        let (sql, stretches) = self.plan(table, columns, "");
+        for stretch in &stretches {
+            cancel::check()?;
+            let damage = self.read(&sql, stretch, &mut visit);
+            self.report(table, damage);
+        }
+        Ok(())
+    }
+
+    /// Adds the rows of each stretch to a `new` part, and lets those be taken in order. `joins` call the table `t`.
+    pub fn scan<Part: Send>(
+        &mut self,
+        (table, columns, joins): (&str, &[&str], &str),
+        new: impl Fn() -> Part + Sync,
+        add: impl Fn(&mut Part, &Row<'_>) + Sync,
+        mut take: impl FnMut(Part) -> Result<(), Error> + Send,
+    ) -> Result<(), Error> {
+        let (sql, stretches) = self.plan(table, columns, joins);
+        let mut damage = None;
+        let read = |stretch| {
+            let mut part = new();
+            let damage = self.read(&sql, stretch, |row| add(&mut part, row));
+            (part, damage)
+        };
+        in_turns(stretches.iter(), read, |(part, cause)| {
+            damage = damage.take().or(cause);
+            take(part)
+        })?;
+        self.report(table, damage);
+        Ok(())
+    }
+}
