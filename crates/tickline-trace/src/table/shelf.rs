@@ -3,14 +3,12 @@
 //! Spans wait until there are enough of them. Each list's are then sorted and packed, as a run, into a temporary
 //! file. Reading merges a list's runs, and holds a page of each run that it has begun.
 
-use std::cmp::Ordering;
+use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::collections::binary_heap::PeekMut;
 use std::io::{self, Read, Seek, Write};
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use prost::encoding::{decode_varint, encode_varint};
 use tempfile::SpooledTempFile;
 
 use super::Span;
@@ -20,8 +18,11 @@ const MOST_WAITING: usize = 1 << 17;
 /// Most traces stay below this, and need no temporary folder.
 const HELD_BYTES: usize = 8 << 20;
 const PAGE_BYTES: u64 = 16 << 10;
-/// A span is packed as five varints.
-const MAX_SPAN_BYTES: usize = 50;
+/// A span is packed as the lengths of five numbers, in two bytes, and then those numbers without their high zeros.
+const MAX_SPAN_BYTES: usize = 2 + 5 * 8;
+
+/// As [`Span::order`] gives it.
+type Order = (Ns, Reverse<Ns>, u32);
 
 pub struct Shelf {
     file: Mutex<SpooledTempFile>,
@@ -110,8 +111,11 @@ impl Shelf {
     /// If the file fails, the spans end early, which [`Self::check`] tells.
     pub fn read(&self, list: usize) -> Merge<'_> {
         let runs = self.lists.get(list).map_or(&[][..], |list| &list.runs);
-        let cursor = |run: &Run| Cursor { run: run.clone(), page: Vec::new(), at: 0 };
-        Merge { shelf: self, cursors: runs.iter().map(cursor).collect() }
+        let cursor = |run: &Run| Cursor { run: run.clone(), page: Vec::new(), at: 0, length: 0 };
+        let mut waiting: BinaryHeap<_> =
+            runs.iter().zip(0..).map(|(run, place)| Reverse((run.first.order(), place))).collect();
+        let current = waiting.pop().map(|Reverse((_, place))| place);
+        Merge { shelf: self, cursors: runs.iter().map(cursor).collect(), current, waiting }
     }
 
     pub fn check(&self) -> Result<(), Error> {
@@ -134,95 +138,112 @@ fn unzigzag(packed: u64) -> u64 {
     packed >> 1 ^ (packed & 1).wrapping_neg()
 }
 
-fn pack(before: &Span, span: &Span, out: &mut Vec<u8>) {
-    encode_varint(span.start.wrapping_sub(before.start).cast_unsigned(), out);
-    encode_varint(span.end.wrapping_sub(span.start).cast_unsigned(), out);
-    encode_varint(zigzag(span.correlation.wrapping_sub(before.correlation)), out);
-    encode_varint(span.name.0.into(), out);
-    encode_varint(zigzag(u64::from(span.event).wrapping_sub(before.event.into())), out);
-}
-
+/// The bytes of a number whose length has this code. Three bits have no room for seven.
 #[inline(always)]
-fn unpack(before: &Span, bytes: &mut &[u8]) -> Option<Span> {
-    let mut next = || decode_varint(bytes).ok();
-    let start = before.start.wrapping_add_unsigned(next()?);
-    Some(Span {
-        start,
-        end: start.wrapping_add_unsigned(next()?),
-        correlation: before.correlation.wrapping_add(unzigzag(next()?)),
-        name: NameId(next()? as u32),
-        event: before.event.wrapping_add(unzigzag(next()?) as u32),
-    })
+fn length_of(code: u16) -> usize {
+    usize::from(code + u16::from(code == 7))
 }
 
-/// What is left of a run. The one with the earliest span is the greatest.
+#[inline]
+fn pack(before: &Span, span: &Span, out: &mut Vec<u8>) {
+    let numbers = [
+        span.start.wrapping_sub(before.start).cast_unsigned(),
+        span.end.wrapping_sub(span.start).cast_unsigned(),
+        zigzag(span.correlation.wrapping_sub(before.correlation)),
+        span.name.0.into(),
+        zigzag(u64::from(span.event).wrapping_sub(before.event.into())),
+    ];
+    let (mut bytes, mut at, mut codes) = ([0; MAX_SPAN_BYTES], 2, 0u16);
+    for (place, number) in numbers.into_iter().enumerate() {
+        let code = (8 - number.leading_zeros() / 8).min(7) as u16;
+        bytes[at..at + 8].copy_from_slice(&number.to_le_bytes());
+        (at, codes) = (at + length_of(code), codes | code << (3 * place));
+    }
+    bytes[..2].copy_from_slice(&codes.to_le_bytes());
+    out.extend_from_slice(&bytes);
+    out.truncate(out.len() - MAX_SPAN_BYTES + at);
+}
+
+/// Also gives how many of the `bytes` it took. It has no branch, since a table is read several times.
+#[inline(always)]
+fn unpack(before: &Span, bytes: &[u8; MAX_SPAN_BYTES]) -> (Span, usize) {
+    const MASKS: [u64; 8] =
+        [0, 0xff, 0xffff, 0xff_ffff, 0xffff_ffff, 0xff_ffff_ffff, 0xffff_ffff_ffff, u64::MAX];
+    let (mut codes, mut at) = (u16::from_le_bytes([bytes[0], bytes[1]]), 2);
+    let mut next = || {
+        let (code, word) = (codes & 7, bytes[at..].first_chunk().copied().unwrap_or_default());
+        (codes, at) = (codes >> 3, at + length_of(code));
+        u64::from_le_bytes(word) & MASKS[usize::from(code)]
+    };
+    let start = before.start.wrapping_add_unsigned(next());
+    let span = Span {
+        start,
+        end: start.wrapping_add_unsigned(next()),
+        correlation: before.correlation.wrapping_add(unzigzag(next())),
+        name: NameId(next() as u32),
+        event: before.event.wrapping_add(unzigzag(next()) as u32),
+    };
+    (span, at)
+}
+
+/// What is left of a run.
 struct Cursor {
     run: Run,
+    /// It has room after its `length` bytes, so that any span can be unpacked in the same way.
     page: Vec<u8>,
     at: usize,
+    length: usize,
 }
 
 impl Cursor {
     /// None at the end of the run.
     #[inline(always)]
     fn advance(&mut self, shelf: &Shelf) -> Option<()> {
-        if self.page.len() - self.at < MAX_SPAN_BYTES && !self.run.rest.is_empty() {
+        if self.length - self.at < MAX_SPAN_BYTES && !self.run.rest.is_empty() {
             shelf.attempt(self.turn_page(shelf))?;
         }
-        let mut bytes = &self.page[self.at..];
-        self.run.first = unpack(&self.run.first, &mut bytes)?;
-        self.at = self.page.len() - bytes.len();
+        let bytes = self.page[self.at..].first_chunk().filter(|_| self.at < self.length)?;
+        let (span, length) = unpack(&self.run.first, bytes);
+        (self.run.first, self.at) = (span, self.at + length);
         Some(())
     }
 
     #[cold]
     fn turn_page(&mut self, shelf: &Shelf) -> io::Result<()> {
-        self.page.drain(..std::mem::take(&mut self.at));
-        let (rest, kept, mut file) = (&mut self.run.rest, self.page.len(), locked(&shelf.file));
+        self.page.drain(..self.at);
+        let (rest, kept, mut file) = (&mut self.run.rest, self.length - self.at, locked(&shelf.file));
         let length = PAGE_BYTES.min(rest.end - rest.start);
         file.seek(io::SeekFrom::Start(rest.start))?;
         rest.start += length;
-        self.page.resize(kept + length as usize, 0);
-        file.read_exact(&mut self.page[kept..])
+        (self.at, self.length) = (0, kept + length as usize);
+        self.page.resize(self.length + MAX_SPAN_BYTES, 0);
+        file.read_exact(&mut self.page[kept..self.length])
     }
 }
-
-impl Ord for Cursor {
-    #[inline(always)]
-    fn cmp(&self, other: &Self) -> Ordering {
-        other.run.first.order().cmp(&self.run.first.order())
-    }
-}
-
-impl PartialOrd for Cursor {
-    #[inline(always)]
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl PartialEq for Cursor {
-    fn eq(&self, other: &Self) -> bool {
-        self.cmp(other).is_eq()
-    }
-}
-
-impl Eq for Cursor {}
 
 pub struct Merge<'a> {
     shelf: &'a Shelf,
-    cursors: BinaryHeap<Cursor>,
+    cursors: Vec<Cursor>,
+    /// The place of the cursor with the earliest span, and those of the others that have any left.
+    current: Option<u32>,
+    waiting: BinaryHeap<Reverse<(Order, u32)>>,
 }
 
 impl Iterator for Merge<'_> {
     type Item = Span;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Span> {
-        let mut earliest = self.cursors.peek_mut()?;
-        let (span, shift) = (earliest.run.first, self.shelf.shift);
-        if earliest.advance(self.shelf).is_none() {
-            PeekMut::pop(earliest);
+        let place = self.current?;
+        let cursor = &mut self.cursors[place as usize];
+        let (span, shift) = (cursor.run.first, self.shelf.shift);
+        if cursor.advance(self.shelf).is_none() {
+            cursor.page = Vec::new();
+            self.current = self.waiting.pop().map(|Reverse((_, place))| place);
+        } else if let Some(mut other) = self.waiting.peek_mut()
+            && other.0.0 < cursor.run.first.order()
+        {
+            self.current = Some(std::mem::replace(&mut other.0, (cursor.run.first.order(), place)).1);
         }
         Some(Span { start: span.start + shift, end: span.end.saturating_add(shift), ..span })
     }
@@ -236,7 +257,7 @@ mod tests {
     fn spans_come_back_whole_and_in_order_from_many_runs() {
         let (mut random, mut shelf) = (fastrand::Rng::with_seed(1), Shelf::default());
         let mut lists = vec![Vec::new(); 3];
-        for event in (0..3 * MOST_WAITING as u32 + 5).rev() {
+        for event in (0..4 * MOST_WAITING as u32 + 5).rev() {
             let (start, list) = (random.i64(-1 << 40..1 << 40) >> random.u8(..40), random.usize(..3));
             let end = if random.u8(..) == 0 { Span::OPEN } else { start + random.i64(0..4) };
             let span = Span { start, end, correlation: random.u64(..), name: NameId(random.u32(..)), event };
