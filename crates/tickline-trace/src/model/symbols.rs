@@ -25,32 +25,59 @@ fn function_of(name: &str) -> Option<&str> {
     Some(&name[start..end]).filter(|function| !function.is_empty())
 }
 
+/// Applies each of some patterns in turn, with its replacement.
+struct Rewriting(Vec<(Regex, &'static str)>);
+
+impl Rewriting {
+    fn new(rules: &[(&str, &'static str)]) -> Self {
+        Self(rules.iter().map(|&(pattern, with)| (Regex::new(pattern).expect("it is valid"), with)).collect())
+    }
+
+    fn apply(&self, text: String) -> String {
+        self.0.iter().fold(text, |text, (pattern, with)| pattern.replace_all(&text, *with).into())
+    }
+}
+
+/// NVIDIA's demangler puts a cast before each constant, and has its own words for lambdas and unnamed namespaces.
+fn in_gnus_words(name: String) -> String {
+    static WORDS: LazyLock<Rewriting> = LazyLock::new(|| {
+        Rewriting::new(&[
+            (r"\(bool\)1", "true"),
+            (r"\(bool\)0", "false"),
+            (r"\((?:unsigned )?(?:int|long)\)(-?[0-9])", "$1"),
+            (r"\[lambda(\([^\[]*\)) \(instance ([0-9]+)\)\]", "{lambda$1#$2}"),
+            (r"([<, ])void ([A-Za-z_])", "$1$2"),
+        ])
+    });
+    let signs = ["(int)", "long)", " int)", "(bool)", "(instance ", "<unnamed>"];
+    if signs.iter().any(|sign| name.contains(sign)) {
+        WORDS.apply(name.replace("<unnamed>::", ""))
+    } else {
+        name
+    }
+}
+
 /// `name` demangled, without its return type, its parameters and its template arguments' namespaces.
 pub fn short_name(name: &str) -> String {
     static NAMESPACES: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"([<, (])(?:[A-Za-z0-9_]+::)+").expect("it is valid"));
-    let name = demangle(name).replace("(anonymous namespace)::", "");
+    let name = in_gnus_words(demangle(name).replace("(anonymous namespace)::", ""));
     let name = function_of(&name).unwrap_or(name.trim_start_matches("void "));
     let (function, arguments) = name.split_at(name.find('<').unwrap_or(name.len()));
     function.to_owned() + &NAMESPACES.replace_all(arguments, "$1").replace(" >", ">")
 }
 
-/// What the spellings of one kernel by different demanglers have in common. NVIDIA's puts a cast before each
-/// constant, and has its own words for lambdas and unnamed namespaces.
+/// What the spellings of one kernel by different demanglers have in common.
 pub fn common_spelling(name: &str) -> String {
-    static RULES: LazyLock<[(Regex, &str); 6]> = LazyLock::new(|| {
-        let rules = [
-            (r"\(instance ([0-9]+)\)", "$1"),
-            (r"\([^()]*(\([^()]*(\([^()]*\)[^()]*)*\)[^()]*)*\)|(?-u:\b)(void|const) | const(?-u:\b)", ""),
+    static DETAILS: LazyLock<Rewriting> = LazyLock::new(|| {
+        Rewriting::new(&[
+            // Parameters, which may hold two more levels of parentheses.
+            (r"\([^()]*(\([^()]*(\([^()]*\)[^()]*)*\)[^()]*)*\)|(?-u:\b)const(?-u:\b)", ""),
             (r"(?-u:\b)([0-9]+)[ul]+(?-u:\b)", "$1"),
-            (r"(?-u:\b)true(?-u:\b)", "1"),
-            (r"(?-u:\b)false(?-u:\b)", "0"),
             (r"[^A-Za-z0-9_,]", ""),
-        ];
-        rules.map(|(pattern, with)| (Regex::new(pattern).expect("it is valid"), with))
+        ])
     });
-    let name = short_name(&name.trim_end_matches(" [clone .kd]").replace("<unnamed>::", ""));
-    RULES.iter().fold(name, |name, (pattern, with)| pattern.replace_all(&name, *with).into())
+    DETAILS.apply(short_name(name.trim_end_matches(" [clone .kd]")))
 }
 
 #[cfg(test)]
@@ -79,6 +106,10 @@ mod tests {
             ),
             ("Memcpy HtoD (Pageable -> Device)", "Memcpy HtoD (Pageable -> Device)"),
             ("std::enable_if<(8) == 0, void>::type vllm::norm<8>(float*)", "vllm::norm<8>"),
+            (
+                "void <unnamed>::map<(int)4, (bool)0, void at::add(int)::[lambda(int) (instance 2)]>(T3)",
+                "map<4, false, add(int)::{lambda(int)#2}>",
+            ),
             ("Memcpy (Pinned)", "Memcpy (Pinned)"),
             ("_Znot a symbol", "_Znot a symbol"),
             ("(odd))", "(odd))"),
