@@ -140,7 +140,8 @@ fn mpi_peers(call: &str) -> Option<Peers> {
 }
 
 fn collective(Name { name, category, role, .. }: &Name) -> Option<Collective> {
-    if category == "mpi" {
+    // Older releases of Nsight Systems have these as NVTX ranges of the domain `MPI`.
+    if category.eq_ignore_ascii_case("mpi") {
         return mpi_peers(name).map(|peers| Collective { part: CollectivePart::OnHost, peers });
     }
     if *role == Role::Device {

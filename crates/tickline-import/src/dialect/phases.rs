@@ -14,7 +14,9 @@ pub fn stage(name: &Name, kind: Kind, is_collective: bool) -> Stage {
         () if is_collective || starts(&["c10d::", "_c10d_functional::", "record_param_comms"]) => {
             Stage::Is(Phase::Communication)
         }
-        () if matches!(name.category.as_str(), "mpi" | "rccl" | "NCCL") => Stage::Is(Phase::Communication),
+        () if matches!(name.category.as_str(), "mpi" | "MPI" | "rccl" | "NCCL") => {
+            Stage::Is(Phase::Communication)
+        }
         () if starts(&["enumerate(DataLoader)", "enumerate(DataPipe)"]) => Stage::Is(Phase::Data),
         () if starts(&["autograd::engine::"]) => Stage::Is(Phase::Backward),
         // The first profiler had nothing around autograd's nodes.

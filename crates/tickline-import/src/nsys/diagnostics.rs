@@ -23,19 +23,26 @@ fn tells_of_loss(text: &str) -> bool {
 }
 
 pub fn read(database: &mut Database<'_>) -> Result<(), Error> {
-    let (mut losses, mut more) = (BTreeSet::new(), 0);
+    let (mut quotes, mut more) = (BTreeSet::new(), 0);
     database.each("DIAGNOSTIC_EVENT", &["severity", "text"], |row| {
         let text = Vec::from_iter(row.text(1).unwrap_or_default().split_whitespace()).join(" ");
         if row.integer(0) == Some(ERROR) || tells_of_loss(&text) {
-            let quote: String = text.chars().take(LONGEST_QUOTE).collect();
-            match losses.len() < MOST_QUOTED || losses.contains(&quote) {
-                true => drop(losses.insert(quote)),
-                false => more += 1,
+            // A container seldom allows sampling, which costs the ranges nothing.
+            let is_loss = tells_of_loss(&text) || !text.contains("sampl");
+            let mut quote: String = text.chars().take(LONGEST_QUOTE).collect();
+            quote.extend((quote.len() < text.len()).then_some('…'));
+            match quotes.len() < MOST_QUOTED {
+                true => drop(quotes.insert((quote, is_loss))),
+                false => more += u64::from(is_loss && !quotes.contains(&(quote, is_loss))),
             }
         }
     })?;
-    for quote in losses {
-        database.health.lose("producer_lost_events", format!("Nsight Systems says `{quote}`"));
+    for (quote, is_loss) in quotes {
+        let text = format!("Nsight Systems says `{quote}`");
+        match is_loss {
+            true => database.health.lose("producer_lost_events", text),
+            false => database.health.note("producer_could_not_sample", text),
+        }
     }
     database.health.lose_counted("producer_lost_events", more, "further errors and losses of Nsight Systems");
     Ok(())

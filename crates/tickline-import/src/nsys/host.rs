@@ -36,7 +36,7 @@ const NO_CALLS: [i64; 13] = [8, 9, 10, 11, 31, 32, 33, 34, 35, 36, 45, 46, 47];
 fn plain(name: &[u8]) -> &[u8] {
     let digits = name.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
     let name = name[..name.len() - digits].strip_suffix(b"_v").filter(|_| digits >= 4).unwrap_or(name);
-    name.strip_prefix(b"CUPTI: ").unwrap_or(name)
+    name.strip_prefix(b"CUPTI: ").or(name.strip_prefix(b"CUPTI ")).unwrap_or(name)
 }
 
 pub fn read(export: &mut Export<'_>, strings: &Texts) -> Result<(), Error> {

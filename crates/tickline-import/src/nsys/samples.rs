@@ -15,7 +15,6 @@ use tickline_trace::table::TIME_LIMIT;
 use super::stacks::Builder;
 use super::{Export, thread_of};
 use crate::source::Texts;
-use crate::sqlite::Row;
 
 /// A thread that has run for this many periods without a sample was where it cannot be sampled, as in the kernel.
 const MOST_PERIODS: Ns = 3;
@@ -37,8 +36,8 @@ struct Thread {
     calls: Vec<(Range<Ns>, State, StackId)>,
 }
 
-fn state_in(call: &[u8]) -> State {
-    let has = |parts: &[&str]| parts.iter().any(|part| memchr::memmem::find(call, part.as_bytes()).is_some());
+fn state_in(call: &str) -> State {
+    let has = |parts: &[&str]| parts.iter().any(|part| call.contains(part));
     match () {
         () if has(&["sleep"]) => State::Sleep,
         () if has(&["pthread_", "sem_", "futex"]) => State::Lock,
@@ -123,18 +122,17 @@ fn period_ns<'a>(threads: impl Iterator<Item = &'a Thread>) -> Ns {
 
 pub fn read(export: &mut Export<'_>, strings: &Texts) -> Result<(), Error> {
     let Export { database, gathered, shift } = export;
-    let time = |row: &Row<'_>, column| {
-        Some(row.integer(column)?.saturating_sub(*shift))
-            .filter(|time| time.unsigned_abs() < TIME_LIMIT as u64 / 4)
+    let time = |time: Option<Ns>| {
+        Some(time?.saturating_sub(*shift)).filter(|time| time.unsigned_abs() < TIME_LIMIT as u64 / 4)
     };
     let (mut stacks, mut threads) = (Builder::new(strings), BTreeMap::<i64, Thread>::new());
     let (chains, mut invalid) = (stacks.read(database, "SAMPLING_CALLCHAINS")?, 0);
-    database.each("COMPOSITE_EVENTS", &["start", "globalTid", "id", "cpuCycles"], |row| {
-        let Some((time, thread)) = time(row, 0).zip(row.integer(1)) else { return invalid += 1 };
+    let columns = ["start", "globalTid", "id", "cpuCycles"];
+    database.each_of_numbers("COMPOSITE_EVENTS", columns, |[start, thread, id, cycles]| {
+        let Some((time, thread)) = time(start).zip(thread) else { return invalid += 1 };
         // One without cycles is a stack that was taken as the thread lost its core, and stands for no time.
-        if row.integer(3) != Some(0) {
-            let (stack, has_callers) =
-                row.integer(2).and_then(|id| chains.get(&id)).copied().unwrap_or_default();
+        if cycles != Some(0) {
+            let (stack, has_callers) = id.and_then(|id| chains.get(&id)).copied().unwrap_or_default();
             threads.entry(thread).or_default().ticks.push(Tick { time, stack, has_callers });
         }
     })?;
@@ -146,18 +144,25 @@ pub fn read(export: &mut Export<'_>, strings: &Texts) -> Result<(), Error> {
     if threads.is_empty() {
         return Ok(());
     }
-    database.each("SCHED_EVENTS", &["start", "globalTid", "isSchedIn"], |row| {
-        if let Some(thread) = row.integer(1).and_then(|id| threads.get_mut(&id)) {
-            thread.switches.extend(time(row, 0).map(|time| (time, row.integer(2) != Some(0))));
-        }
-    })?;
-    let chains = stacks.read(database, "OSRT_CALLCHAINS")?;
-    database.each("OSRT_API", &["start", "end", "globalTid", "callchainId", "nameId"], |row| {
-        if let Some(&(stack, _)) = row.integer(3).and_then(|id| chains.get(&id))
-            && let Some(thread) = row.integer(2).and_then(|id| threads.get_mut(&id))
-            && let Some((start, end)) = time(row, 0).zip(time(row, 1))
+    database.each_of_numbers(
+        "SCHED_EVENTS",
+        ["start", "globalTid", "isSchedIn"],
+        |[start, thread, is_in]| {
+            if let Some(thread) = thread.and_then(|id| threads.get_mut(&id)) {
+                thread.switches.extend(time(start).map(|time| (time, is_in != Some(0))));
+            }
+        },
+    )?;
+    let (chains, mut states) = (stacks.read(database, "OSRT_CALLCHAINS")?, HashMap::default());
+    let columns = ["start", "end", "globalTid", "callchainId", "nameId"];
+    database.each_of_numbers("OSRT_API", columns, |[start, end, thread, chain, name]| {
+        if let Some(&(stack, _)) = chain.and_then(|id| chains.get(&id))
+            && let Some(thread) = thread.and_then(|id| threads.get_mut(&id))
+            && let Some((start, end)) = time(start).zip(time(end))
         {
-            thread.calls.push((start..end, state_in(strings.get(row.integer(4)).unwrap_or_default()), stack));
+            let state =
+                states.entry(name).or_insert_with(|| state_in(&strings.text(name).unwrap_or_default()));
+            thread.calls.push((start..end, *state, stack));
         }
     })?;
 

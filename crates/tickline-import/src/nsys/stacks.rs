@@ -113,18 +113,10 @@ impl<'a> Builder<'a> {
             }
             chain.push(frame);
         };
-        database.scan(
-            (table, &["id", "stackDepth", "symbol", "module", "unresolved"], ""),
-            Vec::new,
-            |frames, row| {
-                let [id, depth, symbol, module, unresolved] = row.integers();
-                frames.push((id, (depth, [symbol.filter(|_| unresolved != Some(1)), module])));
-            },
-            |frames| {
-                frames.into_iter().for_each(|(id, frame)| add(id, frame));
-                Ok(())
-            },
-        )?;
+        let columns = ["id", "stackDepth", "symbol", "module", "unresolved"];
+        database.each_of_numbers(table, columns, |[id, depth, symbol, module, unresolved]| {
+            add(id, (depth, [symbol.filter(|_| unresolved != Some(1)), module]));
+        })?;
         add(None, Default::default());
         Ok(chains)
     }

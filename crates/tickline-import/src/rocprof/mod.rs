@@ -10,10 +10,11 @@ pub mod rocpd;
 /// A whole number that is not negative. Handles use all 64 bits.
 #[inline]
 fn integer(digits: &[u8]) -> Option<i64> {
-    let add = |number: u64, byte: &u8| {
-        let digit = byte.is_ascii_digit().then(|| byte - b'0')?;
-        number.checked_mul(10)?.checked_add(digit.into())
-    };
+    // Nineteen digits cannot overflow.
+    let (fitting, rest) = digits.split_at(digits.len().min(19));
+    let digit = |byte: &u8| byte.is_ascii_digit().then(|| u64::from(byte - b'0'));
+    let number = fitting.iter().try_fold(0, |number, byte| Some(number * 10 + digit(byte)?))?;
+    let add = |number: u64, byte| number.checked_mul(10)?.checked_add(digit(byte)?);
     digits.first()?;
-    digits.iter().try_fold(0, add).map(u64::cast_signed)
+    rest.iter().try_fold(number, add).map(u64::cast_signed)
 }

@@ -95,6 +95,20 @@ impl Database<'_> {
         Ok(())
     }
 
+    /// Visits the rows of a long table of numbers in order, while all cores read it.
+    pub fn each_of_numbers<const N: usize>(
+        &mut self,
+        table: &str,
+        columns: [&str; N],
+        mut visit: impl FnMut([Option<i64>; N]) + Send,
+    ) -> Result<(), Error> {
+        let take = |rows: Vec<_>| {
+            rows.into_iter().for_each(&mut visit);
+            Ok(())
+        };
+        self.scan((table, &columns, ""), Vec::new, |rows, row| rows.push(row.integers()), take)
+    }
+
     /// Adds the rows of each stretch to a `new` part, and lets those be taken in order. `joins` call the table `t`.
     pub fn scan<Part: Send>(
         &mut self,

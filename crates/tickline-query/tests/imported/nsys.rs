@@ -258,6 +258,8 @@ fn losses_and_tables_that_are_not_read_show_in_the_health() {
     };
     let quiet = health(2, "No NVTX events collected. Does the process use NVTX?");
     assert!(quiet.complete && has_note(&quiet, "GPU_METRICS are not read: 2") && !has_note(&quiet, "ENUM"));
+    let unsampled = health(3, "Unable to configure the collection of CPU IP/backtrace samples.");
+    assert!(unsampled.complete && has_note(&unsampled, "Unable to configure"));
     for (severity, text) in
         [(2, "CUPTI dropped 5 records."), (2, "Some events (9) were lost."), (3, "Injection failed.")]
     {

@@ -19,7 +19,7 @@ use super::{integer, records};
 use crate::gather::{Batch, Event, Gathered, Lane, Pid, Traces};
 use crate::source::{Reading, Source};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Rows {
     Kernels,
     Copies,
@@ -32,17 +32,23 @@ const ROWS: [(Rows, &str); 3] =
 
 /// The file's header, what its rows are, and the column of their names.
 fn events_in(source: &Source) -> Result<(Table, Rows, usize), Error> {
+    let path = source.path().to_path_buf();
     // A file of counters has each kernel once for each counter.
-    let is_trace = |table: &Table| {
-        ["End_Timestamp", "Correlation_Id"].iter().any(|name| table.column(name).is_some())
-            && table.column("Counter_Name").is_none()
-    };
-    let found = Table::of(source, "start_timestamp").filter(is_trace).and_then(|table| {
+    let found = ["start_timestamp", "correlation_id"].into_iter().find_map(|sign| {
+        let table = Table::of(source, sign).filter(|table| table.column("Counter_Name").is_none())?;
         let (rows, name) = ROWS.into_iter().find_map(|(rows, name)| Some((rows, table.column(name)?)))?;
         Some((table, rows, name))
     });
-    let why = "it lacks the header of rocprofv3's kernels, copies or calls";
-    found.ok_or_else(|| Error::NotATrace { path: source.path().into(), why: why.into() })
+    let Some((table, rows, name)) = found else {
+        let why = "it lacks the header of rocprofv3's kernels, copies or calls".into();
+        return Err(Error::NotATrace { path, why });
+    };
+    match ["Start_Timestamp", "End_Timestamp"].into_iter().find(|time| table.column(time).is_none()) {
+        Some(time) => {
+            Err(Error::Skipped { path, why: format!("is a table of rocprofv3 without the column {time}") })
+        }
+        None => Ok((table, rows, name)),
+    }
 }
 
 pub fn check(source: &Source) -> Result<(), Error> {
@@ -112,7 +118,8 @@ impl Reader {
         let (table, rows, name) = events_in(source)?;
         let columns = |names: [&str; 3]| names.map(|name| table.column(name));
         let [start, end, correlation] = columns(["Start_Timestamp", "End_Timestamp", "Correlation_Id"]);
-        let [kind, process, thread] = columns(["Domain", "Process_Id", "Thread_Id"]);
+        let [kind, process, thread] =
+            columns([if rows == Rows::Calls { "Domain" } else { "Kind" }, "Process_Id", "Thread_Id"]);
         let [agent, stream, queue] = columns(["Agent_Id", "Stream_Id", "Queue_Id"]);
         let [from, to, bytes] = columns(["Source_Agent_Id", "Destination_Agent_Id", "Bytes"]);
         let sizes = ["Grid", "Workgroup"]
@@ -143,7 +150,11 @@ impl Reader {
             if event.start.is_none() && odd_time.is_none() {
                 *odd_time = field(start).map(|text| String::from_utf8_lossy(text).into());
             }
-            let (name, tid) = (row.get(name).unwrap_or_default(), value(thread));
+            let (name, kind, tid) =
+                (row.get(name).unwrap_or_default().trim_ascii(), field(kind), value(thread));
+            // Someone may have added a row of sums.
+            let is_record = kind.is_none_or(|kind| kind.contains(&b'_') || kind == b"OMPT");
+            let event = Event { start: event.start.filter(|_| is_record), ..event };
             let stated = value(process).map(|pid| Pid { host: 0, pid });
             let pid = stated.or_else(|| owners.get(&tid?).copied()).unwrap_or(usual);
             match rows {
@@ -163,7 +174,7 @@ impl Reader {
                 ),
                 Rows::Calls => {
                     let event = Event { place: tid.map(|tid| (pid, Lane::Thread(tid))), ..event };
-                    records::call(batch, field(kind).unwrap_or_default().trim_ascii(), name, None, event);
+                    records::call(batch, kind.unwrap_or_default().trim_ascii(), name, None, event);
                 }
             }
         };

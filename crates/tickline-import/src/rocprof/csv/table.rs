@@ -6,11 +6,10 @@ use csv::{ByteRecord, ReaderBuilder};
 use memchr::{memchr, memchr2, memmem, memrchr_iter};
 use tickline_trace::model::Error;
 
-use crate::source::{Source, in_turns};
+use crate::source::{CHUNK_BYTES, Source, in_turns};
 
 /// The header is looked for in this much, since people put titles above it.
 const HEAD_BYTES: u64 = 16 << 10;
-const CHUNK_BYTES: usize = 1 << 20;
 const MAX_ROW_BYTES: usize = 64 << 20;
 const DELIMITERS: &[u8] = b",;\t|";
 
