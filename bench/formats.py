@@ -26,7 +26,7 @@ def rows(case: Case) -> tuple[list[str], list[list[str]]]:
         peers = {title: run(*command) for title, command in case.peers(trace).items()}
     with tempfile.TemporaryDirectory() as folder:
         trace = case.grow(Path(folder), 10 * size)
-        tenfold = summary(trace, 3).seconds * 10 * size / disk_bytes(Path(folder))
+        tenfold = summary(trace, 1).seconds * 10 * size / disk_bytes(Path(folder))
     speedup, growth = min(peer.seconds for peer in peers.values()) / ours.seconds, tenfold / ours.seconds
     row = [
         case.title,

@@ -65,7 +65,7 @@ impl Stacks {
         stacks.node(ROOT, no_frame);
         let mut sampled = SampledCalls::default();
         stacks.health = inputs.visit(NEEDS, |trace| {
-            let has_samples = trace.life().is_some_and(|life| life.sampling.is_some());
+            let has_samples = trace.sampling().is_some();
             let text = |name: &str| match frame_text(name) {
                 text if has_samples && text.starts_with(SAMPLED) => format!("_{text}"),
                 text => text,

@@ -149,7 +149,7 @@ pub fn spacing(previous: Option<Ns>, time: Ns) -> Ns {
 pub fn worth(trace: &Trace, sample: &Sample) -> Ns {
     let (thread, length) = (&trace.catalog[sample.thread], sample.end - sample.start);
     let is_idle = !sample.state.is_active() && thread.tid != thread.pid;
-    let sampling = trace.life().and_then(|life| life.sampling.as_ref()).filter(|_| is_idle);
+    let sampling = trace.sampling().filter(|_| is_idle);
     sampling.map_or(length, |sampling| length.min(sampling.period_ns))
 }
 

@@ -8,7 +8,7 @@ use tickline_trace::model::{Error, Header, Needs};
 
 use crate::gather::Traces;
 use crate::source::{Reading, Source};
-use crate::{chrome, databases, dialect, nsys, rocprof, sqlite};
+use crate::{chrome, databases, dialect, nsys, perfetto, rocprof, sqlite, xplane};
 
 struct Format {
     /// Reads just enough to tell that a source is a trace in this format. One that is, but cannot be read, is
@@ -25,6 +25,8 @@ const FORMATS: &[Format] = &[
     Format { check: nsys::report::check, load: nsys::report::load, richness: 3 },
     Format { check: rocprof::json::check, load: rocprof::json::load, richness: 3 },
     Format { check: rocprof::csv::check, load: rocprof::csv::load, richness: 2 },
+    Format { check: xplane::check, load: xplane::load, richness: 2 },
+    Format { check: perfetto::check, load: perfetto::load, richness: 1 },
     Format { check: chrome::check, load: chrome::load, richness: 0 },
 ];
 

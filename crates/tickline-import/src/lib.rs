@@ -11,10 +11,13 @@ mod dialect;
 mod discover;
 mod formats;
 mod gather;
+mod intake;
 mod nsys;
 pub mod perfetto;
+mod protobuf;
 mod rocprof;
 mod source;
 mod sqlite;
+mod xplane;
 
 pub use discover::{Elsewhere, Inputs, Progress, Reduced, Selection, TraceLocator};

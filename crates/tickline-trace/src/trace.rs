@@ -68,9 +68,16 @@ impl Trace {
         Ok(timeline.finish())
     }
 
-    /// What it says of its process's life, if it is recorded.
+    /// What it says of its process's life, if it is recorded or is our Perfetto export of a recording.
     pub fn life(&self) -> Option<&Life> {
-        Some(&self.recording()?.life)
+        Some(self.life_and_last_event()?.0)
+    }
+
+    pub fn life_and_last_event(&self) -> Option<(&Life, Ns)> {
+        match &self.store {
+            Store::Recording(events) => Some((&events.life, events.end)),
+            Store::Table(table) => table.life.as_ref().map(|(life, last)| (life, *last)),
+        }
     }
 
     /// None if it has no samples.
@@ -85,13 +92,13 @@ impl Trace {
     pub fn end(&self) -> Ns {
         match &self.store {
             Store::Recording(events) => events.life.end,
-            Store::Table(table) => table.end,
+            Store::Table(table) => self.life().map_or(table.end, |life| life.end),
         }
     }
 
     /// Whether nothing but the end of its recording has ended `step`.
     pub fn ends_in(&self, step: &Step) -> bool {
-        self.recording().is_some_and(|events| step.end >= events.end)
+        self.life_and_last_event().is_some_and(|(_, last)| step.end >= last)
     }
 
     /// The name of its host's monotonic clock, and the time at which that was zero, if it is recorded.

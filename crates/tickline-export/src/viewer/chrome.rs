@@ -133,7 +133,7 @@ impl Encoder for Chrome<'_> {
         out.extend_from_slice(b",\n  \"traceEvents\": [");
     }
 
-    fn enter(&mut self, trace: &Trace, window: Window) {
+    fn enter(&mut self, trace: &Trace, window: Window, _: &mut Vec<u8>) {
         self.traces.push(Provenance {
             label: trace.label.clone(),
             rank: trace.rank,
@@ -220,7 +220,7 @@ impl Encoder for Chrome<'_> {
         }
     }
 
-    fn footer(&mut self, caveats: Vec<(&str, String)>, out: &mut Vec<u8>) {
+    fn footer(&mut self, caveats: Vec<(&str, String)>, _: Health, out: &mut Vec<u8>) {
         out.extend_from_slice(b"\n  ]");
         let mut ours = Args::from_iter(caveats.into_iter().map(|(key, text)| (key.into(), text.into())));
         self.traces.retain(|trace| !trace.pids.is_empty());

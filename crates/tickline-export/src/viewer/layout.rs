@@ -125,11 +125,11 @@ pub fn write(
         out,
         written: Ok(()),
     };
-    let mut health = trace.replay(window, &mut layout)?;
+    let (mut health, activities) = trace.replay_threads(window, &mut layout)?;
     if !trace.has_ranges_for_steps() {
         layout.write_steps(window);
     }
-    layout.finish(&mut health)?;
+    layout.finish(&mut health, &activities.window)?;
     Ok(health)
 }
 
@@ -222,7 +222,8 @@ impl<E: Encoder> Layout<'_, '_, E> {
     }
 
     fn write_steps(&mut self, window: Window) {
-        let host_thread = self.trace.catalog.threads.iter().find(|thread| thread.stream.is_none());
+        let on_host = self.trace.catalog.threads.iter().position(|thread| thread.stream.is_none());
+        let host_thread = on_host.map(|index| ThreadId(index as u32));
         for step in self.trace.steps_in(window) {
             if self.admits(Item::Step, step.end - step.start) {
                 let track =
@@ -233,7 +234,7 @@ impl<E: Encoder> Layout<'_, '_, E> {
         }
     }
 
-    fn finish(mut self, health: &mut Health) -> io::Result<()> {
+    fn finish(mut self, health: &mut Health, window: &Range<Ns>) -> io::Result<()> {
         // Their parents were lost to damage, or ended as the window began.
         for children in std::mem::take(&mut self.held).into_values() {
             children.release(&mut self.pending);
@@ -248,6 +249,8 @@ impl<E: Encoder> Layout<'_, '_, E> {
             self.encoder.arrow(id, from, to, &mut self.pending);
             self.flush();
         }
+        self.encoder.leave(self.trace, health, window, &mut self.pending);
+        self.flush();
         health.note_counted(
             "extra_lanes",
             self.moved,
@@ -307,7 +310,7 @@ impl<E: Encoder> Sink for Layout<'_, '_, E> {
     }
 
     fn flow(&mut self, flow: Flow) {
-        self.arrows.add(self.tracks.ids.uuid(), flow);
+        self.arrows.add(E::arrow_id(self.tracks.ids.uuid(), &self.trace.catalog[flow.from.name]), flow);
     }
 
     fn mark(&mut self, at: Point, args: Option<Box<Args>>) {
@@ -322,7 +325,7 @@ impl<E: Encoder> Sink for Layout<'_, '_, E> {
     fn counter(&mut self, at: Point, value: f64) {
         let length = spacing(self.last_samples.insert((at.thread, at.name), at.time), at.time);
         if self.admits(Item::Sample, length) {
-            let thread = Some(&self.trace.catalog[at.thread]);
+            let thread = Some(at.thread);
             let track =
                 self.tracks.of_process(thread, Purpose::Counter(at.name), self.encoder, &mut self.pending);
             self.encoder.counter(event(self.trace, at, track, None), value, &mut self.pending);

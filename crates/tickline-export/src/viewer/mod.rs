@@ -9,6 +9,8 @@ mod sampled;
 mod survey;
 mod tracks;
 
+use std::ops::Range;
+
 pub use chrome::Chrome;
 pub use perfetto::Perfetto;
 use sampled::SampledSlice;
@@ -56,7 +58,10 @@ pub trait Encoder {
     fn header(&mut self, out: &mut Vec<u8>);
 
     /// Name ids refer to `trace` from here on, of which the part in `window` follows.
-    fn enter(&mut self, trace: &Trace, window: Window);
+    fn enter(&mut self, trace: &Trace, window: Window, out: &mut Vec<u8>);
+
+    /// The trace has ended. Its replay has had this health, and has covered `window`.
+    fn leave(&mut self, _: &Trace, _: &Health, _window: &Range<Ns>, _out: &mut Vec<u8>) {}
 
     /// Comes before the process's tracks.
     fn process(&mut self, process: &Process, out: &mut Vec<u8>);
@@ -76,13 +81,19 @@ pub trait Encoder {
 
     fn counter(&mut self, sample: Event<'_>, value: f64, out: &mut Vec<u8>);
 
+    /// That of the flow with this number and name.
+    fn arrow_id(number: u64, _: &Name) -> u64 {
+        number
+    }
+
     /// Comes after the slices at both ends.
     fn arrow(&mut self, id: u64, from: Event<'_>, to: Event<'_>, out: &mut Vec<u8>);
 
     /// Notes what the format could not take as it was.
     fn report(&self, health: &mut Health);
 
-    fn footer(&mut self, caveats: Vec<(&str, String)>, out: &mut Vec<u8>);
+    /// `of_inputs` is what concerns none of their traces.
+    fn footer(&mut self, caveats: Vec<(&str, String)>, of_inputs: Health, out: &mut Vec<u8>);
 }
 
 pub fn write<E: Encoder>(
@@ -96,13 +107,19 @@ pub fn write<E: Encoder>(
     let (mut ids, mut bytes) = (Ids::new(E::LOWEST_ID, traces > 1), Vec::new());
     encoder.header(&mut bytes);
     out.write_all(&bytes)?;
-    let mut health = inputs.visit(E::NEEDS, |trace| {
-        encoder.enter(trace, window);
-        layout::write(trace, window, &mut encoder, &mut ids, size_filter, out)
+    let mut of_traces = Health::default();
+    let of_inputs = inputs.visit(E::NEEDS, |trace| {
+        bytes.clear();
+        encoder.enter(trace, window, &mut bytes);
+        out.write_all(&bytes)?;
+        of_traces.merge(layout::write(trace, window, &mut encoder, &mut ids, size_filter, out)?);
+        Ok::<_, ExportError>(Health::default())
     })?;
+    let mut health = of_inputs.clone();
+    health.merge(of_traces);
     encoder.report(&mut health);
     bytes.clear();
-    encoder.footer(caveats(size_filter, &health), &mut bytes);
+    encoder.footer(caveats(size_filter, &health), of_inputs, &mut bytes);
     out.write_all(&bytes)?;
     Ok(health)
 }

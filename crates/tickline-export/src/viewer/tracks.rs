@@ -43,6 +43,8 @@ pub struct TrackInfo {
     /// The uuid of its thread or process.
     pub parent: u64,
     pub name: String,
+    /// The thread that it is of, or one of its process.
+    pub thread: Option<ThreadId>,
 }
 
 pub struct Process {
@@ -154,7 +156,7 @@ impl<'a> Tracks<'a> {
             }
         };
         let track = Track { uuid: self.ids.uuid(), pid, tid, lane };
-        encoder.track(&TrackInfo { track, parent, name }, out);
+        encoder.track(&TrackInfo { track, parent, name, thread: Some(id) }, out);
         self.of_threads.insert((id, lane), track);
         track
     }
@@ -162,17 +164,17 @@ impl<'a> Tracks<'a> {
     /// A track of the process that `thread` is in.
     pub fn of_process(
         &mut self,
-        thread: Option<&'a Thread>,
+        thread: Option<ThreadId>,
         lane: Purpose,
         encoder: &mut impl Encoder,
         out: &mut Vec<u8>,
     ) -> Track {
-        let (parent, pid) = self.process(thread, encoder, out);
+        let (parent, pid) = self.process(thread.map(|id| &self.trace.catalog[id]), encoder, out);
         *self.of_processes.entry((pid, lane)).or_insert_with(|| {
             let name =
                 if let Purpose::Counter(name) = lane { &self.trace.catalog[name].name } else { "Steps" };
             let track = Track { uuid: self.ids.uuid(), pid, tid: pid, lane };
-            encoder.track(&TrackInfo { track, parent, name: name.into() }, out);
+            encoder.track(&TrackInfo { track, parent, name: name.into(), thread }, out);
             track
         })
     }

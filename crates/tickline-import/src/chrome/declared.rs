@@ -94,7 +94,7 @@ fn is_capped(count: usize) -> bool {
 
 /// XLA keeps the earliest ranges, and says nothing.
 fn xla(store: &Store, metadata: &Args) -> Option<String> {
-    if has_name(store, "Trace Buffers Dropped", "") {
+    if has_name(store, crate::dialect::XLA_DROPPED, "") {
         return Some("lacks device work, since the TPU's trace buffers were dropped".into());
     }
     // JAX's copy for Perfetto has no metadata.

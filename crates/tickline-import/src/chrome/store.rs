@@ -11,6 +11,7 @@ use super::batch::{Batch, Item, Kind, Remark};
 use super::interner::Spelling;
 use super::locale::Evidence;
 use super::value;
+use crate::dialect::inputs;
 
 /// A value beside the events that is longer than this, such as an embedded system trace, is not kept.
 const MAX_MEMBER_BYTES: usize = 4 << 20;
@@ -96,7 +97,9 @@ impl Store {
                 intern(&mut self.table.lanes, (value::text(pid), value::text(tid)), Track::default)
             });
             if self.needs.shapes {
-                let add = |shape: &Spelling| intern(&mut self.details.shapes, value::shape(&shape.0), || ());
+                let add = |shape: &Spelling| {
+                    intern(&mut self.details.shapes, inputs::spelled(value::text(&shape.0)), || ())
+                };
                 let shape = item.shape.map(|shape| batch.shapes.stored(shape, add));
                 push(&mut self.details.shape_of, shape)?;
             }

@@ -21,15 +21,6 @@ pub fn number<T: std::str::FromStr>(raw: Raw<'_>) -> Option<T> {
     if raw.is_empty() { None } else { str::from_utf8(raw).ok()?.parse().ok() }
 }
 
-/// A shape in one spelling, `[[2, 3], []]`, however the file is laid out.
-pub fn shape(raw: Raw<'_>) -> String {
-    let text = text(raw);
-    if !text.starts_with('[') {
-        return text;
-    }
-    text.split_ascii_whitespace().collect::<String>().replace(',', ", ")
-}
-
 /// The value that `json` spells, if it is one and has at most [`MAX_VALUES`] parts.
 pub fn decode(json: &[u8]) -> Option<Value> {
     let json = String::from_utf8_lossy(json);

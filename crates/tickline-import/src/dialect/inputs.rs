@@ -1,7 +1,22 @@
-//! Gathers an operator's shapes from arguments that describe each input apart.
+//! An operator's shapes, from one argument or from those that describe each input apart.
 
 use serde_json::Value;
 use tickline_trace::model::Args;
+
+/// A shape in one spelling, `[[2, 3], []]`, however the file is laid out.
+pub fn spelled(text: String) -> String {
+    if !text.starts_with('[') {
+        return text;
+    }
+    text.split_ascii_whitespace().collect::<String>().replace(',', ", ")
+}
+
+/// The shapes in either form, in that spelling.
+pub fn shapes_in(args: &Args) -> Option<String> {
+    let whole = ["Input Dims", "Input dims", "shape"].into_iter().find_map(|key| args.get(key));
+    let text = whole.map(|value| value.as_str().map_or_else(|| value.to_string(), String::from));
+    text.or_else(|| shapes(args)).map(spelled)
+}
 
 /// The shapes as a list of lists, if every input has one.
 pub fn shapes(args: &Args) -> Option<String> {

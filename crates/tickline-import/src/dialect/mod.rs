@@ -16,6 +16,10 @@ use tickline_trace::model::dialect::Dialect;
 
 /// What precedes the number in the name of torch.profiler's step.
 pub const STEP: &str = "ProfilerStep#";
+/// The row on which XLA and MindSpore have steps, with their numbers as names.
+pub const STEPS_ROW: &str = "Steps";
+/// The range with which a TPU says that it has lost events.
+pub const XLA_DROPPED: &str = "Trace Buffers Dropped";
 
 /// Adds the typed facts that the names and the metadata stand for.
 pub fn interpret(header: &mut Header) {

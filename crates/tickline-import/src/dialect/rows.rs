@@ -19,6 +19,8 @@ pub enum Row {
     Stream,
     /// A device's work over again, by module, scope or source line.
     Derived,
+    /// A host thread in our export. A range there with the name of some work is no work, but may have launched it.
+    Workless,
 }
 
 impl Row {
@@ -29,7 +31,8 @@ impl Row {
     /// The role of one range on the row. `of_name` is that of its name, or of its category.
     fn role(self, of_name: Role, is_correlated: bool) -> Role {
         match self {
-            Self::Plain => of_name,
+            Self::Workless if of_name == Role::Device => Self::XlaHost.role(of_name, is_correlated),
+            Self::Plain | Self::Workless => of_name,
             Self::XlaHost if is_correlated => Role::Runtime,
             Self::XlaHost => Role::Host,
             Self::Stream => Role::Device,
@@ -65,9 +68,16 @@ impl Meaning for Rows<'_> {
 }
 
 /// The number in `/device:GPU:0`, which TensorFlow may put a host before and a pid after.
-fn xla_device(thread: &Thread) -> Option<i64> {
-    let (kind, number) = thread.process_name.split_once("/device:")?.1.split_once(':')?;
+pub fn xla_device(process: &str) -> Option<i64> {
+    let (kind, number) = process.split_once("/device:")?.1.split_once(':')?;
     leading_number(number).filter(|_| matches!(kind, "GPU" | "TPU"))
+}
+
+/// None if the process is no device of XLA's.
+pub fn xla_row(process: &str, name: &str) -> Option<Row> {
+    // A TPU has no streams.
+    let is_work = name.starts_with("Stream") || (process.contains(":TPU:") && name == "XLA Ops");
+    xla_device(process).map(|_| if is_work { Row::Stream } else { Row::Derived })
 }
 
 fn leading_number(text: &str) -> Option<i64> {
@@ -79,17 +89,16 @@ fn rows(catalog: &Catalog) -> Vec<Row> {
     if catalog.names.iter().any(|name| name.role == Role::Device) {
         return vec![Row::Plain; catalog.threads.len()];
     }
-    let is_xla = catalog.threads.iter().any(|thread| xla_device(thread).is_some());
+    let is_xla = catalog.threads.iter().any(|thread| xla_device(&thread.process_name).is_some());
     let is_ascend = catalog.threads.iter().any(|thread| thread.process_name == "Ascend Hardware");
-    let row = |thread: &Thread| match (xla_device(thread), thread.process_name.as_str()) {
-        (Some(_), _) | (_, "Ascend Hardware") if thread.name.starts_with("Stream") => Row::Stream,
-        // A TPU has no streams.
-        (Some(_), process) if process.contains(":TPU:") && thread.name == "XLA Ops" => Row::Stream,
-        (Some(_), _) => Row::Derived,
-        (_, "Overlap Analysis" | "HCCL" | "Communication") if is_ascend => Row::Derived,
-        _ if is_xla => Row::XlaHost,
-        _ => Row::Plain,
-    };
+    let row =
+        |thread: &Thread| match (xla_row(&thread.process_name, &thread.name), thread.process_name.as_str()) {
+            (Some(row), _) => row,
+            (_, "Ascend Hardware") if thread.name.starts_with("Stream") => Row::Stream,
+            (_, "Overlap Analysis" | "HCCL" | "Communication") if is_ascend => Row::Derived,
+            _ if is_xla => Row::XlaHost,
+            _ => Row::Plain,
+        };
     catalog.threads.iter().map(row).collect()
 }
 
@@ -173,7 +182,10 @@ fn stream(thread: &Thread, device: Option<i32>, row: Row, metadata: &Args) -> De
             .name
             .strip_prefix("Stream")
             .and_then(|rest| leading_number(rest.trim_start_matches([' ', '#'])));
-        (xla_device(thread), number.map_or_else(|| thread.name.clone(), |number| number.to_string()))
+        (
+            xla_device(&thread.process_name),
+            number.map_or_else(|| thread.name.clone(), |number| number.to_string()),
+        )
     };
     let device = device.unwrap_or(0);
     let devices =

@@ -17,8 +17,7 @@ pub fn find(catalog: &Catalog, lanes: &[Vec<Span>], numbers: &BTreeMap<u32, u32>
     if !on_host.is_empty() {
         return on_host;
     }
-    // MindSpore and XLA give steps a row, and their numbers as names.
     step_spans(catalog, lanes, |thread, span| {
-        (catalog[thread].name == "Steps").then(|| catalog[span.name].name.parse().ok())?
+        (catalog[thread].name == super::STEPS_ROW).then(|| catalog[span.name].name.parse().ok())?
     })
 }

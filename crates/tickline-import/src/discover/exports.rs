@@ -1,6 +1,6 @@
-//! Our own Perfetto exports in a folder. They are not read, which is a loss only if their sources are not either.
+//! Our own Perfetto exports in a subfolder that is not searched, which are a loss only if their sources are not read.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use foldhash::HashMap;
 use tickline_trace::model::Error;
@@ -16,13 +16,13 @@ pub struct Export {
 
 impl Export {
     /// None if the file is no such export.
-    pub fn at(path: &Path) -> Option<Self> {
-        let sources = crate::perfetto::read_sources(Source::open(path).ok()?.text(&|_| {}).ok()?)?;
-        Some(Self { path: path.into(), sources })
+    pub fn of(file: &Source) -> Option<Self> {
+        let sources = crate::perfetto::read_sources(file.text(&|_| {}).ok()?)?;
+        Some(Self { path: file.path().into(), sources })
     }
 
-    pub fn as_error(&self) -> Error {
-        let why = "is in a format of Perfetto, and was exported from a trace that is not among the inputs";
+    fn as_error(&self) -> Error {
+        let why = "is in a subfolder that was not searched, and was exported from a trace that is not among the inputs";
         Error::Skipped { path: self.path.clone(), why: why.into() }
     }
 }

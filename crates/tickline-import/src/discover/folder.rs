@@ -47,7 +47,6 @@ enum Examined {
     Trace(Entry),
     /// A trace that cannot be read.
     Failed(Error),
-    Export(Export),
     Folder,
     Other,
 }
@@ -68,7 +67,7 @@ struct Found {
 }
 
 /// The traces and recordings in `folder`, or else below it, in natural order. There is at least one.
-/// Our Perfetto exports there go to `exports`.
+/// Our Perfetto exports in subfolders that are not searched go to `exports`.
 pub fn entries(folder: &Path, exports: &mut Vec<Export>, health: &mut Health) -> Result<Vec<Entry>, Error> {
     let mut found = Found::default();
     found.search(folder, MAX_DEPTH)?;
@@ -79,7 +78,6 @@ pub fn entries(folder: &Path, exports: &mut Vec<Export>, health: &mut Health) ->
             .failures
             .into_iter()
             .next()
-            .or(found.exports.first().map(Export::as_error))
             .unwrap_or(Error::NotATrace { path: folder.into(), why }));
     }
     found.look_into_passed()?;
@@ -117,13 +115,10 @@ impl Found {
         for (path, examined) in paths.into_iter().zip(examined) {
             match examined {
                 Examined::Trace(entry) => self.entries.push(entry),
-                Examined::Failed(_) | Examined::Export(_)
-                    if foreign::readable_twins(&path).any(|twin| traces.contains(&twin)) =>
-                {
+                Examined::Failed(_) if foreign::readable_twins(&path).any(|twin| traces.contains(&twin)) => {
                     self.twins.push(path);
                 }
                 Examined::Failed(error) => self.failures.push(error),
-                Examined::Export(export) => self.exports.push(export),
                 // A link may lead in a circle, or to traces that are found anyway.
                 Examined::Folder if traces.is_empty() && depth > 0 && !path.is_symlink() => {
                     let failure = self.search(&path, depth - 1).err();
@@ -186,12 +181,14 @@ fn first_trace(
 /// Any project has an empty list, or JSON with comments, somewhere. An export is put aside to be judged later.
 fn is_clearly_trace(file: &Path, exports: &mut Vec<Export>) -> bool {
     match examine(file) {
-        Examined::Trace(Entry::File(source)) => source.length() >= Some(SHORTEST_TRACE_BYTES),
+        Examined::Trace(Entry::File(source)) => match Export::of(&source) {
+            Some(export) => {
+                exports.push(export);
+                false
+            }
+            None => source.length() >= Some(SHORTEST_TRACE_BYTES),
+        },
         Examined::Failed(_) => foreign::describe(file).is_some(),
-        Examined::Export(export) => {
-            exports.push(export);
-            false
-        }
         _ => false,
     }
 }
@@ -212,12 +209,6 @@ fn examine(path: &Path) -> Examined {
         Ok(metadata) => return if metadata.is_dir() { Examined::Folder } else { Examined::Other },
         Err(cause) => Err(Error::read(path)(cause)),
     };
-    if opened.is_err()
-        && path.is_file()
-        && let Some(export) = Export::at(path)
-    {
-        return Examined::Export(export);
-    }
     match opened {
         Ok(source) => Examined::Trace(Entry::File(source)),
         Err(error @ Error::Skipped { .. }) => Examined::Failed(error),

@@ -30,13 +30,15 @@ const ARCHIVES: [&str; 5] = [".tar", ".tgz", ".txz", ".zip", ".7z"];
 /// The first bytes of xz, bzip2 and LZ4.
 const UNREAD_COMPRESSIONS: [&[u8]; 3] = [b"\xfd7zXZ\0", b"BZh", b"\x04\x22\x4d\x18"];
 
+/// The ends of the names of protobuf traces, which are read if their content agrees.
+const PROTOBUFS: [&str; 6] =
+    [".xplane.pb", ".pftrace", ".perfetto", ".perfetto-trace", ".perfetto_trace", "trace.pb"];
+
 /// Other profilers' formats, by the ends of their names.
-const BY_NAME: [(&str, &[&str]); 12] = [
+const BY_NAME: [(&str, &[&str]); 10] = [
     ("Nsight", &[".nsys-rep", ".qdrep", ".qdstrm", ".ncu-rep"]),
     ("nvprof", &[".nvvp", ".nvprof"]),
     ("rocprof", &[".rpd", "_results.db", "_api_trace.csv", "_kernel_trace.csv", "_copy_trace.csv"]),
-    ("XLA", &[".xplane.pb"]),
-    ("Perfetto", &[".pftrace", ".perfetto", ".perfetto-trace", ".perfetto_trace", "trace.pb"]),
     ("V8", &[".cpuprofile"]),
     ("speedscope", &[".speedscope.json"]),
     ("pprof or cProfile", &[".pprof", ".prof", ".pstats"]),
@@ -78,6 +80,10 @@ fn profiler_by_name(name: &str) -> Option<&'static str> {
     BY_NAME.into_iter().find(has_name).map(|(profiler, _)| profiler)
 }
 
+fn is_named_as_protobuf(name: &str) -> bool {
+    PROTOBUFS.iter().any(|ending| name.ends_with(ending))
+}
+
 fn mentions_tracing(name: &str) -> bool {
     ["trace", "profil", "timeline", "tickline"].iter().any(|word| name.contains(word))
 }
@@ -85,7 +91,10 @@ fn mentions_tracing(name: &str) -> bool {
 /// Whether the name is reason enough to look inside.
 pub fn is_named_as_trace(path: &Path) -> bool {
     inner_name(path).is_some_and(|name| {
-        name.contains(".json") || mentions_tracing(&name) || profiler_by_name(&name).is_some()
+        name.contains(".json")
+            || mentions_tracing(&name)
+            || profiler_by_name(&name).is_some()
+            || is_named_as_protobuf(&name)
     })
 }
 
@@ -108,6 +117,11 @@ pub fn describe(path: &Path) -> Option<String> {
     }
     if name.ends_with(".pt.trace.json") || has_trace_header(text) {
         return Some("has the name or the header of a trace, but no `traceEvents`".into());
+    }
+    if is_named_as_protobuf(&name) {
+        return Some(
+            "has the name of a trace, but starts with neither an XPlane nor a packet of Perfetto".into(),
+        );
     }
     let archived = ARCHIVES.iter().any(|ending| name.ends_with(ending));
     if archived && (mentions_tracing(&name) || has(".json") || has(".seg")) {
@@ -135,13 +149,7 @@ fn has_trace_header(text: &[u8]) -> bool {
 
 /// The names under which the same tool puts the same events beside `path` in a form that we read.
 pub fn readable_twins(path: &Path) -> impl Iterator<Item = PathBuf> {
-    const TWINS: [(&str, &str); 5] = [
-        (".xplane.pb", ".trace.json.gz"),
-        (".xplane.pb", ".trace.json"),
-        (".pftrace", ".tickline"),
-        (".nsys-rep", ".sqlite"),
-        (".qdrep", ".sqlite"),
-    ];
+    const TWINS: [(&str, &str); 2] = [(".nsys-rep", ".sqlite"), (".qdrep", ".sqlite")];
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     TWINS
         .into_iter()

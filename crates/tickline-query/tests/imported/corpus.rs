@@ -1,6 +1,6 @@
 //! Real traces against figures that other tools worked out.
 //!
-//! `TICKLINE_CORPUS` names the folder that holds `traces/`, `flops/` and `torch/`.
+//! `TICKLINE_CORPUS` names the folder that holds `traces/`, `formats/`, `flops/` and `torch/`.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -135,4 +135,40 @@ fn the_vendors_files_have_exactly_their_kernels() {
         assert_eq!([&expected["count"], &expected["total_ns"]], [count, ns], "{name}");
         assert!(summary.health.complete, "{name}");
     }
+}
+
+#[test]
+fn the_protobuf_files_have_exactly_their_work_and_slices() {
+    let Some(corpus) = corpus() else { return };
+    for (stem, ending, role) in [("jax_conv", "xplane.pb", Role::Device), ("tokio", "pftrace", Role::Host)] {
+        let path = |ending| corpus.join(format!("formats/{stem}.{ending}"));
+        let (summary, expected) = (summary_of(&path(ending)), json(&path("expected.json")));
+        let rows = summary.ops.iter().filter(|row| row.role == role).map(|row| row.figures);
+        let (count, ns) =
+            rows.fold((0, 0), |(count, ns), of| (count + of.count, ns + (of.total_s * 1e9).round() as u64));
+        assert_eq!([&expected["count"], &expected["total_ns"]], [count, ns], "{stem}");
+        assert!(summary.health.complete, "{stem}");
+    }
+}
+
+#[test]
+fn an_xplane_has_every_row_of_the_json_that_xprof_made_of_it_and_is_read_in_its_place() {
+    let Some(corpus) = corpus() else { return };
+    let paths =
+        ["traces/jax_mi300_xprof.json.gz", "formats/jax_conv.xplane.pb"].map(|name| corpus.join(name));
+    let both = tickline_query::run(&Inputs::open(&paths, |_, _| None).unwrap(), &Options::default()).unwrap();
+    assert_eq!(serde_json::json!(both.ops), serde_json::json!(summary_of(&paths[0]).ops));
+    assert!(both.health.complete && both.health.processes[0].path.ends_with(".pb"));
+}
+
+#[test]
+fn every_trace_reads_back_from_our_perfetto_export() {
+    let Some(corpus) = corpus() else { return };
+    let traces = traces_in(&corpus.join("traces")).into_iter().map(|(path, _)| path);
+    let others = ["jax_conv.xplane.pb", "tokio.pftrace", "nsys_h100_2gpu.sqlite.gz"]
+        .map(|name| corpus.join("formats").join(name));
+    let alone = traces.filter(|path| path.parent().is_some_and(|folder| folder.ends_with("traces")));
+    let paths = alone.chain(others).chain([corpus.join("traces/kineto_dlrm_8rank")]);
+    let differences = Vec::from_iter(paths.flat_map(|path| crate::perfetto::read_back(&path)));
+    assert!(differences.is_empty(), "{differences:#?}");
 }

@@ -109,7 +109,6 @@ fn every_trace_that_is_skipped_is_a_loss() {
 fn what_is_plainly_no_trace_costs_nothing() {
     let summary = summary_of(&folder_of(&[
         ("host.trace.json.gz", &gzip(&text(&trace(3)))),
-        ("host.xplane.pb", b"x"),
         ("metrics.jsonl", b"{\"ts\": 1}\n{\"ts\": 2}\n"),
         ("train.log.xz", b"\xfd7zXZ\0"),
         ("model.pt", b"PK\x03\x04"),
@@ -322,8 +321,12 @@ fn our_other_exports_cost_nothing_beside_their_sources() {
     assert_is_the_job(folder.path());
 
     fs::remove_file(folder.path().join("r1.json")).unwrap();
+    assert_is_the_job(folder.path());
+    ["job.pftrace", "job.pb.gz"]
+        .into_iter()
+        .for_each(|name| fs::remove_file(folder.path().join(name)).unwrap());
     let health = summary_of(&folder).health;
-    assert!(!health.complete && has_note(&health, "job.pftrace is in a format of Perfetto"));
+    assert!(!health.complete && has_note(&health, "job.pftrace is in a subfolder"));
 }
 
 #[test]

@@ -111,6 +111,7 @@ impl Draft {
                 counters,
                 samples,
                 sampling,
+                life: None,
                 flows,
                 launches,
                 step_spans,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::args_file::{ArgsFile, Reader};
 use super::pairing::AsyncSpan;
 use super::{Flows, Lineage, Samples, Shelved, Span, StepSpan};
-use crate::model::life::Sampling;
+use crate::model::life::{Life, Sampling};
 use crate::model::samples::Sample;
 use crate::model::sink::{AsyncRange, Point, Sink};
 use crate::model::{Args, Catalog, Error, Interner, Kind, Ns, ThreadId, cancel};
@@ -22,6 +22,8 @@ pub struct Table {
     pub(super) counters: Vec<(Point, f64, u32)>,
     pub(super) samples: Samples,
     pub sampling: Option<Sampling>,
+    /// What our export has kept of a recorded process, with the time of its last event.
+    pub life: Option<(Life, Ns)>,
     pub(super) flows: Flows,
     pub launches: Launches,
     pub step_spans: Vec<StepSpan>,

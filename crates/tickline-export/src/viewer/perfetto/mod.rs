@@ -1,15 +1,19 @@
 //! Perfetto's own format: track events on one packet sequence, with interned names.
 
+use std::ops::Range;
+
 use serde_json::Value;
 use tickline_import::perfetto::messages::{
     ChromeEventBundle, ChromeMetadata, CounterDescriptor, DebugAnnotation, InternedData, InternedString,
     ProcessDescriptor, Scalar, ThreadDescriptor, TracePacket, TrackDescriptor, TrackEvent,
 };
+use tickline_import::perfetto::own::{self, Holds, Remark, Row, Traits};
 use tickline_import::perfetto::{SOURCES_KEY, messages, put, put_opening};
 use tickline_trace::Trace;
 use tickline_trace::model::health::Health;
 use tickline_trace::model::identity::Identity;
-use tickline_trace::model::{Interner, Needs, Ns, Step, Window};
+use tickline_trace::model::{Interner, Name, Needs, Ns, Step, Window};
+use tickline_trace::table::Checksum;
 
 use super::tracks::{Process, Purpose, Track, TrackInfo};
 use super::{Encoder, Event, SampledSlice, Slice, Survey};
@@ -27,6 +31,11 @@ pub struct Perfetto {
     keys: Interned,
     /// By name id, the iids of the name and of its category, if it has one.
     iids: Vec<Option<(u64, Option<u64>)>>,
+    /// By name id, for counters.
+    categories_of: Vec<String>,
+    /// The threads that the file does not have yet.
+    rows: Vec<Option<Row>>,
+    checksum: Checksum,
 }
 
 #[derive(Default)]
@@ -56,8 +65,15 @@ fn put_header(sources: &[Identity], out: &mut Vec<u8>) {
 
 /// The viewer lists these with the trace's metadata.
 fn put_metadata(key: &str, string_value: String, out: &mut Vec<u8>) {
-    let metadata = vec![ChromeMetadata { name: format!("tickline.{key}"), string_value }];
-    put(TracePacket { chrome_events: Some(ChromeEventBundle { metadata }), ..Default::default() }, out);
+    let metadata =
+        vec![ChromeMetadata { name: format!("tickline.{key}"), string_value: string_value.into() }];
+    put(
+        TracePacket {
+            chrome_events: Some(ChromeEventBundle { metadata, ..Default::default() }),
+            ..Default::default()
+        },
+        out,
+    );
 }
 
 fn put_track(descriptor: TrackDescriptor, out: &mut Vec<u8>) {
@@ -90,13 +106,16 @@ impl Perfetto {
 
     /// The strings that the result is the first to use go to `out`.
     fn described(&mut self, kind: i32, event: Event<'_>, out: &mut Vec<u8>) -> TrackEvent {
+        let mut traits = None;
         let (name_iid, category) = *self.iids[event.name_id.0 as usize].get_or_insert_with(|| {
             let category = &event.name.category;
+            traits = Traits::of(event.name);
             (self.names.iid(&event.name.name), (!category.is_empty()).then(|| self.categories.iid(category)))
         });
         let debug_annotations =
             event.args.into_iter().flatten().map(|(key, value)| self.entry(key, value)).collect();
         self.put_new_strings(out);
+        traits.into_iter().for_each(|traits| Remark::Name { iids: (name_iid, category), traits }.put(out));
         TrackEvent {
             name_iid,
             category_iids: category.into_iter().collect(),
@@ -110,7 +129,12 @@ impl Perfetto {
             .map(|interned| std::mem::take(&mut interned.new));
         if new.iter().any(|strings| !strings.is_empty()) {
             let [event_categories, event_names, debug_annotation_names] = new;
-            let interned_data = Some(InternedData { event_categories, event_names, debug_annotation_names });
+            let interned_data = Some(InternedData {
+                event_categories,
+                event_names,
+                debug_annotation_names,
+                ..Default::default()
+            });
             put(
                 TracePacket {
                     interned_data,
@@ -144,9 +168,11 @@ impl Perfetto {
                 let integer = number.as_i64().map(Scalar::Int).or_else(|| number.as_u64().map(Scalar::Uint));
                 annotation.value = integer.or_else(|| number.as_f64().map(Scalar::Double));
             }
-            Value::String(text) => annotation.value = Some(Scalar::Text(text.clone())),
+            Value::String(text) => annotation.value = Some(Scalar::Text(text.as_bytes().into())),
             // The format has no null and no empty list.
-            _ => annotation.value = Some(Scalar::Text(value.to_string())),
+            _ => {
+                (annotation.value, annotation.is_json) = (Some(Scalar::Text(value.to_string().into())), true)
+            }
         }
         annotation
     }
@@ -163,26 +189,54 @@ impl Encoder for Perfetto {
         put_header(&self.sources, out);
     }
 
-    fn enter(&mut self, trace: &Trace, _: Window) {
+    fn enter(&mut self, trace: &Trace, window: Window, out: &mut Vec<u8>) {
         self.iids = vec![None; trace.catalog.names.len()];
+        self.categories_of = trace.catalog.names.iter().map(|name| name.category.clone()).collect();
+        self.rows = Row::all(trace).into_iter().map(Some).collect();
+        Remark::begin(trace, window, self.shift).put(out);
+    }
+
+    fn leave(&mut self, trace: &Trace, health: &Health, window: &Range<Ns>, out: &mut Vec<u8>) {
+        Remark::end(trace, std::mem::take(&mut self.checksum), health, window).put(out);
     }
 
     fn process(&mut self, process: &Process, out: &mut Vec<u8>) {
         let parts = [&process.name].into_iter().chain(&process.labels).filter(|part| !part.is_empty());
-        let process_name = parts.map(String::as_str).collect::<Vec<_>>().join(", ");
-        let descriptor = Some(ProcessDescriptor { pid: process.pid, process_name });
+        let process_name = parts.map(String::as_str).collect::<Vec<_>>().join(", ").into();
+        let descriptor = Some(ProcessDescriptor { pid: process.pid, process_name, ..Default::default() });
         put_track(TrackDescriptor { uuid: process.uuid, process: descriptor, ..Default::default() }, out);
     }
 
-    fn track(&mut self, TrackInfo { track, parent, name }: &TrackInfo, out: &mut Vec<u8>) {
+    fn track(&mut self, TrackInfo { track, parent, name, thread }: &TrackInfo, out: &mut Vec<u8>) {
+        let (thread, name) = (thread.map(|thread| thread.0), name.as_bytes().to_vec());
+        if let Some(number) = thread
+            && let Some(row) = self.rows[number as usize].take()
+        {
+            Remark::Thread { number, row: row.into() }.put(out);
+        }
+        let holds = match track.lane {
+            Purpose::Main | Purpose::Overlap(_) | Purpose::Counter(_) => Holds::Scoped,
+            Purpose::Async(_) => Holds::Unscoped,
+            Purpose::States | Purpose::Calls => Holds::Samples,
+            Purpose::Steps => Holds::Steps,
+        };
+        Remark::Track { uuid: track.uuid, thread, holds }.put(out);
         let mut descriptor = TrackDescriptor { uuid: track.uuid, ..Default::default() };
         if track.lane == Purpose::Main {
-            descriptor.thread =
-                Some(ThreadDescriptor { pid: track.pid, tid: track.tid, thread_name: name.clone() });
+            descriptor.thread = Some(ThreadDescriptor {
+                pid: track.pid,
+                tid: track.tid.into(),
+                thread_name: name,
+                ..Default::default()
+            });
         } else {
             // The viewer shows siblings of one name as one row.
-            (descriptor.parent_uuid, descriptor.name) = (*parent, name.clone());
-            descriptor.counter = matches!(track.lane, Purpose::Counter(_)).then_some(CounterDescriptor {});
+            (descriptor.parent_uuid, descriptor.name) = (*parent, name);
+        }
+        if let Purpose::Counter(name) = track.lane {
+            let category = Some(self.categories_of[name.0 as usize].clone()).filter(|text| !text.is_empty());
+            descriptor.counter =
+                Some(CounterDescriptor { categories: Vec::from_iter(category), ..Default::default() });
         }
         put_track(descriptor, out);
     }
@@ -193,6 +247,9 @@ impl Encoder for Perfetto {
             TrackEvent { flow_ids: arrows.into(), ..self.described(messages::TYPE_SLICE_BEGIN, begin, out) };
         self.put_event(begin.time, event, at_start);
         if let Some(end) = end {
+            if !matches!(begin.track.lane, Purpose::Async(_)) {
+                self.checksum.add(begin.time, end);
+            }
             let place = if end == begin.time { at_start } else { out };
             self.put_event(end, bare(messages::TYPE_SLICE_END, begin.track), place);
         }
@@ -230,6 +287,10 @@ impl Encoder for Perfetto {
         self.put_event(sample.time, event, out);
     }
 
+    fn arrow_id(number: u64, name: &Name) -> u64 {
+        own::flow_id(number, name)
+    }
+
     /// The slices carry their arrows' ids.
     fn arrow(&mut self, _: u64, _: Event<'_>, _: Event<'_>, _: &mut Vec<u8>) {}
 
@@ -242,7 +303,10 @@ impl Encoder for Perfetto {
         }
     }
 
-    fn footer(&mut self, caveats: Vec<(&str, String)>, out: &mut Vec<u8>) {
+    fn footer(&mut self, caveats: Vec<(&str, String)>, of_inputs: Health, out: &mut Vec<u8>) {
         caveats.into_iter().for_each(|(key, text)| put_metadata(key, text, out));
+        // Its other notes are about files that a reader of this one does not have.
+        Remark::Close(Box::new(Some(of_inputs).filter(|health| !health.complete).unwrap_or_default()))
+            .put(out);
     }
 }

@@ -1,0 +1,119 @@
+//! Fills a table from events that come one at a time, with arguments that are decoded already.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use indexmap::Equivalent;
+use tickline_trace::model::health::Health;
+use tickline_trace::model::{Args, Error, Header, NameId, Needs, ThreadId, intern};
+use tickline_trace::table::{ArgsFile, Builder, Details, Draft, Lineage, Table, Track};
+
+use crate::dialect::inputs;
+use crate::dialect::rows::{Row, Rows};
+
+/// Most traces have fewer arguments, and need no temporary folder.
+const HELD_ARGS_BYTES: usize = 8 << 20;
+
+pub struct Intake {
+    pub needs: Needs,
+    pub table: Builder,
+    /// The step numbers that events have as arguments, by event.
+    pub step_numbers: BTreeMap<u32, u32>,
+    details: Details,
+    events: u32,
+}
+
+#[derive(Hash)]
+struct Borrowed<'a>(&'a str, &'a str);
+
+impl Equivalent<(String, String)> for Borrowed<'_> {
+    fn equivalent(&self, known: &(String, String)) -> bool {
+        self.0 == known.0 && self.1 == known.1
+    }
+}
+
+impl Intake {
+    pub fn new(needs: Needs) -> Self {
+        let decode = |json: &[u8]| serde_json::from_slice(json).ok();
+        let args = (needs.args || needs.details).then(|| ArgsFile::new(decode, HELD_ARGS_BYTES));
+        let details = Details { args, ..Details::default() };
+        Self { needs, table: Builder::default(), step_numbers: BTreeMap::new(), details, events: 0 }
+    }
+
+    #[inline]
+    pub fn name(&mut self, name: &str, category: &str) -> NameId {
+        let names = &mut self.table.names;
+        let known = names.get_index_of(&Borrowed(name, category));
+        NameId(known.unwrap_or_else(|| names.insert_full((name.into(), category.into()), None).0) as u32)
+    }
+
+    pub fn lane(&mut self, pid: &str, tid: &str) -> ThreadId {
+        ThreadId(intern(&mut self.table.lanes, (pid.into(), tid.into()), Track::default))
+    }
+
+    /// Names a thread, or without a `tid` its process. An empty name changes nothing.
+    pub fn label(&mut self, pid: &str, tid: Option<&str>, name: &str) {
+        self.table
+            .labels
+            .extend((!name.is_empty()).then(|| ((pid.into(), tid.map(String::from)), name.into())));
+    }
+
+    /// The number of a new event. Past the last number, events share it and have no arguments.
+    #[inline]
+    pub fn next_event(&mut self) -> u32 {
+        self.events = self.events.saturating_add(1);
+        self.events
+    }
+
+    /// Keeps what is needed of the arguments of the latest event.
+    pub fn describe(&mut self, args: &Args) -> Result<(), Error> {
+        let (details, event) = (&mut self.details, self.events);
+        if args.is_empty() || event == u32::MAX {
+            return Ok(());
+        }
+        if let Some(shape) = self.needs.shapes.then(|| inputs::shapes_in(args)).flatten() {
+            details.shape_of.resize(event as usize, None);
+            details.shape_of.push(Some(intern(&mut details.shapes, shape, || ())));
+        }
+        let Some(file) = &mut details.args else { return Ok(()) };
+        file.add(event, &serde_json::to_vec(args).expect("JSON values have text keys"))
+    }
+
+    /// `classify` gives the names their roles, and says what kind each row is.
+    pub fn finish(self, lineage: Lineage, classify: impl FnOnce(&mut Draft) -> Vec<Row>) -> (Header, Table) {
+        let mut draft = Draft::new(self.table, self.needs);
+        let meaning = Rows { rows: classify(&mut draft), step_numbers: &self.step_numbers };
+        draft.finish(&meaning, Arc::new(self.details), lineage)
+    }
+}
+
+pub fn file_label(path: &Path) -> String {
+    path.file_name().unwrap_or(path.as_os_str()).display().to_string()
+}
+
+/// Gives the `traces` of a file what it lacks as a whole. If `stop` has come before any event, that is the error.
+pub fn conclude(
+    path: &Path,
+    mut traces: Vec<(Header, Table)>,
+    mut health: Health,
+    stop: Option<Error>,
+) -> Result<Vec<(Header, Table)>, Error> {
+    let is_empty =
+        traces.iter().all(|(header, _)| header.catalog.threads.is_empty() && header.steps.is_empty());
+    match stop {
+        Some(error) if is_empty => return Err(error),
+        Some(error) => {
+            health.lose("damaged_protobuf", format!("{error}; what is whole before that was read"))
+        }
+        None if is_empty => health.note("no_events", format!("{} holds no events", path.display())),
+        None => {}
+    }
+    // Any of them may be left out as a repeat, so each has to show a loss.
+    if !health.complete && traces.len() > 1 {
+        let text = format!("any of the traces in {} may lack events", path.display());
+        traces.iter_mut().for_each(|(header, _)| header.health.lose("merged_file_incomplete", &text));
+    }
+    traces.iter_mut().take(1).for_each(|(header, _)| header.health.merge(std::mem::take(&mut health)));
+    Ok(traces)
+}
