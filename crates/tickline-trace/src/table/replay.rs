@@ -10,7 +10,7 @@ use super::{Flows, Lineage, Samples, Shelved, Span, StepSpan};
 use crate::model::life::{Life, Sampling};
 use crate::model::samples::Sample;
 use crate::model::sink::{AsyncRange, Point, Sink};
-use crate::model::{Args, Catalog, Error, Interner, Kind, Ns, ThreadId, cancel};
+use crate::model::{Args, Catalog, Error, Interner, Kind, Ns, Role, ThreadId, cancel};
 use crate::timeline::{Attribution, Launches, Stack, Timeline};
 
 pub struct Table {
@@ -82,6 +82,7 @@ impl Ends {
 
 struct Player<'a, 'sink, S> {
     events: &'a Table,
+    catalog: &'a Catalog,
     timeline: &'a mut Timeline<'sink, S>,
     attribution: Attribution<'a>,
     wants_shapes: bool,
@@ -123,6 +124,7 @@ impl Table {
         }
         let mut player = Player {
             events: self,
+            catalog,
             attribution: Attribution::new(&self.launches, catalog, timeline.window.clone()),
             timeline,
             wants_shapes: needs.shapes,
@@ -160,7 +162,13 @@ impl<'a, S: Sink> Player<'a, '_, S> {
         let mut steps = steps.peekable();
         let mut ends = Ends::default();
         let mut too_late = None;
-        for (key, span) in (0..).zip(events.shelved.ranges(thread, spans)) {
+        let mut ranges = (0..).zip(events.shelved.ranges(thread, spans)).peekable();
+        // A sink takes only a plain range of the host in one go.
+        let is_plain = self.catalog[thread].stream.is_none()
+            && self.reader.is_none()
+            && self.marks_inside.is_none()
+            && !self.wants_shapes;
+        while let Some((key, span)) = ranges.next() {
             if span.start >= self.timeline.window.end {
                 too_late = Some(span.name);
                 break;
@@ -170,6 +178,16 @@ impl<'a, S: Sink> Player<'a, '_, S> {
                 self.end(&mut stack, end)?;
             }
             self.play_inside(&stack, span.start.saturating_sub(1))?;
+            let launch = launches.next_if(|(_, call)| call.key == key);
+            let step = steps.next_if(|step| spans[step.index] == span);
+            let is_leaf = (is_plain && self.samples.is_empty() && launch.is_none() && step.is_none())
+                && self.catalog[span.name].role == Role::Host
+                && ends.crossing.is_empty()
+                && ends.nested.last().is_none_or(|outer| span.end <= outer.time)
+                && ranges.peek().is_some_and(|(_, next)| span.end <= next.start);
+            if is_leaf && self.timeline.leaf(&mut stack, span.name, span.start, span.end) {
+                continue;
+            }
             self.timeline.begin(&mut stack, key, span.name, span.start, self.shape(&span));
             if self.reader.is_some()
                 && span.end >= self.timeline.window.start
@@ -177,10 +195,9 @@ impl<'a, S: Sink> Player<'a, '_, S> {
             {
                 range.args = self.args(span.event)?;
             }
-            if let Some((launch, _)) = launches.next_if(|(_, call)| call.key == key) {
+            if let Some((launch, _)) = launch {
                 self.attribution.launch(&mut stack, launch);
             }
-            let step = steps.next_if(|step| spans[step.index] == span);
             let of_step = step.map(|_| self.attribution.launched_in(thread, span.start..span.end));
             ends.push(End { time: span.end, key: Reverse(key), of_step });
         }
