@@ -24,8 +24,9 @@ ROCPD = """
     CREATE TABLE rocpd_info_kernel_symbol_a (id INTEGER PRIMARY KEY, display_name TEXT);
     CREATE TABLE rocpd_event_a (id INTEGER PRIMARY KEY, guid TEXT, category_id, stack_id, parent_stack_id,
         correlation_id, call_stack, line_info, extdata);
-    CREATE TABLE rocpd_kernel_dispatch_a (id INTEGER PRIMARY KEY, guid TEXT, nid, pid, tid, agent_id, kernel_id,
-        dispatch_id, queue_id, stream_id, start, end, workgroup_size_x, grid_size_x, event_id, extdata);
+    CREATE TABLE rocpd_kernel_dispatch_a (id INTEGER PRIMARY KEY, guid TEXT, nid, pid, tid, agent_id,
+        kernel_id, dispatch_id, queue_id, stream_id, start, end, workgroup_size_x, grid_size_x,
+        event_id, extdata);
 """
 
 

@@ -1,10 +1,9 @@
-"""Counts, totals and medians by name from a vendor's file, with pandas. The arguments are the way and the path."""
+"""Counts, totals and medians by name with pandas. The arguments are the way to read, and the path."""
 
 import json
 import sqlite3
 import sys
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -49,8 +48,8 @@ def of_csv(engine: str, folder: Path) -> Iterator[pd.DataFrame]:
 
 
 def main(way: str, path: str) -> None:
-    read = {"nsys": of_nsys, "rocpd": of_rocpd, "json": of_json}.get(way, partial(of_csv, way))
-    for rows in read(Path(path)):
+    read = {"nsys": of_nsys, "rocpd": of_rocpd, "json": of_json}.get(way)
+    for rows in read(Path(path)) if read else of_csv(way, Path(path)):
         print(rows.groupby("name")["ns"].agg(["count", "sum", "median", "min", "max"]).sort_values("sum"))
 
 

@@ -27,7 +27,7 @@ pub struct Process {
     pub lane_names: HashMap<Lane, String>,
     /// The models, by their numbers.
     pub devices: HashMap<i64, String>,
-    pub(super) lanes: Interner<Lane>,
+    pub lanes: Interner<Lane>,
     /// By name.
     is_step: Vec<bool>,
 }
@@ -100,10 +100,6 @@ impl Process {
                 Ok(())
             }
         }
-    }
-
-    pub fn threads(&self) -> impl Iterator<Item = i64> {
-        self.lanes.keys().filter_map(|&lane| if let Lane::Thread(tid) = lane { Some(tid) } else { None })
     }
 
     pub(super) fn has_work(&self) -> bool {

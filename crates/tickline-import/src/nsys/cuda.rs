@@ -1,5 +1,6 @@
 //! What the devices did, under the names and categories that Kineto gives it.
 
+use foldhash::HashMap;
 use serde_json::{Value, json};
 use tickline_trace::model::Error;
 
@@ -98,8 +99,29 @@ pub fn read(export: &mut Export<'_>, strings: &Texts) -> Result<(), Error> {
         batch.add(label, event, || json!({ "graph id": graph }));
     })?;
 
-    // Before schema 3.17, the numbers in `syncType` are not those of its enumeration.
-    read_table(export, "SYNCHRONIZATION", [&["eventId"], &[]], |batch, event, row| {
+    read_waits(export)
+}
+
+fn read_waits(export: &mut Export<'_>) -> Result<(), Error> {
+    // These records may name device 0 whichever was meant, so the work tells it: by its stream, or else by its process.
+    let mut devices = HashMap::default();
+    for (&pid, process) in &export.gathered.processes {
+        for &lane in process.lanes.keys() {
+            let Lane::Stream { device, stream } = lane else { continue };
+            for key in [(pid, Some(stream)), (pid, None)] {
+                devices
+                    .entry(key)
+                    .and_modify(|only: &mut Option<_>| *only = only.filter(|&it| it == device))
+                    .or_insert(Some(device));
+            }
+        }
+    }
+    read_table(export, "SYNCHRONIZATION", [&["eventId"], &[]], |batch, mut event, row| {
+        if let Some((pid, Lane::Stream { device, stream })) = &mut event.place {
+            *device =
+                [Some(*stream), None].iter().find_map(|&key| *devices.get(&(*pid, key))?).unwrap_or(*device);
+        }
+        // Before schema 3.17, the numbers in `syncType` are not those of its enumeration.
         let name = match [4, OWN].map(|column| row.integer(column).is_some_and(|id| id != NONE)) {
             [false, false] => "Context Sync",
             [false, true] => "Event Sync",

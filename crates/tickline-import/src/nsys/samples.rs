@@ -1,7 +1,7 @@
 //! Samples that account for all of a thread's time.
 //!
 //! Nsight Systems samples a thread only while it runs. Its waits are in the scheduler's events, and the stack of a
-//! wait is that of the call of the system around it.
+//! wait, or of a long time in the kernel, is that of the call of the system around it.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -69,6 +69,12 @@ impl Thread {
         count
     }
 
+    fn calls_in(&self, time: Range<Ns>) -> impl Iterator<Item = &(Range<Ns>, State, StackId)> {
+        let first = self.calls.partition_point(|(call, ..)| call.start <= time.start).saturating_sub(1);
+        let begun = self.calls[first..].iter().take_while(move |(call, ..)| call.start < time.end);
+        begun.filter(move |(call, ..)| time.start < call.end && !call.is_empty())
+    }
+
     /// `unsampled` and `switched_out` are the stacks of the time that has none.
     fn samples(
         &self,
@@ -78,7 +84,15 @@ impl Thread {
         all: &mut Vec<Sample>,
     ) {
         let mut add = |Range { start, end }, ns, state, stack| {
-            all.push(Sample { thread, start, end, ns, state, stack, doubt_ns: ns.min(period_ns) });
+            all.extend((ns > 0).then_some(Sample {
+                thread,
+                start,
+                end,
+                ns,
+                state,
+                stack,
+                doubt_ns: ns.min(period_ns),
+            }));
         };
         let waits = self.switches.windows(2).filter(|pair| !pair[0].1 && pair[1].1);
         let (mut waits, mut ticks) =
@@ -95,15 +109,21 @@ impl Thread {
             if ran > MOST_PERIODS * period_ns {
                 let end = now.max(at - own);
                 if !self.switches.is_empty() {
-                    add(now..end, ran - own, State::Running, unsampled);
+                    let mut rest = ran - own;
+                    for (call, _, stack) in self.calls_in(now..end) {
+                        let inside = call.start.max(now)..call.end.min(end).max(now);
+                        (now, rest) = (inside.end, rest - (inside.end - inside.start));
+                        add(inside.clone(), inside.end - inside.start, State::Running, *stack);
+                    }
+                    add(now..end, rest, State::Running, unsampled);
                 }
                 (now, ran) = (end, own);
             }
             if let Some(tick) = tick {
                 add(now..at, std::mem::take(&mut ran), State::Running, tick.stack);
             } else if at < next.end {
-                let around = self.calls[..self.calls.partition_point(|(call, ..)| call.start <= at)].last();
-                let around = around.filter(|(call, ..)| next.end <= call.end);
+                let around =
+                    self.calls_in(at..next.end).find(|(call, ..)| call.start <= at && next.end <= call.end);
                 let (state, stack) = around.map_or((State::OtherWait, switched_out), |call| (call.1, call.2));
                 add(at..next.end, next.end - at, state, stack);
             }

@@ -145,6 +145,33 @@ fn copies_fills_graphs_and_waits_have_kinetos_names() {
 }
 
 #[test]
+fn a_wait_is_on_the_device_of_its_streams_work_whichever_it_names() {
+    let log = File::of(export(&format!(
+        "INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL VALUES (1, 2, {P1}, 1, 15, 1, 1);
+         CREATE TABLE CUPTI_ACTIVITY_KIND_SYNCHRONIZATION AS
+             SELECT 3 start, 4 end, {P1} globalPid, 0 deviceId, column1 streamId FROM (VALUES (15), (22));"
+    )))
+    .log();
+    assert_eq!(Vec::from_iter(log.catalog.threads.iter().map(|row| &row.pid)), ["CUDA device 1"; 2]);
+}
+
+#[test]
+fn time_on_a_core_without_samples_has_the_stack_of_the_call_around_it() {
+    let summary = File::of(export(&format!(
+        "INSERT INTO StringIds VALUES (1, 'ioctl'), (2, 'main');
+         CREATE TABLE COMPOSITE_EVENTS AS SELECT 1 id, column1 start, {T1} globalTid FROM (VALUES (10), (20), (30), (140));
+         CREATE TABLE SAMPLING_CALLCHAINS AS SELECT 1 id, 0 stackDepth, 2 symbol;
+         CREATE TABLE SCHED_EVENTS AS SELECT 0 start, 1 isSchedIn, {T1} globalTid;
+         CREATE TABLE OSRT_API AS SELECT 50 start, 120 end, {T1} globalTid, 1 nameId, 1 callchainId;
+         CREATE TABLE OSRT_CALLCHAINS AS SELECT 1 id, 0 stackDepth, 1 symbol;"
+    )))
+    .summary();
+    let running =
+        summary.sampled.functions.iter().map(|function| (function.name.as_str(), function.running_s));
+    assert_eq!(Vec::from_iter(running), [("ioctl", 70e-9), ("main", 40e-9), ("(not sampled)", 30e-9)]);
+}
+
+#[test]
 fn nvtx_has_domains_registered_strings_marks_and_ranges_that_never_end() {
     let (started, stopped) = (5_000_000, 5_001_000);
     let file = File::of(export(&format!(

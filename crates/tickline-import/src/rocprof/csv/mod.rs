@@ -126,10 +126,8 @@ impl Reader {
             .map(|of| ["X", "Y", "Z"].map(|axis| table.column(&format!("{of}_Size_{axis}"))));
 
         let Self { gathered, devices, health, .. } = self;
-        let owners: HashMap<i64, Pid> = gathered
-            .processes
-            .iter()
-            .flat_map(|(&pid, process)| process.threads().map(move |tid| (tid, pid)))
+        let owners: HashMap<Lane, Pid> = (gathered.processes.iter())
+            .flat_map(|(&pid, process)| process.lanes.keys().map(move |&lane| (lane, pid)))
             .collect();
         let usual = if let [&only] = Vec::from_iter(gathered.processes.keys())[..] { only } else { self.pid };
         let add = |Part { batch, odd_time }: &mut Part, row: &ByteRecord| {
@@ -156,7 +154,7 @@ impl Reader {
             let is_record = kind.is_none_or(|kind| kind.contains(&b'_') || kind == b"OMPT");
             let event = Event { start: event.start.filter(|_| is_record), ..event };
             let stated = value(process).map(|pid| Pid { host: 0, pid });
-            let pid = stated.or_else(|| owners.get(&tid?).copied()).unwrap_or(usual);
+            let pid = stated.or_else(|| owners.get(&Lane::Thread(tid?)).copied()).unwrap_or(usual);
             match rows {
                 Rows::Kernels => {
                     let label = batch.label(records::kernel_name(name), "kernel");
