@@ -46,7 +46,7 @@ fn in_gnus_words(name: String) -> String {
             (r"\(bool\)0", "false"),
             (r"\((?:unsigned )?(?:int|long)\)(-?[0-9])", "$1"),
             (r"\[lambda(\([^\[]*\)) \(instance ([0-9]+)\)\]", "{lambda$1#$2}"),
-            (r"([<, ])void ([A-Za-z_])", "$1$2"),
+            (r"([<, ])void ([A-Za-z0-9_:]+[<(])", "$1$2"),
         ])
     });
     let signs = ["(int)", "long)", " int)", "(bool)", "(instance ", "<unnamed>"];
