@@ -1,6 +1,5 @@
 //! The formats of the files that are read.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use tickline_trace::Trace;
@@ -32,11 +31,6 @@ const FORMATS: &[Format] = &[
 
 pub fn check(source: &Source) -> Result<(), Error> {
     if sqlite::is_database(source) { databases::check(source) } else { (of(source).check)(source) }
-}
-
-/// What the files have in common that are read together, as one trace, whichever of them is given.
-pub fn run_of(source: &Source) -> Option<PathBuf> {
-    rocprof::csv::run_of(source)
 }
 
 fn of(source: &Source) -> &'static Format {

@@ -35,9 +35,7 @@ impl Equivalent<(String, String)> for Borrowed<'_> {
 
 impl Intake {
     pub fn new(needs: Needs) -> Self {
-        let decode = |json: &[u8]| serde_json::from_slice(json).ok();
-        let args = (needs.args || needs.details).then(|| ArgsFile::new(decode, HELD_ARGS_BYTES));
-        let details = Details { args, ..Details::default() };
+        let details = new_details(needs);
         Self { needs, table: Builder::default(), step_numbers: BTreeMap::new(), details, events: 0 }
     }
 
@@ -72,10 +70,7 @@ impl Intake {
         if args.is_empty() || event == u32::MAX {
             return Ok(());
         }
-        if let Some(shape) = self.needs.shapes.then(|| inputs::shapes_in(args)).flatten() {
-            details.shape_of.resize(event as usize, None);
-            details.shape_of.push(Some(intern(&mut details.shapes, shape, || ())));
-        }
+        add_shape(details, event, self.needs.shapes.then(|| inputs::shapes_in(args)).flatten());
         let Some(file) = &mut details.args else { return Ok(()) };
         file.add(event, &serde_json::to_vec(args).expect("JSON values have text keys"))
     }
@@ -85,6 +80,21 @@ impl Intake {
         let mut draft = Draft::new(self.table, self.needs);
         let meaning = Rows { rows: classify(&mut draft), step_numbers: &self.step_numbers };
         draft.finish(&meaning, Arc::new(self.details), lineage)
+    }
+}
+
+/// Its arguments are JSON.
+pub fn new_details(needs: Needs) -> Details {
+    let decode = |json: &[u8]| serde_json::from_slice(json).ok();
+    let args = (needs.args || needs.details).then(|| ArgsFile::new(decode, HELD_ARGS_BYTES));
+    Details { args, ..Details::default() }
+}
+
+/// `event` comes after all that have a shape so far.
+pub fn add_shape(details: &mut Details, event: u32, shape: Option<String>) {
+    if let Some(shape) = shape {
+        details.shape_of.resize(event as usize, None);
+        details.shape_of.push(Some(intern(&mut details.shapes, shape, || ())));
     }
 }
 

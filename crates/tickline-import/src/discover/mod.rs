@@ -14,6 +14,7 @@ mod matching;
 mod overlaps;
 mod recorded;
 mod repeats;
+mod runs;
 mod spread;
 mod suspects;
 mod tally;
@@ -100,6 +101,7 @@ impl Inputs {
         let (mut health, mut exports) = (Health::default(), Vec::new());
         let entries = paths.iter().map(|path| entries(path, &mut exports, &mut health)).collect();
         let mut entries: Vec<Entry> = keep_readable(entries, &mut health)?.into_iter().flatten().collect();
+        runs::keep_one_of_each(&mut entries, &mut health);
         drop_repeated_paths(&mut entries, &mut health);
         let is_alone = entries.len() == 1 && exports.is_empty();
         let repeats = if is_alone { Repeats::default().into() } else { OnceLock::new() };
@@ -356,11 +358,6 @@ fn entries(path: &Path, exports: &mut Vec<Export>, health: &mut Health) -> Resul
 
 /// A pattern, a link or a folder may lead to a trace that is there already.
 fn drop_repeated_paths(entries: &mut Vec<Entry>, health: &mut Health) {
-    let mut runs = HashSet::new();
-    entries.retain(|entry| match entry {
-        Entry::File(source) => formats::run_of(source).is_none_or(|run| runs.insert(run)),
-        Entry::Recording(_) => true,
-    });
     let (before, mut seen) = (entries.len(), HashSet::new());
     entries.retain(|entry| entry.real_path().is_none_or(|path| seen.insert(path)));
     health.note_counted(

@@ -18,9 +18,10 @@ use rayon::prelude::*;
 use tickline_trace::model::health::Health;
 use tickline_trace::model::sink::Point;
 use tickline_trace::model::{Args, Error, Header, Needs, Ns, ThreadId, intern};
-use tickline_trace::table::{ArgsFile, Details, Lineage, Span, Table, push};
+use tickline_trace::table::{Details, Lineage, Span, Table};
 
 use crate::dialect::metadata;
+use crate::intake::{add_shape, conclude, file_label, new_details};
 use crate::sqlite::{Database, Row};
 
 pub type Traces = Vec<(Header, Table)>;
@@ -28,7 +29,6 @@ pub type Traces = Vec<(Header, Table)>;
 /// The variables in which launchers give a rank, the most telling first.
 pub const RANK_VARIABLES: [&str; 5] =
     ["RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"];
-const HELD_ARGS_BYTES: usize = 4 << 20;
 
 pub struct Gathered {
     pub needs: Needs,
@@ -46,9 +46,7 @@ pub struct Gathered {
 
 impl Gathered {
     pub fn new(needs: Needs, interface: &'static str) -> Self {
-        let decode = |json: &[u8]| serde_json::from_slice(json).ok();
-        let args = (needs.args || needs.details).then(|| ArgsFile::new(decode, HELD_ARGS_BYTES));
-        let details = Details { args, ..Details::default() };
+        let details = new_details(needs);
         Self {
             needs,
             processes: BTreeMap::new(),
@@ -94,7 +92,8 @@ impl Gathered {
                     continue;
                 };
                 if let Some((json, shape)) = item.has_details.then(|| details.next()).flatten() {
-                    add_details(&mut self.details, event, &json, shape)?;
+                    add_shape(&mut self.details, event, shape);
+                    self.details.args.iter_mut().try_for_each(|args| args.add(event, &json))?;
                 }
                 let label = || process.name(&batch.labels.keys()[item.label.0 as usize]);
                 let name = *names.entry((item.place, item.label.0)).or_insert_with(label);
@@ -110,7 +109,7 @@ impl Gathered {
     }
 
     /// `health` is that of the file.
-    pub fn finish(mut self, path: &Path, mut health: Health) -> Traces {
+    pub fn finish(mut self, path: &Path, mut health: Health) -> Result<Traces, Error> {
         let ends_early = !health.complete;
         health.dropped += self.invalid;
         health.lose_counted(
@@ -119,7 +118,6 @@ impl Gathered {
             "records without a thread or a possible time were dropped",
         );
         if self.processes.is_empty() {
-            health.note("no_events", format!("{} holds no events", path.display()));
             self.processes.insert(Pid::default(), Process::default());
         }
         self.give_rank(path);
@@ -130,23 +128,15 @@ impl Gathered {
             let (mut header, table) = process.finish((pid, path), needs, details.clone(), lineage);
             header.label = match header.rank {
                 Some(rank) => format!("rank {rank}"),
-                None if is_alone => path.file_name().unwrap_or(path.as_os_str()).display().to_string(),
+                None if is_alone => file_label(path),
                 None => format!("pid {}", pid.pid),
             };
             (header, table)
         };
         let mut traces: Traces = self.processes.into_par_iter().map(trace).collect();
         let origin = traces.iter().map(|(header, _)| header.origin).min().unwrap_or(0);
-        for (header, _) in &mut traces {
-            header.origin = origin;
-            // Any of them may be left out as a repeat, so each has to show a loss.
-            if !health.complete && !is_alone {
-                let text = format!("any of the traces in {} may lack events", path.display());
-                header.health.lose("merged_file_incomplete", text);
-            }
-        }
-        traces[0].0.health.merge(health);
-        traces
+        traces.iter_mut().for_each(|(header, _)| header.origin = origin);
+        conclude(path, traces, health, None)
     }
 
     fn give_rank(&mut self, path: &Path) {
@@ -157,12 +147,4 @@ impl Gathered {
             process.rank = process.rank.or(self.rank).or(metadata::rank(&Args::new(), path));
         }
     }
-}
-
-fn add_details(details: &mut Details, event: u32, json: &[u8], shape: Option<String>) -> Result<(), Error> {
-    if let Some(shape) = shape {
-        details.shape_of.resize(event as usize, None);
-        push(&mut details.shape_of, Some(intern(&mut details.shapes, shape, || ())))?;
-    }
-    details.args.as_mut().filter(|_| !json.is_empty()).map_or(Ok(()), |args| args.add(event, json))
 }

@@ -59,7 +59,7 @@ pub fn load(source: &Source, mut database: Database<'_>, needs: Needs) -> Result
     target::read_names(&mut export, &strings)?;
     diagnostics::read(&mut export.database)?;
     let health = export.database.finish(|table| !DESCRIPTIONS.iter().any(|start| table.starts_with(start)));
-    Ok(export.gathered.finish(source.path(), health))
+    export.gathered.finish(source.path(), health)
 }
 
 /// A global id has 16 bits for the machine, and 24 each for the process and the thread.

@@ -7,6 +7,21 @@ pub mod json;
 mod records;
 pub mod rocpd;
 
+use std::path::PathBuf;
+
+use crate::source::Source;
+
+/// What tells the run whose files are beside `source`, and have names that begin with `prefix`.
+fn run_at(source: &Source, prefix: &str) -> Option<PathBuf> {
+    Some(source.absolute_path()?.parent()?.canonicalize().ok()?.join(prefix))
+}
+
+/// The run that `source` is the results of, if its name has one of these `endings`.
+pub fn results_of(source: &Source, endings: &[&str]) -> Option<PathBuf> {
+    let (prefix, ending) = source.path().file_name()?.to_str()?.rsplit_once("results.")?;
+    run_at(source, prefix).filter(|_| endings.contains(&ending))
+}
+
 /// A whole number that is not negative. Handles use all 64 bits.
 #[inline]
 fn integer(digits: &[u8]) -> Option<i64> {

@@ -222,6 +222,5 @@ pub fn load(source: &Source, mut database: Database<'_>, needs: Needs) -> Result
         joined.insert(set.table("event"));
     }
     let is_description = |table: &str| DESCRIPTIONS.iter().any(|start| table.starts_with(start));
-    Ok(gathered
-        .finish(source.path(), database.finish(|table| !is_description(table) && !joined.contains(table))))
+    gathered.finish(source.path(), database.finish(|table| !is_description(table) && !joined.contains(table)))
 }

@@ -7,7 +7,7 @@ use tickline_import::Inputs;
 
 use crate::databases::database;
 use crate::nsys::assert_rows;
-use crate::support::{File, figures, folder_of, gzip, has_note, open, summary_of};
+use crate::support::{File, figures, folder_of, gzip, has_note, open, range, summary_of};
 
 const CALLS: &str = r#""Domain","Function","Process_Id","Thread_Id","Correlation_Id","Start_Timestamp","End_Timestamp"
 "HIP_RUNTIME_API","hipLaunchKernel",9,10,2,1100,1200
@@ -173,7 +173,12 @@ fn the_csv_files_of_a_run_are_joined_whichever_are_given() {
 #[test]
 fn a_run_that_is_there_in_all_its_forms_counts_once_and_another_run_counts_too() {
     let (json, database, mut files) = (json_of(process()), rocpd_3(), csv_files());
-    files.extend([("9_results.json", json.as_bytes()), ("9_results.db", &database)]);
+    let timeline = json!([range("add", "kernel_dispatch", 1, 2)]).to_string();
+    files.extend([
+        ("9_results.json", json.as_bytes()),
+        ("9_results.db", &database),
+        ("9_results.pftrace", timeline.as_bytes()),
+    ]);
     assert_is_the_run(&open(folder_of(&files).path()).unwrap());
     let other = KERNELS.replace("1250,1650", "5000,5007");
     files.push(("19_kernel_trace.csv", other.as_bytes()));

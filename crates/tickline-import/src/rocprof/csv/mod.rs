@@ -17,6 +17,7 @@ use tickline_trace::model::{Error, Needs};
 
 use super::{integer, records};
 use crate::gather::{Batch, Event, Gathered, Lane, Pid, Traces};
+use crate::intake::file_label;
 use crate::source::{Reading, Source};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -61,8 +62,7 @@ pub fn check(source: &Source) -> Result<(), Error> {
 
 /// What all the files of its run have in common, if it is one of several.
 pub fn run_of(source: &Source) -> Option<PathBuf> {
-    let run = Run::of(source).filter(|_| check(source).is_ok())?;
-    Some(source.absolute_path()?.parent()?.canonicalize().ok()?.join(run.prefix))
+    super::run_at(source, &Run::of(source).filter(|_| check(source).is_ok())?.prefix)
 }
 
 /// A spreadsheet may add spaces, or a fraction of zeros.
@@ -204,17 +204,13 @@ impl Reader {
             Holds::Unread => {
                 let rows =
                     BufReader::new(source.text(&|_| {})?).split(b'\n').map_while(Result::ok).skip(1).count();
-                let text = format!("the rows of {} are not read", file_name(path));
+                let text = format!("the rows of {} are not read", file_label(path));
                 self.health.note_counted("records_not_read", rows as u64, &text);
             }
             Holds::Statistics => {}
         }
         Ok(())
     }
-}
-
-fn file_name(path: &Path) -> String {
-    path.file_name().unwrap_or_default().display().to_string()
 }
 
 pub fn load(source: &Source, needs: Needs, reading: &Reading<'_>) -> Result<Traces, Error> {
@@ -232,15 +228,15 @@ pub fn load(source: &Source, needs: Needs, reading: &Reading<'_>) -> Result<Trac
         }
         failures.iter().for_each(|error| report_unread(error, &mut reader.health));
         (reading.advance)(source.length().unwrap_or(0));
-        let names = Vec::from_iter(run.holding(Holds::Events).map(file_name));
+        let names = Vec::from_iter(run.holding(Holds::Events).map(file_label));
         if names.len() > 1 {
             reader.health.note("files_joined", format!("{} were read as one run", list(&names)));
         }
         // Whichever file was given, the run is called after its last, which is the device's if it has one.
-        path.set_file_name(names.last().map_or(file_name(source.path()), String::clone));
+        path.set_file_name(names.last().map_or(file_label(source.path()), String::clone));
     } else {
         reader.read_events(source, reading.advance)?;
     }
     reader.gathered.processes.values_mut().for_each(|process| process.devices.clone_from(&reader.models));
-    Ok(reader.gathered.finish(&path, reader.health))
+    reader.gathered.finish(&path, reader.health)
 }

@@ -228,5 +228,5 @@ pub fn load(source: &Source, needs: Needs, reading: &Reading<'_>) -> Result<Trac
             process.devices = tables.models;
         }
     }
-    Ok(gathered.finish(path, health))
+    gathered.finish(path, health)
 }
