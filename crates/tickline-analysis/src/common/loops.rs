@@ -249,6 +249,17 @@ impl Sink for Beats<'_> {
     /// Whether it is a part of a compilation, whose operators only pretend to run.
     type Frame = bool;
 
+    fn ignores_thread(&self, thread: ThreadId) -> bool {
+        self.trace.catalog[thread].stream.is_some()
+            || self.chosen.as_ref().is_some_and(|(at, _)| at.0 != thread)
+    }
+
+    #[inline]
+    fn ignores_name(&self, name: NameId) -> bool {
+        let is_compiler = || self.trace.catalog[name].facts.stage == Stage::Is(Phase::Compile);
+        self.chosen.as_ref().is_some_and(|(at, _)| at.1 != name && !is_compiler())
+    }
+
     fn begin(&mut self, begin: Begin<'_>, outer: &[Open<bool>]) -> bool {
         outer.last().is_some_and(|parent| parent.frame)
             || self.trace.catalog[begin.name].facts.stage == Stage::Is(Phase::Compile)

@@ -188,6 +188,10 @@ impl Sink for Walk<'_> {
         Needs { samples: true, ..Needs::default() }
     }
 
+    fn ignores_thread(&self, thread: ThreadId) -> bool {
+        thread != self.thread
+    }
+
     fn begin(&mut self, begin: Begin<'_>, outer: &[Open<Stage>]) -> Stage {
         let around = outer.last().map_or(Stage::Unknown, |parent| parent.frame);
         let stage = nested(around, self.stages[begin.name.0 as usize]);

@@ -176,6 +176,17 @@ pub trait Sink {
         false
     }
 
+    /// Whether it has no use for this thread's ranges and samples. A source may then leave them out, and neither the
+    /// health nor device time is sure to be right.
+    fn ignores_thread(&self, thread: ThreadId) -> bool {
+        false
+    }
+
+    /// The same for the scoped ranges of a name, whose time then counts for the self time of those around them.
+    fn ignores_name(&self, name: NameId) -> bool {
+        false
+    }
+
     /// A scoped range begins inside `outer`.
     fn begin(&mut self, begin: Begin<'_>, outer: &[Open<Self::Frame>]) -> Self::Frame;
 

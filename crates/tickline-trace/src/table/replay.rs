@@ -154,6 +154,9 @@ impl Table {
 
 impl<'a, S: Sink> Player<'a, '_, S> {
     fn play_lane(&mut self, thread: ThreadId, spans: &[Span]) -> Result<(), Error> {
+        if self.timeline.sink.ignores_thread(thread) {
+            return Ok(());
+        }
         let events = self.events;
         let mut stack = Stack::new(thread);
         let mut launches = events.launches.on(thread).peekable();
@@ -174,12 +177,15 @@ impl<'a, S: Sink> Player<'a, '_, S> {
                 break;
             }
             cancel::check_at(key)?;
+            let launch = launches.next_if(|(_, call)| call.key == key);
+            let step = steps.next_if(|step| spans[step.index] == span);
+            if self.timeline.sink.ignores_name(span.name) {
+                continue;
+            }
             while let Some(end) = ends.pop_until(span.start) {
                 self.end(&mut stack, end)?;
             }
             self.play_inside(&stack, span.start.saturating_sub(1))?;
-            let launch = launches.next_if(|(_, call)| call.key == key);
-            let step = steps.next_if(|step| spans[step.index] == span);
             let is_leaf = (is_plain && self.samples.is_empty() && launch.is_none() && step.is_none())
                 && self.catalog[span.name].role == Role::Host
                 && ends.crossing.is_empty()
