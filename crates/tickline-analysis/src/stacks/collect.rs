@@ -44,7 +44,7 @@ impl<'a> Collector<'a> {
     /// None if no thread has a sample or an open range.
     pub fn finish(self, window: Window) -> Option<Seen> {
         let (trace, catalog) = (self.trace, &self.trace.catalog);
-        let sampling = trace.life().and_then(|life| life.sampling.as_ref());
+        let sampling = trace.sampling();
         let is_gone = |process: &ProcessHealth| !matches!(process.ended, Ending::Running | Ending::Unknown);
         let ended =
             trace.health.processes.iter().any(is_gone) || sampling.is_some_and(|sampling| sampling.has_ended);
@@ -143,8 +143,8 @@ impl Sink for Collector<'_> {
         let is_last_gasp = |sampling: &Sampling| {
             sampling.has_ended && sample.end >= sampling.end.saturating_sub(sampling.period_ns / 2)
         };
-        let has_lost_stack = stacks.innermost(sample.stack).is_none()
-            && self.trace.life().and_then(|life| life.sampling.as_ref()).is_some_and(is_last_gasp);
+        let has_lost_stack =
+            stacks.innermost(sample.stack).is_none() && self.trace.sampling().is_some_and(is_last_gasp);
         if (is_exit || has_lost_stack) && last.sample.is_some() {
             return;
         }

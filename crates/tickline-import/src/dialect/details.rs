@@ -39,7 +39,11 @@ const DEVICE_KINDS: [&str; 21] = [
 #[inline]
 pub fn has_details(name: &[u8], category: &[u8]) -> bool {
     let starts_with = |prefix: &[u8]| name.starts_with(prefix);
-    starts_with(b"[") || starts_with(b"gloo:") || starts_with(b"nccl:") || category == COMPILER.as_bytes()
+    starts_with(b"[")
+        || starts_with(b"gloo:")
+        || starts_with(b"nccl:")
+        || category == b"mpi"
+        || category == COMPILER.as_bytes()
 }
 
 pub fn kind(name: &Name) -> Option<Kind> {
