@@ -22,7 +22,7 @@ def rows(case: Case) -> tuple[list[str], list[list[str]]]:
     """Our row, and those of the peers."""
     with tempfile.TemporaryDirectory() as folder:
         trace = case.grow(Path(folder), BYTES)
-        size, ours = disk_bytes(Path(folder)), summary(trace, 5)
+        size, ours = disk_bytes(Path(folder)), summary(trace, 3)
         peers = {title: run(*command) for title, command in case.peers(trace).items()}
     with tempfile.TemporaryDirectory() as folder:
         trace = case.grow(Path(folder), 10 * size)

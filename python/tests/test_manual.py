@@ -34,10 +34,12 @@ def test_the_examples_work(page, runner):
 
 
 @pytest.mark.skipif("TICKLINE_CORPUS" not in os.environ, reason="the real traces are not in the repository")
-def test_the_straggler_guide_shows_what_the_real_traces_give(scratch):
-    traces = f"{os.environ['TICKLINE_CORPUS']}/traces/kineto_dlrm_8rank"
-    shutil.copytree(traces, "dlrm", ignore=shutil.ignore_patterns("*.json"))
-    for example in Page(ROOT / "docs/guides/straggler.md").examples():
+@pytest.mark.parametrize("guide", ["straggler", "other-profilers"])
+def test_a_guide_shows_what_the_real_traces_give(scratch, guide):
+    corpus = os.environ["TICKLINE_CORPUS"]
+    shutil.copytree(f"{corpus}/traces/kineto_dlrm_8rank", "dlrm", ignore=shutil.ignore_patterns("*.json"))
+    shutil.copy(f"{corpus}/formats/nsys_h100_2gpu.sqlite.gz", "h100.sqlite")
+    for example in Page(ROOT / f"docs/guides/{guide}.md").examples():
         printed = iter(scratch.run("sh", "-c", example.script(), COLUMNS="80").stdout.splitlines())
         for shown in example.text.splitlines()[1:]:
             assert shown == "…" or shown in printed, example.place

@@ -43,7 +43,7 @@ def summarize(
 ) -> Summary:
     """Where the time went, as `tickline summary` gives it, with that command's options.
 
-    `paths` is a recording, a Chrome JSON trace, a folder of them, or several of those. `filter` is a regular
+    `paths` is a recording, another tool's trace, a folder of them, or several of those. `filter` is a regular
     expression. `from_` and `to` count from the trace's start, in seconds or as text such as "200ms". In their
     place, `steps` may be a step's number, a range or text such as "10:20", or `last` a time before the end.
 

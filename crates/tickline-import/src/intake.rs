@@ -29,7 +29,8 @@ struct Borrowed<'a>(&'a str, &'a str);
 
 impl Equivalent<(String, String)> for Borrowed<'_> {
     fn equivalent(&self, known: &(String, String)) -> bool {
-        self.0 == known.0 && self.1 == known.1
+        // Most have no category, and `memcmp` is slow on the dangling pointer of an empty text.
+        self.0 == known.0 && if self.1.is_empty() { known.1.is_empty() } else { self.1 == known.1 }
     }
 }
 

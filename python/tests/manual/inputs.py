@@ -22,7 +22,7 @@ ORIGINALS = {
     "job": ["traces/", "ranks/"],
     "eight-ranks": ["dlrm"],
     "examples": ["examples"],
-    "job/rank0.json": ["trace.json"],
+    "job/rank0.json": ["trace.json", "h100.sqlite"],
     "trace.gz": ["trace.json.gz", "worker0.pt.trace.json.gz"],
     "trace.zst": ["trace.json.zst"],
 }

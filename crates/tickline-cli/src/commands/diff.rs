@@ -9,7 +9,7 @@ use super::reading::{self, Listing, Span};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The trace from before the change: a recording, a Chrome JSON trace or a folder of them
+    /// The trace from before the change: a recording, another profiler's trace or a folder of them
     base: PathBuf,
     /// The trace from after it
     new: PathBuf,

@@ -12,7 +12,8 @@ use tickline_trace::model::{Ns, Window};
 
 #[derive(clap::Args)]
 pub struct Reading {
-    /// Recordings, Chrome JSON traces (plain, gzip or zstd), folders of them, or - for standard input
+    /// Recordings, traces (Chrome JSON, Nsight Systems, rocprofv3, XPlane or Perfetto; plain, gzip or zstd),
+    /// folders of them, or - for standard input
     #[arg(required = true, value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     #[command(flatten)]
