@@ -13,10 +13,10 @@ PROGRAM = PROGRAMS / "hangs.py"
 
 
 @contextlib.contextmanager
-def job(scratch, python, fault, program=PROGRAM):
+def job(scratch, python, fault, program=PROGRAM, folder="run"):
     def start(rank):
         environment = scratch.environment | {"RANK": str(rank), "STORE": str(scratch.folder / "store")}
-        command = ["tickline", "record", "-q", "--append", "-o", "run", "--", python, program, fault]
+        command = ["tickline", "record", "-q", "--append", "-o", folder, "--", python, program, fault]
         return subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL)
 
     ranks = [start(rank) for rank in range(3)]
@@ -32,18 +32,27 @@ def line_of(marker, program=PROGRAM):
     return next(number for number, line in lines if line.endswith(f"# {marker}"))
 
 
-def once_stuck(is_it):
+def once(is_it, folder):
     for _ in range(600):
         time.sleep(0.3)
         with contextlib.suppress(OSError, ValueError):
-            if (stuck := tickline.ranks("run").stuck) and is_it(stuck):
-                return stuck
+            if is_it(ranks := tickline.ranks(folder)):
+                return ranks
     pytest.fail("the job never looked stuck")
+
+
+def once_stuck(is_it):
+    return once(lambda ranks: ranks.stuck and is_it(ranks.stuck), "run").stuck
 
 
 @pytest.mark.parametrize(
     ("fault", "waiting", "marker"),
-    [("subgroup", [1], "sleep"), ("mismatch", [0, 1], "mismatch"), ("timeout", [0, 1], "sleep")],
+    [
+        ("subgroup", [1], "sleep"),
+        ("restart", [0, 1], "sleep"),
+        ("mismatch", [0, 1], "mismatch"),
+        ("timeout", [0, 1], "sleep"),
+    ],
 )
 def test_the_rank_that_never_entered_is_named_with_its_line(scratch, torch_python, fault, waiting, marker):
     with job(scratch, torch_python, fault):
@@ -72,13 +81,23 @@ def test_queued_calls_are_compared_within_their_groups(scratch, torch_python):
     prefix, program = Path(torch_python).parent.parent, PROGRAMS / "queued_hang.py"
     flags = [f"-I{prefix}/include", f"-L{prefix}/lib", "-ltorch_cpu", "-lc10", "-o", "queued_calls.so"]
     scratch.run("c++", "-std=c++20", "-shared", "-fPIC", PROGRAMS / "queued_calls.cpp", *flags)
-    with job(scratch, torch_python, "", program):
-        live = once_stuck(lambda stuck: stuck.index > 0)
-    for stuck in [live, tickline.ranks("run").stuck]:
-        assert (stuck.name, stuck.group, stuck.index) == ("nccl:all_reduce", "1 [1, 2]", 9)
-        assert (list(stuck.waiting_ranks), list(stuck.missing_ranks), stuck.places[0].died) == (
-            [1],
-            [2],
-            False,
-        )
+    with (
+        job(scratch, torch_python, "reduce", program),
+        job(scratch, torch_python, "send", program, "sends") as senders,
+        job(scratch, torch_python, "batch", program, "batches"),
+    ):
+        live = once_stuck(lambda stuck: stuck.index == 9)
+        with subprocess.Popen(
+            ["tickline", "watch", "run"], env=scratch.environment, stdout=subprocess.PIPE
+        ) as watch:
+            seen = watch.stdout.readline() + watch.stdout.readline()
+            watch.terminate()
+        senders[1].wait()
+        batches = once(lambda ranks: "hang_not_judged" in ranks.health.codes, "batches")
+    assert b"Call 9 of `nccl:all_reduce`" in seen and batches.stuck is None
+    found = [live, tickline.ranks("run").stuck, tickline.ranks("sends").stuck]
+    assert [stuck.name for stuck in found] == ["nccl:all_reduce", "nccl:all_reduce", "nccl:recv 0<-1"]
+    for stuck in found:
+        assert (stuck.group, stuck.index, stuck.places[0].died) == ("1 [1, 2]", 9, False)
+        assert (list(stuck.waiting_ranks), list(stuck.missing_ranks)) == ([1], [2])
         assert next(frame.line for frame in stuck.places[0].frames if frame.user) == line_of("sleep", program)

@@ -74,7 +74,7 @@ impl Analysis for Options {
         let Diagnosis { steps, memory, stuck } = evidence.diagnose(&mut summary)?;
         let (from_s, span_s) =
             (self.window.from.map_or(0.0, tickline_trace::model::seconds), summary.wall_s.unwrap_or(0.0));
-        // What has been forgotten could look like a call that a rank never made, so only one that is open counts.
+        // What has been forgotten could look like a call that a rank never made, so one that has returned does not count.
         let stuck = stuck.filter(|stuck| !stuck.given_up).map(|stuck| hangs::text::finding(&stuck).text);
         let is_damaged = summary
             .health

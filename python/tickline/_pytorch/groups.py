@@ -22,6 +22,9 @@ from .library import Library
 # A longer list of ranks is shortened.
 RANKS_SHOWN = 8
 
+# How often the program has destroyed all its groups. New ones then get the same names, and count anew.
+_restarts = 0
+
 
 class Group(NamedTuple):
     name: str
@@ -47,7 +50,8 @@ def _assign(library: Library, threads: Sequence[int], group: Group | None, *, is
     """Without threads, the group is known by its name. The calls of one that `is_unused` are numbered."""
     name, ranks, world_size = group or ("", [], 0)
     shown = ranks if len(ranks) <= RANKS_SHOWN else [*ranks[: RANKS_SHOWN - 1], "...", ranks[-1]]
-    texts = [text.encode(errors="replace") for text in (name, f"[{', '.join(map(str, shown))}]")]
+    label = f"{name} (restart {_restarts})" if name and _restarts else name
+    texts = [text.encode(errors="replace") for text in (name, label, f"[{', '.join(map(str, shown))}]")]
     array = (ctypes.c_uint32 * len(threads))(*threads)
     library.set_group(array, len(threads), *texts, len(ranks), world_size, is_unused)
 
@@ -98,10 +102,11 @@ def _follow_names(library: Library) -> Callable[[], object]:
             library.find_communications()
 
     @functools.wraps(original)
-    def watched(name: str, *args: Any, **kwargs: Any) -> None:
-        original(name, *args, **kwargs)
+    def watched(*args: Any, **kwargs: Any) -> None:
+        original(*args, **kwargs)
         with contextlib.suppress(Exception):
             find_communications()
+            name = args[0] if args else kwargs["group_name"]
             # A group that is split off another is made elsewhere, and its ranks are not known.
             _assign(library, [], _being_made(sys._getframe(1)) or Group(name, [], 0), is_unused=True)
 
@@ -110,6 +115,20 @@ def _follow_names(library: Library) -> Callable[[], object]:
         _assign(library, [], known, is_unused=False)
     c10d._register_process_group = watched
     return lambda: setattr(c10d, "_register_process_group", original)
+
+
+def _follow_restarts() -> Callable[[], object]:
+    c10d = torch.distributed.distributed_c10d
+    original = c10d._unregister_all_process_groups
+
+    @functools.wraps(original)
+    def watched(*args: Any, **kwargs: Any) -> None:
+        global _restarts
+        original(*args, **kwargs)
+        _restarts += 1
+
+    c10d._unregister_all_process_groups = watched
+    return lambda: setattr(c10d, "_unregister_all_process_groups", original)
 
 
 def _follow_threads(library: Library, gloo: Any) -> Callable[[], object]:
@@ -142,6 +161,7 @@ def attach(library: Library) -> Callable[[], object]:
     undo = contextlib.ExitStack()
     if torch.distributed.is_available():
         undo.callback(_follow_names(library))
+        undo.callback(_follow_restarts())
     if gloo := getattr(torch.distributed, "ProcessGroupGloo", None):
         undo.callback(_follow_threads(library, gloo))
     return undo.close

@@ -31,6 +31,7 @@ class Library:
             c_size_t,
             c_char_p,
             c_char_p,
+            c_char_p,
             c_uint64,
             c_uint64,
             c_bool,

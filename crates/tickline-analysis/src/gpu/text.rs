@@ -16,7 +16,7 @@ pub fn render(gpu: &Gpu, window: Window, top: Option<usize>, width: usize) -> St
             "No device work: the trace has nothing that Tickline recognises as a kernel, copy, fill or \
              device range. `tickline summary` shows what it does have."
         } else {
-            "No device work lies between --from and --to, which count from the trace's start."
+            "No device work lies in that window. --from and --to count from the trace's start."
         });
     }
     devices(&mut page, gpu);

@@ -20,6 +20,9 @@ use crate::stacks::{self, ThreadStack};
 pub(super) struct Series {
     pub name: String,
     pub group: Group,
+    /// The sender and the receiver within the group, if it is a send or a receive that names them.
+    pub partners: Option<[u32; 2]>,
+    /// Those who take part, if they are known.
     pub members: Option<Members>,
     pub is_pairwise: bool,
     /// It only queues kernels, so nothing shows whether one has ended.
@@ -44,6 +47,8 @@ pub struct Standing {
     pub(super) end: Ns,
     /// Its calls were being recorded to the last, so one that is not there was never made.
     pub(super) is_watched: bool,
+    /// None of its earlier calls is missing either.
+    pub(super) is_whole: bool,
     pub(super) series: Vec<Series>,
     pub(super) main: Option<ThreadStack>,
 }
@@ -86,7 +91,9 @@ impl Standing {
         }
         let (life, process) = (trace.life(), trace.health.processes.first().cloned().unwrap_or_default());
         let is_watched = life.is_some_and(|life| life.watched.contains(life.end.saturating_sub(1)));
+        // A watcher forgets what lies before its window.
         let is_whole = trace.health.complete
+            && window.from.is_none_or(|from| from <= 0)
             && life.is_some_and(|life| life.run.contains(trace.origin) && life.run.iter().count() == 1);
         let series: Vec<Series> = collector
             .calls
@@ -94,11 +101,15 @@ impl Standing {
             .filter_map(|((name, group), calls)| {
                 let (name, is_open) = (&trace.catalog[name], calls.first_open.is_some());
                 let (collective, call) = (name.facts.collective?, calls.first_open.or(calls.last_ended)?);
+                let is_pairwise = collective.peers == Peers::Two;
+                let partners = is_pairwise.then(|| (trace.dialect.partners)(&name.name)).flatten();
+                let all = call.args.and_then(|args| (trace.dialect.members)(&args));
                 Some(Series {
                     name: name.name.clone(),
                     group,
-                    members: call.args.and_then(|args| (trace.dialect.members)(&args)),
-                    is_pairwise: collective.peers == Peers::Two,
+                    partners,
+                    members: if is_pairwise { all.and_then(|all| all.at(partners?)) } else { all },
+                    is_pairwise,
                     is_queued: collective.part == CollectivePart::Request,
                     begun: calls
                         .highest_number
@@ -125,6 +136,7 @@ impl Standing {
             start: life.and_then(|life| life.watched.iter().next()).map_or(trace.origin, |first| first.start),
             end: trace.end(),
             is_watched,
+            is_whole,
             series,
             main: seen.into_iter().flat_map(|seen| seen.threads).find(|thread| thread.main),
         }))

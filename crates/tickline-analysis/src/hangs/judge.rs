@@ -3,11 +3,12 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use tickline_trace::model::health::Health;
 use tickline_trace::model::job::Group;
 use tickline_trace::model::{Interner, attempts};
 
-use super::collect::Standing;
-use super::suspect::{Calls, Ranks, Suspect};
+use super::collect::{Series, Standing};
+use super::suspect::{Calls, PATIENCE_WITH_DEVICES_S, Ranks, Suspect};
 use super::{RankPlace, Stuck};
 
 /// The last attempt's processes. Of a rank's, it is the one that communicates, or else the oldest.
@@ -29,24 +30,34 @@ fn ranks(all: &[Standing], attempt: Option<u32>) -> Ranks<'_> {
 }
 
 /// The call that holds the job up, if one does.
-pub fn stuck(all: &[Standing], attempt: Option<u32>) -> Option<Stuck> {
+pub fn stuck(all: &[Standing], attempt: Option<u32>, health: &mut Health) -> Option<Stuck> {
     let ranks = ranks(all, attempt);
-    let mut by_series = BTreeMap::<(&Group, &String), Calls<'_>>::new();
+    let may_hang = |process: &&Standing| {
+        process.main.as_ref().and_then(|main| main.unchanged_s) >= Some(PATIENCE_WITH_DEVICES_S)
+            && process.series.iter().any(Series::cannot_be_judged)
+    };
+    let found = root_among(&ranks);
+    if found.is_none() && ranks.values().any(may_hang) {
+        let text = "ranks stand still, and may hang in calls that name no group or partner; \
+            `tickline stacks` shows where they are";
+        health.note("hang_not_judged", text);
+    }
+    found
+}
+
+fn root_among(ranks: &Ranks<'_>) -> Option<Stuck> {
+    let mut by_series = BTreeMap::<_, Calls<'_>>::new();
     let mut by_group = BTreeMap::<&Group, BTreeSet<u32>>::new();
     for (&rank, series) in
         ranks.iter().flat_map(|(rank, process)| process.series.iter().map(move |series| (rank, series)))
     {
-        by_series.entry((&series.group, &series.name)).or_default().insert(rank, series);
+        // A send goes with its receive.
+        let name = series.partners.ok_or(&series.name);
+        by_series.entry((&series.group, name)).or_default().insert(rank, series);
         by_group.entry(&series.group).or_default().insert(rank);
     }
-    // Queued calls are compared by their counts, which say nothing if they may be of several groups.
-    if by_group.keys().any(|group| group.label().is_some()) {
-        by_series.retain(|&(group, _), calls| {
-            *group != Group::Unnamed || calls.values().all(|series| !series.is_queued)
-        });
-    }
     let suspects: Vec<_> = (by_series.iter())
-        .filter_map(|((group, _), calls)| Suspect::among(calls, &by_group[group], &ranks))
+        .filter_map(|((group, _), calls)| Suspect::among(calls, &by_group[group], ranks))
         .collect();
     let waits_in: BTreeMap<u32, &Suspect> =
         suspects.iter().flat_map(|its| its.waiting.iter().map(move |&rank| (rank, its))).collect();
@@ -61,9 +72,13 @@ pub fn stuck(all: &[Standing], attempt: Option<u32>) -> Option<Stuck> {
             Reverse(its.series.time.start),
         )
     })?;
-    // A send or a receive does not name its partner, but it may be the only rank that waits in nothing.
+    // A send or a receive that does not name its partner may wait for the only rank that waits in nothing.
     let idle = Vec::from_iter(ranks.keys().copied().filter(|rank| !waits_in.contains_key(rank)));
-    let missing = if root.series.is_pairwise && idle.len() == 1 { idle } else { root.missing.clone() };
+    let missing = if root.series.is_pairwise && root.missing.is_empty() && idle.len() == 1 {
+        idle
+    } else {
+        root.missing.clone()
+    };
     let mut places = Interner::<_, RankPlace>::default();
     for (&rank, missing) in
         missing.iter().map(|rank| (rank, true)).chain(root.waiting.iter().map(|rank| (rank, false)))

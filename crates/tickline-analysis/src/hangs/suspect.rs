@@ -11,8 +11,8 @@ use super::collect::{Series, Standing};
 /// A call is stuck after this long, and after so many times the longest one before it.
 const PATIENCE_S: f64 = 1.0;
 const PATIENCE_FACTOR: f64 = 2.0;
-/// A rank that waits behind a queued kernel looks like one that waits for a slow device for this long.
-const PATIENCE_WITH_DEVICES_S: f64 = 10.0;
+/// Hosts queue their calls ahead of their devices, so they may be this far apart.
+pub const PATIENCE_WITH_DEVICES_S: f64 = 10.0;
 /// Ranks that were killed within this time of each other were killed together.
 const TOGETHER_NS: Ns = 200_000_000;
 
@@ -44,16 +44,21 @@ impl Standing {
         other.has_ended() && (!self.was_killed() || self.end.saturating_sub(other.end) > TOGETHER_NS)
     }
 
-    /// For how long it has been in the call.
+    /// For how long it has been in the call, at least.
     fn waited_s(&self, series: &Series) -> f64 {
         match series.is_queued && !series.is_open {
-            true => self.main.as_ref().and_then(|main| main.unchanged_s).unwrap_or(0.0),
+            true => seconds(self.end.saturating_sub(series.time.start)),
             false => series.duration_s(),
         }
     }
 }
 
 impl Series {
+    /// Queued calls are compared by their counts, which say nothing if they may be of several groups.
+    pub fn cannot_be_judged(&self) -> bool {
+        self.is_queued && (self.group == Group::Unnamed || (self.is_pairwise && self.members.is_none()))
+    }
+
     fn duration_s(&self) -> f64 {
         seconds(self.time.end - self.time.start)
     }
@@ -68,12 +73,16 @@ impl<'a> Suspect<'a> {
     pub fn among(calls: &Calls<'a>, in_group: &BTreeSet<u32>, ranks: &Ranks<'_>) -> Option<Self> {
         let open = calls.values().filter(|series| series.is_open).min_by_key(|series| series.index);
         let series = *open.or_else(|| calls.values().max_by_key(|series| series.index))?;
-        let members = match (&series.members, &series.group) {
-            _ if series.is_pairwise => Vec::new(),
+        let mut members = match (&series.members, &series.group) {
+            _ if series.cannot_be_judged() => return None,
             (Some(members), _) => members.ranks(),
+            (None, _) if series.is_pairwise => Vec::new(),
             (None, Group::WholeJob) => ranks.keys().copied().collect(),
             (None, _) => in_group.iter().copied().collect(),
         };
+        if series.is_queued {
+            members.retain(|rank| calls.contains_key(rank) || ranks.get(rank).is_none_or(|its| its.is_whole));
+        }
         let mut suspect = Self::of(series, calls, members, ranks)?;
         if series.is_open {
             suspect.allow_for_kills(calls, ranks);

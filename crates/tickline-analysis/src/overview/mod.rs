@@ -70,7 +70,7 @@ impl Evidence {
                 summary.health.add_missing(health);
             }
         }
-        let stuck = hangs::stuck(&self.standings, None);
+        let stuck = hangs::stuck(&self.standings, None, &mut summary.health);
         let sleeps =
             if steps.steady_count == 0 && stuck.is_none() { sleeps::of(summary) } else { Vec::new() };
         summary.findings = [&steps.findings[..], &memory.findings, &sleeps].concat();

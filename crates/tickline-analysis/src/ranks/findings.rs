@@ -9,6 +9,9 @@ use super::{Arrival, Rank, Ranks};
 pub const GUESSED_GROUPS: &str =
     "The collectives name no process group, so all this holds only if their timing showed the right one.";
 
+/// Any two runs of the same work differ by as much.
+const LEAST_UNEVEN_S: f64 = 100e-6;
+
 /// `excesses` are the names in which the straggler has more self time than its `peers`, most first.
 pub fn of(result: &Ranks, excesses: &[(String, f64)], peers: usize) -> Vec<String> {
     if result.ranks.len() < 2 {
@@ -121,7 +124,8 @@ fn cost_of_waiting(result: &Ranks) -> Option<String> {
 fn uneven_compute(result: &Ranks) -> Option<String> {
     let by_compute = |a: &&Rank, b: &&Rank| a.compute_s.total_cmp(&b.compute_s);
     let (least, most) = (result.ranks.iter().min_by(by_compute)?, result.ranks.iter().max_by(by_compute)?);
-    (least.basis == most.basis && most.compute_s - least.compute_s > NOTABLE * most.span_s).then(|| {
+    let least_s = (NOTABLE * most.span_s).max(LEAST_UNEVEN_S);
+    (least.basis == most.basis && most.compute_s - least.compute_s > least_s).then(|| {
         let (low, high) = (duration(least.compute_s), duration(most.compute_s));
         format!("Compute is uneven: from {low} on rank {} to {high} on rank {}.", least.rank, most.rank)
     })

@@ -179,7 +179,7 @@ impl Partial {
             schema: SCHEMA,
             attempt,
             attempt_count,
-            stuck: hangs::stuck(&self.standings, Some(attempt)),
+            stuck: hangs::stuck(&self.standings, Some(attempt), &mut health),
             straggler_rank: straggler.map(|index| members[index].rank),
             ranks: members.iter().zip(&matched.waits).map(|(member, waits)| member.row(waits)).collect(),
             ops: operators::rows(&self.operators, &members),

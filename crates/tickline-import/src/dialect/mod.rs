@@ -30,6 +30,7 @@ pub fn interpret(header: &mut Header) {
     header.dialect = Dialect {
         membership: metadata::membership,
         members: metadata::members,
+        partners: names::partners,
         allocation: details::allocation,
         compiling: details::compiling,
         phase: phases::of_function,

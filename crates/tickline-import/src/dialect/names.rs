@@ -163,6 +163,14 @@ fn collective(Name { name, category, role, .. }: &Name) -> Option<Collective> {
     Some(Collective { part, peers })
 }
 
+/// Of `nccl:send 0->1` or `nccl:recv 1<-0`.
+pub fn partners(name: &str) -> Option<[u32; 2]> {
+    let (_, ranks) = name.split_once(' ')?;
+    let (from, to) =
+        ranks.split_once("->").or_else(|| ranks.split_once("<-").map(|(to, from)| (from, to)))?;
+    Some([from.parse().ok()?, to.parse().ok()?])
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -79,7 +79,7 @@ impl Call {
     }
 }
 
-/// Says which group `threads` work for or, without any, which one has its `name`, and whether it has yet to make a
+/// Says which group `threads` work for or, without any, which one PyTorch calls `key`, and whether it has yet to make a
 /// call. An empty name means that the threads' group is not known.
 ///
 /// # Safety
@@ -88,6 +88,7 @@ impl Call {
 unsafe extern "C" fn tickline_private_set_process_group(
     threads: *const u32,
     thread_count: usize,
+    key: *const c_char,
     name: *const c_char,
     ranks: *const c_char,
     size: u64,
@@ -95,15 +96,15 @@ unsafe extern "C" fn tickline_private_set_process_group(
     is_unused: bool,
 ) {
     // SAFETY: the caller's promise.
-    let (threads, [name, ranks]) = unsafe {
+    let (threads, [key, name, ranks]) = unsafe {
         (
             std::slice::from_raw_parts(threads, thread_count),
-            [name, ranks].map(|text| c_names::bytes(text).to_vec()),
+            [key, name, ranks].map(|text| c_names::bytes(text).to_vec()),
         )
     };
     let group = Arc::new(Group { name, ranks, size, world_size, calls: is_unused.then(Mutex::default) });
     registry::locked(&GROUPS, |Groups { by_thread, by_name }| {
-        by_name.extend(threads.is_empty().then(|| (group.name.clone(), group.clone())));
+        by_name.extend(threads.is_empty().then(|| (key, group.clone())));
         by_thread.retain(|thread, _| !threads.contains(thread));
         by_thread.extend(threads.iter().filter(|_| !group.name.is_empty()).map(|&id| (id, group.clone())));
         Some(())

@@ -9,6 +9,8 @@ pub struct Dialect {
     /// These two read a collective's arguments.
     pub membership: fn(&Args, &Job) -> Membership,
     pub members: fn(&Args) -> Option<Members>,
+    /// The sender and the receiver within the group, if the name of a send or a receive tells them.
+    pub partners: fn(&str) -> Option<[u32; 2]>,
     pub allocation: fn(&Args) -> Option<Allocation>,
     /// Reads a compilation, one of its phases or a graph break.
     pub compiling: fn(&Name, Option<&Args>) -> Compiling,
@@ -21,6 +23,7 @@ impl Default for Dialect {
         Self {
             membership: |_, _| Membership::default(),
             members: |_| None,
+            partners: |_| None,
             allocation: |_| None,
             compiling: |_, _| Compiling::default(),
             phase: |_| None,

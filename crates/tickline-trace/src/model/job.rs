@@ -30,6 +30,12 @@ impl Members {
     /// No job has more ranks, so a larger count is damage.
     pub const MOST: u32 = 1 << 20;
 
+    /// Those at these places.
+    pub fn at(&self, places: [u32; 2]) -> Option<Self> {
+        let all = self.ranks();
+        places.iter().map(|&place| all.get(place as usize).copied()).collect::<Option<_>>().map(Self::Listed)
+    }
+
     pub fn ranks(&self) -> Vec<u32> {
         match *self {
             Self::Listed(ref ranks) => ranks.clone(),

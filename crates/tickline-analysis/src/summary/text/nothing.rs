@@ -13,7 +13,7 @@ impl Tables<'_> {
         let lines: &[&str] = match () {
             () if self.options.filter.is_some() && self.summary.ranges > 0 => &["No name matches --filter."],
             () if self.options.window != Window::default() => {
-                &["No range lies between --from and --to, which count from the trace's start."]
+                &["No range lies in that window. --from and --to count from the trace's start."]
             }
             () if imported => &["The trace has no ranges."],
             () if !health.complete => &["No ranges could be read; the notes below say why."],
