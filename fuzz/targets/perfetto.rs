@@ -6,7 +6,8 @@ use tickline_fuzz::reading::{WAYS, read};
 use tickline_fuzz::{empty_folder, write_seeds};
 
 const FIRST_PACKET: &[u8] = b"\x0a\x02\x50\x01";
-const SEEDS: [&[u8]; 2] = [include_bytes!("../seeds/features.pftrace"), include_bytes!("../seeds/export.pftrace")];
+const SEEDS: [&[u8]; 2] =
+    [include_bytes!("../seeds/features.pftrace"), include_bytes!("../seeds/export.pftrace")];
 
 fn seeds() -> impl Iterator<Item = Vec<u8>> {
     SEEDS.into_iter().flat_map(|seed| WAYS.map(move |way| [&[way], seed].concat()))
