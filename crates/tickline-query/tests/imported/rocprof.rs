@@ -213,6 +213,7 @@ fn csv_may_have_been_saved_by_a_spreadsheet_unless_that_has_rounded_its_times() 
     assert!(summary.health.complete);
     let error = File::of(KERNELS.replace("1250,1650", "3.42E+14,3.42E+14")).error();
     assert!(error.contains("`3.42E+14` as a Start_Timestamp"), "{error}");
+    assert!(File::of(KERNELS.replace("_Name", "_Id")).error().contains("without the column Kernel_Name"));
     assert!(File::of(KERNELS.replace("Start_", "")).error().contains("without the column Start_Timestamp"));
     let summed =
         File::of(format!("{}Total,,1,3,10,,2,1250,1650,64", KERNELS.replace("add", " add"))).summary();

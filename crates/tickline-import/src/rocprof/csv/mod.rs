@@ -37,19 +37,21 @@ fn events_in(source: &Source) -> Result<(Table, Rows, usize), Error> {
     // A file of counters has each kernel once for each counter.
     let found = ["start_timestamp", "correlation_id"].into_iter().find_map(|sign| {
         let table = Table::of(source, sign).filter(|table| table.column("Counter_Name").is_none())?;
-        let (rows, name) = ROWS.into_iter().find_map(|(rows, name)| Some((rows, table.column(name)?)))?;
-        Some((table, rows, name))
+        let is_of = |&(rows, name): &(Rows, &str)| {
+            table.column(name).or(table.column("Kernel_Id").filter(|_| rows == Rows::Kernels)).is_some()
+        };
+        ROWS.into_iter().find(is_of).map(|found| (table, found))
     });
-    let Some((table, rows, name)) = found else {
+    let Some((table, (rows, name))) = found else {
         let why = "it lacks the header of rocprofv3's kernels, copies or calls".into();
         return Err(Error::NotATrace { path, why });
     };
-    match ["Start_Timestamp", "End_Timestamp"].into_iter().find(|time| table.column(time).is_none()) {
-        Some(time) => {
-            Err(Error::Skipped { path, why: format!("is a table of rocprofv3 without the column {time}") })
-        }
-        None => Ok((table, rows, name)),
-    }
+    let needed = |column: &str| {
+        let why = format!("is a table of rocprofv3 without the column {column}");
+        table.column(column).ok_or_else(|| Error::Skipped { path: path.clone(), why })
+    };
+    let name = needed("Start_Timestamp").and(needed("End_Timestamp")).and(needed(name))?;
+    Ok((table, rows, name))
 }
 
 pub fn check(source: &Source) -> Result<(), Error> {
