@@ -238,7 +238,7 @@ impl Reader<'_> {
             }
         }
         let is_derived = lane.row == Some(Row::Derived) && !lane.has_counters;
-        let category = |name: &str| if is_derived { space.derived_category(name) } else { "" };
+        let category = |name: &str| if lane.has_counters { "" } else { space.category(name, lane.row) };
         let known = match known.entry((id, is_derived)) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => new.insert(Known::new(

@@ -27,12 +27,20 @@ pub struct Space {
     /// For each annotation that kernels were launched in, the one around it.
     pub outer_scopes: HashMap<u64, u64>,
     names_of_work: HashSet<String>,
+    names_on_host: HashSet<String>,
 }
 
 impl Space {
-    /// That of a range on a device's row that is no stream. XLA has none, but this must not join the row of its kernel.
-    pub fn derived_category(&self, name: &str) -> &'static str {
-        if self.names_of_work.contains(name) { "derived" } else { "" }
+    /// That of a range on a row of this kind, or on the host. XLA has none, but it gives a kernel's name to its launch
+    /// and to its operation too, and their times must not be added up.
+    pub fn category(&self, name: &str, row: Option<Row>) -> &'static str {
+        match row {
+            None if self.names_of_work.contains(name) => "host",
+            Some(Row::Derived) if self.names_of_work.contains(name) || self.names_on_host.contains(name) => {
+                "derived"
+            }
+            _ => "",
+        }
     }
 }
 
@@ -181,6 +189,10 @@ fn plane(stream: &mut Stream<'_>, end: u64, space: &mut Space, health: &mut Heal
     }
     let kinds_of_work = work.iter().filter_map(|id| Kind::decode(plane.kinds.get(id)?).ok());
     space.names_of_work.extend(kinds_of_work.map(|kind| kind.shown_name().into()));
+    if plane.name.starts_with("/host:") {
+        let kinds = plane.kinds.values().filter_map(|kind| Kind::decode(kind).ok());
+        space.names_on_host.extend(kinds.map(|kind| kind.shown_name().into()));
+    }
     Ok(plane)
 }
 

@@ -120,6 +120,23 @@ fn kernels_count_once_under_their_steps_and_again_by_module_operation_and_line()
 }
 
 #[test]
+fn a_kernel_its_launch_and_its_operation_keep_their_own_times_under_one_name() {
+    let stats = json!({"correlation_id": 1, "kernel_details": "grid:1", "hlo_op": "conv::gemm"});
+    let host = [("conv", 0, 70, json!({})), ("gemm", 10, 50, json!({"correlation_id": 1}))];
+    let planes = [
+        plane("/device:GPU:0", json!({}), &[("Stream #7", &[("gemm", 80, 4, stats)])]),
+        plane("/host:CPU", json!({}), &[("python", &host)]),
+    ];
+    let summary = File::of(message().with_all(1, planes)).summary();
+    assert_eq!(rows(&summary, Role::Device), [("gemm", 1, 4)]);
+    assert_eq!(
+        [Role::Host, Role::Runtime].map(|role| rows(&summary, role)),
+        [[("conv", 1, 70)], [("gemm", 1, 50)]]
+    );
+    assert_eq!(rows(&summary, Role::DeviceRange), [("conv", 1, 4), ("gemm", 1, 4)]);
+}
+
+#[test]
 fn a_tpus_operations_are_its_work_and_its_other_lines_are_not() {
     let ops = [("fusion.1", 10, 30, json!({})), ("fusion.1", 110, 30, json!({}))];
     let steps = [("0", 0, 100, json!({})), ("1", 100, 100, json!({}))];
