@@ -9,8 +9,8 @@ use tickline_trace::timeline::overlong::Run;
 /// A process. One file may hold those of several hosts or runs, which have the same pids.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Pid {
-    pub host: i64,
     pub pid: i64,
+    pub host: i64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

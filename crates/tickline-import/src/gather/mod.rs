@@ -123,17 +123,19 @@ impl Gathered {
         self.give_rank(path);
         let is_alone = self.processes.len() == 1;
         let (details, needs, base) = (Arc::new(self.details), self.needs, self.base);
-        let trace = |(pid, process): (Pid, Process)| {
+        let trace = |(place, (pid, process)): (usize, (Pid, Process))| {
             let lineage = Lineage { base, ends_early, ..Lineage::default() };
             let (mut header, table) = process.finish((pid, path), needs, details.clone(), lineage);
             header.label = match header.rank {
                 Some(rank) => format!("rank {rank}"),
                 None if is_alone => file_label(path),
+                None if pid.pid == 0 => format!("process {place}"),
                 None => format!("pid {}", pid.pid),
             };
             (header, table)
         };
-        let mut traces: Traces = self.processes.into_par_iter().map(trace).collect();
+        let mut traces: Traces =
+            Vec::from_iter(self.processes).into_par_iter().enumerate().map(trace).collect();
         let origin = traces.iter().map(|(header, _)| header.origin).min().unwrap_or(0);
         traces.iter_mut().for_each(|(header, _)| header.origin = origin);
         conclude(path, traces, health, None)

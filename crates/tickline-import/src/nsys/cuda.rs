@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use tickline_trace::model::Error;
 
 use super::{Export, process_of};
-use crate::gather::{Batch, Event, Lane};
+use crate::gather::{Batch, Event, Lane, Pid};
 use crate::source::Texts;
 use crate::sqlite::Row;
 
@@ -36,12 +36,21 @@ fn read_table(
     add: impl Fn(&mut Batch, Event, &Row<'_>) + Sync,
 ) -> Result<(), Error> {
     let columns = export.columns(&[&SHARED, own].concat(), for_args);
+    let only = if let [&only] = Vec::from_iter(export.gathered.processes.keys())[..] {
+        only
+    } else {
+        Pid::default()
+    };
     export.read(&format!("CUPTI_ACTIVITY_KIND_{kind}"), &columns, |batch, event, row| {
-        let [process, device, stream] = [2, 3, 4].map(|column| row.integer(column).unwrap_or(0));
+        let [device, stream] = [3, 4].map(|column| row.integer(column).unwrap_or(0));
         let lane = Lane::Stream { device, stream: if stream == NONE { -1 } else { stream } };
         add(
             batch,
-            Event { place: Some((process_of(process), lane)), correlation: row.integer(5), ..event },
+            Event {
+                place: Some((row.integer(2).map_or(only, process_of), lane)),
+                correlation: row.integer(5),
+                ..event
+            },
             row,
         );
     })

@@ -237,3 +237,36 @@ fn a_file_of_a_run_that_cannot_be_read_is_a_loss() {
         summary.ranges == 1 && !summary.health.complete && has_note(&summary.health, "hip_api_trace.csv")
     );
 }
+
+#[test]
+fn the_processes_in_the_files_of_rocpd_convert_stay_apart() {
+    let twice = |table: &str| {
+        let (header, rows) = table.split_once('\n').unwrap();
+        let of = |guid| String::from_iter(rows.lines().map(|row| format!("{guid},{row}\n")));
+        format!("Guid,{header}\n{}{}", of("a-1"), of("b-2").replace(",9,10,", ",19,20,"))
+    };
+    let regions = twice(&format!("{CALLS}{}", MARKERS.split_once('\n').unwrap().1));
+    let (kernels, copies) = (twice(KERNELS), twice(COPIES));
+    let files = [
+        ("out_kernel_trace.csv", kernels),
+        ("out_memory_copy_trace.csv", copies),
+        ("out_regions_trace.csv", regions),
+    ];
+    let summary = summary_of(&folder_of(&files.each_ref().map(|(name, text)| (*name, text.as_bytes()))));
+    let pids = Vec::from_iter(summary.health.processes.iter().map(|process| process.pid));
+    assert_eq!((pids, figures(&summary, "solve").device_s), (vec![Some(9), Some(19)], 900e-9));
+}
+
+#[test]
+fn a_run_counts_once_although_one_form_has_renamed_its_kernels() {
+    let (json, kernels) = (json_of(process()), KERNELS.replace("add(float*, int)", "solve"));
+    let summary = summary_of(&folder_of(&[("a.json", json.as_bytes()), ("b.csv", kernels.as_bytes())]));
+    assert_eq!((summary.device_s, summary.health.processes.len()), (450e-9, 1));
+}
+
+#[test]
+fn renamed_files_of_one_run_are_read_apart_with_a_note() {
+    let summary =
+        summary_of(&folder_of(&[("calls.csv", CALLS.as_bytes()), ("kernels.CSV", KERNELS.as_bytes())]));
+    assert!(has_note(&summary.health, "read as separate runs"));
+}

@@ -66,7 +66,7 @@ pub fn name_digests(catalog: &Catalog) -> Vec<u64> {
 /// It is small, however large its trace is.
 #[derive(Serialize, Deserialize)]
 pub struct Outline {
-    /// Digests of some of its ranges with their starts.
+    /// Digests of the times of some of its ranges.
     pub sample: Vec<u64>,
     /// Some of its ranges, each digested with those of its name that came before it. A shifted copy has the same.
     pub sequences: Vec<EventDigest>,
@@ -174,9 +174,9 @@ impl<'a> Outliner<'a> {
     pub fn add(&mut self, thread: ThreadId, name: NameId, start: Ns, length: Option<u64>) {
         let EventDigest { digest, .. } = EventDigest::of_range(self.names[name.0 as usize], start, length);
         let placed = mix(digest, start.cast_unsigned());
-        // Another form of the trace may have an instant in place of a range of no length.
+        // Another form of the trace may have other names, and an instant in place of a range of no length.
         if length != Some(0) {
-            self.sample.offer(placed, start);
+            self.sample.offer(mix(length.unwrap_or(u64::MAX), start.cast_unsigned()), start);
         }
         let latest = self.latest.entry((thread, name)).or_default();
         self.sequences.offer(mix(latest[0] ^ latest[1].rotate_left(32), digest), start);

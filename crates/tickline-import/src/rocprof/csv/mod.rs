@@ -3,11 +3,13 @@
 mod run;
 mod table;
 
+use std::hash::BuildHasher;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use csv::ByteRecord;
 use foldhash::HashMap;
+use foldhash::quality::FixedState;
 use run::{Holds, Run};
 use table::Table;
 use tickline_trace::model::error::report_unread;
@@ -131,6 +133,9 @@ impl Reader {
         let owners: HashMap<Lane, Pid> = (gathered.processes.iter())
             .flat_map(|(&pid, process)| process.lanes.keys().map(move |&lane| (lane, pid)))
             .collect();
+        let (guid, of_file) = (table.column("Guid"), self.pid.pid);
+        let by_guid: HashMap<i64, i64> =
+            gathered.processes.keys().map(|known| (known.host, known.pid)).collect();
         let usual = if let [&only] = Vec::from_iter(gathered.processes.keys())[..] { only } else { self.pid };
         let add = |Part { batch, odd_time }: &mut Part, row: &ByteRecord| {
             let field = |column: Option<usize>| row.get(column?);
@@ -155,8 +160,13 @@ impl Reader {
             // Someone may have added a row of sums.
             let is_record = kind.is_none_or(|kind| kind.contains(&b'_') || kind == b"OMPT");
             let event = Event { start: event.start.filter(|_| is_record), ..event };
-            let stated = value(process).map(|pid| Pid { host: 0, pid });
-            let pid = stated.or_else(|| owners.get(&Lane::Thread(tid?)).copied()).unwrap_or(usual);
+            // `rocpd convert` puts several processes into one file, and tells them apart by this.
+            let host = field(guid).map(|guid| FixedState::default().hash_one(guid).cast_signed());
+            let pid = match (host, value(process)) {
+                (_, Some(pid)) => Pid { host: host.unwrap_or(0), pid },
+                (Some(host), None) => Pid { host, pid: by_guid.get(&host).copied().unwrap_or(of_file) },
+                (None, None) => tid.and_then(|tid| owners.get(&Lane::Thread(tid)).copied()).unwrap_or(usual),
+            };
             match rows {
                 Rows::Kernels => {
                     let label = batch.label(records::kernel_name(name), "kernel");

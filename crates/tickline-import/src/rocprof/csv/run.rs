@@ -5,9 +5,19 @@ use std::path::{Path, PathBuf};
 use crate::source::Source;
 
 /// The kinds of records that are read. Calls come first, since only they say which process a thread is of.
-const TRACES: [&str; 8] =
-    ["hip_api", "hsa_api", "marker_api", "rccl_api", "rocdecode_api", "rocjpeg_api", "kernel", "memory_copy"];
-const UNREAD_TRACES: [&str; 2] = ["memory_allocation", "scratch_memory"];
+const TRACES: [&str; 9] = [
+    "regions",
+    "hip_api",
+    "hsa_api",
+    "marker_api",
+    "rccl_api",
+    "rocdecode_api",
+    "rocjpeg_api",
+    "kernel",
+    "memory_copy",
+];
+const UNREAD_TRACES: [&str; 5] =
+    ["memory_allocation", "scratch_memory", "graph_launch", "hip_event", "counter_collection"];
 const UNREAD: [&str; 3] = ["counter_collection", "pc_sampling_host_trap", "pc_sampling_stochastic"];
 const ENDINGS: [&str; 3] = [".csv", ".csv.gz", ".csv.zst"];
 
@@ -22,7 +32,7 @@ pub enum Holds {
 
 /// In the order in which they are read.
 fn kinds() -> impl Iterator<Item = (String, Holds)> {
-    let statistics = TRACES.into_iter().chain(UNREAD_TRACES).chain(["domain", "counter_collection"]);
+    let statistics = TRACES.into_iter().chain(UNREAD_TRACES).chain(["domain"]);
     [("agent_info".into(), Holds::Agents)]
         .into_iter()
         .chain(TRACES.map(|kind| (format!("{kind}_trace"), Holds::Events)))
