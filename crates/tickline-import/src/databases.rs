@@ -18,27 +18,28 @@ pub fn check(source: &Source) -> Result<(), Error> {
     if !is_database(source) {
         return Err(of_another_kind(source));
     }
-    match source.plain_path().map(|_| Database::open(source, &|_| {})) {
-        Some(Ok(database)) if !nsys::is_export(&database) && !rocpd::is_rocpd(&database) => {
-            Err(of_another_kind(source))
+    match source.plain_path().map(|_| Database::open(source, &|_| {})).transpose()? {
+        Some(database) if !nsys::is_export(&database) && !rocpd::is_rocpd(&database) => {
+            Err(of_other_tables(source, &database))
         }
-        // Nothing says that it was a trace.
-        Some(Err(Error::Skipped { path, why })) if !mentions_our_tables(source) => {
-            Err(Error::NotATrace { path, why: format!("it {why}") })
-        }
-        outcome => outcome.transpose().map(drop),
+        _ => Ok(()),
     }
 }
 
-fn mentions_our_tables(source: &Source) -> bool {
-    let head = source.head(64 << 10);
-    ["StringIds", "rocpd_"].iter().any(|table| memchr::memmem::find(&head, table.as_bytes()).is_some())
+/// Damage may have hidden the tables of a trace.
+fn of_other_tables(source: &Source, database: &Database<'_>) -> Error {
+    let why = "is an SQLite database that is cut off or damaged, and shows no table of a trace".into();
+    if database.health.complete {
+        of_another_kind(source)
+    } else {
+        Error::Skipped { path: source.path().into(), why }
+    }
 }
 
 pub fn load(source: &Source, needs: Needs, reading: &Reading<'_>) -> Result<Traces, Error> {
     match Database::open(source, reading.advance)? {
         database if nsys::is_export(&database) => nsys::load(source, database, needs),
         database if rocpd::is_rocpd(&database) => rocpd::load(source, database, needs),
-        _ => Err(of_another_kind(source)),
+        database => Err(of_other_tables(source, &database)),
     }
 }

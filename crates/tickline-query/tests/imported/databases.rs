@@ -103,3 +103,13 @@ fn a_database_of_another_program_is_an_error_alone_and_skipped_in_a_folder() {
     let summary = summary_of(&folder_of(&[("people.db", &other), ("run.sqlite", &export(""))]));
     assert!(summary.health.complete && has_note(&summary.health, "people.db"));
 }
+
+#[test]
+fn a_database_that_is_cut_before_its_tables_leaves_a_folder_incomplete() {
+    let tables = String::from_iter((0..200).map(|number| format!("CREATE TABLE ENUM_{number} (id, name);")));
+    let whole = database(&format!("{tables} {SCHEMA}"));
+    for length in [200, 30_000] {
+        let summary = summary_of(&folder_of(&[("a.sqlite", &export("")), ("b.sqlite", &whole[..length])]));
+        assert!(!summary.health.complete && has_note(&summary.health, "b.sqlite"), "{length}");
+    }
+}

@@ -114,7 +114,7 @@ fn what_is_plainly_no_trace_costs_nothing() {
         ("model.pt", b"PK\x03\x04"),
         ("weights.npy.zst", &zstd(b"\x93NUMPY")),
         ("profile.py", b"events = json.load(file)[\"traceEvents\"]"),
-        ("study.db", b"SQLite format 3\0 CREATE TABLE trials"),
+        ("study.db", &crate::databases::database("CREATE TABLE trials (value)")),
         ("host.trace.json.gz.lock", b""),
         ("model.pt.part", b""),
         ("manifest.json", br#"{"schemaVersion": 2, "run": {"distributedInfo": {}}}"#),
