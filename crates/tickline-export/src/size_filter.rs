@@ -21,10 +21,20 @@ pub enum Item {
     Row,
     Stack,
     Sampled,
+    /// A sample as it is kept for reading back.
+    Original,
 }
 
-const NOUNS: [&str; 7] =
-    ["ranges", "steps", "marks", "counter samples", "rows", "stacks", "sampled stretches"];
+const NOUNS: [&str; 8] = [
+    "ranges",
+    "steps",
+    "marks",
+    "counter samples",
+    "rows",
+    "stacks",
+    "sampled stretches",
+    "samples for reading back",
+];
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Tally {
@@ -59,7 +69,10 @@ impl fmt::Display for LeftOut {
         for (place, (item, tally)) in tallies.enumerate() {
             let separator = if place == 0 { "" } else { "," };
             write!(f, "{separator} {} of {} {}", tally.dropped, tally.seen, NOUNS[item])?;
-            if ![Item::Mark, Item::Sample, Item::Sampled].map(|item| item as usize).contains(&item) {
+            if ![Item::Mark, Item::Sample, Item::Sampled, Item::Original]
+                .map(|item| item as usize)
+                .contains(&item)
+            {
                 write!(f, " (none longer than {:?})", Duration::from_nanos(tally.longest_dropped as u64))?;
             }
         }
@@ -87,6 +100,10 @@ impl SizeFilter {
     /// One that lets everything through.
     pub fn open() -> Self {
         Self { class: 0, share: 1.0, credit: 0.0, weights: vec![0; CLASSES], left_out: LeftOut::default() }
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.class == 0 && self.share >= 1.0
     }
 
     pub fn weight(&self) -> u64 {

@@ -125,6 +125,9 @@ pub fn conclude(
         let text = format!("any of the traces in {} may lack events", path.display());
         traces.iter_mut().for_each(|(header, _)| header.health.lose("merged_file_incomplete", &text));
     }
-    traces.iter_mut().take(1).for_each(|(header, _)| header.health.merge(std::mem::take(&mut health)));
+    // One that has only samples is not read by every analysis.
+    let first =
+        traces.iter_mut().min_by_key(|(_, table)| table.sampling.as_ref().is_some_and(|its| its.is_alone));
+    first.into_iter().for_each(|(header, _)| header.health.merge(std::mem::take(&mut health)));
     Ok(traces)
 }

@@ -88,6 +88,10 @@ impl Trace {
         }
     }
 
+    pub fn has_only_samples(&self) -> bool {
+        self.sampling().is_some_and(|sampling| sampling.is_alone)
+    }
+
     /// The last time that it tells of.
     pub fn end(&self) -> Ns {
         match &self.store {

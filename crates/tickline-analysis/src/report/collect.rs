@@ -12,7 +12,7 @@ use super::flame::{Flame, Place};
 use super::leaves::Leaves;
 use super::operators::Contest;
 use super::painter::Painter;
-use super::partial::{Names, Partial, has_only_samples};
+use super::partial::{Names, Partial};
 use super::{NEEDS, strips};
 use crate::calls;
 use crate::common::call_stacks::CallStacks;
@@ -118,7 +118,7 @@ impl<'a> Collector<'a> {
         grid.trim();
         Partial {
             traces: 1,
-            only_sampled: has_only_samples(self.trace).into(),
+            only_sampled: self.trace.has_only_samples().into(),
             names: self.names,
             flame: self.flame,
             calls: self.calls.finish(),

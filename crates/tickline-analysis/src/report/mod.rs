@@ -66,7 +66,7 @@ impl Partials {
         let options = summary::Options { window, ..Default::default() };
         let has_device =
             trace.catalog.names.iter().any(|name| name.role == Role::Device || name.brackets_work());
-        let is_rank = !is_alone && ranks::is_of_a_job(trace) && !partial::has_only_samples(trace);
+        let is_rank = !is_alone && ranks::is_of_a_job(trace) && !trace.has_only_samples();
         let stacks = sampled::may_stand_still(trace).then(|| stacks::Options { window }.of(trace));
         let (stacks, _) = stacks.transpose()?.unwrap_or_default();
         let of_gpu = || has_device.then(|| gpu::Partial::of(trace, window)).transpose();

@@ -28,10 +28,6 @@ pub struct Partial {
     pub counters: Counters,
 }
 
-pub fn has_only_samples(trace: &Trace) -> bool {
-    trace.sampling().is_some_and(|sampling| sampling.is_alone)
-}
-
 impl Partial {
     pub fn of(trace: &Trace, window: Window) -> Result<Self, Error> {
         let mut collector = Collector::new(trace);

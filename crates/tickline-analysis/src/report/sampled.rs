@@ -86,7 +86,7 @@ fn is_cut_short(health: &Health) -> bool {
 
 /// Whether its last stacks may be shown, and so are worth a replay. One with only samples does not know its end.
 pub fn may_stand_still(trace: &Trace) -> bool {
-    let sampling = trace.life().and_then(|life| life.sampling.as_ref());
+    let sampling = trace.sampling().filter(|_| trace.life().is_some());
     sampling.is_some_and(|sampling| sampling.is_alone || is_cut_short(&trace.health))
 }
 

@@ -154,7 +154,7 @@ impl Threads {
         let until = |end: Ns| clipped(&(Ns::MIN..end.max(activities.extent.end)), window);
         let runs = run.iter().map(|span| (trace.rank, clipped(&span, &until(run_end))));
         let (mut all, mut rows) = (Self::default(), vec![None; trace.catalog.threads.len()]);
-        let is_alone = trace.sampling().is_some_and(|sampling| sampling.is_alone);
+        let is_alone = trace.has_only_samples();
         *if is_alone { &mut all.sampled_runs } else { &mut all.runs } = runs.collect();
 
         let start = watched.iter().next().map_or(Ns::MAX, |span| span.start);

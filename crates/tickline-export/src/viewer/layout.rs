@@ -307,6 +307,14 @@ impl<E: Encoder> Sink for Layout<'_, '_, E> {
         let Self { trace, encoder, tracks, size_filter, pending: out, sampled, .. } = self;
         sampled.add(trace, &sample, &mut Outlet { encoder: &mut **encoder, tracks, size_filter, out });
         self.flush();
+        // Some of them would give wrong figures, so a file that has to be thinned gets none.
+        if self.size_filter.is_open() {
+            self.size_filter.count_kept(Item::Original);
+            self.encoder.keep(self.trace, &sample, &mut self.pending);
+            self.emit(0);
+        } else {
+            self.size_filter.count_dropped(Item::Original, 0);
+        }
     }
 
     fn flow(&mut self, flow: Flow) {

@@ -18,6 +18,7 @@ pub use survey::Survey;
 use tickline_import::Inputs;
 use tickline_trace::Trace;
 use tickline_trace::model::health::Health;
+use tickline_trace::model::samples::Sample;
 use tickline_trace::model::{Args, Name, NameId, Needs, Ns, Step, Window};
 use tracks::{Ids, Process, Track, TrackInfo};
 
@@ -74,6 +75,9 @@ pub trait Encoder {
 
     /// As [`Self::slice`], for a format that needs samples.
     fn sampled(&mut self, _: SampledSlice<'_>, _at_start: &mut Vec<u8>, _out: &mut Vec<u8>) {}
+
+    /// Stores a sample for reading back.
+    fn keep(&mut self, _: &Trace, _: &Sample, _out: &mut Vec<u8>) {}
 
     fn step(&mut self, step: Step, track: Track, out: &mut Vec<u8>);
 

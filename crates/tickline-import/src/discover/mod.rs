@@ -268,12 +268,14 @@ impl Inputs {
         let has_files = self.sources().next().is_some();
         let selection = |index| match self.repeats.get() {
             Some(repeats) => repeats.selection(index),
-            None => Some(Selection { identify: true, has_files, left_out: Vec::new() }),
+            None => Some(Selection { identify: true, has_files, ..Selection::default() }),
         };
         let is_needed = |&index: &usize| needs.samples || !self.inputs[index].has_only_samples();
         (0..self.inputs.len())
             .filter(is_needed)
-            .filter_map(|index| Some((index, selection(index)?)))
+            .filter_map(|index| {
+                Some((index, Selection { needs_samples: needs.samples, ..selection(index)? }))
+            })
             .collect()
     }
 

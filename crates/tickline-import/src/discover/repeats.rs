@@ -35,6 +35,8 @@ pub struct Selection {
     pub has_files: bool,
     /// The places of those that are repeats, in order.
     pub left_out: Vec<usize>,
+    /// Those that have only samples are wanted too.
+    pub needs_samples: bool,
 }
 
 #[derive(Default)]

@@ -19,7 +19,11 @@ pub struct Reduced<R> {
 
 impl Selection {
     pub fn of<'a>(&self, traces: &'a [Arc<Trace>]) -> Vec<&'a Trace> {
-        let is_read = |(place, _): &(usize, _)| self.left_out.binary_search(place).is_err();
+        let is_needed =
+            |trace: &Trace| self.needs_samples || !trace.has_only_samples() || !trace.health.complete;
+        let is_read = |(place, trace): &(usize, &Arc<Trace>)| {
+            self.left_out.binary_search(place).is_err() && is_needed(trace)
+        };
         traces.iter().enumerate().filter(is_read).map(|(_, trace)| &**trace).collect()
     }
 }

@@ -51,7 +51,9 @@ impl Part {
         ends_early: bool,
     ) -> Result<Option<(Header, Table)>, Error> {
         let has_events = self.tracks.values().any(|track| track.has_events);
-        has_events.then(|| self.into_trace(path, machine, base, ends_early)).transpose()
+        (has_events || !self.intake.table.samples.all.is_empty())
+            .then(|| self.into_trace(path, machine, base, ends_early))
+            .transpose()
     }
 
     pub fn into_trace(
@@ -274,6 +276,13 @@ fn foreign(
 fn restored(mut intake: Intake, own: Own, mut steps: Vec<Step>, lineage: Lineage) -> (Header, Table) {
     let Own { opening, rows, traits, ending } = own;
     let (life, origin) = (ending.as_ref().and_then(|ending| ending.life(rows.values())), opening.origin());
+    let sampling = ending.as_ref().and_then(|ending| ending.sampling(rows.keys()));
+    let numbers = Vec::from_iter(rows.keys().copied());
+    // A trace that is cut off does not say how it was sampled.
+    intake.table.samples.all.retain_mut(|sample| {
+        let place = numbers.binary_search(&sample.thread.0).ok().filter(|_| sampling.is_some());
+        place.map(|place| sample.thread = ThreadId(place as u32)).is_some()
+    });
     let provenance = ending.as_ref().map(|&Ending { checksum, .. }| Provenance {
         label: opening.label.clone(),
         rank: opening.rank,
@@ -304,7 +313,7 @@ fn restored(mut intake: Intake, own: Own, mut steps: Vec<Step>, lineage: Lineage
         steps.sort_by_key(|step| step.start);
         (header.steps, table.step_spans) = (steps, Vec::new());
     }
-    table.life = life;
+    (table.life, table.sampling) = (life, sampling);
     match ending {
         Some(ending) => inherit(&mut header.health, ending.health),
         None => header.health.processes.push(ProcessHealth { rank: opening.rank, ..Default::default() }),

@@ -218,11 +218,7 @@ impl<'a> Event<'a> {
         };
         self.add_samples(time, key, &mut sequence.state, part, losses)?;
         let (state, (thread, track)) = (&sequence.state, part.track(key));
-        if matches!(track.own, Some((Holds::Samples, _))) {
-            let text = "slices of sampled states and calls are not read back from an export";
-            losses.health.note_counted("events_not_read", (phase == b'B').into(), text);
-            return Ok(());
-        } else if phase == SAMPLE {
+        if phase == SAMPLE || matches!(track.own, Some((Holds::Samples, _))) {
             return Ok(());
         }
         track.has_events |= phase != b'M';

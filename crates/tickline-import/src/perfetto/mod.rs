@@ -11,6 +11,7 @@ mod events;
 mod losses;
 pub mod messages;
 pub mod own;
+pub mod own_samples;
 mod packets;
 mod sequence;
 mod tracks;

@@ -8,11 +8,12 @@ use tickline_trace::Trace;
 use tickline_trace::model::attempts::Seat;
 use tickline_trace::model::health::Health;
 use tickline_trace::model::identity::Identity;
-use tickline_trace::model::life::Life;
+use tickline_trace::model::life::{Life, Sampling};
 use tickline_trace::model::{Args, Class, Name, Ns, Role, Thread, Window};
 use tickline_trace::table::{Checksum, TIME_LIMIT};
 
 use super::messages::TracePacket;
+use super::own_samples::Batch;
 use crate::dialect::npu;
 
 /// The id of a flow has this if nothing else ties its work to a launch.
@@ -38,6 +39,7 @@ pub enum Remark {
         iids: (u64, Option<u64>),
         traits: Traits,
     },
+    Samples(Box<Batch>),
     End(Box<Ending>),
     /// The file ends. This is the health of the inputs apart from their traces.
     Close(#[serde(serialize_with = "with_counts")] Box<Health>),
@@ -49,6 +51,7 @@ pub struct Ending {
     #[serde(serialize_with = "with_counts")]
     pub(super) health: Health,
     life: Option<Lifetime>,
+    sampling: Option<Sampling>,
 }
 
 /// The notes keep their counts apart, to be summed.
@@ -120,13 +123,20 @@ impl Remark {
     }
 
     /// `health` and `window` are those of the trace's replay.
-    pub fn end(trace: &Trace, checksum: Checksum, health: &Health, window: &Range<Ns>) -> Self {
+    pub fn end(
+        trace: &Trace,
+        checksum: Checksum,
+        has_samples: bool,
+        health: &Health,
+        window: &Range<Ns>,
+    ) -> Self {
+        let sampling = trace.sampling().filter(|_| has_samples).map(|sampling| sampling.within(window));
         let life = trace.life_and_last_event().map(|(life, last)| Lifetime {
             watched: life.watched.within(window.clone()).collect(),
             run: life.run.within(window.clone()).collect(),
             ends: [life.end, life.run_end, last].map(|end| end.min(window.end)),
         });
-        Self::End(Box::new(Ending { checksum, health: health.clone(), life }))
+        Self::End(Box::new(Ending { checksum, health: health.clone(), life, sampling }))
     }
 }
 
@@ -146,6 +156,14 @@ impl Opening {
 }
 
 impl Ending {
+    /// `numbers` are those of the threads that the file has.
+    pub(super) fn sampling<'a>(&self, numbers: impl Iterator<Item = &'a u32>) -> Option<Sampling> {
+        let of_source = self.sampling.as_ref()?;
+        let threads = numbers.map(|&number| of_source.threads.get(number as usize)?.clone()).collect();
+        let period_ns = of_source.period_ns.clamp(1, Ns::from(u32::MAX) * 16);
+        Some(Sampling { threads, period_ns, end: possible(of_source.end), ..*of_source })
+    }
+
     /// With the time of the last event.
     pub(super) fn life<'a>(&self, rows: impl Iterator<Item = &'a Row>) -> Option<(Life, Ns)> {
         let Lifetime { watched, run, ends } = self.life.as_ref()?;

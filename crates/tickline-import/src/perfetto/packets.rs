@@ -202,10 +202,10 @@ impl<'a> Reader<'a> {
                     begin @ Remark::Begin(_) => {
                         traces
                             .extend(std::mem::replace(part, Part::new(*needs)).finish(path, None, 0, false)?);
-                        part.add_remark(begin, &sequence.state);
+                        part.add_remark(begin, &sequence.state)?;
                         losses.is_unclosed = true;
                     }
-                    remark => part.add_remark(remark, &sequence.state),
+                    remark => part.add_remark(remark, &sequence.state)?,
                 }
             }
             Some((field, _)) if BOOKKEEPING.contains(&field) => {}

@@ -10,7 +10,7 @@ use super::messages::{CounterDescriptor, ProcessDescriptor, ProcessTree, ThreadD
 use super::own::{Ending, Holds, Opening, Remark, Row, Traits};
 use super::sequence::State;
 use crate::intake::Intake;
-use crate::protobuf::text;
+use crate::protobuf::{Malformed, text};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Key {
@@ -137,7 +137,7 @@ impl Part {
         }
     }
 
-    pub fn add_remark(&mut self, remark: Remark, state: &State) {
+    pub fn add_remark(&mut self, remark: Remark, state: &State) -> Result<(), Malformed> {
         match (remark, &mut self.own) {
             (Remark::Begin(opening), own) => {
                 *own =
@@ -153,7 +153,9 @@ impl Part {
                 own.traits
                     .extend(state.names.get(&name).map(|name| (self.intake.name(name, category), traits)));
             }
+            (Remark::Samples(batch), _) => batch.add_to(&mut self.intake.table.samples)?,
             (Remark::End(ending), Some(own)) => own.ending = Some(*ending),
         }
+        Ok(())
     }
 }

@@ -157,7 +157,17 @@ fn an_xplane_has_every_row_of_the_json_that_xprof_made_of_it_and_is_read_in_its_
     let paths =
         ["traces/jax_mi300_xprof.json.gz", "formats/jax_conv.xplane.pb"].map(|name| corpus.join(name));
     let both = tickline_query::run(&Inputs::open(&paths, |_, _| None).unwrap(), &Options::default()).unwrap();
-    assert_eq!(serde_json::json!(both.ops), serde_json::json!(summary_of(&paths[0]).ops));
+    // The JSON has one row for a name that the host and a derived row share.
+    let by_name = |summary: &Summary| {
+        let mut sums = std::collections::BTreeMap::<String, [u64; 2]>::new();
+        for row in &summary.ops {
+            let [count, total_ns] = sums.entry(row.name.clone()).or_default();
+            (*count, *total_ns) =
+                (*count + row.figures.count, *total_ns + (row.figures.total_s * 1e9).round() as u64);
+        }
+        sums
+    };
+    assert_eq!(by_name(&both), by_name(&summary_of(&paths[0])));
     assert!(both.health.complete && both.health.processes[0].path.ends_with(".pb"));
 }
 
@@ -165,8 +175,9 @@ fn an_xplane_has_every_row_of_the_json_that_xprof_made_of_it_and_is_read_in_its_
 fn every_trace_reads_back_from_our_perfetto_export() {
     let Some(corpus) = corpus() else { return };
     let traces = traces_in(&corpus.join("traces")).into_iter().map(|(path, _)| path);
-    let others = ["jax_conv.xplane.pb", "tokio.pftrace", "nsys_h100_2gpu.sqlite.gz"]
-        .map(|name| corpus.join("formats").join(name));
+    let others =
+        ["jax_conv.xplane.pb", "tokio.pftrace", "nsys_h100_2gpu.sqlite.gz", "nsys_cloverleaf.sqlite.gz"]
+            .map(|name| corpus.join("formats").join(name));
     let alone = traces.filter(|path| path.parent().is_some_and(|folder| folder.ends_with("traces")));
     let paths = alone.chain(others).chain([corpus.join("traces/kineto_dlrm_8rank")]);
     let differences = Vec::from_iter(paths.flat_map(|path| crate::perfetto::read_back(&path)));

@@ -285,6 +285,7 @@ pub fn read_back(source: &Path) -> Vec<String> {
         compare(&steps::Options::default(), paths),
         compare(&ranks::Options::default(), paths),
         compare(&memory::Options::default(), paths),
+        compare(&tickline_analysis::stacks::Options::default(), paths),
     ];
     [By::Name, By::Thread, By::Shape, By::Step].map(by).into_iter().chain(others).flatten().collect()
 }
@@ -308,8 +309,15 @@ fn rank(rank: u64) -> Vec<u8> {
 #[test]
 fn our_export_reads_back_to_the_figures_of_its_source() {
     let job = folder_of(&[("a.json", &rank(0)), ("b.json", &rank(1))]);
-    let recordings =
-        ["v1-finished", "v2-finished", "v2-killed", "v2-shed", "v2-devices-finished", "v2-devices-killed"];
+    let recordings = [
+        "v1-finished",
+        "v2-finished",
+        "v2-killed",
+        "v2-samples",
+        "v2-shed",
+        "v2-devices-finished",
+        "v2-devices-killed",
+    ];
     let paths = recordings.map(|name| format!("tests/fixtures/{name}.tickline").into());
     let mut differences =
         Vec::from_iter(paths.iter().chain([&job.path().to_path_buf()]).flat_map(|path| read_back(path)));

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
 use super::spans::Spans;
 use super::{NameId, Ns};
@@ -23,6 +24,7 @@ pub struct Life {
 }
 
 /// What is known of a process that was sampled.
+#[derive(Serialize, Deserialize)]
 pub struct Sampling {
     /// The time that was asked for between two samples.
     pub period_ns: Ns,
@@ -35,6 +37,22 @@ pub struct Sampling {
     pub is_alone: bool,
     /// It has started another.
     pub is_parent: bool,
+}
+
+impl Sampling {
+    pub fn within(&self, window: &Range<Ns>) -> Self {
+        let cut = |seen: &Option<Range<Ns>>| {
+            let Range { start, end } = seen.clone()?;
+            Some(start.max(window.start)..end.min(window.end)).filter(|seen| seen.start <= seen.end)
+        };
+        let has_ended = self.has_ended && self.end <= window.end;
+        Self {
+            threads: self.threads.iter().map(cut).collect(),
+            end: self.end.min(window.end),
+            has_ended,
+            ..*self
+        }
+    }
 }
 
 /// What a replay has seen of one thread's scoped ranges, in the window.

@@ -8,10 +8,11 @@ use tickline_import::perfetto::messages::{
     ProcessDescriptor, Scalar, ThreadDescriptor, TracePacket, TrackDescriptor, TrackEvent,
 };
 use tickline_import::perfetto::own::{self, Holds, Remark, Row, Traits};
-use tickline_import::perfetto::{SOURCES_KEY, messages, put, put_opening};
+use tickline_import::perfetto::{SOURCES_KEY, messages, own_samples, put, put_opening};
 use tickline_trace::Trace;
 use tickline_trace::model::health::Health;
 use tickline_trace::model::identity::Identity;
+use tickline_trace::model::samples::Sample;
 use tickline_trace::model::{Interner, Name, Needs, Ns, Step, Window};
 use tickline_trace::table::Checksum;
 
@@ -36,6 +37,7 @@ pub struct Perfetto {
     /// The threads that the file does not have yet.
     rows: Vec<Option<Row>>,
     checksum: Checksum,
+    samples: own_samples::Writer,
 }
 
 #[derive(Default)]
@@ -90,6 +92,12 @@ impl Perfetto {
             shift: survey.origin.min(0).saturating_neg(),
             sources: survey.sources.clone(),
             ..Self::default()
+        }
+    }
+
+    fn put_thread(&mut self, number: u32, out: &mut Vec<u8>) {
+        if let Some(row) = self.rows[number as usize].take() {
+            Remark::Thread { number, row: row.into() }.put(out);
         }
     }
 
@@ -197,7 +205,9 @@ impl Encoder for Perfetto {
     }
 
     fn leave(&mut self, trace: &Trace, health: &Health, window: &Range<Ns>, out: &mut Vec<u8>) {
-        Remark::end(trace, std::mem::take(&mut self.checksum), health, window).put(out);
+        let mut samples = std::mem::take(&mut self.samples);
+        samples.flush(out);
+        Remark::end(trace, std::mem::take(&mut self.checksum), samples.has_any, health, window).put(out);
     }
 
     fn process(&mut self, process: &Process, out: &mut Vec<u8>) {
@@ -209,11 +219,7 @@ impl Encoder for Perfetto {
 
     fn track(&mut self, TrackInfo { track, parent, name, thread }: &TrackInfo, out: &mut Vec<u8>) {
         let (thread, name) = (thread.map(|thread| thread.0), name.as_bytes().to_vec());
-        if let Some(number) = thread
-            && let Some(row) = self.rows[number as usize].take()
-        {
-            Remark::Thread { number, row: row.into() }.put(out);
-        }
+        thread.into_iter().for_each(|number| self.put_thread(number, out));
         let holds = match track.lane {
             Purpose::Main | Purpose::Overlap(_) | Purpose::Counter(_) => Holds::Scoped,
             Purpose::Async(_) => Holds::Unscoped,
@@ -268,6 +274,11 @@ impl Encoder for Perfetto {
         self.put_new_strings(out);
         self.put_event(start, event, at_start);
         self.put_event(end, bare(messages::TYPE_SLICE_END, track), out);
+    }
+
+    fn keep(&mut self, trace: &Trace, sample: &Sample, out: &mut Vec<u8>) {
+        self.put_thread(sample.thread.0, out);
+        self.samples.add(sample, &trace.catalog.stacks, out);
     }
 
     fn step(&mut self, step: Step, track: Track, out: &mut Vec<u8>) {
