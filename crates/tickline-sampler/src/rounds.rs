@@ -19,7 +19,7 @@ use crate::writer::Batch;
 /// A round may take this much CPU time, or half a period if that is less. Dearer rounds come less often.
 const ROUND_BUDGET_NS: f64 = 500_000.0;
 /// Batches are frequent at first, for short programs, and then rarer, to save disk. A kill of this process loses one.
-const BATCH_PERIODS_US: (u64, u64) = (50_000, 200_000);
+const BATCH_PERIODS_US: (u64, u64) = (50_000, 300_000);
 
 const LAST_PAUSES_US: [u64; 5] = [200, 1000, 4000, 10_000, 20_000];
 

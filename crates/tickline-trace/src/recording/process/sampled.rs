@@ -60,7 +60,7 @@ fn judge_unended(
     } else if sampler.stream.alive() == Some(false) {
         health.note(
             "sampler_killed",
-            "`tickline record` was killed, so the samples and stacks end up to 0.2 s before that, even if the program ran on",
+            "`tickline record` was killed, so the samples and stacks end up to 0.3 s before that, even if the program ran on",
         );
     }
 }
