@@ -114,7 +114,8 @@ def costs(kind: str, shape: str, program: Path) -> Iterator[tuple[str, list[Cost
     with tempfile.TemporaryDirectory(dir=program.parent) as folder:
         jobs = {scale: Path(folder, f"times-{scale}") for scale in (1, GROWTH)}
         if kind == "recording":
-            record: list[Argument] = ["record", "--quiet", "-o"]
+            # The smaller jobs are over within a few samples, so whether they got any would decide the ratios.
+            record: list[Argument] = ["record", "--quiet", "--sample-rate", "0", "-o"]
             runs = {
                 job: [*record, job, program, shape, PROGRAMS[shape] * scale] for scale, job in jobs.items()
             }
