@@ -159,6 +159,10 @@ fn perfetto_and_duckdb_find_the_samples_apart_from_the_ranges() {
     assert!(is_near(&all, states[0][0].as_f64().unwrap()), "{all} {states}");
     assert_eq!(sums, json!([[ns(&summary["host_s"]), ns(&summary["host_s"]), true]]));
 
+    // What is only there for reading back goes first.
+    let limit = fs::metadata(scratch.path("perfetto")).unwrap().len() - 1;
+    let said = scratch.export(&["run", "--max-size", &format!("{limit}B")], "perfetto", "perfetto");
+    assert!(said.contains("samples for reading back"), "{said}");
     for (format, whole) in [("perfetto", "perfetto"), ("parquet", "ranges.parquet")] {
         let limit = fs::metadata(scratch.path(whole)).unwrap().len() * 4 / 5;
         let said = scratch.export(&["run", "--max-size", &format!("{limit}B")], format, format);
