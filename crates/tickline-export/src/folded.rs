@@ -4,7 +4,6 @@
 
 use tickline_analysis::calls::{self, Division, SampledCalls};
 use tickline_analysis::common::call_stacks::{CallStacks, SIDE_BY_SIDE};
-use tickline_analysis::common::roles::Roles;
 use tickline_analysis::summary::Summary;
 use tickline_import::Inputs;
 use tickline_trace::model::health::Health;
@@ -44,7 +43,6 @@ struct Path {
 struct Paths<'a> {
     stacks: &'a mut Stacks,
     catalog: &'a Catalog,
-    roles: Roles,
     /// By name.
     frames: Vec<u32>,
 }
@@ -71,8 +69,7 @@ impl Stacks {
                 text => text,
             };
             let frames = trace.catalog.names.iter().map(|name| stacks.frame(text(&name.name))).collect();
-            let roles = Roles::ahead(trace);
-            let paths = Paths { stacks: &mut stacks, catalog: &trace.catalog, roles, frames };
+            let paths = Paths { stacks: &mut stacks, catalog: &trace.catalog, frames };
             let open = CallStacks::new(trace.catalog.threads.len());
             let calls = calls::Collector::new(trace);
             let mut collector = Collector { paths, open, calls, async_ranges: 0, too_deep: 0 };
@@ -217,8 +214,8 @@ fn frame_text(name: &str) -> String {
 }
 
 impl Paths<'_> {
-    fn child(&mut self, thread: ThreadId, parent: Option<Path>, name: NameId) -> Path {
-        let role = self.roles.of(self.catalog, name, Some(thread));
+    fn child(&mut self, parent: Option<Path>, name: NameId) -> Path {
+        let role = self.catalog[name].role;
         // Device work never nests, and a wrapper is no caller.
         let parent = parent.filter(|parent| role != Role::Device && parent.role.section() == role.section());
         let (caller, depth) =
@@ -236,11 +233,11 @@ impl Sink for Collector<'_> {
     }
 
     fn begin(&mut self, begin: Begin<'_>, outer: &[Open<()>]) {
-        self.open.begin(begin, outer, |parent, name| self.paths.child(begin.thread, parent, name));
+        self.open.begin(begin, outer, |parent, name| self.paths.child(parent, name));
     }
 
     fn end(&mut self, thread: ThreadId, range: Open<()>, end: Ns, around: Around<'_, ()>) {
-        let child = |parent, name| self.paths.child(thread, parent, name);
+        let child = |parent, name| self.paths.child(parent, name);
         for part in self.open.end(thread, &range, end, &around, child) {
             let own = if part.node.role == Role::Device { part.duration } else { part.self_ns };
             let sum = &mut self.paths.stacks.nodes[part.node.node as usize];
@@ -250,7 +247,7 @@ impl Sink for Collector<'_> {
     }
 
     fn forget(&mut self, thread: ThreadId, range: Open<()>, around: Around<'_, ()>) {
-        let child = |parent, name| self.paths.child(thread, parent, name);
+        let child = |parent, name| self.paths.child(parent, name);
         self.open.forget(thread, &range, &around, child);
     }
 

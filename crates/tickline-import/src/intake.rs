@@ -10,7 +10,7 @@ use tickline_trace::model::{Args, Error, Header, NameId, Needs, ThreadId, intern
 use tickline_trace::table::{ArgsFile, Builder, Details, Draft, Lineage, Table, Track};
 
 use crate::dialect::inputs;
-use crate::dialect::rows::{Row, Rows};
+use crate::dialect::rows::Rows;
 
 /// Most traces have fewer arguments, and need no temporary folder.
 const HELD_ARGS_BYTES: usize = 8 << 20;
@@ -76,11 +76,11 @@ impl Intake {
         file.add(event, &serde_json::to_vec(args).expect("JSON values have text keys"))
     }
 
-    /// `classify` gives the names their roles, and says what kind each row is.
-    pub fn finish(self, lineage: Lineage, classify: impl FnOnce(&mut Draft) -> Vec<Row>) -> (Header, Table) {
+    /// `classify` gives the names their roles.
+    pub fn finish(self, lineage: Lineage, classify: impl FnOnce(&mut Draft)) -> (Header, Table) {
         let mut draft = Draft::new(self.table, self.needs);
-        let meaning = Rows { rows: classify(&mut draft), step_numbers: &self.step_numbers };
-        draft.finish(&meaning, Arc::new(self.details), lineage)
+        classify(&mut draft);
+        draft.finish(&Rows { step_numbers: &self.step_numbers }, Arc::new(self.details), lineage)
     }
 }
 

@@ -6,7 +6,7 @@ use crate::model::life::{Activities, Life, Sampling};
 use crate::model::outline::{EventDigest, Outline};
 use crate::model::sink::Sink;
 use crate::model::spans::Spans;
-use crate::model::{Error, Header, Ns, Step, ThreadId, Window};
+use crate::model::{Error, Header, Ns, Step, Window};
 use crate::recording::{Events, outline};
 use crate::table::Table;
 use crate::timeline::Timeline;
@@ -113,12 +113,6 @@ impl Trace {
     /// Whether its steps also come as ranges in a replay.
     pub fn has_ranges_for_steps(&self) -> bool {
         self.table().is_some_and(|table| !table.step_spans.is_empty())
-    }
-
-    /// The rows that may have device work. A recording's names have one role each, so there every row may count.
-    pub fn rows_with_work(&self) -> Vec<ThreadId> {
-        let all = || (0..).map(ThreadId).take(self.catalog.threads.len()).collect();
-        self.table().map_or_else(all, |table| table.launches.streams().collect())
     }
 
     /// None for a trace with no events.

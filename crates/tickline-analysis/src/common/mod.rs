@@ -5,7 +5,6 @@ pub mod call_stacks;
 pub mod finding;
 pub mod loops;
 pub(crate) mod primitives;
-pub mod roles;
 pub mod sampled;
 pub(crate) mod steady;
 pub(crate) mod unions;

@@ -24,7 +24,6 @@ const OUTER_LEVELS: usize = 3;
 #[derive(Clone, Copy)]
 struct Known {
     role: Role,
-    also_annotates: bool,
     /// Its name in the flame graph.
     frame: u32,
     /// The parent under which it last began, and its own place there.
@@ -93,7 +92,7 @@ impl<'a> Collector<'a> {
                 ),
                 false => id,
             };
-            Known { role: name.role, also_annotates: name.also_annotates, frame, last_path: None }
+            Known { role: name.role, frame, last_path: None }
         };
         Self {
             trace,
@@ -169,10 +168,8 @@ impl<'a> Collector<'a> {
     }
 
     #[inline(always)]
-    fn is_on_host(&self, name: NameId, thread: ThreadId) -> bool {
-        let Known { role, also_annotates, .. } = self.known[name.0 as usize];
-        matches!(role, Role::Host | Role::Runtime)
-            && !(also_annotates && self.trace.catalog.is_annotation(name, thread))
+    fn is_on_host(&self, name: NameId) -> bool {
+        self.known[name.0 as usize].role.section() == Role::Host
     }
 }
 
@@ -202,7 +199,7 @@ impl Sink for Collector<'_> {
         self.close(thread, &range, end, [around.outer, around.crossing]);
         let child = |parent, name: NameId| self.known[name.0 as usize].place_under(parent, &mut self.flame);
         let parts = self.stacks.end(thread, &range, end, &around, child);
-        if self.is_on_host(range.name, thread) {
+        if self.is_on_host(range.name) {
             parts.for_each(|part| self.flame.add(part));
         }
         self.contest.enter(range.name, false, thread, range.start..end);
@@ -222,7 +219,7 @@ impl Sink for Collector<'_> {
             self.paint(thread, outer.last(), start);
             self.lanes[thread.0 as usize].painted = end;
             self.painter.paint(thread, name, start..end);
-            if self.is_on_host(name, thread) {
+            if self.is_on_host(name) {
                 let parent = self.stacks.innermost(thread, outer).unwrap_or(Place::ROOT);
                 self.leaves.add(&mut self.flame, parent, self.known[name.0 as usize].frame, end - start);
             }

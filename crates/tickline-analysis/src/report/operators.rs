@@ -106,8 +106,8 @@ pub struct Operator {
 
 pub fn share_pct(row: &Row, summary: &Summary) -> Option<f64> {
     let (part, whole) = match row.role.section() {
-        Role::Host => (row.host_s.or(row.figures.self_s)?, summary.host_base_s()),
-        Role::Device if !row.is_async => (row.work_s.unwrap_or(row.figures.total_s), summary.device_s),
+        Role::Host => (row.figures.self_s?, summary.host_base_s()),
+        Role::Device if !row.is_async => (row.figures.total_s, summary.device_s),
         _ => return None,
     };
     (whole > 0.0).then(|| rounded_pct(part, whole))

@@ -58,8 +58,7 @@ pub fn waiting(summary: &Summary) -> Option<String> {
 /// The scoped host ranges, longest self time first.
 fn host_rows(summary: &Summary) -> impl Iterator<Item = (&Row, f64)> {
     let on_host = summary.ops.iter().filter(|row| row.role.section() == Role::Host);
-    let mut rows: Vec<_> =
-        on_host.filter_map(|row| Some((row, row.host_s.or(row.figures.self_s)?))).collect();
+    let mut rows: Vec<_> = on_host.filter_map(|row| Some((row, row.figures.self_s?))).collect();
     rows.sort_by(|a, b| b.1.total_cmp(&a.1));
     rows.into_iter().filter(|&(_, self_s)| self_s > 0.0)
 }

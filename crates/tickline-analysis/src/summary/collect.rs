@@ -26,7 +26,7 @@ use crate::common::unions::Unions;
 
 const NONE: u32 = u32::MAX;
 
-/// By row, the time of some of its ranges, since ranges of several roles may have one name.
+/// By row, the time of some of its ranges.
 pub type Parts = Interner<RowKey, i128>;
 
 #[derive(Clone, Copy)]
@@ -83,12 +83,9 @@ pub struct Collector<'a> {
     united: Vec<u64>,
     async_stats: Interner<(u32, u32), Stats>,
     shapes: Interner<String>,
-    /// By title and group.
-    work: Interner<(u32, u32), i128>,
+    device_ns: i128,
     /// Some names need [`Self::set_apart`].
     has_exceptions: bool,
-    /// By row, the self time of the device annotations that have a host's name.
-    annotations: Interner<u32, i128>,
     /// By thread, the self time of the ranges that are not the host's, if it has any.
     not_of_host: Vec<Option<Ns>>,
     primitives: Option<Primitives>,
@@ -113,7 +110,6 @@ impl<'a> Collector<'a> {
         let by_line = options.by == By::Line && !trace.catalog.locations.is_empty();
         let by_title = matches!(options.by, By::Name | By::Type | By::Line) && !by_line;
         let rows = if by_title { titles.len() } else { 0 };
-        let shares_names = trace.catalog.names.iter().any(|name| name.also_annotates);
         let primitives = Primitives::new(&trace.catalog);
         let is_all_host = trace.catalog.names.iter().all(|name| name.role.section() == Role::Host);
         Self {
@@ -123,16 +119,15 @@ impl<'a> Collector<'a> {
             titles,
             title_of,
             by_title,
-            only_titles: rows > 0 && !options.tree && !shares_names && primitives.is_none(),
+            only_titles: rows > 0 && !options.tree && primitives.is_none(),
             grouped_rows: Interner::default(),
             stats: vec![Stats::default(); rows],
             unions: Unions::default(),
             united: vec![0; trace.catalog.threads.len()],
             async_stats: Interner::default(),
             shapes: Interner::default(),
-            work: Interner::default(),
-            has_exceptions: shares_names || primitives.is_some() || !is_all_host,
-            annotations: Interner::default(),
+            device_ns: 0,
+            has_exceptions: primitives.is_some() || !is_all_host,
             not_of_host: vec![None; trace.catalog.threads.len()],
             primitives,
             paths: options.tree.then(|| Paths::new(&trace.catalog)),
@@ -182,12 +177,7 @@ impl<'a> Collector<'a> {
     /// Notes the self time of a range if it is not simply the host's, in its own row.
     #[inline(never)]
     fn set_apart(&mut self, thread: ThreadId, range: &Open<Frame>, outer: &[Open<Frame>]) {
-        let catalog = &self.trace.catalog;
-        let is_annotation = catalog.is_annotation(range.name, thread);
-        if is_annotation {
-            *self.annotations.entry(range.frame.row).or_default() += i128::from(range.self_ns);
-        }
-        if is_annotation || catalog[range.name].role.section() != Role::Host {
+        if self.trace.catalog[range.name].role.section() != Role::Host {
             *self.not_of_host[thread.0 as usize].get_or_insert(0) += range.self_ns;
         }
         if let Some(primitives) = &mut self.primitives {
@@ -256,16 +246,12 @@ impl<'a> Collector<'a> {
         self.grouped_rows.get_index(row as usize).map_or((row, NONE), |(key, _)| *key)
     }
 
-    fn parts(&self, times: impl Iterator<Item = ((u32, u32), i128)>) -> Parts {
+    fn parts_by_row(&self, times: &Interner<u32, i128>) -> Parts {
         let mut parts = Parts::default();
-        for (key, time) in times {
-            *parts.entry(self.row(key, false, Stats::default()).0).or_default() += time;
+        for (&row, time) in times {
+            *parts.entry(self.row(self.title_and_group(row), false, Stats::default()).0).or_default() += time;
         }
         parts
-    }
-
-    fn parts_by_row(&self, times: &Interner<u32, i128>) -> Parts {
-        self.parts(times.iter().map(|(&row, &time)| (self.title_and_group(row), time)))
     }
 
     pub fn finish(mut self, activities: &Activities, health: &mut Health) -> Gathered {
@@ -286,8 +272,6 @@ impl<'a> Collector<'a> {
         for (key, stats) in std::mem::take(&mut self.async_stats) {
             partial.add_row(self.row(key, true, stats));
         }
-        let work = self.parts(self.work.iter().map(|(&key, &time)| (key, time)));
-        let annotations = self.parts_by_row(&self.annotations);
         let catalog = &self.trace.catalog;
         let named = |name: NameId| (catalog[name].name.clone(), catalog[name].category.clone());
         let (nodes, numbers) = self.paths.map(|paths| paths.finish(health)).unwrap_or_default();
@@ -300,7 +284,7 @@ impl<'a> Collector<'a> {
         partial.first_steps.extend(self.trace.life().and(self.steps.first()).map(Step::id));
         self.steps.iter().for_each(|step| partial.add_step(step.id(), step.end - step.start));
         partial.open = self.open;
-        Gathered { partial, work, annotations, to_operators, from_primitives, threads, sampled }
+        Gathered { partial, device_ns: self.device_ns, to_operators, from_primitives, threads, sampled }
     }
 }
 
@@ -404,13 +388,7 @@ impl Sink for Collector<'_> {
     }
 
     fn device_work(&mut self, work: DeviceWork) {
-        let location = work.launch.and_then(|launch| launch.location);
-        let key =
-            (self.title_of[work.name.0 as usize], self.group_of(work.thread, work.start, None, location));
-        *self.work.entry(key).or_default() += i128::from(work.end - work.start);
-        if let Some(paths) = &mut self.paths {
-            paths.roles.streams.insert(work.thread);
-        }
+        self.device_ns += i128::from(work.end - work.start);
     }
 
     fn sample(&mut self, sample: Sample, outer: &[Open<Frame>]) {

@@ -18,7 +18,7 @@ use std::cmp::Reverse;
 use collect::Parts;
 pub use options::{By, Options, Sort};
 pub use partial::Group;
-use partial::{Partial, RowKey, RowStats};
+use partial::Partial;
 pub use sampled::{
     Elsewhere, FunctionRow, LineRow, PartKind, Sampled, SampledRow, WallPart, WallState, place_of,
 };
@@ -112,12 +112,6 @@ pub struct Row {
     pub epoch: Option<u32>,
     #[serde(flatten)]
     pub figures: Figures,
-    /// The part of the total that is device work, in a row that also holds other ranges of the same name.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub work_s: Option<f64>,
-    /// The part of the self time that is the host's, in a row that also holds a device's annotations.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub host_s: Option<f64>,
     /// The self time of the oneDNN primitives that these PyTorch operators called.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub primitives_s: Option<f64>,
@@ -196,10 +190,7 @@ impl StepRow {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Gathered {
     partial: Partial,
-    /// The device work.
-    work: Parts,
-    /// The self time of the device annotations in the host's rows.
-    annotations: Parts,
+    device_ns: Total,
     /// The self time of oneDNN's primitives, by the operator that called them.
     to_operators: Parts,
     /// The same and that of its pool, by primitive.
@@ -213,12 +204,10 @@ impl Gathered {
         let nodes = self.partial.merge(other.partial);
         self.sampled.merge(other.sampled, self.threads.len(), &nodes);
         self.threads.merge(other.threads);
-        for (ours, theirs) in [
-            (&mut self.work, other.work),
-            (&mut self.annotations, other.annotations),
-            (&mut self.to_operators, other.to_operators),
-            (&mut self.from_primitives, other.from_primitives),
-        ] {
+        self.device_ns += other.device_ns;
+        for (ours, theirs) in
+            [(&mut self.to_operators, other.to_operators), (&mut self.from_primitives, other.from_primitives)]
+        {
             theirs.into_iter().for_each(|(key, time)| *ours.entry(key).or_default() += time);
         }
     }
@@ -250,7 +239,7 @@ impl Analysis for Options {
 
 fn order(rows: &mut [Row], sort: Sort) {
     let section = |row: &Row| (row.role.section(), row.is_async);
-    let rank = |row: &Row| sort.rank(row.role, &row.figures, row.work_s);
+    let rank = |row: &Row| sort.rank(row.role, &row.figures);
     rows.sort_by(|a, b| {
         (section(a).cmp(&section(b))).then(rank(b).cmp(&rank(a))).then_with(|| {
             (&a.name, &a.category, a.epoch, &a.group).cmp(&(&b.name, &b.category, b.epoch, &b.group))
@@ -259,25 +248,18 @@ fn order(rows: &mut [Row], sort: Sort) {
 }
 
 fn list(gathered: Gathered, health: Health, options: &Options) -> Summary {
-    let Gathered { partial, work, annotations, to_operators, from_primitives, threads, sampled: samples } =
-        gathered;
+    let Gathered { partial, device_ns, to_operators, from_primitives, threads, sampled: samples } = gathered;
     let Partial { rows, nodes, marks, counters, steps, first_steps, mut open } = partial;
     let scoped = || rows.iter().filter(|(key, _)| !key.is_async);
-    let host_part = |key: &RowKey, row: &RowStats| {
-        Some(row.stats.own - annotations.get(key).filter(|_| row.role.section() == Role::Host)?)
-    };
     let on_host = scoped().filter(|(_, row)| row.role.section() == Role::Host);
-    let (ranges, host, device) = (
+    let (ranges, host) = (
         scoped().map(|(_, row)| row.stats.count).sum(),
-        on_host.map(|(key, row)| host_part(key, row).unwrap_or(row.stats.own)).sum::<Total>(),
-        work.values().sum::<Total>(),
+        on_host.map(|(_, row)| row.stats.own).sum::<Total>(),
     );
 
     let mut ops: Vec<Row> = (rows.into_iter().filter(|(key, _)| options.admits(&key.name)))
         .map(|(key, row)| Row {
             figures: row.stats.figures(key.is_async),
-            work_s: work.get(&key).filter(|&&time| time < row.stats.total).copied().map(seconds),
-            host_s: host_part(&key, &row).map(seconds),
             primitives_s: to_operators.get(&key).copied().map(seconds),
             for_operators_s: from_primitives.get(&key).copied().map(seconds),
             name: key.name,
@@ -318,7 +300,7 @@ fn list(gathered: Gathered, health: Health, options: &Options) -> Summary {
         outside_s: in_shares(|thread| thread.outside_s),
         open_s: in_shares(|thread| thread.open_s),
         pool_s: seconds(from_primitives.values().sum::<Total>() - to_operators.values().sum::<Total>()),
-        device_s: seconds(device),
+        device_s: seconds(device_ns),
         ops,
         tree: options.tree.then(|| tree::rows(&nodes, &samples.trees, options)),
         outside_tree: outside(true),

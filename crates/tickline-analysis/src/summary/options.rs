@@ -72,12 +72,12 @@ impl Sort {
         }
     }
 
-    /// What orders a row of any section, largest first. `work_s` is its device work, if only a part of it is that.
-    pub fn rank(self, role: Role, figures: &Figures, work_s: Option<f64>) -> impl Ord + Copy + use<> {
+    /// What orders a row of any section, largest first.
+    pub fn rank(self, role: Role, figures: &Figures) -> impl Ord + Copy + use<> {
         let times = match self {
             // What is on a device launches nothing. It is the device time.
             Self::Device | Self::OwnDevice if matches!(role, Role::Device | Role::DeviceRange) => {
-                [work_s.unwrap_or(figures.inclusive_s), 0.0]
+                [figures.inclusive_s, 0.0]
             }
             Self::Device | Self::OwnDevice => [self.key(figures), Self::Own.key(figures)],
             _ => [self.key(figures), 0.0],

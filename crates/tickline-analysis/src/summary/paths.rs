@@ -1,6 +1,4 @@
 //! Gathers one trace's call tree.
-//!
-//! XLA gives one name to ranges of several roles, and a path must have one role for its share to have a base.
 
 use tickline_trace::model::health::Health;
 use tickline_trace::model::sink::{Around, Begin, Open};
@@ -8,7 +6,6 @@ use tickline_trace::model::{Catalog, Interner, NameId, Ns, Role, ThreadId, inter
 
 use super::partial::{Node, Nodes, add_nodes};
 use crate::common::call_stacks::{CallStacks, SIDE_BY_SIDE};
-use crate::common::roles::Roles;
 
 #[derive(Clone, Copy, PartialEq)]
 struct Path {
@@ -19,16 +16,15 @@ struct Path {
 
 struct Tree<'a> {
     catalog: &'a Catalog,
-    /// By parent, name and, on a device, row.
-    nodes: Interner<(Option<u32>, NameId, Option<ThreadId>), Node>,
+    /// By parent and name.
+    nodes: Interner<(Option<u32>, NameId), Node>,
 }
 
 impl Tree<'_> {
-    fn child_on(&mut self, thread: ThreadId) -> impl FnMut(Option<Path>, NameId) -> Path {
-        let row = self.catalog[thread].stream.is_some().then_some(thread);
+    fn child(&mut self) -> impl FnMut(Option<Path>, NameId) -> Path {
         move |parent, name| {
             let caller = parent.and_then(|parent| parent.caller);
-            let node = intern(&mut self.nodes, (caller, name, row), Node::default);
+            let node = intern(&mut self.nodes, (caller, name), Node::default);
             Path { node, caller: if self.catalog[name].role == Role::Device { caller } else { Some(node) } }
         }
     }
@@ -37,24 +33,22 @@ impl Tree<'_> {
 pub struct Paths<'a> {
     tree: Tree<'a>,
     stacks: CallStacks<Path>,
-    /// They are known only at the end.
-    pub roles: Roles,
 }
 
 impl<'a> Paths<'a> {
     pub fn new(catalog: &'a Catalog) -> Self {
         let tree = Tree { catalog, nodes: Interner::default() };
-        Self { tree, stacks: CallStacks::new(catalog.threads.len()), roles: Roles::default() }
+        Self { tree, stacks: CallStacks::new(catalog.threads.len()) }
     }
 
     #[inline(never)]
     pub fn begin<Frame>(&mut self, begin: Begin<'_>, outer: &[Open<Frame>]) {
-        self.stacks.begin(begin, outer, self.tree.child_on(begin.thread));
+        self.stacks.begin(begin, outer, self.tree.child());
     }
 
     #[inline(never)]
     pub fn end<Frame>(&mut self, thread: ThreadId, range: &Open<Frame>, end: Ns, around: &Around<'_, Frame>) {
-        let parts = self.stacks.end(thread, range, end, around, self.tree.child_on(thread));
+        let parts = self.stacks.end(thread, range, end, around, self.tree.child());
         for part in parts {
             let stats = &mut self.tree.nodes[part.node.node as usize].stats;
             if part.is_call {
@@ -68,7 +62,7 @@ impl<'a> Paths<'a> {
     }
 
     pub fn forget<Frame>(&mut self, thread: ThreadId, range: &Open<Frame>, around: &Around<'_, Frame>) {
-        self.stacks.forget(thread, range, around, self.tree.child_on(thread));
+        self.stacks.forget(thread, range, around, self.tree.child());
     }
 
     pub fn unfinished<Frame>(&mut self, thread: ThreadId, range: &Open<Frame>, end: Ns) {
@@ -88,8 +82,8 @@ impl<'a> Paths<'a> {
     pub fn finish(self, health: &mut Health) -> (Nodes, Vec<u32>) {
         let catalog = self.tree.catalog;
         health.note_counted("ranges_side_by_side", self.stacks.side_by_side, SIDE_BY_SIDE);
-        let named = |((parent, id, row), mut node): ((Option<u32>, NameId, Option<ThreadId>), Node)| {
-            let (name, role) = (&catalog[id], self.roles.of(catalog, id, row));
+        let named = |((parent, id), mut node): ((Option<u32>, NameId), Node)| {
+            let (name, role) = (&catalog[id], catalog[id].role);
             if role == Role::Device {
                 // Device work never nests, even where it overlaps.
                 node.stats.own = node.stats.total;

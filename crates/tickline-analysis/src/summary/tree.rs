@@ -34,7 +34,7 @@ pub fn rows(nodes: &Nodes, samples: &Trees, options: &Options) -> Vec<TreeRow> {
     let key = |index: usize| nodes.get_index(index).expect("the index is in range").0;
     let is_ranked = !matches!(options.sort, Sort::Own | Sort::Name);
     let rank = |index: usize| {
-        Reverse(is_ranked.then(|| options.sort.rank(key(index).2, &nodes[index].stats.figures(false), None)))
+        Reverse(is_ranked.then(|| options.sort.rank(key(index).2, &nodes[index].stats.figures(false))))
     };
     let is_used = |index: usize| nodes[index].stats.count + nodes[index].open > 0 || weight(index) > 0;
     let mut heaviest: Vec<usize> =

@@ -67,7 +67,7 @@ impl Profile {
 impl Collector<'_> {
     fn add(&mut self, id: NameId, thread: ThreadId, time: Range<Ns>, args: Option<Box<Args>>) {
         let (profile, name) = (&mut *self.profile, &self.trace.catalog[id]);
-        let on_host = name.role.section() == Role::Host && !self.trace.catalog.is_annotation(id, thread);
+        let on_host = name.role.section() == Role::Host;
         if !on_host || self.written.is_err() {
             return;
         }

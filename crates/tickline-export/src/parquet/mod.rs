@@ -15,7 +15,6 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
 use samples::{KnownStacks, SampleCells, state_name};
-use tickline_analysis::common::roles::Roles;
 use tickline_import::Inputs;
 use tickline_trace::Trace;
 use tickline_trace::model::health::Health;
@@ -103,7 +102,6 @@ struct Table<'a, 'out> {
     size_filter: &'a mut SizeFilter,
     trace: &'a Trace,
     steps: Vec<Step>,
-    roles: Roles,
     /// The name and category of each name, and the pid, tid and name of each thread.
     names: Vec<[ByteArray; 2]>,
     threads: Vec<[ByteArray; 3]>,
@@ -133,7 +131,6 @@ pub fn write(
             size_filter,
             trace,
             steps: trace.steps_in(window),
-            roles: Roles::ahead(trace),
             names: names.map(|name| [&*name.name, &name.category].map(Into::into)).collect(),
             threads: threads
                 .map(|thread| [&*thread.pid, &thread.tid, &thread.name].map(Into::into))
@@ -191,7 +188,7 @@ impl Table<'_, '_> {
     fn add_scoped(&mut self, thread: ThreadId, range: Open<usize>, end: Ns, finished: bool) {
         let Open { name, start, self_ns, device_ns, self_device_ns, args, frame: depth, .. } = range;
         let duration = end - start;
-        let role = self.roles.of(&self.trace.catalog, name, Some(thread));
+        let role = self.trace.catalog[name].role;
         // Device work never nests, even where it overlaps.
         let is_work = role == Role::Device;
         let nesting =

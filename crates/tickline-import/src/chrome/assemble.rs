@@ -16,6 +16,7 @@ use super::store::{Damage, Store};
 use super::{declared, value};
 use crate::dialect::rows::{self, Rows};
 use crate::dialect::{implausible, metadata};
+use crate::intake::file_label;
 
 /// What holds for all traces of a file.
 struct File<'a> {
@@ -44,7 +45,7 @@ pub fn traces(path: &Path, mut store: Store) -> Vec<(Header, Table)> {
     };
     let Some(mut parts) = merged::take_apart(&mut store.table, &mut exported) else {
         let metadata = std::mem::take(&mut file.metadata);
-        let label = path.file_name().unwrap_or(path.as_os_str()).display().to_string();
+        let label = file_label(path);
         let (rank, provenance) =
             (metadata::rank(&metadata, path), exported.pop().filter(|_| exported.is_empty()));
         return vec![file.trace(store.table, metadata, Member { label, rank, provenance })];
@@ -96,7 +97,7 @@ impl File<'_> {
         let base = metadata::base_time(&metadata).unwrap_or(0);
         let lineage =
             Lineage { base, is_from_merge: self.is_merged, ends_early: self.ends_early, provenance };
-        let meaning = Rows { rows, step_numbers: &self.step_numbers };
+        let meaning = Rows { step_numbers: &self.step_numbers };
         let (header, table) = draft.finish(&meaning, self.details.clone(), lineage);
         (Header { label, rank, seat, metadata, ..header }, table)
     }

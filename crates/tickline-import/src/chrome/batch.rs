@@ -238,15 +238,10 @@ impl Batch {
             b'e' | b'F' => (Kind::AsyncEnd, Some(pairing_id(event, event.id))),
             b'i' | b'I' | b'R' | b'n' | b'T' | b'p' => (Kind::Instant, None),
             b's' | b't' | b'f' if !self.needs.args && event.category != npu::FLOW.as_bytes() => return Ok(()),
-            b's' | b't' | b'f' => {
-                let part = match phase {
-                    b's' => FlowPart::Start,
-                    b't' => FlowPart::Step,
-                    _ if event.binds_enclosing => FlowPart::Finish,
-                    _ => FlowPart::FinishAtNext,
-                };
-                (Kind::Flow(part), Some(pairing_id(event, event.id)))
-            }
+            b's' | b't' | b'f' => (
+                Kind::Flow(FlowPart::of_phase(phase, event.binds_enclosing)),
+                Some(pairing_id(event, event.id)),
+            ),
             b'C' => return self.add_counter(event, time()?),
             b'M' if event.name == declared::CHROMIUM_OVERFLOW => return Err(Remark::BufferOverflowed),
             b'M' => {

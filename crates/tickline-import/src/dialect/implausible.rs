@@ -23,7 +23,7 @@ pub fn leave_out(lanes: &mut [Vec<Span>], rows: &[Row], catalog: &Catalog, healt
     let has_streams = catalog.names.iter().all(|name| name.category != "Session");
     let (mut left_out, mut false_ends) = (LeftOut::default(), Interner::<&str, Vec<Ns>>::default());
     for (spans, row, thread) in device_lanes(lanes, rows, catalog) {
-        let is_work = |span: &Span| row.role_of(span, catalog) == Role::Device && span.end != Span::OPEN;
+        let is_work = |span: &Span| catalog[span.name].role == Role::Device && span.end != Span::OPEN;
         // CUPTI gives zero for both times of work that it could not time.
         let untimed = spans.extract_if(.., |span| (span.start, span.end) == (0, 0) && is_work(span)).count();
         let text = "device records with no time (start and duration both zero) were left out";
@@ -48,11 +48,11 @@ pub fn leave_out(lanes: &mut [Vec<Span>], rows: &[Row], catalog: &Catalog, healt
 
     // A profiler takes the end of a device's annotation from that of its last work.
     false_ends.values_mut().for_each(|ends| ends.sort_unstable());
-    for (spans, row, thread) in device_lanes(lanes, rows, catalog) {
+    for (spans, _, thread) in device_lanes(lanes, rows, catalog) {
         let Some(ends) = false_ends.get(thread.pid.as_str()) else { continue };
         let has_false_end = |span: &mut Span| {
             let nearest = ends[..ends.partition_point(|&end| end <= span.end)].last();
-            row.role_of(span, catalog) == Role::DeviceRange
+            catalog[span.name].role == Role::DeviceRange
                 && nearest.is_some_and(|&end| span.start < end && span.end <= end + ANNOTATION_MARGIN_NS)
         };
         let count = spans.extract_if(.., has_false_end).count() as u64;

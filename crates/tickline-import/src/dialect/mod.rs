@@ -8,6 +8,7 @@ pub mod names;
 pub mod npu;
 mod phases;
 pub mod rows;
+mod shared_names;
 pub mod steps;
 mod waits;
 

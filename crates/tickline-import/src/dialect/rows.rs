@@ -7,6 +7,7 @@ use tickline_trace::table::{Draft, Flows, Meaning, Span, StepSpan};
 use tickline_trace::timeline::{Call, Work};
 
 use super::metadata::integer;
+use super::shared_names::{self, Uses};
 use super::{npu, steps};
 
 /// What a row's name says of the ranges on it. XLA and Ascend traces have no categories to say it.
@@ -19,20 +20,13 @@ pub enum Row {
     Stream,
     /// A device's work over again, by module, scope or source line.
     Derived,
-    /// A host thread in our export. A range there with the name of some work is no work, but may have launched it.
-    Workless,
 }
 
 impl Row {
-    pub fn role_of(self, span: &Span, catalog: &Catalog) -> Role {
-        self.role(catalog[span.name].role, span.correlation().is_some())
-    }
-
-    /// The role of one range on the row. `of_name` is that of its name, or of its category.
+    /// The role of one range on the row. `of_name` is that of its category.
     fn role(self, of_name: Role, is_correlated: bool) -> Role {
         match self {
-            Self::Workless if of_name == Role::Device => Self::XlaHost.role(of_name, is_correlated),
-            Self::Plain | Self::Workless => of_name,
+            Self::Plain => of_name,
             Self::XlaHost if is_correlated => Role::Runtime,
             Self::XlaHost => Role::Host,
             Self::Stream => Role::Device,
@@ -43,15 +37,10 @@ impl Row {
 
 /// What the ranges mean in a trace whose rows were classified.
 pub struct Rows<'a> {
-    pub rows: Vec<Row>,
     pub step_numbers: &'a BTreeMap<u32, u32>,
 }
 
 impl Meaning for Rows<'_> {
-    fn role_of(&self, thread: ThreadId, span: &Span, catalog: &Catalog) -> Role {
-        self.rows[thread.0 as usize].role_of(span, catalog)
-    }
-
     fn steps(&self, catalog: &Catalog, lanes: &[Vec<Span>]) -> Vec<StepSpan> {
         steps::find(catalog, lanes, self.step_numbers)
     }
@@ -137,16 +126,13 @@ fn role_of_name(name: &Name, is_kineto: bool, is_clang: bool) -> Role {
 }
 
 /// Gives each name its role and each device's row its stream, and says what kind each row is.
-pub fn classify(Draft { catalog, lanes, shelved, devices, .. }: &mut Draft, metadata: &Args) -> Vec<Row> {
+pub fn classify(draft: &mut Draft, metadata: &Args) -> Vec<Row> {
+    let Draft { catalog, lanes, shelved, devices, .. } = draft;
     let is_clang = metadata.contains_key("beginningOfTime")
         || catalog.threads.iter().any(|thread| thread.process_name.starts_with("clang"));
     let is_kineto = catalog.threads.iter().any(|thread| matches!(thread.pid.as_str(), "Spans" | "Traces"));
     catalog.names.iter_mut().for_each(|name| name.role = role_of_name(name, is_kineto, is_clang));
-    let rows = rows(catalog);
-    // A name has one role. Where its ranges differ, work counts for most, and an annotation for least.
-    let weight =
-        |role| [Role::DeviceRange, Role::Host, Role::Runtime, Role::Device].iter().position(|&of| of == role);
-    let mut roles = vec![None; catalog.names.len()];
+    let (rows, mut uses) = (rows(catalog), vec![Uses::default(); catalog.names.len()]);
     for (index, (thread, &row)) in catalog.threads.iter_mut().zip(&rows).enumerate() {
         let mut spans = shelved.ranges(ThreadId(index as u32), &lanes[index]).peekable();
         let (mut has_work, mut has_only_annotations) = (false, spans.peek().is_some());
@@ -154,18 +140,15 @@ pub fn classify(Draft { catalog, lanes, shelved, devices, .. }: &mut Draft, meta
             let role = row.role(catalog.names[span.name.0 as usize].role, span.correlation().is_some());
             has_work |= role == Role::Device;
             has_only_annotations &= role == Role::DeviceRange;
-            catalog.names[span.name.0 as usize].also_annotates |= role == Role::DeviceRange;
-            let known = &mut roles[span.name.0 as usize];
-            if *known != Some(role) && known.is_none_or(|known| weight(known) < weight(role)) {
-                *known = Some(role);
-            }
+            uses[span.name.0 as usize].add(role);
         }
         thread.stream =
             (has_work || has_only_annotations).then(|| stream(thread, devices[index], row, metadata));
     }
-    for (name, role) in catalog.names.iter_mut().zip(roles) {
-        name.role = role.unwrap_or(name.role);
-        name.also_annotates &= name.role.section() == Role::Host;
+    if let Some([on_host, derived]) = shared_names::set_apart(&mut catalog.names, &uses) {
+        for (thread, row) in (0..).map(ThreadId).zip(&rows).filter(|(_, row)| **row != Row::Stream) {
+            draft.rename(thread, if *row == Row::Derived { &derived } else { &on_host });
+        }
     }
     rows
 }

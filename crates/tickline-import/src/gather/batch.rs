@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use serde_json::Value;
 use tickline_trace::model::{Interner, Needs, Ns, intern};
-use tickline_trace::table::TIME_LIMIT;
+use tickline_trace::table::{TIME_LIMIT, is_possible};
 use tickline_trace::timeline::overlong::Run;
 
 /// A process. One file may hold those of several hosts or runs, which have the same pids.
@@ -57,7 +57,7 @@ impl Event {
     pub const NEVER: Option<Ns> = Some(Ns::MAX);
 
     fn times(&self, lane: Lane) -> Option<[Ns; 2]> {
-        let start = self.start.filter(|start| start.unsigned_abs() < TIME_LIMIT as u64)?;
+        let start = self.start.filter(is_possible)?;
         let end = if self.form == Form::Mark { start } else { self.end.filter(|&end| end >= start)? };
         let is_true = match lane {
             Lane::Thread(_) => end < TIME_LIMIT || self.end == Self::NEVER,

@@ -27,8 +27,8 @@ use crate::sqlite::{Database, Row};
 pub type Traces = Vec<(Header, Table)>;
 
 /// The variables in which launchers give a rank, the most telling first.
-pub const RANK_VARIABLES: [&str; 5] =
-    ["RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"];
+pub const RANK_VARIABLES: [&str; 6] =
+    ["RANK", "RANK_ID", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"];
 
 pub struct Gathered {
     pub needs: Needs,

@@ -12,7 +12,7 @@ use tickline_trace::table::{AsyncEdge, Draft, FlowEdge, FlowPart, Lineage, Prove
 use super::messages::CounterDescriptor;
 use super::own::{Ending, Holds};
 use super::tracks::{Key, List, Own, Part, Track, UNNAMED};
-use crate::dialect::rows::{self, Row};
+use crate::dialect::rows;
 use crate::dialect::{STEP, STEPS_ROW, metadata};
 use crate::intake::{self, Intake};
 
@@ -256,7 +256,7 @@ fn foreign(
 ) -> (Header, Table) {
     let rank = metadata::rank(&Args::new(), path).filter(|_| machine.is_none());
     let label = rank.map(|rank| format!("rank {rank}")).or(machine.map(|id| format!("machine {id}")));
-    let (mut header, table) = intake.finish(lineage, |draft| rows::classify(draft, &Args::new()));
+    let (mut header, table) = intake.finish(lineage, |draft| _ = rows::classify(draft, &Args::new()));
     let on_host = header.catalog.threads.iter().filter(|thread| thread.stream.is_none());
     let pids: Interner<i32> =
         on_host.filter_map(|thread| Some((thread.pid.parse().ok().filter(|&pid| pid != 0)?, ()))).collect();
@@ -296,16 +296,7 @@ fn restored(mut intake: Intake, own: Own, mut steps: Vec<Step>, lineage: Lineage
     }
     let restore = |Draft { catalog, .. }: &mut Draft| {
         traits.into_iter().for_each(|(name, traits)| traits.restore(&mut catalog.names[name.0 as usize]));
-        let mut kinds = vec![Row::Plain; catalog.threads.len()];
-        for ((thread, kind), row) in catalog.threads.iter_mut().zip(&mut kinds).zip(rows.into_values()) {
-            *kind = match row.thread.stream {
-                _ if row.has_work => Row::Plain,
-                Some(_) => Row::Derived,
-                None => Row::Workless,
-            };
-            *thread = row.thread;
-        }
-        kinds
+        catalog.threads.iter_mut().zip(rows.into_values()).for_each(|(thread, row)| *thread = row.thread);
     };
     let ends_early = ending.is_none();
     let (mut header, mut table) = intake.finish(Lineage { provenance, ends_early, ..lineage }, restore);

@@ -6,7 +6,7 @@ use std::hash::BuildHasher;
 use prost::Message;
 use tickline_trace::model::sink::Point;
 use tickline_trace::model::{Args, Error, Ns};
-use tickline_trace::table::{AsyncEdge, FlowEdge, FlowPart, Span, TIME_LIMIT, push};
+use tickline_trace::table::{AsyncEdge, FlowEdge, FlowPart, Span, is_possible, push};
 
 use super::annotations::{self, Integer};
 use super::clocks::{Clocks, MONOTONIC};
@@ -350,12 +350,7 @@ impl<'a> Event<'a> {
             }
             b's' | b't' | b'f' if !intake.needs.args => {}
             b's' | b't' | b'f' => {
-                let part = match phase {
-                    b's' => FlowPart::Start,
-                    b't' => FlowPart::Step,
-                    _ if old.bind_to_enclosing => FlowPart::Finish,
-                    _ => FlowPart::FinishAtNext,
-                };
+                let part = FlowPart::of_phase(phase, old.bind_to_enclosing);
                 push(&mut intake.table.flow_edges, FlowEdge { at, id, event, part }).map_err(Error::from)?;
             }
             b'C' => {
@@ -395,8 +390,4 @@ impl<'a> Event<'a> {
         }
         Ok(())
     }
-}
-
-fn is_possible(time: &Ns) -> bool {
-    time.unsigned_abs() < TIME_LIMIT as u64
 }

@@ -86,7 +86,6 @@ struct Lifetime {
 #[derive(Serialize, Deserialize)]
 pub struct Row {
     pub(super) thread: Thread,
-    pub(super) has_work: bool,
     life: Option<Range<Ns>>,
 }
 
@@ -99,7 +98,7 @@ pub enum Holds {
 }
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]
-pub struct Traits(Role, bool, Option<Class>, Option<u32>, Option<String>);
+pub struct Traits(Role, Option<Class>, Option<u32>, Option<String>);
 
 impl Remark {
     pub fn put(&self, out: &mut Vec<u8>) {
@@ -178,23 +177,24 @@ impl Row {
     /// By thread.
     pub fn all(trace: &Trace) -> Vec<Self> {
         let life = |thread: &Thread| trace.life()?.threads.get(&thread.tid).cloned();
-        let row = |thread: &Thread| Self { thread: thread.clone(), has_work: false, life: life(thread) };
-        let mut rows = Vec::from_iter(trace.catalog.threads.iter().map(row));
-        trace.rows_with_work().into_iter().for_each(|row| rows[row.0 as usize].has_work = true);
-        rows
+        trace
+            .catalog
+            .threads
+            .iter()
+            .map(|thread| Self { thread: thread.clone(), life: life(thread) })
+            .collect()
     }
 }
 
 impl Traits {
     /// None if there is nothing to say.
     pub fn of(name: &Name) -> Option<Self> {
-        let traits =
-            Self(name.role, name.also_annotates, name.stated_class, name.color, name.location.clone());
+        let traits = Self(name.role, name.stated_class, name.color, name.location.clone());
         (traits != Self::default()).then_some(traits)
     }
 
     pub(super) fn restore(self, name: &mut Name) {
-        Self(name.role, name.also_annotates, name.stated_class, name.color, name.location) = self;
+        Self(name.role, name.stated_class, name.color, name.location) = self;
     }
 }
 

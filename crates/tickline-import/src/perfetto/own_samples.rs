@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use tickline_trace::model::samples::{Function, FunctionId, Sample, StackFrame, StackId, Stacks, State};
 use tickline_trace::model::{Ns, ThreadId};
-use tickline_trace::table::{Samples, TIME_LIMIT};
+use tickline_trace::table::{Samples, TIME_LIMIT, is_possible};
 
 use super::own::Remark;
 use crate::protobuf::Malformed;
@@ -94,10 +94,10 @@ impl Batch {
             let [length, ns, doubt_ns] = lengths;
             let start = last_end.saturating_add(gap);
             last_end = start.saturating_add(length);
-            let is_possible = stack as usize <= stacks.frames.len()
-                && [start, last_end].iter().all(|time| time.unsigned_abs() < TIME_LIMIT as u64)
+            let is_sound = stack as usize <= stacks.frames.len()
+                && [start, last_end].iter().all(is_possible)
                 && lengths.iter().all(|length| (0..TIME_LIMIT).contains(length));
-            let &state = State::ALL.get(state).filter(|_| is_possible).ok_or(Malformed)?;
+            let &state = State::ALL.get(state).filter(|_| is_sound).ok_or(Malformed)?;
             let (thread, stack) = (ThreadId(thread), StackId(stack));
             all.all.push(Sample { thread, start, end: last_end, ns, state, stack, doubt_ns });
         }

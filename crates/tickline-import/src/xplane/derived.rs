@@ -12,7 +12,6 @@ use tickline_trace::model::{Error, NameId, Ns, ThreadId};
 use tickline_trace::table::Span;
 
 use super::survey::Space;
-use crate::dialect::rows::Row;
 use crate::intake::Intake;
 
 pub const ROWS: [&str; 5] =
@@ -160,9 +159,7 @@ fn paths_of(
     let kind = if kind.is_empty() { unnumbered.unwrap_or(last) } else { kind };
     let mut path = |names: &mut dyn Iterator<Item = &str>, detail: &str| {
         let names = names.filter(|name| !name.is_empty()).take(MAX_DEPTH);
-        names
-            .map(|name| (of_texts(name, detail), intake.name(name, space.category(name, Some(Row::Derived)))))
-            .collect()
+        names.map(|name| (of_texts(name, detail), intake.name(name, ""))).collect()
     };
     [
         path(&mut (!module.is_empty()).then_some(label.as_str()).into_iter(), ""),

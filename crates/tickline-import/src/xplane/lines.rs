@@ -6,7 +6,7 @@ use std::collections::hash_map::Entry;
 use foldhash::HashMap;
 use tickline_trace::model::sink::Point;
 use tickline_trace::model::{Args, Class, Error, NameId, Ns, ThreadId};
-use tickline_trace::table::{Span, TIME_LIMIT, push};
+use tickline_trace::table::{Span, is_possible, push};
 
 use super::derived::{self, Derived, Origin};
 use super::stats::{Names, Stat};
@@ -114,12 +114,11 @@ struct Known<'a> {
 }
 
 struct Reader<'a> {
-    space: &'a Space,
     plane: &'a Plane,
     intake: &'a mut Intake,
     keys: HashMap<u64, Key>,
-    /// By the id of its kind, and whether it is on a derived row.
-    known: HashMap<(u64, bool), Known<'a>>,
+    /// By the id of its kind.
+    known: HashMap<u64, Known<'a>>,
     makes_tasks: bool,
 }
 
@@ -150,7 +149,7 @@ pub fn read(
     let is_derived =
         |line: &Line| derived::ROWS.iter().chain(&["TensorFlow "]).any(|row| line.name.starts_with(row));
     let derives = !plane.lines.iter().any(is_derived);
-    let mut reader = Reader { space, plane, intake, keys, known: HashMap::default(), makes_tasks };
+    let mut reader = Reader { plane, intake, keys, known: HashMap::default(), makes_tasks };
     for line in plane.lines.iter().filter(|line| line.events > 0) {
         // XLA's JSON also keeps only the low half of a thread's id, which is a hash.
         let (tid, row) = ((line.row as u32).to_string(), xla_row(&plane.name, &line.name));
@@ -189,12 +188,7 @@ pub fn read(
 
 impl<'a> Known<'a> {
     #[cold]
-    fn new(
-        kind: Kind<'a>,
-        category: impl Fn(&str) -> &'static str,
-        keys: &HashMap<u64, Key>,
-        intake: &mut Intake,
-    ) -> Self {
+    fn new(kind: Kind<'a>, keys: &HashMap<u64, Key>, intake: &mut Intake) -> Self {
         let name = kind.shown_name();
         let treatment = match &*name {
             "ThreadpoolListener::StartRegion" => Treatment::TaskBegins,
@@ -209,14 +203,14 @@ impl<'a> Known<'a> {
             _ => Treatment::Plain,
         };
         let keyed = kind.stats.iter().filter_map(|&stat| Some((*keys.get(&stat.id)?, stat))).collect();
-        Self { name: intake.name(&name, category(&name)), treatment, kind, keyed }
+        Self { name: intake.name(&name, ""), treatment, kind, keyed }
     }
 }
 
 impl Reader<'_> {
     #[inline]
     fn add(&mut self, message: &[u8], lane: &mut Lane<'_>) -> Result<(), Stop> {
-        let Self { space, plane, intake, keys, known, makes_tasks } = self;
+        let Self { plane, intake, keys, known, makes_tasks } = self;
         let (names, wants_args) =
             (&plane.stat_names, intake.needs.args || intake.needs.shapes || lane.has_counters);
         let (mut id, mut offset_ps, mut duration_ps, mut is_sum) = (0, 0, 0, false);
@@ -237,16 +231,11 @@ impl Reader<'_> {
                 _ => {}
             }
         }
-        let is_derived = lane.row == Some(Row::Derived) && !lane.has_counters;
-        let category = |name: &str| if lane.has_counters { "" } else { space.category(name, lane.row) };
-        let known = match known.entry((id, is_derived)) {
+        let known = match known.entry(id) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => new.insert(Known::new(
-                Kind::decode(plane.kinds.get(&id).ok_or(Malformed)?)?,
-                category,
-                keys,
-                intake,
-            )),
+            Entry::Vacant(new) => {
+                new.insert(Known::new(Kind::decode(plane.kinds.get(&id).ok_or(Malformed)?)?, keys, intake))
+            }
         };
         if is_sum || known.treatment == Treatment::Internal {
             let text = "events that only sum others, or link the stages of `tf.data`, are not read";
@@ -255,7 +244,7 @@ impl Reader<'_> {
         }
         known.keyed.iter().for_each(|&(key, stat)| told.add(key, stat, names));
         let times = times(lane.line.timestamp_ns, offset_ps, duration_ps).ok_or(Malformed)?;
-        let name = told.step_name.map_or(known.name, |name| intake.name(&name, category(&name)));
+        let name = told.step_name.map_or(known.name, |name| intake.name(&name, ""));
         let (at, event) = (Point { name, thread: lane.thread, time: times[0] }, intake.next_event());
 
         if lane.has_counters
@@ -298,10 +287,7 @@ impl Reader<'_> {
 /// The nanoseconds nearest to an event's start and end.
 #[inline(always)]
 fn times(base: Ns, offset_ps: i64, duration_ps: i64) -> Option<[Ns; 2]> {
-    let at = |ps: i64| {
-        base.checked_add(ps.checked_add(500)?.div_euclid(1000))
-            .filter(|time| time.unsigned_abs() < TIME_LIMIT as u64)
-    };
+    let at = |ps: i64| base.checked_add(ps.checked_add(500)?.div_euclid(1000)).filter(is_possible);
     Some([at(offset_ps)?, at(offset_ps.checked_add(duration_ps).filter(|_| duration_ps >= 0)?)?])
 }
 

@@ -144,7 +144,6 @@ fn trace(
     let (header, table) = intake.finish(Lineage { base: base.cast_signed(), ..lineage }, |draft| {
         let rows = rows::classify(draft, &metadata);
         implausible::leave_out(&mut draft.lanes, &rows, &draft.catalog, &mut draft.health);
-        rows
     });
     (Header { label, rank, metadata, ..header }, table)
 }

@@ -3,12 +3,11 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use tickline_trace::model::health::Health;
 
 use super::hlo::Module;
 use super::stats::{Names, Stat};
-use crate::dialect::rows::{Row, xla_row};
 use crate::protobuf::Value::{Bytes, Number};
 use crate::protobuf::{Fields, Head, Malformed, Stop, Stream, text};
 
@@ -26,22 +25,6 @@ pub struct Space {
     pub modules: HashMap<String, Module>,
     /// For each annotation that kernels were launched in, the one around it.
     pub outer_scopes: HashMap<u64, u64>,
-    names_of_work: HashSet<String>,
-    names_on_host: HashSet<String>,
-}
-
-impl Space {
-    /// That of a range on a row of this kind, or on the host. XLA has none, but it gives a kernel's name to its launch
-    /// and to its operation too, and their times must not be added up.
-    pub fn category(&self, name: &str, row: Option<Row>) -> &'static str {
-        match row {
-            None if self.names_of_work.contains(name) => "host",
-            Some(Row::Derived) if self.names_of_work.contains(name) || self.names_on_host.contains(name) => {
-                "derived"
-            }
-            _ => "",
-        }
-    }
 }
 
 #[derive(Default)]
@@ -154,17 +137,14 @@ fn recover<T>(
 }
 
 fn plane(stream: &mut Stream<'_>, end: u64, space: &mut Space, health: &mut Health) -> Result<Plane, Stop> {
-    let (mut plane, mut work) = (Plane::default(), HashSet::default());
+    let mut plane = Plane::default();
     while let Some((field, head)) = stream.head(end)? {
         let (Head::Length(length), start) = (head, stream.offset()) else { continue };
         match (field, plane.name.as_str()) {
             (2, _) => plane.name = text(stream.take(length)?).into(),
-            (3, _) => plane.lines.extend(recover(
-                line(stream, start + length, &plane.name, &mut work),
-                stream,
-                start + length,
-                health,
-            )?),
+            (3, _) => {
+                plane.lines.extend(recover(line(stream, start + length), stream, start + length, health)?)
+            }
             (4, "/host:metadata") => {
                 let kind = Kind::decode(entry(stream.take(length)?)?.1)?;
                 let module = kind.stats.iter().find_map(|stat| Module::decode(stat.bytes()?).ok());
@@ -187,12 +167,6 @@ fn plane(stream: &mut Stream<'_>, end: u64, space: &mut Space, health: &mut Heal
             _ => stream.skip(length)?,
         }
     }
-    let kinds_of_work = work.iter().filter_map(|id| Kind::decode(plane.kinds.get(id)?).ok());
-    space.names_of_work.extend(kinds_of_work.map(|kind| kind.shown_name().into()));
-    if plane.name.starts_with("/host:") {
-        let kinds = plane.kinds.values().filter_map(|kind| Kind::decode(kind).ok());
-        space.names_on_host.extend(kinds.map(|kind| kind.shown_name().into()));
-    }
     Ok(plane)
 }
 
@@ -209,23 +183,14 @@ fn entry(message: &[u8]) -> Result<(u64, &[u8]), Malformed> {
     Ok(entry)
 }
 
-/// `work` gets the ids of its events' kinds if they are a device's work.
-fn line(stream: &mut Stream<'_>, end: u64, plane: &str, work: &mut HashSet<u64>) -> Result<Line, Stop> {
+fn line(stream: &mut Stream<'_>, end: u64) -> Result<Line, Stop> {
     let mut line = Line { bytes: stream.offset()..end, ..Line::default() };
-    let (mut display_id, mut display_name, mut has_work) = (None, None, false);
+    let (mut display_id, mut display_name) = (None, None);
     while let Some(field) = stream.head(end)? {
         match field {
             (1, Head::Number(id)) => line.row = id,
             (10, Head::Number(id @ 1..)) => display_id = Some(id),
-            (2, Head::Length(length)) => {
-                line.name = text(stream.take(length)?).into();
-                has_work = xla_row(plane, &line.name) == Some(Row::Stream);
-            }
-            (4, Head::Length(length)) if has_work => {
-                line.events += 1;
-                // An event has the id of its kind where an entry has its key.
-                work.extend(entry(stream.take(length)?).ok().map(|(id, _)| id));
-            }
+            (2, Head::Length(length)) => line.name = text(stream.take(length)?).into(),
             (11, Head::Length(length @ 1..)) => display_name = Some(text(stream.take(length)?).into()),
             (3, Head::Number(time)) => line.timestamp_ns = time.cast_signed(),
             (field, Head::Length(length)) => {

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 use tickline_analysis::gpu;
 use tickline_analysis::summary::{Options, Summary};
+use tickline_trace::model::Role;
 use tickline_trace::model::{Class, DeviceStream, Window};
 
 use crate::support::{File, Log, figures, has_note, range, us, with};
@@ -176,6 +177,7 @@ fn in_an_xla_trace_only_stream_rows_are_work_and_no_device_row_is_host_time() {
         on_row(2),
         range("jit_step", "", 0, 50),
         range("conv", "", 60, 8),
+        range("fusion", "", 70, 2),
         with(range("conv", "", 200, 700), json!({"pid": 1, "tid": 2})),
         with(range("cuLaunchKernel", "", 10, 5), json!({"args": {"correlation_id": "4"}})),
     ]);
@@ -183,10 +185,17 @@ fn in_an_xla_trace_only_stream_rows_are_work_and_no_device_row_is_host_time() {
     let stream = log.catalog[log.work[0].thread].stream.clone().unwrap();
     assert_eq!((log.work.len(), stream.device, stream.stream.as_str()), (1, 3, "16"));
     assert_eq!((device(&summary, "jit_step"), us(summary.device_s)), ((30, 30), 30));
-    let row = summary.ops.iter().find(|row| row.name == "fusion").unwrap();
-    assert_eq!((us(row.figures.total_s), row.work_s.map(us)), (60, Some(30)));
-    let row = summary.ops.iter().find(|row| row.name == "conv").unwrap();
-    assert_eq!((us(row.figures.total_s), row.host_s.map(us), us(summary.host_s)), (708, Some(8), 58));
+    let rows = summary.ops.iter().filter(|row| ["fusion", "conv"].contains(&row.name.as_str()));
+    let rows =
+        Vec::from_iter(rows.map(|row| (&*row.name, &*row.category, row.role, us(row.figures.total_s))));
+    let expected = [
+        ("conv", "", Role::Host, 8),
+        ("fusion", "host", Role::Host, 2),
+        ("fusion", "", Role::Device, 30),
+        ("conv", "derived", Role::DeviceRange, 700),
+        ("fusion", "derived", Role::DeviceRange, 30),
+    ];
+    assert_eq!((rows, us(summary.host_s)), (expected.into(), 60));
 }
 
 #[test]

@@ -50,8 +50,6 @@ pub struct Name {
     /// The category or domain, or nothing.
     pub category: String,
     pub role: Role,
-    /// It is a host's name, and some ranges on a device's row have it too.
-    pub also_annotates: bool,
     /// ARGB, if the program chose one.
     pub color: Option<u32>,
     /// `file:line` of its first use, if known.
@@ -134,14 +132,6 @@ pub struct Catalog {
     pub locations: Vec<String>,
     /// What samples refer to.
     pub stacks: Arc<Stacks>,
-}
-
-impl Catalog {
-    /// Whether a range that has a host's name is a device's annotation, and so no time of the host.
-    #[inline]
-    pub fn is_annotation(&self, name: NameId, thread: ThreadId) -> bool {
-        self[name].also_annotates && self[thread].stream.is_some()
-    }
 }
 
 impl std::ops::Index<NameId> for Catalog {

@@ -88,6 +88,18 @@ pub enum FlowPart {
     FinishAtNext,
 }
 
+impl FlowPart {
+    /// Of the phase `s`, `t` or `f`, which Chrome's JSON and Perfetto share.
+    pub fn of_phase(phase: u8, binds_enclosing: bool) -> Self {
+        match phase {
+            b's' => Self::Start,
+            b't' => Self::Step,
+            _ if binds_enclosing => Self::Finish,
+            _ => Self::FinishAtNext,
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Builder {
     pub health: Health,

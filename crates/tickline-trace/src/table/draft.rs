@@ -7,19 +7,19 @@ use rayon::prelude::*;
 use super::pairing::Pairing;
 use super::{Builder, Details, Flows, Lineage, Shelved, Span, StepSpan, Table, steps};
 use crate::model::health::Health;
-use crate::model::{Catalog, Header, Name, Needs, Ns, Role, Thread, ThreadId};
+use crate::model::{Catalog, Header, Name, NameId, Needs, Ns, Role, Thread, ThreadId};
 use crate::timeline::{Call, Launches, Work};
 
 /// Times stay below this in size, so that the difference of any two fits an [`Ns`].
 pub const TIME_LIMIT: Ns = 1 << 62;
 
+#[inline]
+pub fn is_possible(time: &Ns) -> bool {
+    time.unsigned_abs() < TIME_LIMIT as u64
+}
+
 /// What only a format can tell of its ranges.
 pub trait Meaning: Sync {
-    /// The role of one range, where that may differ from the role of its name.
-    fn role_of(&self, _thread: ThreadId, span: &Span, catalog: &Catalog) -> Role {
-        catalog[span.name].role
-    }
-
     fn steps(&self, catalog: &Catalog, lanes: &[Vec<Span>]) -> Vec<StepSpan>;
 
     /// Finds the launches of work that has no correlation id, and gives both an id.
@@ -74,6 +74,12 @@ impl Draft {
             pairing,
             rest,
         }
+    }
+
+    /// Gives a thread's ranges the names that `names` has in the places of their own.
+    pub fn rename(&mut self, thread: ThreadId, names: &Arc<[NameId]>) {
+        self.lanes[thread.0 as usize].iter_mut().for_each(|span| span.name = names[span.name.0 as usize]);
+        self.shelved.1.insert(thread, names.clone());
     }
 
     /// `lineage` has the Unix time that the times count from, or zero. The header is left to be labelled.
@@ -182,28 +188,22 @@ fn launches(
     catalog: &Catalog,
     health: &mut Health,
 ) -> Launches {
-    let (mut calls, mut work, mut lookalikes) = (Vec::new(), Vec::new(), 0);
+    let (mut calls, mut work) = (Vec::new(), Vec::new());
     // Without device work, there is nothing to launch.
     let has_work = catalog.names.iter().any(|name| name.role == Role::Device);
     for (thread, lane) in (0..).map(ThreadId).zip(lanes).filter(|_| has_work) {
         for (key, span) in (0..).zip(shelved.ranges(thread, lane)).filter(|(_, span)| span.end != Span::OPEN)
         {
             let (name, start, end) = (span.name, span.start, span.end);
-            match (meaning.role_of(thread, &span, catalog), span.correlation()) {
-                (Role::Device, correlation) => {
-                    work.push(Work { correlation, name, thread, start, end });
-                    continue;
-                }
+            match (catalog[name].role, span.correlation()) {
+                (Role::Device, correlation) => work.push(Work { correlation, name, thread, start, end }),
                 (Role::Runtime, Some(correlation)) => {
                     calls.push(Call { correlation, key, name, thread, start, end })
                 }
                 _ => {}
             }
-            lookalikes += u64::from(catalog[name].role == Role::Device);
         }
     }
-    let text = "ranges that are no device work have the name of some, and count in its row but not in the device total";
-    health.note_counted("names_shared_with_work", lookalikes, text);
     calls.extend(meaning.correlate(&mut work, flows, lanes, catalog));
     Launches::new(calls, work, catalog, health)
 }

@@ -20,7 +20,7 @@ mod steps;
 pub use args_file::ArgsFile;
 pub use builder::{AsyncEdge, Builder, FlowEdge, FlowPart, Span, Track, push};
 pub use digest::Lineage;
-pub use draft::{Draft, Meaning, TIME_LIMIT};
+pub use draft::{Draft, Meaning, TIME_LIMIT, is_possible};
 pub use flows::Flows;
 pub use provenance::{Checksum, Provenance};
 pub use replay::{Details, Table};

@@ -1,8 +1,12 @@
 //! The events that a table keeps on a shelf rather than in memory.
 
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
 use super::{Shelf, Span};
 use crate::model::sink::Point;
-use crate::model::{Error, ThreadId};
+use crate::model::{Error, NameId, ThreadId};
 
 /// Each thread has a list of each.
 #[derive(Clone, Copy)]
@@ -18,8 +22,9 @@ impl List {
     }
 }
 
+/// With the new names of the ranges, for the threads that were given some.
 #[derive(Default)]
-pub struct Shelved(pub(super) Shelf);
+pub struct Shelved(pub(super) Shelf, pub(super) HashMap<ThreadId, Arc<[NameId]>>);
 
 impl Shelved {
     /// [`Meaning::steps`](super::Meaning::steps) and all else that takes the lanes do not see this range.
@@ -40,7 +45,10 @@ impl Shelved {
     /// All ranges of a thread in order, with those that its `lane` holds.
     #[inline]
     pub fn ranges<'a>(&'a self, thread: ThreadId, mut lane: &'a [Span]) -> impl Iterator<Item = Span> {
-        let mut shelved = self.0.read(List::Ranges.of(thread));
+        let names = self.1.get(&thread);
+        let renamed =
+            move |span: Span| names.map_or(span, |names| Span { name: names[span.name.0 as usize], ..span });
+        let mut shelved = self.0.read(List::Ranges.of(thread)).map(renamed);
         let mut next = shelved.next();
         std::iter::from_fn(move || match lane.first() {
             Some(held) if next.is_none_or(|next| held.order() <= next.order()) => {

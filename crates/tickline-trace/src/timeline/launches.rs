@@ -80,11 +80,6 @@ impl Launches {
         (first..).zip(&self.calls[first..]).take_while(move |(_, call)| call.thread == thread)
     }
 
-    /// The stream of each piece of work.
-    pub fn streams(&self) -> impl Iterator<Item = ThreadId> {
-        self.work.iter().map(|work| work.thread)
-    }
-
     /// Each piece of work that has a launch, with that launch.
     pub fn pairs(&self) -> impl Iterator<Item = (&Call, &Work)> {
         (self.launch_of.iter().zip(&self.work))

@@ -35,11 +35,7 @@ impl Tables<'_> {
             }
             if is_major && !is_async {
                 let base = if role == Role::Host { summary.host_base_s() } else { summary.device_s };
-                columns.push(Column::figures(
-                    "%",
-                    rows.iter()
-                        .map(|row| share(row.work_s.or(row.host_s).unwrap_or(own(&row.figures)), base)),
-                ));
+                columns.push(Column::figures("%", rows.iter().map(|row| share(own(&row.figures), base))));
             }
             let has_device = role == Role::Host && summary.device_s > 0.0;
             if has_device {

@@ -13,7 +13,7 @@ use crate::text::units::{duration, estimate, share};
 pub(super) fn rank(row: &TreeRow, sort: Sort) -> impl Ord + Copy + use<> {
     let so_far = Figures { inclusive_s: row.figures.total_s + row.so_far_s, ..row.figures };
     let sort = if matches!(sort, Sort::Own | Sort::Name) { Sort::Total } else { sort };
-    sort.rank(row.role, &so_far, None)
+    sort.rank(row.role, &so_far)
 }
 
 impl Tables<'_> {

@@ -50,7 +50,7 @@ pub fn tree_rows(summary: &Summary, options: &Options) -> Vec<TreeRow> {
 pub fn among_rows<'a>(unranged: &'a [Row], mut ranges: Vec<&'a Row>, sort: Sort) -> Vec<&'a Row> {
     if !ranges.is_empty() {
         ranges.splice(..0, unranged);
-        ranges.sort_by_key(|row| std::cmp::Reverse(sort.rank(Role::Host, &row.figures, None)));
+        ranges.sort_by_key(|row| std::cmp::Reverse(sort.rank(Role::Host, &row.figures)));
     }
     ranges
 }
