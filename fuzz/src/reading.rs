@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::Path;
 
 use tickline_analysis::summary::{self, By};
-use tickline_analysis::{gpu, ranks};
+use tickline_analysis::{critical, devices, ranks};
 use tickline_export as export;
 use tickline_export::{Format, Output};
 use tickline_format::layout::CLAIM_PREFIX;
@@ -54,12 +54,16 @@ pub fn read(path: &Path, way: u8) {
         2 => summarize(By::Shape, false),
         3 => summarize(By::Step, false),
         4 => summarize(By::Thread, false),
-        5 => drop(tickline_query::run(&inputs, &gpu::Options::default())),
+        5 => drop(tickline_query::run(&inputs, &devices::Options::default())),
         6 => drop(tickline_query::run(&inputs, &ranks::Options::default())),
-        7 => drop(tickline_query::report(&inputs, window).map(|analysis| analysis.report(0))),
+        7 => drop(tickline_query::report(&inputs, window, Default::default()).map(|analysis| analysis.report(0))),
         8 => export(Format::Chrome),
         9 => export(Format::Perfetto),
         10 => export(Format::Folded),
+        12 => {
+            let scale = vec!["a=0.5".parse().unwrap()];
+            drop(tickline_query::run(&inputs, &critical::Options { scale, window }))
+        }
         _ => summarize(By::Name, false),
     }
 }

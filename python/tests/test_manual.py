@@ -34,11 +34,13 @@ def test_the_examples_work(page, runner):
 
 
 @pytest.mark.skipif("TICKLINE_CORPUS" not in os.environ, reason="the real traces are not in the repository")
-@pytest.mark.parametrize("guide", ["straggler", "other-profilers"])
+@pytest.mark.parametrize("guide", ["straggler", "other-profilers", "gain"])
 def test_a_guide_shows_what_the_real_traces_give(scratch, guide):
     corpus = os.environ["TICKLINE_CORPUS"]
     shutil.copytree(f"{corpus}/traces/kineto_dlrm_8rank", "dlrm", ignore=shutil.ignore_patterns("*.json"))
     shutil.copy(f"{corpus}/formats/nsys_h100_2gpu.sqlite.gz", "h100.sqlite")
+    shutil.copy(f"{corpus}/flops/h100_vit.json.gz", "vit.json.gz")
+    shutil.copy(f"{corpus}/traces/kineto_diff_test.json.gz", "recommender.json.gz")
     for example in Page(ROOT / f"docs/guides/{guide}.md").examples():
         printed = iter(scratch.run("sh", "-c", example.script(), COLUMNS="80").stdout.splitlines())
         for shown in example.text.splitlines()[1:]:

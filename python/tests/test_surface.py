@@ -22,15 +22,16 @@ for number in range(3):
 """
 
 
-# Only a row that has ranges of both the host and a device has all the keys.
-MIXED_ROWS = [
-    {"ph": "M", "name": "process_name", "pid": 1, "args": {"name": "/device:GPU:0"}},
-    {"ph": "M", "name": "thread_name", "pid": 1, "tid": 1, "args": {"name": "Stream #1(Kernel)"}},
-    {"ph": "M", "name": "thread_name", "pid": 1, "tid": 2, "args": {"name": "XLA Ops"}},
-    *(
-        {"ph": "X", "name": name, "pid": pid, "tid": tid, "ts": start, "dur": 5}
-        for name, pid, tid, start in [("a", 1, 1, 0), ("a", 1, 2, 0), ("b", 1, 2, 10), ("b", 2, 1, 10)]
-    ),
+# A product with a known peak, a copy, and a kernel that gives the critical path a finding.
+PRODUCT = {"Input Dims": [[8, 8], [8, 8]], "Input type": ["float", "float"]}
+WORK = [
+    {"ph": "X", "name": name, "cat": category, "pid": pid, "tid": 1, "ts": start, "dur": 5, "args": args}
+    for name, category, pid, start, args in [
+        ("aten::mm", "cpu_op", 1, 0, PRODUCT),
+        ("cudaLaunchKernel", "cuda_runtime", 1, 0, {"correlation": 1}),
+        ("gemm", "kernel", 0, 10, {"correlation": 1}),
+        ("Memcpy HtoD", "gpu_memcpy", 0, 20, {"bytes": 8}),
+    ]
 ]
 
 
@@ -101,7 +102,7 @@ def keys(value, path):
 def test_the_json_keys_and_the_exported_columns_are_as_listed(scratch, compare, shed_recording):
     write_job(Path("job"), 3)
     scratch.record(PROGRAM)
-    scratch.write("mixed.json", json.dumps(MIXED_ROWS))
+    scratch.write("work.json", json.dumps(WORK))
     scratch.write("troubled.json", json.dumps(troubled_job()))
     scratch.run("tickline", "demo", "-o", "demo")
     scratch.write("sampled.py", SAMPLED)
@@ -109,7 +110,8 @@ def test_the_json_keys_and_the_exported_columns_are_as_listed(scratch, compare, 
     groupings = [["--tree"], *(["--by", by] for by in ["name", "type", "shape", "thread", "step", "line"])]
     commands = [["summary", path, *grouping] for path in ["job", "run"] for grouping in groupings]
     commands += [
-        ["summary", "mixed.json"],
+        ["summary", "work.json", "--peak", "float32=1T"],
+        *([command, "work.json"] for command in ["gpu", "critical"]),
         ["summary", "demo"],
         ["summary", "sampled", "--tree"],
         ["stacks", "sampled"],

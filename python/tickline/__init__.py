@@ -11,7 +11,7 @@ PyTorch's operators are recorded without being marked.
 """
 
 from . import results
-from ._analysis import export, gpu, memory, ranks, stacks, steps, summarize
+from ._analysis import critical, export, gpu, memory, ranks, stacks, steps, summarize
 from ._bench import BenchSample, Measurement, PathTime, RangeTime, bench
 from ._native import (
     DeviceError,
@@ -70,6 +70,7 @@ __all__ = [
     "async_range",
     "bench",
     "counter",
+    "critical",
     "device_range",
     "export",
     "gpu",

@@ -6,14 +6,14 @@ import json
 import numbers
 import os
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import TYPE_CHECKING, Literal, TypeVar
 
 from . import _checks, _native
 from ._rows import Result
-from .results import Export, Gpu, Memory, Ranks, Stacks, StepAnalysis, Summary
+from .results import Critical, Export, Gpu, Memory, Ranks, Stacks, StepAnalysis, Summary
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
@@ -33,6 +33,7 @@ def summarize(
     by: Literal["name", "type", "shape", "thread", "step", "line"] = "name",
     sort: str = "self",
     filter: str | None = None,
+    peak: Mapping[str, float | str] | None = None,
     top: int | None = None,
     from_: Time | None = None,
     to: Time | None = None,
@@ -46,6 +47,7 @@ def summarize(
     `paths` is a recording, another tool's trace, a folder of them, or several of those. `filter` is a regular
     expression. `from_` and `to` count from the trace's start, in seconds or as text such as "200ms". In their
     place, `steps` may be a step's number, a range or text such as "10:20", or `last` a time before the end.
+    `peak` has the device's rates by type of number, as in {"bfloat16": 989e12, "bytes": 3.35e12}.
 
     With a `concurrent.futures` executor, each file or recorded process is reduced on one of its workers,
     which must see the same files and have the same build of Tickline. At most `max_in_flight` are submitted
@@ -56,7 +58,8 @@ def summarize(
     """
     _checks.texts(by=by, sort=sort, filter="" if filter is None else filter)
     reading = _Reading.of(paths, from_, to, steps, last, top, executor, max_in_flight)
-    return reading.run(Summary, lambda: _native.summarize(reading, bool(tree), by, sort, filter))
+    peaks = _pairs("peak", peak)
+    return reading.run(Summary, lambda: _native.summarize(reading, bool(tree), by, sort, filter, peaks))
 
 
 def steps(
@@ -105,6 +108,29 @@ def gpu(
     """What the devices did and why they were idle, as `tickline gpu` gives it. See `summarize`."""
     reading = _Reading.of(paths, from_, to, steps, last, top, executor, max_in_flight)
     return reading.run(Gpu, lambda: _native.analyse("gpu", reading, "{}"))
+
+
+def critical(
+    paths: Path | Iterable[Path],
+    *,
+    scale: Mapping[str, float] | None = None,
+    top: int | None = None,
+    from_: Time | None = None,
+    to: Time | None = None,
+    steps: Steps | None = None,
+    last: Time | None = None,
+    executor: Executor | None = None,
+    max_in_flight: int = 256,
+) -> Critical:
+    """The chain of work that sets the run's length, as `tickline critical` gives it. See `summarize`.
+
+    `scale` has a factor for the durations whose names match each regular expression, as in {"gemm": 0.5}.
+    """
+    scales = _pairs("scale", scale)
+    for text in scales:
+        _checks.parsed("scale", text, _native.check_scale)
+    reading = _Reading.of(paths, from_, to, steps, last, top, executor, max_in_flight)
+    return reading.run(Critical, lambda: _native.analyse("critical", reading, json.dumps({"scale": scales})))
 
 
 def ranks(
@@ -160,6 +186,12 @@ def export(
     size = None if max_size is None else _checks.size("max_size", max_size, 0)
     reading, name = _Reading.of(paths, from_, to, steps, last), os.fsdecode(output)
     return reading.run(Export, lambda: _native.export(reading, name, format, size))
+
+
+def _pairs(name: str, values: Mapping[str, object] | None) -> list[str]:
+    if not isinstance(values, Mapping | None):
+        raise TypeError(f"{name} must be a dict, not {type(values).__name__}")
+    return [f"{key}={value}" for key, value in (values or {}).items()]
 
 
 def _nanoseconds(name: str, time: Time | None) -> int | None:

@@ -11,13 +11,19 @@ from ._rows import Record, Result, Rows, Tables
 
 __all__ = [
     "Arrival",
+    "Assumption",
     "Bounds",
     "Cause",
     "Collective",
+    "CollectiveRate",
     "Compilation",
     "CompiledCode",
     "CompilerPhase",
+    "CopyRate",
     "Counter",
+    "Critical",
+    "CriticalLane",
+    "CriticalOp",
     "Device",
     "DeviceMemory",
     "DeviceRange",
@@ -52,6 +58,7 @@ __all__ = [
     "RankPlace",
     "RankSteps",
     "Ranks",
+    "Roof",
     "Rows",
     "SampledCall",
     "Shed",
@@ -71,6 +78,7 @@ __all__ = [
     "TreeRow",
     "WallPart",
     "WallState",
+    "Work",
 ]
 
 
@@ -81,6 +89,24 @@ class Cause(Record):
     text: str
     location: str | None
     gain_s: float | None
+
+
+class Roof(Record):
+    """One of them, as results give it."""
+
+    device: str
+    number_type: str | None
+    per_s: float
+    source: str
+
+
+class Work(Record):
+    """All the work that has a formula."""
+
+    flop: float | None
+    bytes: float | None
+    counted_pct: float
+    peaks: Rows[Roof]
 
 
 class Op(Record):
@@ -102,8 +128,12 @@ class Op(Record):
     p90_s: float
     p99_s: float
     max_s: float
-    work_s: float | None = None
-    host_s: float | None = None
+    flop: float | None
+    flop_per_s: float | None
+    bytes: float | None
+    bytes_per_s: float | None
+    peak_pct: float | None
+    bound_by: str | None
     primitives_s: float | None = None
     location: str | None
     shape: str | None = None
@@ -267,6 +297,8 @@ class Step(Record):
     step: int
     epoch: int
     duration_s: float
+    flop: float | None
+    utilization_pct: float | None
 
 
 class Shed(Record):
@@ -322,6 +354,7 @@ class Summary(Tables):
     outside_s: float
     open_s: float
     device_s: float
+    work: Work | None
     ops: Rows[Op]
     tree: Rows[TreeRow] | None = None
     outside_tree: Rows[SampledCall] | None = None
@@ -672,6 +705,30 @@ class Kernel(Record):
         return str(getattr(self, "class"))
 
 
+class CollectiveRate(Record):
+    """The calls of one collective, with one type and size of group. Bandwidths are as nccl-tests defines them."""
+
+    name: str
+    dtype: str | None
+    group_size: int | None
+    count: int
+    bytes: int | None
+    total_s: float
+    wait_s: float | None
+    algorithm_bytes_per_s: float | None
+    bus_bytes_per_s: float | None
+
+
+class CopyRate(Record):
+    """The copies of one name whose size the trace gives."""
+
+    name: str
+    count: int
+    bytes: int
+    total_s: float
+    bytes_per_s: float | None
+
+
 class DeviceRange(Record):
     """The device ranges of one name."""
 
@@ -722,10 +779,52 @@ class Gpu(Tables):
     device_idle: IdleCauses
     devices: Rows[Device]
     kernels: Rows[Kernel]
+    collectives: Rows[CollectiveRate]
+    copies: Rows[CopyRate]
     device_ranges: Rows[DeviceRange]
     launches: Rows[LaunchCall]
     host_ranges: Rows[HostRange]
     findings: list[str]
+    health: Health
+
+
+class CriticalOp(Record):
+    """The time of one name that is on the path."""
+
+    name: str
+    category: str
+    role: str
+    critical_s: float
+    predicted_s: float
+
+
+class CriticalLane(Record):
+    """The path's time on one thread or stream."""
+
+    process: str
+    name: str
+    critical_s: float
+
+
+class Assumption(Record):
+    """Something that the path rests on, and that the trace does not state."""
+
+    kind: str
+    text: str
+    count: int
+
+
+class Critical(Tables):
+    """The chain of work that sets the length of a run. The main rows are `ops`."""
+
+    _main = "ops"
+    schema: int
+    span_s: float
+    predicted_s: float
+    ops: Rows[CriticalOp]
+    lanes: Rows[CriticalLane]
+    findings: Rows[Cause]
+    assumptions: Rows[Assumption]
     health: Health
 
 

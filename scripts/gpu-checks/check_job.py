@@ -23,6 +23,10 @@ def a_late_rank_is_named() -> None:
     ranks = tickline_json("ranks", "late", "--steps", "2:20")
     claim("rank 1 is the straggler", ranks["straggler_rank"] == 1, ranks["findings"])
     claim_close("rank 0's wait in a step", ranks["ranks"][0]["wait_s"] / 18, 30e-3, pct=20)
+    row = next(row for row in tickline_json("gpu", "late")["collectives"] if row["name"] == "allreduce")
+    claim("the all-reduces have their bytes", row["bytes"] == 2 * 20 * 4 * 513 * 512, row)
+    lane = tickline_json("critical", "late", "--steps", "2:20")["lanes"][0]
+    claim("the critical path is on rank 1", lane["process"] == "rank 1", lane)
 
 
 def a_rank_that_hangs_is_named() -> None:

@@ -11,7 +11,7 @@ from kernels import HERE, claim_is_sound, kernels
 
 ALL_OPTIONS = ["--shapes", "--modules", "--lines", "--memory"]
 # The program with its arguments, and the options of `record`.
-CASES = {
+CASES: dict[str, tuple[list[str], list[str]]] = {
     "train": (["train.py"], []),
     "options": (["train.py"], ALL_OPTIONS),
     "compiled": (["train.py", "default"], []),

@@ -6,6 +6,8 @@
 pub mod calls;
 pub mod change;
 pub mod common;
+pub mod critical;
+pub mod devices;
 pub mod glance;
 pub mod gpu;
 pub mod hangs;
@@ -14,6 +16,7 @@ pub mod narrow;
 pub mod overview;
 pub mod ranks;
 pub mod report;
+pub mod roofline;
 pub mod stacks;
 pub mod steps;
 pub mod summary;
@@ -25,7 +28,8 @@ pub use common::analysis::{Analysis, Command, Commands};
 pub fn list(commands: &mut impl Commands) {
     commands.add::<steps::Options>();
     commands.add::<memory::Options>();
-    commands.add::<gpu::Options>();
+    commands.add::<devices::Options>();
+    commands.add::<critical::Options>();
     commands.add::<ranks::Options>();
     commands.add::<stacks::Options>();
 }

@@ -28,7 +28,7 @@ pub use os::apart::is_drain;
 pub use os::clocks::monotonic_ns;
 pub use os::mapping::is_safe_in as can_map_in;
 pub use os::memory::has_room_for;
-pub use os::process::image_of;
+pub use os::process::{host_name, image_of};
 pub use os::signal_mask::{SavedErrno, Shield};
 pub use os::thread::{Background, id as thread_id};
 pub use os::warnings::{UNRECORDED, warn};

@@ -19,7 +19,7 @@ const LEFT_OUT: &str = "(left out)";
 const ROOT: u32 = 0;
 /// What the name of a sampled frame begins with.
 const SAMPLED: char = '~';
-const NEEDS: Needs = Needs { shapes: false, args: false, samples: true, details: false };
+const NEEDS: Needs = Needs { samples: true, ..Needs::NONE };
 /// Each line spells out its whole stack, so without a limit the file would grow with the square of the depth.
 const MOST_CALLERS: u32 = 512;
 

@@ -62,7 +62,7 @@ pub struct Report {
 /// Where a format puts its bytes.
 type Out<'a> = &'a mut (dyn Write + Send);
 
-const EVERYTHING: Needs = Needs { shapes: false, args: true, samples: true, details: false };
+const EVERYTHING: Needs = Needs { args: true, samples: true, ..Needs::NONE };
 const ALL_BUT_SAMPLES: Needs = Needs { samples: false, ..EVERYTHING };
 
 /// Writes all of `inputs` to `output`, which is left to be committed.

@@ -9,8 +9,8 @@ use tickline_trace::model::health::Health;
 use tickline_trace::model::{Args, Error, Header, NameId, Needs, ThreadId, intern};
 use tickline_trace::table::{ArgsFile, Builder, Details, Draft, Lineage, Table, Track};
 
-use crate::dialect::inputs;
 use crate::dialect::rows::Rows;
+use crate::dialect::{costs, inputs};
 
 /// Most traces have fewer arguments, and need no temporary folder.
 const HELD_ARGS_BYTES: usize = 8 << 20;
@@ -76,6 +76,11 @@ impl Intake {
         file.add(event, &serde_json::to_vec(args).expect("JSON values have text keys"))
     }
 
+    /// Keeps the cost of the latest event.
+    pub fn add_cost(&mut self, name: &str, args: &Args) {
+        costs::of_args(name, args).into_iter().for_each(|cost| self.details.add_cost(self.events, cost));
+    }
+
     /// `classify` gives the names their roles.
     pub fn finish(self, lineage: Lineage, classify: impl FnOnce(&mut Draft)) -> (Header, Table) {
         let mut draft = Draft::new(self.table, self.needs);
@@ -87,8 +92,8 @@ impl Intake {
 /// Its arguments are JSON.
 pub fn new_details(needs: Needs) -> Details {
     let decode = |json: &[u8]| serde_json::from_slice(json).ok();
-    let args = (needs.args || needs.details).then(|| ArgsFile::new(decode, HELD_ARGS_BYTES));
-    Details { args, ..Details::default() }
+    let args = needs.keeps_args().then(|| ArgsFile::new(decode, HELD_ARGS_BYTES));
+    Details::new(args)
 }
 
 /// `event` comes after all that have a shape so far.

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 #![allow(missing_docs, reason = "the crate is internal")]
 
+pub mod cache;
 pub mod commands;
 pub mod destination;
 pub mod export;

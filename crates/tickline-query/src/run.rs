@@ -1,7 +1,8 @@
 //! Runs an analysis over all inputs.
 
 use tickline_analysis::report::{Material, NEEDS, Partials};
-use tickline_analysis::{Analysis, narrow, ranks};
+use tickline_analysis::roofline::Peaks;
+use tickline_analysis::{Analysis, narrow, ranks, summary};
 use tickline_import::Inputs;
 use tickline_trace::model::health::Health;
 use tickline_trace::model::{Error, Window};
@@ -52,11 +53,12 @@ fn one_pass<A: Analysis>(
 }
 
 /// All that a report shows of the part of `inputs` that lies in `window`.
-pub fn report(inputs: &Inputs, window: Window) -> Result<Material, Error> {
-    let of_trace = |trace: &_| Partials::of(trace, window, inputs.count() == 1);
+pub fn report(inputs: &Inputs, window: Window, peaks: Peaks) -> Result<Material, Error> {
+    let options = summary::Options { window, peaks, ..Default::default() };
+    let of_trace = |trace: &_| Partials::of(trace, &options, inputs.count());
     let (mut all, health) = inputs.reduce(NEEDS, of_trace, Partials::merge)?;
     if let Some(second) = (ranks::Options { window, ..Default::default() }).second_pass(&all.ranks.0) {
         all.ranks = one_pass(inputs, &second, None)?;
     }
-    all.finish(window, health)
+    all.finish(window, inputs.count(), health)
 }

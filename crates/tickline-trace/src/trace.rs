@@ -62,7 +62,7 @@ impl Trace {
         let watched = self.life().map_or(&always, |life| &life.watched);
         let mut timeline = Timeline::new(sink, self.span(window), self.health.clone(), watched);
         match &self.store {
-            Store::Recording(events) => events.replay(&self.catalog, &mut timeline)?,
+            Store::Recording(events) => events.replay(&self.header, &mut timeline)?,
             Store::Table(table) => table.replay(&self.catalog, &mut timeline)?,
         }
         Ok(timeline.finish())

@@ -23,7 +23,7 @@ ORIGINALS = {
     "eight-ranks": ["dlrm"],
     "examples": ["examples"],
     "job/rank0.json": ["trace.json", "h100.sqlite"],
-    "trace.gz": ["trace.json.gz", "worker0.pt.trace.json.gz"],
+    "trace.gz": ["trace.json.gz", "vit.json.gz", "recommender.json.gz", "worker0.pt.trace.json.gz"],
     "trace.zst": ["trace.json.zst"],
 }
 

@@ -53,16 +53,33 @@ SHAPES = {
         "num_inputs": "size_t num_inputs() const;",
     },
     "ATen/core/ivalue.h": {
-        "TORCH_FORALL_TAGS": "#define TORCH_FORALL_TAGS(_) _(None) _(Tensor)",
+        "TORCH_FORALL_TAGS": """
+            #define TORCH_FORALL_TAGS(_) _(None) _(Tensor) _(Storage) _(Double) _(ComplexDouble) _(Int)""",
+        "GenericList": "_(Bool) _(Tuple) _(String) _(Blob) _(GenericList)",
         "Tag": "enum class Tag : uint32_t {",
         "IValue": "Payload payload; Tag tag{IValue::Tag::None}; friend struct WeakIValue; };",
+    },
+    "ATen/core/List.h": {
+        "ListImpl": """
+            struct ListImpl final : public c10::intrusive_ptr_target {
+              using list_type = std::vector<IValue>;
+              explicit TORCH_API ListImpl(list_type list_, TypePtr elementType_);
+              list_type list;""",
     },
 }
 
 COMMUNICATIONS = {
     "torch/csrc/distributed/c10d/ParamCommsUtils.hpp": {
         "ParamCommsDebugInfo": "class TORCH_API ParamCommsDebugInfo : public c10::DebugInfoBase { public:",
-        "pgName_": "} private: std::tuple<std::string, std::string> pgName_;",
+        "pgName_": """
+            } private:
+              std::tuple<std::string, std::string> pgName_;
+              int rank_{};
+              int worldSize_{};
+              std::string collectiveName_;
+              int64_t inMessageNelems_{};
+              int64_t outMessageNelems_{};
+              at::ScalarType dType_""",
     },
     "c10/util/ThreadLocalDebugInfo.h": {"get": "static DebugInfoBase* get(DebugInfoKind kind);"},
 }

@@ -12,6 +12,8 @@ import torch
 INLINE, OUTSIDE = [2, 3, 5, 7, 11], [2, 3, 5, 7, 11, 13]
 # After the count of dimensions come five sizes, five strides, the offset, the element count and the flags.
 ELEMENTS, FLAGS = 12, 13
+# Those begin with two bytes for the type, and one for the device, which is 0 for the CPU.
+BFLOAT16 = 15
 
 
 class Layout(NamedTuple):
@@ -36,13 +38,15 @@ def find_layout() -> Layout | None:
     with torch._C.DisableTorchFunction():
         samples = [
             torch.Tensor._make_wrapper_subclass(
-                Sample, sizes, device="cpu", dispatch_sizes_strides_policy=own
+                Sample, sizes, dtype=torch.bfloat16, device="cpu", dispatch_sizes_strides_policy=own
             )
             for sizes, own in kinds
         ]
         plain, outside, own_strides, own_sizes = (sample._cdata for sample in samples)
     at = next((at for at in range(14) if _words(plain, at, 6) == [len(INLINE), *INLINE]), None)
     if at is None or _words(plain, at + ELEMENTS, 1) != [math.prod(INLINE)]:
+        return None
+    if _words(plain, at + FLAGS, 1)[0] & 0xFFFFFF != BFLOAT16:
         return None
     count, pointer = _words(outside, at, 2)
     if count != len(OUTSIDE) or pointer in OUTSIDE or _words(pointer, 0, count) != OUTSIDE:

@@ -1,4 +1,4 @@
-"""A rank of a job whose ranks share one GPU. Rank 1 is late in each step or, with `hangs`, stops at the sixth."""
+"""One of two ranks that share a GPU. Rank 1 is late in each step or, with `hangs`, stops at the sixth."""
 
 import os
 import sys

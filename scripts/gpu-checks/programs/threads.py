@@ -14,7 +14,7 @@ def work(value: torch.Tensor) -> float:
     with torch.cuda.stream(torch.cuda.Stream()):
         for _ in range(1000):
             value.add_(1)
-        return value.item()
+        return float(value.item())
 
 
 values = [torch.tensor([0.0], device="cuda") for _ in range(8)]

@@ -1,4 +1,4 @@
-"""Takes 30 steps of a small network in JAX, and 30 more in JAX's own profile if an argument names its folder."""
+"""Takes 30 steps of a small network in JAX, and 30 more in its own profile if an argument names a folder."""
 
 import sys
 
@@ -11,7 +11,6 @@ def loss(weights: list[jax.Array], images: jax.Array) -> jax.Array:
     return jnp.square(features.reshape(len(images), -1) @ weights[1]).mean()
 
 
-@jax.jit
 def step(weights: list[jax.Array], images: jax.Array) -> list[jax.Array]:
     return [each - 1e-6 * slope for each, slope in zip(weights, jax.grad(loss)(weights, images), strict=True)]
 
@@ -19,11 +18,12 @@ def step(weights: list[jax.Array], images: jax.Array) -> list[jax.Array]:
 def train(weights: list[jax.Array]) -> None:
     for number in range(30):
         with jax.profiler.StepTraceAnnotation("train", step_num=number):
-            weights = jax.block_until_ready(step(weights, images))
+            weights = jax.block_until_ready(compiled(weights, images))
     print(f"{loss(weights, images):.0f}")
 
 
 images, weights = jnp.ones((64, 32, 32, 32)), [jnp.full((32, 32, 3, 3), 0.01), jnp.full((32768, 256), 1e-4)]
+compiled = jax.jit(step)
 train(weights)
 if sys.argv[1:]:
     with jax.profiler.trace(sys.argv[1]):

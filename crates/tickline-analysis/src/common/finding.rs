@@ -36,6 +36,8 @@ pub enum FindingKind {
     Communication,
     Sleep,
     MemoryGrowth,
+    SmallKernels,
+    CriticalPath,
 }
 
 impl Finding {

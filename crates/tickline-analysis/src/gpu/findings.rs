@@ -4,11 +4,9 @@ use tickline_trace::model::wording::{NOTABLE, duration, list, percent, quoted};
 use tickline_trace::model::{Class, Facts, Role};
 
 use super::{Device, Gpu, HostRange, Kernel};
+use crate::roofline::SHORT_CALL_S;
 
 type ByName = std::collections::BTreeMap<String, Facts>;
-
-/// A kernel this short costs about as much to launch as to run.
-const SHORT_KERNEL_S: f64 = 10e-6;
 
 pub fn of(gpu: &Gpu, facts: &ByName) -> Vec<String> {
     let span_s = sum(gpu, |device| device.activity.time.span_s);
@@ -110,15 +108,15 @@ fn short_kernels(gpu: &Gpu, span_s: f64) -> Option<String> {
     let runs = |kernel: &Kernel| kernel.durations.count as f64;
     let all: f64 = gpu.kernels.iter().map(runs).sum();
     let short: f64 =
-        gpu.kernels.iter().filter(|kernel| kernel.durations.mean_s < SHORT_KERNEL_S).map(runs).sum();
+        gpu.kernels.iter().filter(|kernel| kernel.durations.mean_s < SHORT_CALL_S).map(runs).sum();
     // Fewer launches would not close a single long gap.
     let longest_gaps_s = sum(gpu, |device| device.longest_gap.as_ref().map_or(0.0, |gap| gap.duration_s));
     let between_s = gpu.device_idle.host_s + gpu.device_idle.queued_s - longest_gaps_s;
     (all >= 100.0 && short > all / 2.0 && between_s >= 2.0 * NOTABLE * span_s).then(|| {
         format!(
-            "{} of all runs are of kernels and copies that average under {}; fusing them saves launches.",
+            "{} of all runs are of kernels and copies that average under {}; fusing them saves launches, and `tickline critical` says how much.",
             percent(short, all),
-            duration(SHORT_KERNEL_S)
+            duration(SHORT_CALL_S)
         )
     })
 }

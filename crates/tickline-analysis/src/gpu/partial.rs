@@ -14,6 +14,7 @@ use tickline_trace::model::{
 
 use super::blame::{Blame, Lost};
 use super::launches::{Delays, Queue};
+use super::transfers::Transfers;
 use super::usage::{Idle, Times, Usage, length, span_of};
 use super::work::{Gathered, Layout, cut};
 use super::{
@@ -75,6 +76,7 @@ pub struct Partial {
     lost: BTreeMap<String, Lost>,
     /// Of the kernels, the calls and the steps above.
     facts: BTreeMap<String, Facts>,
+    transfers: Transfers,
 }
 
 fn add_all<K: Ord, V: Default + AddAssign>(sums: &mut BTreeMap<K, V>, more: BTreeMap<K, V>) {
@@ -97,12 +99,13 @@ impl Partial {
         let mut gathered = Gathered::new(trace);
         let mut health = trace.replay(Window::default(), &mut gathered)?;
         let stand_ins = gathered.stand_ins();
-        let Gathered { mut work, ranges, unwatched, .. } = gathered;
+        let Gathered { mut work, ranges, unwatched, sizes, .. } = gathered;
         work.extend(stand_ins);
         // Of work that starts together, the first to be queued explains the gap before it.
         work.sort_by_key(|work| (work.start, work.launch.map_or(Ns::MAX, |launch| launch.end)));
 
         let (mut partial, catalog, axis) = (Self::default(), &trace.catalog, trace.span(window));
+        partial.transfers = Transfers::of(&sizes, &work, &axis);
         let layout = Layout::of(&work, catalog);
         let unwatched = unwatched.between(&work);
         let delays = partial.add_launches(&work, &axis, &layout, catalog);
@@ -246,6 +249,16 @@ impl Partial {
         add_all(&mut self.calls, other.calls);
         add_all(&mut self.lost, other.lost);
         self.facts.extend(other.facts);
+        self.transfers.merge(other.transfers);
+    }
+
+    pub fn has_collectives(&self) -> bool {
+        self.transfers.has_collectives()
+    }
+
+    /// As [`Transfers::add_wait`].
+    pub fn add_wait(&mut self, trace: u32, call: (u32, Ns), wait: Total) {
+        self.transfers.add_wait(trace, call, wait);
     }
 
     pub fn finish(mut self, health: Health) -> Gpu {
@@ -282,6 +295,7 @@ impl Partial {
         host_ranges.sort_by(|a, b| b.self_s.total_cmp(&a.self_s));
 
         self.devices.sort_by_key(|device| device.rank);
+        let (collectives, copies) = self.transfers.rows();
         let mut gpu = Gpu {
             schema: SCHEMA,
             time: self.times.breakdown(),
@@ -289,6 +303,8 @@ impl Partial {
             device_idle: self.idle.causes(),
             devices: self.devices,
             kernels,
+            collectives,
+            copies,
             device_ranges,
             launches,
             host_ranges,

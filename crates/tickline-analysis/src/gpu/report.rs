@@ -5,6 +5,8 @@ use serde::{Deserialize, Serialize};
 use tickline_trace::model::health::Health;
 use tickline_trace::model::{Class, LaunchKind, Role};
 
+use super::{CollectiveRate, CopyRate};
+
 /// What the devices did, and why they were idle. With several traces, each time is the sum of the traces' own.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[schemars(extend("main" = "kernels"))]
@@ -21,6 +23,10 @@ pub struct Gpu {
     pub devices: Vec<Device>,
     /// The kernels, copies and fills, longest total first.
     pub kernels: Vec<Kernel>,
+    /// The collectives' kernels, longest total first.
+    pub collectives: Vec<CollectiveRate>,
+    /// The copies whose size is known, longest total first.
+    pub copies: Vec<CopyRate>,
     /// The ranges that the program put around device work, longest total first.
     pub device_ranges: Vec<DeviceRange>,
     /// The calls that launched work, most used first.

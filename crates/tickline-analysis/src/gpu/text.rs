@@ -6,7 +6,7 @@ use super::{Activity, Device, Gpu, HostRange, Kernel, Stream};
 use crate::text::page::{DEFAULT_ROWS, Page, optional, times};
 use crate::text::shorten::fit_all;
 use crate::text::table::{self, Column};
-use crate::text::units::{count, counted, duration, share};
+use crate::text::units::{amount, count, counted, duration, share, size};
 
 /// `top` is the most rows of each table.
 pub fn render(gpu: &Gpu, window: Window, top: Option<usize>, width: usize) -> String {
@@ -25,6 +25,7 @@ pub fn render(gpu: &Gpu, window: Window, top: Option<usize>, width: usize) -> St
     host_ranges(&mut page, gpu);
     launches(&mut page, gpu);
     kernels(&mut page, gpu);
+    transfers(&mut page, gpu);
     device_ranges(&mut page, gpu);
     page.finish(&gpu.findings, &gpu.health)
 }
@@ -188,6 +189,37 @@ fn kernels(page: &mut Page, gpu: &Gpu) {
             .zip(table::render(&columns, width).split_inclusive('\n'))
             .map(|(name, line)| name + line)
             .collect()
+    });
+}
+
+fn transfers(page: &mut Page, gpu: &Gpu) {
+    let has_waits = gpu.collectives.iter().any(|row| row.wait_s.is_some());
+    let title = match has_waits {
+        true => "Collectives (bytes/s leave out the wait for a later rank)",
+        false => "Collectives (any wait for a later rank is in these times, unless its trace is given too)",
+    };
+    page.table(title, &gpu.collectives, |rows| {
+        let mut columns = vec![
+            Column::text("name", rows.iter().map(|row| row.name.clone())),
+            optional("type", rows, |row| row.dtype.clone()),
+            optional("ranks", rows, |row| Some(count(row.group_size?.into()))),
+            Column::figures("count", rows.iter().map(|row| count(row.count))),
+            optional("size", rows, |row| Some(size(row.bytes? as f64))),
+            times("total", rows, |row| row.total_s),
+        ];
+        columns.extend(has_waits.then(|| optional("wait", rows, |row| row.wait_s.map(duration))));
+        columns.push(optional("alg B/s", rows, |row| row.algorithm_bytes_per_s.map(amount)));
+        columns.push(optional("bus B/s", rows, |row| row.bus_bytes_per_s.map(amount)));
+        columns
+    });
+    page.table("Copies", &gpu.copies, |rows| {
+        vec![
+            Column::text("name", rows.iter().map(|row| row.name.clone())),
+            Column::figures("count", rows.iter().map(|row| count(row.count))),
+            Column::figures("size", rows.iter().map(|row| size(row.bytes as f64))),
+            times("total", rows, |row| row.total_s),
+            optional("bytes/s", rows, |row| row.bytes_per_s.map(amount)),
+        ]
     });
 }
 

@@ -3,9 +3,12 @@
 use std::ops::Range;
 
 use tickline_trace::model::sink::{Around, AsyncRange, Begin, DeviceWork, Open, Point, Sink};
-use tickline_trace::model::{Args, Catalog, DeviceStream, Interner, Ns, Role, ThreadId, intern};
+use tickline_trace::model::{
+    Args, Catalog, CollectivePart, DeviceStream, Interner, Name, Needs, Ns, Role, ThreadId, intern,
+};
 use tickline_trace::{Trace, timeline};
 
+use super::transfers::Sizes;
 use super::unwatched::Unwatched;
 
 pub struct Gathered<'a> {
@@ -14,6 +17,7 @@ pub struct Gathered<'a> {
     /// The program's device ranges. They have no launch.
     pub ranges: Vec<DeviceWork>,
     pub unwatched: Unwatched<'a>,
+    pub sizes: Sizes<'a>,
 }
 
 impl<'a> Gathered<'a> {
@@ -23,6 +27,7 @@ impl<'a> Gathered<'a> {
             work: Vec::new(),
             ranges: Vec::new(),
             unwatched: Unwatched::new(trace),
+            sizes: Sizes::new(trace),
         }
     }
 
@@ -38,16 +43,31 @@ impl<'a> Gathered<'a> {
 impl Sink for Gathered<'_> {
     type Frame = ();
 
+    fn needs(&self) -> Needs {
+        // A recording has the sizes with the calls that queue collectives.
+        let has_requests =
+            |name: &Name| name.facts.collective.is_some_and(|its| its.part == CollectivePart::Request);
+        Needs { device_details: true, details: self.catalog.names.iter().any(has_requests), ..Needs::NONE }
+    }
+
     fn begin(&mut self, _: Begin<'_>, _: &[Open<()>]) {}
 
-    fn end(&mut self, thread: ThreadId, Open { name, start, .. }: Open<()>, end: Ns, _: Around<'_, ()>) {
+    fn end(
+        &mut self,
+        thread: ThreadId,
+        Open { name, start, args, .. }: Open<()>,
+        end: Ns,
+        _: Around<'_, ()>,
+    ) {
+        self.sizes.add(name, thread, start..end, args.as_deref());
         if self.catalog[thread].stream.is_some() && self.catalog[name].brackets_work() {
-            self.ranges.push(DeviceWork { name, thread, start, end, launch: None });
+            self.ranges.push(DeviceWork { name, thread, start, end, correlation: 0, launch: None });
         }
     }
 
     fn async_range(&mut self, range: AsyncRange) {
         self.unwatched.add_range(&range);
+        self.sizes.add(range.name, range.thread, range.start..range.end, range.args.as_deref());
     }
 
     fn mark(&mut self, at: Point, _: Option<Box<Args>>) {

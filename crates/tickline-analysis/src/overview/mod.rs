@@ -1,7 +1,9 @@
 //! The summary, led by the findings of the other analyses.
 
+mod fusing;
 mod sleeps;
 
+use fusing::Fusing;
 use serde::{Deserialize, Serialize};
 use tickline_trace::Trace;
 use tickline_trace::model::health::Health;
@@ -23,6 +25,8 @@ pub struct Evidence {
     steps: (Vec<steps::Process>, Health),
     memory: (memory::Partial, Health),
     standings: Vec<Standing>,
+    /// That of the trace that would gain least, since the others would wait for it.
+    fusing: Option<Fusing>,
 }
 
 /// What they make of it.
@@ -37,11 +41,15 @@ impl Evidence {
     pub fn of(trace: &Trace, window: Window) -> Result<Self, Error> {
         let may_loop = !trace.steps.is_empty()
             || trace.catalog.names.iter().any(|name| name.facts.stage != Stage::Unknown);
-        let steps = may_loop.then(|| steps::Options { window }.of(trace)).transpose()?;
+        let (steps, fusing) = rayon::join(
+            || may_loop.then(|| steps::Options { window }.of(trace)).transpose(),
+            || Fusing::of(trace, window),
+        );
+        let (steps, fusing) = (steps?, fusing?);
         let memory =
             memory::has_allocations(trace).then(|| memory::Options { window }.of(trace)).transpose()?;
         let standings = Vec::from_iter(Standing::of(trace, window)?);
-        Ok(Self { steps: steps.unwrap_or_default(), memory: memory.unwrap_or_default(), standings })
+        Ok(Self { steps: steps.unwrap_or_default(), memory: memory.unwrap_or_default(), standings, fusing })
     }
 
     /// Also with the resident memory of a process whose allocations were not recorded.
@@ -59,6 +67,8 @@ impl Evidence {
         memory::Options::merge(&mut self.memory.0, later.memory.0);
         self.memory.1.merge(later.memory.1);
         self.standings.extend(later.standings);
+        self.fusing =
+            self.fusing.take().into_iter().chain(later.fusing).min_by(|a, b| a.gain_s.total_cmp(&b.gain_s));
     }
 
     /// Gives `summary` the findings, and the notes of the analyses that they come from.
@@ -74,6 +84,7 @@ impl Evidence {
         let sleeps =
             if steps.steady_count == 0 && stuck.is_none() { sleeps::of(summary) } else { Vec::new() };
         summary.findings = [&steps.findings[..], &memory.findings, &sleeps].concat();
+        summary.findings.extend(self.fusing.and_then(|fusing| fusing.finding(&steps)));
         if let Some(stuck) = &stuck {
             // What was slow before matters little, and may point at another rank.
             summary.findings.retain(|finding| finding.kind == FindingKind::OutOfMemory);

@@ -34,6 +34,9 @@ pub struct Call {
     pub in_window: bool,
     /// It is a send/receive kernel, and nothing says whether of an all-to-all or between two ranks.
     pub may_be_pairwise: bool,
+    /// Its thread or stream, and the place of its trace among those that were merged.
+    pub row: u32,
+    pub trace: u32,
 }
 
 impl Call {
@@ -59,7 +62,9 @@ pub fn of(
     collector.requests.iter_mut().for_each(|requests| requests.sort_by_key(|(time, _)| time.start));
     let (collector, catalog, origin) = (&*collector, &collector.trace.catalog, collector.trace.origin);
     let booted = collector.trace.clock().map_or(0, |(_, booted)| booted);
-    let call = |thread, time: Range<Ns>, may_be_pairwise| Call {
+    let call = |thread: ThreadId, time: Range<Ns>, may_be_pairwise| Call {
+        row: thread.0,
+        trace: 0,
         number: collector.groups.get(&(thread, time.start)).and_then(|&(_, number)| number),
         in_window: window.start <= time.start && time.end <= window.end,
         offset: time.start.saturating_sub(origin),

@@ -43,6 +43,8 @@ pub struct Matched {
     pub waits: Vec<Waits>,
     pub collectives: Vec<Collective>,
     pub arrivals: Vec<Arrival>,
+    /// The ranks' parts in each call, if they are wanted.
+    pub meetings: Option<Vec<Vec<Call>>>,
     /// Some calls were matched although nothing names their group.
     pub has_guessed_groups: bool,
     /// The members of each series that was matched.
@@ -59,7 +61,7 @@ struct Participant<'a> {
     is_on_host: bool,
 }
 
-pub fn match_all(members: &[Member], job: &Job, health: &mut Health) -> Matched {
+pub fn match_all(members: &[Member], job: &Job, keeps_meetings: bool, health: &mut Health) -> Matched {
     let mut series = BTreeMap::<&SeriesKey, Vec<Participant>>::new();
     for (index, member) in members.iter().enumerate().filter(|_| members.len() > 1) {
         for (key, calls) in &member.collectives {
@@ -77,6 +79,7 @@ pub fn match_all(members: &[Member], job: &Job, health: &mut Health) -> Matched 
         waits: vec![Waits::default(); members.len()],
         collectives: Vec::new(),
         arrivals: Vec::new(),
+        meetings: keeps_meetings.then(Vec::new),
         has_guessed_groups: false,
         teams: BTreeSet::new(),
     };
@@ -240,6 +243,9 @@ impl Matched {
         for index in 0..pairings[0].partners.len() {
             let calls = pairings.iter().map(|pairing| pairing.partners[index].filter(|call| call.in_window));
             let Some(calls) = calls.collect::<Option<Vec<&Call>>>() else { continue };
+            self.meetings
+                .iter_mut()
+                .for_each(|meetings| meetings.push(calls.iter().copied().cloned().collect()));
             let durations: Vec<Total> = calls.iter().map(|call| call.duration()).collect();
             let (shortest, longest) =
                 durations.iter().fold((Total::MAX, 0), |(low, high), &one| (low.min(one), high.max(one)));

@@ -16,8 +16,9 @@ mod roster;
 mod steps;
 mod text;
 
+pub(crate) use collectives::Call;
 pub(crate) use findings::other_attempts;
-pub(crate) use partial::Partial;
+pub(crate) use partial::{MEETING_NEEDS, Partial};
 pub use report::*;
 use serde::{Deserialize, Serialize};
 use tickline_trace::Trace;

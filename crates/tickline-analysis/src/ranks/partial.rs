@@ -18,6 +18,8 @@ use crate::common::SCHEMA;
 use crate::gpu::usage::{Times, Usage, length, span_of};
 use crate::hangs::{self, Standing};
 
+pub const MEETING_NEEDS: Needs = Needs { details: true, device_details: true, ..Needs::NONE };
+
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct OperatorKey {
     pub name: String,
@@ -168,11 +170,30 @@ impl Partial {
         self.standings.extend(other.standings);
     }
 
+    /// The calls that were one collective, for each that is matched.
+    pub fn meetings(mut self, health: &mut Health) -> Vec<Vec<Call>> {
+        if self.processes.len() < 2 {
+            return Vec::new();
+        }
+        for (process, place) in self.processes.iter_mut().zip(0..) {
+            process.collectives.values_mut().flatten().for_each(|call| call.trace = place);
+        }
+        roster::keep_one_attempt(&mut self.processes, None);
+        let members = roster::members(self.processes, self.job.world_size, health);
+        matching::match_all(&members, &self.job, true, health).meetings.unwrap_or_default()
+    }
+
+    /// What [`Self::meetings`] needs of a trace, if it has collectives.
+    pub fn of_collectives(trace: &Trace, window: Window) -> Result<Option<Self>, Error> {
+        let communicates = trace.catalog.names.iter().any(|name| name.facts.collective.is_some());
+        communicates.then(|| Ok(Self::of(trace, window, MEETING_NEEDS)?.0)).transpose()
+    }
+
     /// The result for one attempt of the job.
     pub fn finish(mut self, attempt: Option<u32>, mut health: Health) -> Ranks {
         let (attempt, attempt_count) = roster::keep_one_attempt(&mut self.processes, attempt);
         let members = roster::members(self.processes, self.job.world_size, &mut health);
-        let matched = matching::match_all(&members, &self.job, &mut health);
+        let matched = matching::match_all(&members, &self.job, false, &mut health);
         let straggler = matched.straggler();
         let peers = straggler.map(|index| matched.peers(index)).unwrap_or_default();
         let mut ranks = Ranks {

@@ -13,7 +13,7 @@ use super::leaves::Leaves;
 use super::operators::Contest;
 use super::painter::Painter;
 use super::partial::{Names, Partial};
-use super::{NEEDS, strips};
+use super::strips;
 use crate::calls;
 use crate::common::call_stacks::CallStacks;
 
@@ -177,7 +177,7 @@ impl Sink for Collector<'_> {
     type Frame = ();
 
     fn needs(&self) -> Needs {
-        Needs { details: false, ..NEEDS }
+        Needs { samples: true, ..Needs::NONE }
     }
 
     #[inline(always)]

@@ -8,6 +8,7 @@ use tickline_trace::model::symbols::short_name;
 use tickline_trace::model::{Interner, Role, intern};
 
 use super::counters::Chart;
+use super::critical::CriticalPath;
 use super::findings::Finding;
 use super::flame::Frame;
 use super::grid::Timeline;
@@ -15,7 +16,7 @@ use super::operators::Operator;
 use super::partial::Names;
 use super::sampled::{Samples, StackGroup};
 use super::sampled_flame::SampledFrame;
-use super::sections::{Devices, Job, Steps};
+use super::sections::{Devices, Job, Steps, WorkDone};
 use super::strips::SampledTimeline;
 use super::stuck::StuckCall;
 use super::usual_step::UsualStep;
@@ -57,6 +58,8 @@ pub struct Report {
     pub(super) marks: Vec<MarkRow>,
     pub(super) gpu: Option<Devices>,
     pub(super) ranks: Option<Job>,
+    pub(super) critical: Option<CriticalPath>,
+    pub(super) work: Option<WorkDone>,
     pub(super) names: Vec<Name>,
     /// What it shows less finely than the traces have it, in words.
     pub coarsened: Vec<String>,

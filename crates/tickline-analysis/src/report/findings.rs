@@ -47,6 +47,7 @@ fn section_of(kind: Kind) -> &'static str {
         Kind::OutOfMemory | Kind::MemoryGrowth => "memory",
         Kind::Compile | Kind::Recompile => "compilations",
         Kind::Sleep => "wall",
+        Kind::SmallKernels | Kind::CriticalPath => "critical",
         Kind::Input
         | Kind::Line
         | Kind::SlowSteps
@@ -79,6 +80,8 @@ fn by_section(material: &Material, table: &Summary) -> Vec<(&'static str, Vec<St
     };
     // The first says how idle the devices were.
     let of_gpu = gpu.iter().flat_map(|gpu| &gpu.findings).skip(found(&[Kind::IdleDevice]).into());
+    let paths = material.critical.iter().filter(|critical| critical.lanes.len() > 1);
+    let of_path = paths.flat_map(|critical| &critical.findings).filter(|finding| !found(&[finding.kind]));
     let waiting = unless(
         &[Kind::Sleep, Kind::Line, Kind::Input, Kind::Compile, Kind::Recompile],
         remarks::waiting(summary),
@@ -91,6 +94,7 @@ fn by_section(material: &Material, table: &Summary) -> Vec<(&'static str, Vec<St
         ("health", present(&[remarks::still_open(summary), remarks::overhead(summary)])),
         ("ranks", of_ranks),
         ("gpu", of_gpu.cloned().collect()),
+        ("critical", of_path.map(|finding| finding.text.clone()).collect()),
         ("operators", present(&[remarks::heaviest(table), remarks::outside(table), outlier])),
     ]
 }

@@ -113,16 +113,6 @@ struct ShownLane {
     outlines: Vec<(u32, usize, f64, f64)>,
 }
 
-/// What the timeline and the slowest calls call a thread.
-pub fn title_of(thread: &Thread) -> String {
-    match &thread.stream {
-        Some(queue) => format!("device {}, stream {}", queue.device, queue.stream),
-        None if thread.name.is_empty() => format!("thread {}", thread.tid),
-        None if thread.name.contains(&thread.tid) => thread.name.clone(),
-        None => format!("{} ({})", thread.name, thread.tid),
-    }
-}
-
 /// What tells a thread from one with the same title in its trace.
 pub fn process_of(thread: &Thread) -> String {
     format!("{} {}", thread.process_name, thread.pid).trim().into()
@@ -138,7 +128,7 @@ impl Grid {
     /// A lane for each of a trace's threads.
     pub fn new(trace: &str, threads: &[Thread], finest: Ns) -> Self {
         let lane = |thread: &Thread| {
-            let (title, is_device) = (title_of(thread), thread.stream.is_some());
+            let (title, is_device) = (thread.title(), thread.stream.is_some());
             let heading = Heading { trace: trace.into(), process: process_of(thread), title, is_device };
             Track { heading, busy: 0, cells: Vec::new(), outlines: Vec::new() }
         };

@@ -7,6 +7,7 @@
 mod collect;
 mod contents;
 mod counters;
+mod critical;
 mod findings;
 mod flame;
 mod grid;
@@ -36,7 +37,8 @@ use crate::overview::{Diagnosis, Evidence};
 use crate::{gpu, ranks, stacks, summary};
 
 /// What a report wants of its traces.
-pub const NEEDS: Needs = Needs { shapes: false, args: false, samples: true, details: true };
+pub const NEEDS: Needs =
+    Needs { samples: true, details: true, costs: true, device_details: true, ..Needs::NONE };
 
 /// What is known of all traces, before it is cut to a page's size.
 pub struct Material {
@@ -47,6 +49,7 @@ pub struct Material {
     ranks: Option<ranks::Ranks>,
     stacks: stacks::Stacks,
     diagnosis: Diagnosis,
+    critical: Option<crate::critical::Critical>,
 }
 
 /// What is kept of some traces.
@@ -57,13 +60,18 @@ pub struct Partials {
     gpu: gpu::Partial,
     stacks: Vec<stacks::Seen>,
     evidence: Evidence,
+    critical: crate::critical::Partial,
     /// Its health is apart, since it repeats that of the replay.
     pub ranks: (ranks::Partial, Health),
 }
 
 impl Partials {
-    pub fn of(trace: &Trace, window: Window, is_alone: bool) -> Result<(Self, Health), Error> {
-        let options = summary::Options { window, ..Default::default() };
+    pub fn of(
+        trace: &Trace,
+        options: &summary::Options,
+        trace_count: usize,
+    ) -> Result<(Self, Health), Error> {
+        let (window, is_alone) = (options.window, trace_count == 1);
         let has_device =
             trace.catalog.names.iter().any(|name| name.role == Role::Device || name.brackets_work());
         let is_rank = !is_alone && ranks::is_of_a_job(trace) && !trace.has_only_samples();
@@ -75,9 +83,21 @@ impl Partials {
             || rayon::join(|| options.of(trace), || Partial::of(trace, window)),
             || rayon::join(|| Evidence::of(trace, window), || rayon::join(of_gpu, of_ranks)),
         );
+        // One thread alone has no path to speak of.
+        let has_path = trace_count <= critical::MOST_TRACES && (trace.catalog.threads.len() > 1 || is_rank);
+        let path = has_path.then(|| crate::critical::Options { window, ..Default::default() }.of(trace));
+        let critical = path.transpose()?.unwrap_or_default().0;
         let ((summary, health), gpu) = (summary?, gpu?.unwrap_or_default().0);
         Ok((
-            Self { summary, own: own?, gpu, stacks, evidence: evidence?, ranks: ranks?.unwrap_or_default() },
+            Self {
+                summary,
+                own: own?,
+                gpu,
+                stacks,
+                critical,
+                evidence: evidence?,
+                ranks: ranks?.unwrap_or_default(),
+            },
             health,
         ))
     }
@@ -88,11 +108,12 @@ impl Partials {
         self.gpu.merge(other.gpu);
         self.stacks.extend(other.stacks);
         self.evidence.merge(other.evidence);
+        crate::critical::Options::merge(&mut self.critical, other.critical);
         self.ranks.0.merge(other.ranks.0);
         self.ranks.1.merge(other.ranks.1);
     }
 
-    pub fn finish(self, window: Window, mut health: Health) -> Result<Material, Error> {
+    pub fn finish(self, window: Window, trace_count: usize, mut health: Health) -> Result<Material, Error> {
         let (job, job_health) = self.ranks;
         let ranks = Some(job.finish(None, job_health)).filter(|job| job.ranks.len() > 1);
         if let Some(ranks) = &ranks {
@@ -104,7 +125,9 @@ impl Partials {
         summary.health.add_missing(&diagnosis.steps.health);
         summary.health.add_missing(&diagnosis.memory.health);
         let stacks = stacks::Options { window }.finish(self.stacks, Health::default())?;
-        Ok(Material { window, summary, own: self.own, gpu, ranks, stacks, diagnosis })
+        let critical = crate::critical::Options::default().finish(self.critical, Health::default())?;
+        let critical = (trace_count <= critical::MOST_TRACES).then_some(critical);
+        Ok(Material { window, summary, own: self.own, gpu, ranks, stacks, diagnosis, critical })
     }
 }
 
@@ -156,6 +179,8 @@ impl Material {
             marks: sections::marks(summary, &mut budget),
             gpu: self.gpu.as_ref().map(|gpu| sections::devices(gpu, &mut budget)),
             ranks: self.ranks.as_ref().map(|ranks| sections::job(ranks, &mut budget)),
+            critical: critical::of(self.critical.as_ref(), &mut budget),
+            work: sections::work(summary, &mut budget),
             names: budget.names(),
             coarsened: budget.coarsened,
         }

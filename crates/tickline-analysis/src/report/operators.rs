@@ -7,10 +7,10 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Serialize;
 use tickline_trace::Trace;
-use tickline_trace::model::{Interner, NameId, Ns, Role, ThreadId, seconds};
+use tickline_trace::model::{Interner, NameId, Ns, Role, Thread, ThreadId, seconds};
 
 use super::contents::SizeBudget;
-use super::grid::{process_of, title_of};
+use super::grid::process_of;
 use crate::summary::{Figures, Histogram, OUTSIDE, Row, STILL_OPEN, Summary};
 
 const MOST_ROWS: usize = 2000;
@@ -51,7 +51,7 @@ impl Contest {
     }
 
     pub fn finish(self, trace: &Trace) -> Slowest {
-        let place = |thread| Arc::new([trace.label.clone(), title_of(thread), process_of(thread)]);
+        let place = |thread: &Thread| Arc::new([trace.label.clone(), thread.title(), process_of(thread)]);
         let places: Vec<_> = trace.catalog.threads.iter().map(place).collect();
         let call = |(thread, time): (ThreadId, Range<Ns>)| Call {
             start: time.start.saturating_sub(trace.origin),

@@ -9,8 +9,9 @@ use tickline_trace::model::health::{Ending, Health, ProcessHealth};
 
 use super::contents::SizeBudget;
 use super::series::{Line, Series};
-use crate::gpu::{Device, Gpu, HostRange, Kernel, LaunchCall};
+use crate::gpu::{CollectiveRate, CopyRate, Device, Gpu, HostRange, Kernel, LaunchCall};
 use crate::ranks::{self, Collective, Rank, Ranks};
+use crate::roofline::{Rates, RooflinePoint, Work};
 use crate::summary::{MarkRow, StepRow, Summary};
 
 const MOST_COLUMNS: usize = 64;
@@ -77,9 +78,37 @@ pub fn steps(summary: &Summary, budget: &mut SizeBudget) -> Option<Steps> {
 }
 
 #[derive(Serialize, JsonSchema)]
+pub struct WorkDone {
+    #[serde(flatten)]
+    totals: Work,
+    /// Each is a name, its time and its rates.
+    ops: Vec<(String, f64, Rates)>,
+    points: Vec<RooflinePoint>,
+    /// That of the median step.
+    utilization_pct: Option<f64>,
+}
+
+pub fn work(summary: &Summary, budget: &mut SizeBudget) -> Option<WorkDone> {
+    let totals = summary.work.clone()?;
+    let counted = summary.ops.iter().filter(|row| row.rates.counted_s > 0.0);
+    let mut ops = Vec::from_iter(counted.map(|row| (row.name.clone(), row.rates.counted_s, row.rates)));
+    ops.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let mut used = Vec::from_iter(summary.steps.iter().filter_map(|step| step.utilization_pct));
+    used.sort_by(f64::total_cmp);
+    Some(WorkDone {
+        ops: budget.first(&ops, 128, "operators with a formula", "longest"),
+        points: budget.first(&totals.points, 128, "shapes in the roofline", "longest"),
+        utilization_pct: used.get(used.len() / 2).copied(),
+        totals,
+    })
+}
+
+#[derive(Serialize, JsonSchema)]
 pub struct Devices {
     devices: Vec<Device>,
     kernels: Vec<Kernel>,
+    collectives: Vec<CollectiveRate>,
+    copies: Vec<CopyRate>,
     launches: Vec<LaunchCall>,
     host_ranges: Vec<HostRange>,
     /// The base of the host ranges' shares.
@@ -101,6 +130,8 @@ pub fn devices(gpu: &Gpu, budget: &mut SizeBudget) -> Devices {
             .map(|(_, device)| Device { streams: Vec::new(), ..device.clone() })
             .collect(),
         kernels,
+        collectives: budget.first(&gpu.collectives, 32, "kinds of collective", "longest"),
+        copies: budget.first(&gpu.copies, 32, "kinds of copy", "longest"),
         launches: budget.first(&gpu.launches, 32, "launch calls", "most used"),
         host_ranges: budget.first(waited_in, 128, "ranges that a device waited for", "longest"),
         waiting_s: gpu.device_idle.host_s,

@@ -9,7 +9,7 @@ use tickline_trace::model::{NameId, Needs, Ns, ThreadId, Window, seconds};
 
 use super::{Frame, OpenRange, Seen, ThreadStack};
 
-pub const NEEDS: Needs = Needs { shapes: false, args: false, samples: true, details: false };
+pub const NEEDS: Needs = Needs { samples: true, ..Needs::NONE };
 
 /// Only the innermost are kept, since each sample copies them.
 const MOST_RANGES: usize = 64;

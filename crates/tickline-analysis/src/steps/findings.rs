@@ -17,11 +17,11 @@ use crate::text::units::counted;
 /// The shares of the steady steps from which something is a finding: if it should not be there at all, if some of it
 /// is usual, and if much of it is.
 const STRAY: f64 = 0.05;
-const PART: f64 = 0.15;
+pub const PART: f64 = 0.15;
 const LARGE_PART: f64 = 0.3;
 const FEWEST_STEPS: u64 = 2;
 /// No smaller gain is worth a change.
-const LEAST_GAIN_S: f64 = 0.01;
+pub const LEAST_GAIN_S: f64 = 0.01;
 const NAMED_STEPS: usize = 4;
 
 struct Evidence<'a> {

@@ -15,6 +15,7 @@ mod survey;
 mod text;
 mod walk;
 
+pub(crate) use findings::{LEAST_GAIN_S, PART};
 pub use process::Process;
 pub use report::*;
 use serde::{Deserialize, Serialize};

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::{Add, Sub};
 
 use tickline_trace::Trace;
+use tickline_trace::model::cost::Cost;
 use tickline_trace::model::health::Health;
 use tickline_trace::model::life::Activities;
 use tickline_trace::model::samples::Sample;
@@ -23,6 +24,7 @@ use super::{By, Gathered, Options, StillOpen};
 use crate::common::analysis::Analysis;
 use crate::common::primitives::Primitives;
 use crate::common::unions::Unions;
+use crate::roofline::{self, Tally, Totals};
 
 const NONE: u32 = u32::MAX;
 
@@ -89,6 +91,8 @@ pub struct Collector<'a> {
     /// By thread, the self time of the ranges that are not the host's, if it has any.
     not_of_host: Vec<Option<Ns>>,
     primitives: Option<Primitives>,
+    work: roofline::Collector<'a>,
+    pub has_costs: bool,
     paths: Option<Paths<'a>>,
     samples: Option<sampled::Collector<'a>>,
     marks: BTreeMap<NameId, u64>,
@@ -130,6 +134,8 @@ impl<'a> Collector<'a> {
             has_exceptions: primitives.is_some() || !is_all_host,
             not_of_host: vec![None; trace.catalog.threads.len()],
             primitives,
+            work: roofline::Collector::new(trace, trace.span(options.window)),
+            has_costs: false,
             paths: options.tree.then(|| Paths::new(&trace.catalog)),
             samples: sampled::Collector::new(trace),
             marks: BTreeMap::new(),
@@ -176,7 +182,8 @@ impl<'a> Collector<'a> {
 
     /// Notes the self time of a range if it is not simply the host's, in its own row.
     #[inline(never)]
-    fn set_apart(&mut self, thread: ThreadId, range: &Open<Frame>, outer: &[Open<Frame>]) {
+    fn set_apart(&mut self, thread: ThreadId, range: &Open<Frame>, end: Ns, outer: &[Open<Frame>]) {
+        self.work.end(thread, range, end, range.frame.row);
         if self.trace.catalog[range.name].role.section() != Role::Host {
             *self.not_of_host[thread.0 as usize].get_or_insert(0) += range.self_ns;
         }
@@ -254,8 +261,15 @@ impl<'a> Collector<'a> {
         parts
     }
 
+    pub fn take_work(&mut self) -> (Totals, Interner<RowKey, Tally>) {
+        let work = std::mem::replace(&mut self.work, roofline::Collector::new(self.trace, 0..0));
+        let (totals, rows) = work.finish(&self.options.peaks);
+        let named = |(row, tally)| (self.row(self.title_and_group(row), false, Stats::default()).0, tally);
+        (totals, rows.into_iter().map(named).collect())
+    }
+
     pub fn finish(mut self, activities: &Activities, health: &mut Health) -> Gathered {
-        let mut partial = Partial::default();
+        let (mut partial, (work, work_by_row)) = (Partial::default(), self.take_work());
         let (threads, thread_rows) =
             Threads::of(self.trace, activities, &self.not_of_host, self.samples.as_ref());
         let moves = self
@@ -284,7 +298,16 @@ impl<'a> Collector<'a> {
         partial.first_steps.extend(self.trace.life().and(self.steps.first()).map(Step::id));
         self.steps.iter().for_each(|step| partial.add_step(step.id(), step.end - step.start));
         partial.open = self.open;
-        Gathered { partial, device_ns: self.device_ns, to_operators, from_primitives, threads, sampled }
+        Gathered {
+            partial,
+            device_ns: self.device_ns,
+            to_operators,
+            from_primitives,
+            threads,
+            sampled,
+            work,
+            work_by_row,
+        }
     }
 }
 
@@ -333,7 +356,7 @@ impl Sink for Collector<'_> {
             stats.own_device += i128::from(range.self_device_ns);
         }
         if self.has_exceptions {
-            self.set_apart(thread, &range, around.outer);
+            self.set_apart(thread, &range, end, around.outer);
         }
         if let Some(paths) = &mut self.paths {
             paths.end(thread, &range, end, &around);
@@ -345,7 +368,7 @@ impl Sink for Collector<'_> {
             self.unions.forget(thread, range.frame.row, range.serial);
         }
         if self.has_exceptions {
-            self.set_apart(thread, &range, around.outer);
+            self.set_apart(thread, &range, range.start, around.outer);
         }
         if let Some(paths) = &mut self.paths {
             paths.forget(thread, &range, &around);
@@ -360,6 +383,11 @@ impl Sink for Collector<'_> {
             self.stats[row as usize].add(end - begin.start, end - begin.start);
         }
         is_plain
+    }
+
+    fn cost(&mut self, thread: ThreadId, range: &Open<Frame>, cost: Cost) {
+        (self.has_exceptions, self.has_costs) = (true, true);
+        self.work.begin(thread, range.serial, cost);
     }
 
     fn cut_off(&mut self, thread: ThreadId, serial: u64, shed_ns: Ns) {
@@ -389,6 +417,7 @@ impl Sink for Collector<'_> {
 
     fn device_work(&mut self, work: DeviceWork) {
         self.device_ns += i128::from(work.end - work.start);
+        self.work.device_work(&work);
     }
 
     fn sample(&mut self, sample: Sample, outer: &[Open<Frame>]) {

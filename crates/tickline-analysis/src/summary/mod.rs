@@ -18,7 +18,7 @@ use std::cmp::Reverse;
 use collect::Parts;
 pub use options::{By, Options, Sort};
 pub use partial::Group;
-use partial::Partial;
+use partial::{Partial, RowKey};
 pub use sampled::{
     Elsewhere, FunctionRow, LineRow, PartKind, Sampled, SampledRow, WallPart, WallState, place_of,
 };
@@ -32,12 +32,13 @@ use threads::Threads;
 use tickline_trace::Trace;
 use tickline_trace::model::health::Health;
 use tickline_trace::model::spans::clipped;
-use tickline_trace::model::{Error, Needs, Role, StepId, Total, seconds};
+use tickline_trace::model::{Error, Interner, Needs, Role, StepId, Total, Window, seconds};
 pub use tree::TreeRow;
 
 use crate::common::SCHEMA;
 use crate::common::analysis::Analysis;
 use crate::common::finding::Finding;
+use crate::roofline::{Rates, Tally, Totals, Work};
 
 /// Where the time went.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -61,6 +62,8 @@ pub struct Summary {
     pub pool_s: f64,
     /// The duration of all device work, summed over streams: the base of its shares.
     pub device_s: f64,
+    /// What the operators with a formula did, if the trace has their shapes.
+    pub work: Option<Work>,
     /// The rows: host ranges, then device work, then the rest, each in the order asked for.
     pub ops: Vec<Row>,
     /// The call tree, if it was asked for.
@@ -112,6 +115,8 @@ pub struct Row {
     pub epoch: Option<u32>,
     #[serde(flatten)]
     pub figures: Figures,
+    #[serde(flatten)]
+    pub rates: Rates,
     /// The self time of the oneDNN primitives that these PyTorch operators called.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub primitives_s: Option<f64>,
@@ -175,6 +180,10 @@ pub struct StepRow {
     pub epoch: u32,
     /// The longest that any process took over it.
     pub duration_s: f64,
+    /// What all processes did in it.
+    pub flop: Option<f64>,
+    /// The least time that the peaks allow for that, as a share of the step.
+    pub utilization_pct: Option<f64>,
     /// It is the first of a recorded process, which has a start-up of its own.
     #[serde(skip)]
     pub begins_process: bool,
@@ -197,6 +206,8 @@ pub struct Gathered {
     from_primitives: Parts,
     threads: Threads,
     sampled: sampled::Gathered,
+    work: Totals,
+    work_by_row: Interner<RowKey, Tally>,
 }
 
 impl Gathered {
@@ -205,6 +216,11 @@ impl Gathered {
         self.sampled.merge(other.sampled, self.threads.len(), &nodes);
         self.threads.merge(other.threads);
         self.device_ns += other.device_ns;
+        self.work.merge(other.work);
+        other
+            .work_by_row
+            .into_iter()
+            .for_each(|(key, tally)| self.work_by_row.entry(key).or_default().add(tally));
         for (ours, theirs) in
             [(&mut self.to_operators, other.to_operators), (&mut self.from_primitives, other.from_primitives)]
         {
@@ -219,13 +235,20 @@ impl Analysis for Options {
     type Output = Summary;
 
     fn needs(&self) -> Needs {
-        Needs { shapes: self.by == By::Shape, args: false, samples: true, details: false }
+        Needs { shapes: self.by == By::Shape, samples: true, costs: true, ..Needs::NONE }
     }
 
     fn of(&self, trace: &Trace) -> Result<(Gathered, Health), Error> {
         let mut collector = collect::Collector::new(trace, self);
         let (mut health, activities) = trace.replay_threads(self.window, &mut collector)?;
-        Ok((collector.finish(&activities, &mut health), health))
+        let (has_costs, mut gathered) = (collector.has_costs, collector.finish(&activities, &mut health));
+        // A window would cut an operator's time, and its kernels may all lie beyond it.
+        if has_costs && self.window != Window::default() {
+            let mut whole = collect::Collector::new(trace, self);
+            trace.replay(Window::default(), &mut whole)?;
+            (gathered.work, gathered.work_by_row) = whole.take_work();
+        }
+        Ok((gathered, health))
     }
 
     fn merge(all: &mut Gathered, later: Gathered) {
@@ -248,7 +271,16 @@ fn order(rows: &mut [Row], sort: Sort) {
 }
 
 fn list(gathered: Gathered, health: Health, options: &Options) -> Summary {
-    let Gathered { partial, device_ns, to_operators, from_primitives, threads, sampled: samples } = gathered;
+    let Gathered {
+        partial,
+        device_ns,
+        to_operators,
+        from_primitives,
+        threads,
+        sampled: samples,
+        work,
+        work_by_row,
+    } = gathered;
     let Partial { rows, nodes, marks, counters, steps, first_steps, mut open } = partial;
     let scoped = || rows.iter().filter(|(key, _)| !key.is_async);
     let on_host = scoped().filter(|(_, row)| row.role.section() == Role::Host);
@@ -260,6 +292,7 @@ fn list(gathered: Gathered, health: Health, options: &Options) -> Summary {
     let mut ops: Vec<Row> = (rows.into_iter().filter(|(key, _)| options.admits(&key.name)))
         .map(|(key, row)| Row {
             figures: row.stats.figures(key.is_async),
+            rates: work_by_row.get(&key).map(Tally::rates).unwrap_or_default(),
             primitives_s: to_operators.get(&key).copied().map(seconds),
             for_operators_s: from_primitives.get(&key).copied().map(seconds),
             name: key.name,
@@ -301,6 +334,7 @@ fn list(gathered: Gathered, health: Health, options: &Options) -> Summary {
         open_s: in_shares(|thread| thread.open_s),
         pool_s: seconds(from_primitives.values().sum::<Total>() - to_operators.values().sum::<Total>()),
         device_s: seconds(device_ns),
+        work: work.work(seconds(host), seconds(device_ns)),
         ops,
         tree: options.tree.then(|| tree::rows(&nodes, &samples.trees, options)),
         outside_tree: outside(true),
@@ -327,6 +361,8 @@ fn list(gathered: Gathered, health: Health, options: &Options) -> Summary {
                 step: id.number,
                 epoch: id.epoch,
                 duration_s: seconds(duration),
+                flop: work.steps.get(&id).and_then(|step| step.flop()),
+                utilization_pct: work.steps.get(&id).and_then(|step| step.utilization_pct()),
                 begins_process: first_steps.contains(&id),
             })
             .collect(),

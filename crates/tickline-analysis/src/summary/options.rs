@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use tickline_trace::model::{Role, Window};
 
 use super::Figures;
+use crate::roofline::Peaks;
 
 /// What makes a row.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
@@ -101,6 +102,7 @@ pub struct Options {
     #[serde(skip)]
     pub filter: Option<Regex>,
     pub window: Window,
+    pub peaks: Peaks,
 }
 
 impl Options {

@@ -38,6 +38,15 @@ pub fn number(value: f64) -> String {
     }
 }
 
+/// Three digits and a metric prefix, as in `989T`.
+pub fn amount(value: f64) -> String {
+    let mut prefixes = ["", "k", "M", "G", "T", "P", "E"].into_iter().zip(0..);
+    let (prefix, power) =
+        prefixes.find(|&(_, power)| value < 999.5 * 1e3_f64.powi(power)).unwrap_or(("Z", 7));
+    let scaled = value / 1e3_f64.powi(power);
+    format!("{scaled:.*}{prefix}", usize::from(scaled < 9.995) + usize::from(scaled < 99.95))
+}
+
 /// A number of bytes. One that is no size stays a number.
 pub fn size(bytes: f64) -> String {
     match (0.0..u64::MAX as f64).contains(&bytes) {

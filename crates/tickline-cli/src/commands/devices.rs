@@ -6,7 +6,7 @@ use std::ffi::{OsString, c_void};
 use std::process::Command;
 
 use anyhow::{Context, bail, ensure};
-use tickline_analysis::gpu;
+use tickline_analysis::devices;
 use tickline_device::cupti::{Cupti, Driver};
 use tickline_device::stream::{Api, Stream};
 
@@ -54,7 +54,8 @@ fn opencl(this: &[OsString]) -> anyhow::Result<String> {
     if !output.status.success() {
         bail!("a kernel did not run on {name}: {}", String::from_utf8_lossy(&output.stderr).trim());
     }
-    let recorded = tickline_query::run(&reading::open(&[scratch.path().into()])?, &gpu::Options::default())?;
+    let recorded =
+        tickline_query::run(&reading::open(&[scratch.path().into()])?, &devices::Options::default())?;
     ensure!(
         !recorded.kernels.is_empty(),
         "timers work on {name}, but its kernels are not recorded; the loader, libOpenCL.so.1, must be one that \

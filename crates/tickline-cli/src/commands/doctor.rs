@@ -7,9 +7,9 @@ use std::path::Path;
 
 use tickline::clock;
 use tickline_analysis::text::fitting::printable;
-use tickline_analysis::text::units::duration;
+use tickline_analysis::text::units::{amount, counted, duration};
 
-use super::devices;
+use super::{devices, peaks};
 use crate::launch::library::{self, Library};
 
 const ROCTX: [&str; 2] = ["librocprofiler-sdk-roctx.so.1", "libroctx64.so.4"];
@@ -63,6 +63,17 @@ pub fn run(this: &[OsString]) -> io::Result<()> {
             false => "in local storage, since this folder's file system is not safe to map",
         },
     )?;
+
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let peak = peaks::measure(cores);
+    line("CPU peaks", &format!("on {}", counted(cores as u64, "core")))?;
+    for (number_type, &per_s) in &peak.flop_per_s {
+        line(&format!("  {}", number_type.label()), &format!("{}FLOP/s", amount(per_s)))?;
+    }
+    line("  memory", &format!("{}B/s", amount(peak.bytes_per_s.unwrap_or(0.0))))?;
+    if let Err(error) = peaks::save(peak) {
+        line("  not kept", &format!("{error:#}; give them with --peak"))?;
+    }
 
     line("Libraries", "")?;
     line(

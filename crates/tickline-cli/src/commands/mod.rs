@@ -8,6 +8,7 @@ pub(crate) mod diff;
 pub(crate) mod doctor;
 pub(crate) mod export;
 mod heat;
+mod peaks;
 mod reading;
 pub(crate) mod record;
 pub(crate) mod report;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use tickline_analysis::narrow;
+use tickline_analysis::roofline::Peaks;
 use tickline_import::Inputs;
 use tickline_query::values;
 use tickline_query::values::wrong_usage;
@@ -61,6 +62,20 @@ impl Span {
 
 pub fn open(paths: &[PathBuf]) -> anyhow::Result<Inputs> {
     Ok(Inputs::open(paths, tickline_core::still_maps)?.with_progress(crate::progress::Bar::default()))
+}
+
+/// The user's own figures for the device.
+#[derive(clap::Args)]
+pub struct GivenPeaks {
+    /// The device's peak in FLOP/s for a type of number, or in bytes/s, such as bfloat16=989T or bytes=3.35T
+    #[arg(long, value_name = "TYPE=RATE")]
+    peak: Vec<String>,
+}
+
+impl GivenPeaks {
+    pub fn with_known(&self) -> anyhow::Result<Peaks> {
+        tickline_query::cache::peaks(&self.peak).map_err(|advice| wrong_usage(&format!("--peak: {advice}")))
+    }
 }
 
 /// How a result is printed.

@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, anyhow};
 use tickline::IfExists;
 use tickline_analysis::overview;
+use tickline_analysis::roofline::Peaks;
 use tickline_analysis::summary::{self, Options};
 use tickline_core::{Prepared, variables};
 use tickline_format::entry::Entry;
@@ -58,7 +59,7 @@ pub struct Arguments {
     /// Keep only these steps: 10:20 is steps 10 to 19, counted from 0. An optimizer's step ends a step
     #[arg(long, value_name = "FROM:TO", value_parser = values::steps)]
     pub steps: Option<std::ops::Range<u64>>,
-    /// Also record the input shapes of PyTorch's operators, for `summary --by shape`
+    /// Also record the input shapes of PyTorch's operators, for their FLOP and `summary --by shape`
     #[arg(long)]
     pub shapes: bool,
     /// Also record a range for each PyTorch module, named by its path in the model
@@ -295,7 +296,9 @@ fn remove_if_unused(folder: &Path) {
 
 fn print_table(folder: &Path) -> anyhow::Result<()> {
     let options = Options::default();
-    let summary = tickline_query::run(&reading::open(&[folder.into()])?, &overview::Options::default())?;
+    let peaks = Peaks { measured: tickline_query::cache::measured_peaks(), ..Peaks::default() };
+    let overview = overview::Options(Options { peaks, ..Options::default() });
+    let summary = tickline_query::run(&reading::open(&[folder.into()])?, &overview)?;
     let table = summary::text::render(&summary, &options, None, terminal::width(io::stderr()));
     let folder = tickline_analysis::text::fitting::printable(&folder.to_string_lossy());
     Ok(write!(io::stderr(), "\n{table}Recorded in {folder}; `tickline summary` reads it again.\n")?)

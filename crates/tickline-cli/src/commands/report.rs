@@ -6,7 +6,7 @@ use tickline_query::destination::Destination;
 use tickline_query::html::{self, Subject};
 use tickline_query::terminal;
 
-use super::reading::Reading;
+use super::reading::{GivenPeaks, Reading};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -15,13 +15,16 @@ pub struct Arguments {
     /// The HTML file to write, or - for standard output
     #[arg(short, long, value_name = "OUT.html")]
     output: PathBuf,
+    #[command(flatten)]
+    peaks: GivenPeaks,
 }
 
-pub fn run(Arguments { reading, output }: &Arguments) -> anyhow::Result<()> {
+pub fn run(Arguments { reading, output, peaks }: &Arguments) -> anyhow::Result<()> {
+    let peaks = peaks.with_known()?;
     let destination = Destination::check(output, &reading.paths, "a report")?;
     let (inputs, window) = reading.open()?;
     let mut output = destination.create(&inputs)?;
-    let analysis = tickline_query::report(&inputs, window)?;
+    let analysis = tickline_query::report(&inputs, window, peaks)?;
     let (page, coarsened) = html::render(&analysis, &subject(&reading.paths));
     let bytes = output.write_whole(page.as_bytes()).map_err(|cause| destination.cannot_write(cause))?;
     destination.commit(output, bytes)?;

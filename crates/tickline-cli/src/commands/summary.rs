@@ -2,7 +2,7 @@ use regex::Regex;
 use tickline_analysis::overview;
 use tickline_analysis::summary::{self, By, Options, Sort};
 
-use super::reading::{Listing, Reading};
+use super::reading::{GivenPeaks, Listing, Reading};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -21,12 +21,14 @@ pub struct Arguments {
     #[arg(long, value_name = "REGEX")]
     filter: Option<Regex>,
     #[command(flatten)]
+    peaks: GivenPeaks,
+    #[command(flatten)]
     listing: Listing,
 }
 
-pub fn run(Arguments { reading, tree, by, sort, filter, listing }: Arguments) -> anyhow::Result<()> {
-    let (inputs, window) = reading.open()?;
-    let options = Options { by, tree, sort, top: listing.rows_to_keep(), filter, window };
+pub fn run(Arguments { reading, tree, by, sort, filter, peaks, listing }: Arguments) -> anyhow::Result<()> {
+    let (peaks, (inputs, window)) = (peaks.with_known()?, reading.open()?);
+    let options = Options { by, tree, sort, top: listing.rows_to_keep(), filter, window, peaks };
     let summary = tickline_query::run(&inputs, &overview::Options(options.clone()))?;
     listing.print(&summary, |width| summary::text::render(&summary, &options, listing.top, width))
 }

@@ -46,10 +46,8 @@ pub struct Library {
 impl Library {
     /// The user's cache comes first: it outlives this run, and a cluster's hosts usually share it.
     pub fn unpack() -> anyhow::Result<Self> {
-        let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|cache| cache.is_absolute());
-        let cache = cache.or_else(|| Some(env::home_dir()?.join(".cache")));
-        let cached =
-            cache.map(|cache| unpack_in(&cache.join("tickline").join(env!("TICKLINE_LIBRARY_HASH"))));
+        let cached = tickline_query::cache::folder()
+            .map(|cache| unpack_in(&cache.join(env!("TICKLINE_LIBRARY_HASH"))));
         if let Some(Ok(path)) = cached {
             return Ok(Self { path, _temporary: None });
         }

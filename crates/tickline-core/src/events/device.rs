@@ -6,7 +6,7 @@
 
 use arrayvec::ArrayVec;
 use tickline_format::device::{self, MAX_DETAILS, Remark, SpanKind};
-pub use tickline_format::device::{Detail, Length};
+pub use tickline_format::device::{Detail, Length, MAX_AWAITED};
 use tickline_format::entry::{self, DeviceStream, Tally};
 
 use crate::recorder::lane::{Lane, Priority};

@@ -43,6 +43,11 @@ pub fn start_time_now() -> u64 {
     clocks::boottime_ns() / NS_PER_JIFFY
 }
 
+/// As a recording gives it.
+pub fn host_name() -> String {
+    text_of("/proc/sys/kernel/hostname")
+}
+
 /// How long ago a process of this host started.
 pub fn age_ns(process: &Process) -> u64 {
     start_time_now().saturating_sub(process.start_time) * NS_PER_JIFFY
@@ -74,7 +79,7 @@ pub fn began_with(process: &Process, settings: &[String]) -> bool {
 
 /// The fields that identify this process. Those that the system will not tell are left empty.
 pub fn describe() -> Process {
-    let host = text_of("/proc/sys/kernel/hostname");
+    let host = host_name();
     Process {
         pid: std::process::id(),
         command: text_of("/proc/self/cmdline").split('\0').map(String::from).collect(),

@@ -8,6 +8,8 @@ use super::{OPERAND_LIMIT, head, kind, kind_of};
 pub const LANE_TID: u32 = 0;
 /// The most details that a writer gives one span.
 pub const MAX_DETAILS: usize = 10;
+/// How many codes [`Detail::Awaited`] takes.
+pub const MAX_AWAITED: usize = 4;
 
 const IN_NS: u64 = 1 << 63;
 const DETAIL_BITS: u32 = 56;
@@ -46,6 +48,7 @@ pub enum Detail {
     SharedMemory = 13,
     Registers = 14,
     Graph = 15,
+    Awaited = 16,
 }
 
 impl Detail {

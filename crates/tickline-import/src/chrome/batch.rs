@@ -4,6 +4,7 @@ use std::hash::BuildHasher;
 use std::ops::Range;
 
 use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType};
+use tickline_trace::model::cost::{Cost, KnownCosts};
 use tickline_trace::model::{Class, Interner, Needs, Ns};
 use tickline_trace::table::FlowPart;
 
@@ -14,7 +15,9 @@ use super::locale::{Evidence, Grouping};
 use super::repair::{Failure, Repaired, repair};
 use super::time::Exact;
 use super::{MAX_EVENT_BYTES, chunks, declared, digits, value};
-use crate::dialect::{inputs, npu};
+use crate::dialect::details::has_details;
+use crate::dialect::transfers::has_device_details;
+use crate::dialect::{costs, inputs, npu};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
@@ -82,6 +85,9 @@ pub struct Batch {
     reader: Reader,
     pub items: Vec<Item>,
     pub args: Vec<u8>,
+    /// Each with the place of its item.
+    pub costs: Vec<(u32, Cost)>,
+    known_costs: KnownCosts,
     pub labels: Vec<Label>,
     pub remarks: Interner<Remark, u64>,
     /// Where text that is no JSON was passed over.
@@ -148,6 +154,7 @@ impl Batch {
     fn clear(&mut self) {
         self.items.clear();
         self.args.clear();
+        self.costs.clear();
         self.labels.clear();
         self.remarks.clear();
         self.damage.clear();
@@ -258,10 +265,20 @@ impl Batch {
     #[inline]
     fn push(&mut self, event: &Fields<'_>, kind: Kind, time: Exact, id: Option<u64>) {
         let args_start = self.args.len() as u32;
+        let is_moved_or_awaited = || {
+            event.awaits
+                || event.class == Some(Class::Memory)
+                || has_device_details(event.name, event.category)
+        };
         if self.needs.args
-            || (self.needs.details && crate::dialect::details::has_details(event.name, event.category))
+            || (self.needs.details && has_details(event.name, event.category))
+            || (self.needs.device_details && is_moved_or_awaited())
         {
             self.args.extend_from_slice(event.args);
+        }
+        if self.needs.costs && (event.describes_inputs || !event.shape.is_empty()) {
+            let cost = self.cost(event);
+            self.costs.extend(cost.map(|cost| (self.items.len() as u32, cost)));
         }
         let shape = if self.needs.shapes { self.shape(event) } else { None };
         self.items.push(Item {
@@ -276,6 +293,14 @@ impl Batch {
             class: event.class,
             args: args_start..self.args.len() as u32,
         });
+    }
+
+    #[inline(never)]
+    fn cost(&mut self, event: &Fields<'_>) -> Option<Cost> {
+        if event.describes_inputs {
+            return costs::of_args("", &value::members(event.args));
+        }
+        costs::of_texts(&mut self.known_costs, event.name, [event.shape, event.inputs[0], event.inputs[1]])
     }
 
     fn shape(&mut self, event: &Fields<'_>) -> Option<u32> {

@@ -1,6 +1,7 @@
 //! Finds the fields of one event in its text, and decodes none of them.
 
 use tickline_trace::model::Class;
+use tickline_trace::model::sink::AWAITED_KEY;
 
 use super::cursor::{Cursor, Raw};
 use super::key_predictor::Joints;
@@ -28,6 +29,10 @@ pub struct Fields<'a> {
     pub correlation: Raw<'a>,
     pub device: Raw<'a>,
     pub shape: Raw<'a>,
+    /// The types and the values of those inputs.
+    pub inputs: [Raw<'a>; 2],
+    /// It names the work that it waits for.
+    pub awaits: bool,
     /// The arguments have a record of each input, with its shape inside.
     pub describes_inputs: bool,
     pub step: Raw<'a>,
@@ -91,6 +96,10 @@ enum Argument {
     Device,
     Shape,
     Inputs,
+    Types,
+    Values,
+    TypesAndValues,
+    Awaited,
     Step,
     KernelDetails,
     CopyDetails,
@@ -105,6 +114,10 @@ impl From<Raw<'_>> for Argument {
             b"device" => Self::Device,
             b"Input Dims" | b"Input dims" | b"shape" => Self::Shape,
             b"input_0" | b"input_type_shape" => Self::Inputs,
+            b"Input type" => Self::Types,
+            b"Concrete Inputs" => Self::Values,
+            b"inputs" => Self::TypesAndValues,
+            _ if key == AWAITED_KEY.as_bytes() => Self::Awaited,
             b"step_num" => Self::Step,
             b"kernel_details" => Self::KernelDetails,
             b"memcpy_details" | b"Memset_details" => Self::CopyDetails,
@@ -170,6 +183,11 @@ impl Reader {
             correlation: whole(argument(Argument::Correlation)),
             device: whole(argument(Argument::Device)),
             shape: argument(Argument::Shape),
+            inputs: match argument(Argument::TypesAndValues) {
+                [] => [argument(Argument::Types), argument(Argument::Values)],
+                both => [both; 2],
+            },
+            awaits: !argument(Argument::Awaited).is_empty(),
             describes_inputs: !argument(Argument::Inputs).is_empty(),
             step: whole(argument(Argument::Step)),
             class: match [Argument::KernelDetails, Argument::CopyDetails, Argument::TaskType].map(argument) {

@@ -52,8 +52,8 @@ pub struct Damage {
 impl Store {
     pub fn new(needs: Needs) -> Self {
         let held_bytes = if needs.args { 0 } else { HELD_DETAILS_BYTES };
-        let args = (needs.args || needs.details).then(|| ArgsFile::new(value::decode, held_bytes));
-        Self { needs, details: Details { args, ..Details::default() }, ..Self::default() }
+        let args = needs.keeps_args().then(|| ArgsFile::new(value::decode, held_bytes));
+        Self { needs, details: Details::new(args), ..Self::default() }
     }
 
     pub fn has_room_for(&self, batch: &Batch) -> bool {
@@ -91,6 +91,7 @@ impl Store {
         if let Some(args) = &mut self.details.args {
             args.append(&batch.args, batch.items.iter().map(|item| item.args.end))?;
         }
+        batch.costs.iter().for_each(|&(place, cost)| self.details.add_cost(self.events + place, cost));
         for item in &batch.items {
             let name = batch.names.stored(item.name, |spelling| self.add_name(spelling));
             let thread = batch.threads.stored(item.thread, |Spelling(pid, tid)| {

@@ -14,8 +14,12 @@ pub fn spelled(text: String) -> String {
 /// The shapes in either form, in that spelling.
 pub fn shapes_in(args: &Args) -> Option<String> {
     let whole = ["Input Dims", "Input dims", "shape"].into_iter().find_map(|key| args.get(key));
-    let text = whole.map(|value| value.as_str().map_or_else(|| value.to_string(), String::from));
-    text.or_else(|| shapes(args)).map(spelled)
+    whole.map(text_of).or_else(|| shapes(args)).map(spelled)
+}
+
+/// A text as it is, and anything else as JSON.
+pub fn text_of(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), String::from)
 }
 
 /// The shapes as a list of lists, if every input has one.

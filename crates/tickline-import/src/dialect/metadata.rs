@@ -59,8 +59,7 @@ pub fn job(metadata: &Args) -> Job {
 
 /// What the arguments of a collective say.
 pub fn membership(args: &Args, job: &Job) -> Membership {
-    let text =
-        |key| args.get(key).map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned));
+    let text = |key| args.get(key).map(super::inputs::text_of);
     let number = |key| args.get(key).and_then(Value::as_u64);
     let world = number("World size").or(job.world_size);
     let has_all = world.is_some() && number("Group size") == world;

@@ -1,5 +1,6 @@
 //! The spellings of the tools that write traces, and of the libraries whose ranges we record.
 
+pub mod costs;
 pub mod details;
 pub mod implausible;
 pub mod inputs;
@@ -10,6 +11,7 @@ mod phases;
 pub mod rows;
 mod shared_names;
 pub mod steps;
+pub mod transfers;
 mod waits;
 
 use tickline_trace::model::Header;
@@ -35,5 +37,9 @@ pub fn interpret(header: &mut Header) {
         allocation: details::allocation,
         compiling: details::compiling,
         phase: phases::of_function,
+        cost: costs::of_args,
+        message: transfers::message,
+        copied_bytes: transfers::copied_bytes,
+        awaited: transfers::awaited,
     };
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use tickline_trace::model::{Class, Collective, CollectivePart, Facts, Kind, LaunchKind, Name, Peers, Role};
 
-use super::{details, phases};
+use super::{costs, details, phases};
 
 pub fn facts(name: &Name) -> Facts {
     let (kind, is_work) = (kind(name), name.role == Role::Device);
@@ -16,11 +16,16 @@ pub fn facts(name: &Name) -> Facts {
         class,
         may_communicate: is_work && class == Class::Compute && may_communicate(&name.name),
         is_pageable: is_work && name.name.contains("Pageable"),
+        is_fill: is_work && name.name.starts_with("Memset"),
         interface: interface(&name.name),
         collective,
         stage: phases::stage(name, kind, collective.is_some()),
         compiled: phases::compiled(name),
         wait: phases::device_wait(name),
+        orders_streams: name.role == Role::Runtime && name.name.contains("StreamWaitEvent"),
+        may_wait: name.role == Role::Host && may_wait(&name.name),
+        formula: costs::formula(name),
+        uses_tf32: is_work && uses_tf32(&name.name),
     }
 }
 
@@ -37,6 +42,7 @@ fn kind(name: &Name) -> Kind {
         "python_function" => Kind::PythonCall,
         // JAX's Python tracer.
         "" if name.name.starts_with('$') => Kind::PythonCall,
+        "osrt" => Kind::SystemCall,
         "operator" => Kind::ScopedOperator,
         "gpu_user_annotation" => Kind::Bracket,
         _ if name.name.starts_with("enumerate(DataLoader)#_SingleProcess") => Kind::OwnLoader,
@@ -111,6 +117,18 @@ fn may_communicate(name: &str) -> bool {
     static WORDS: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?i-u)all_?reduce|all_?gather|reduce_?scatter|all_?to_?all|cross_device"));
     WORDS.is_match(name)
+}
+
+fn may_wait(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    ["wait", "join", "barrier", "sync", "recv", "acquire", "result", "run_backward"]
+        .iter()
+        .any(|word| name.contains(word))
+}
+
+/// CUTLASS names such a kernel after its instruction, whose shape is 16 by 8 by 8 on single precision.
+fn uses_tf32(kernel: &str) -> bool {
+    kernel.contains("tf32") || (kernel.contains("tensorop_s1688") && !kernel.contains("f16"))
 }
 
 fn interface(call: &str) -> LaunchKind {

@@ -173,8 +173,10 @@ fn stream(thread: &Thread, device: Option<i32>, row: Row, metadata: &Args) -> De
     let device = device.unwrap_or(0);
     let devices =
         ["deviceProperties", "computeProperties"].into_iter().find_map(|key| metadata.get(key)?.as_array());
-    let properties =
-        devices.into_iter().flatten().find(|properties| integer(&properties["id"]) == Some(device));
+    let listed = || devices.into_iter().flatten();
+    // ROCm numbers its rows apart from this list, which is no matter if all are of one model.
+    let any = || listed().next().filter(|first| listed().all(|other| other["name"] == first["name"]));
+    let properties = listed().find(|properties| integer(&properties["id"]) == Some(device)).or_else(any);
     let device_name =
         properties.and_then(|properties| properties["name"].as_str()).unwrap_or_default().into();
     DeviceStream { device, device_name, stream }

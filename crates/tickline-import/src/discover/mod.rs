@@ -288,11 +288,7 @@ impl Inputs {
     /// The kept trace, which is let go first if it lacks what `needs` asks for.
     fn kept_for(&self, needs: Needs) -> MutexGuard<'_, Option<Kept>> {
         let mut kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner);
-        kept.take_if(|(has, _)| {
-            (needs.args && !has.args)
-                || (needs.shapes && !has.shapes)
-                || (needs.details && !has.details && !has.args)
-        });
+        kept.take_if(|(has, _)| !has.covers(needs));
         kept
     }
 

@@ -2,9 +2,12 @@
 
 use foldhash::HashMap;
 use serde_json::Value;
+use tickline_trace::model::cost::{Cost, KnownCosts};
 use tickline_trace::model::{Interner, Needs, Ns, intern};
 use tickline_trace::table::{TIME_LIMIT, is_possible};
 use tickline_trace::timeline::overlong::Run;
+
+use crate::dialect::costs;
 
 /// A process. One file may hold those of several hosts or runs, which have the same pids.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -87,8 +90,9 @@ pub struct Batch {
     by_id: HashMap<Option<i64>, Label>,
     pub(super) places: Interner<Place>,
     pub(super) items: Vec<Item>,
-    /// The arguments as JSON, and the shape.
-    pub(super) details: Vec<(Vec<u8>, Option<String>)>,
+    /// The arguments as JSON, the shape and the cost.
+    pub(super) details: Vec<(Vec<u8>, Option<String>, Option<Cost>)>,
+    known_costs: KnownCosts,
     pub(super) invalid: u64,
 }
 
@@ -128,10 +132,12 @@ impl Batch {
         label
     }
 
-    /// `args` gives an object, and is called only if all arguments are needed.
+    /// `args` gives an object, and is called only if they are needed.
     #[inline]
     pub fn add(&mut self, label: Label, event: Event, args: impl FnOnce() -> Value) {
-        self.add_detailed(label, event, self.needs.args.then(args), None);
+        let is_copy = || self.labels.keys()[label.0 as usize].starts_with(b"gpu_memcpy\0");
+        let args = (self.needs.args || (self.needs.device_details && is_copy())).then(args);
+        self.add_detailed(label, event, args, None);
     }
 
     #[inline]
@@ -143,11 +149,15 @@ impl Batch {
         };
         // Both vendors give zero for no id.
         let correlation = event.correlation.and_then(|id| id.cast_unsigned().try_into().ok());
+        let cost = shape.filter(|_| self.needs.costs).and_then(|shape| {
+            let name = self.labels.get_index(label.0 as usize)?.0.splitn(2, |&byte| byte == 0).last()?;
+            costs::of_texts(&mut self.known_costs, name, [shape, b"", b""])
+        });
         let shape = shape.filter(|_| self.needs.shapes);
-        let has_details = args.is_some() || shape.is_some();
+        let has_details = args.is_some() || shape.is_some() || cost.is_some();
         if has_details {
             let json = args.map(|args| encode(args, place.1, correlation)).unwrap_or_default();
-            self.details.push((json, shape.map(|shape| String::from_utf8_lossy(shape).into())));
+            self.details.push((json, shape.map(|shape| String::from_utf8_lossy(shape).into()), cost));
         }
         let place = intern(&mut self.places, place, || ());
         self.items.push(Item { start, end, correlation, label, place, form: event.form, has_details });

@@ -91,8 +91,9 @@ impl Gathered {
                     self.invalid += 1;
                     continue;
                 };
-                if let Some((json, shape)) = item.has_details.then(|| details.next()).flatten() {
+                if let Some((json, shape, cost)) = item.has_details.then(|| details.next()).flatten() {
                     add_shape(&mut self.details, event, shape);
+                    cost.into_iter().for_each(|cost| self.details.add_cost(event, cost));
                     self.details.args.iter_mut().try_for_each(|args| args.add(event, &json))?;
                 }
                 let label = || process.name(&batch.labels.keys()[item.label.0 as usize]);

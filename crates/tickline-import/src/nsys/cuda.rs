@@ -81,18 +81,23 @@ pub fn read(export: &mut Export<'_>, strings: &Texts) -> Result<(), Error> {
         });
     })?;
 
-    read_table(export, "MEMCPY", [&["copyKind", "srcKind", "dstKind"], &["bytes"]], |batch, event, row| {
-        let codes @ [direction, from, to] = [0, 1, 2].map(|column| row.integer(OWN + column));
-        let id = codes.iter().fold(0, |id, code| id << 8 | code.map_or(255, |code| code.clamp(0, 255)));
-        let label = batch.label_of(Some(id), || {
-            let memories = match direction >= Some(FIRST_MIGRATION) {
-                true => "Unified Memory".into(),
-                false => format!("{} -> {}", word(&MEMORIES, from), word(&MEMORIES, to)),
-            };
-            (Some(format!("Memcpy {} ({memories})", word(&DIRECTIONS, direction))), "gpu_memcpy")
-        });
-        batch.add(label, event, || json!({ "bytes": row.integer(OWN + 3) }));
-    })?;
+    read_table(
+        export,
+        "MEMCPY",
+        [&["copyKind", "srcKind", "dstKind", "bytes"], &[]],
+        |batch, event, row| {
+            let codes @ [direction, from, to] = [0, 1, 2].map(|column| row.integer(OWN + column));
+            let id = codes.iter().fold(0, |id, code| id << 8 | code.map_or(255, |code| code.clamp(0, 255)));
+            let label = batch.label_of(Some(id), || {
+                let memories = match direction >= Some(FIRST_MIGRATION) {
+                    true => "Unified Memory".into(),
+                    false => format!("{} -> {}", word(&MEMORIES, from), word(&MEMORIES, to)),
+                };
+                (Some(format!("Memcpy {} ({memories})", word(&DIRECTIONS, direction))), "gpu_memcpy")
+            });
+            batch.add(label, event, || json!({ "bytes": row.integer(OWN + 3) }));
+        },
+    )?;
 
     read_table(export, "MEMSET", [&["memKind"], &["bytes"]], |batch, event, row| {
         let memory = row.integer(OWN);

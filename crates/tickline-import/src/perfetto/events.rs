@@ -15,8 +15,11 @@ use super::messages::{self, LegacyEvent, SourceLocation};
 use super::own::{Holds, LAUNCH_FLOW};
 use super::sequence::{Sequence, State, Strings};
 use super::tracks::{Key, List, Part, UNNAMED};
+use crate::dialect::costs::has_formula;
 use crate::dialect::details::has_details;
 use crate::dialect::npu;
+use crate::dialect::rows::role_of_category;
+use crate::dialect::transfers::has_device_details;
 use crate::protobuf::Value::{Bytes, Number};
 use crate::protobuf::{Fields, Malformed, Stop, text};
 
@@ -224,13 +227,23 @@ impl<'a> Event<'a> {
         track.has_events |= phase != b'M';
 
         let [name, category] = if phase == b'E' { Default::default() } else { self.texts(state, losses) };
-        let (event, wants_details) =
-            (part.intake.next_event(), needs.details && has_details(name.as_bytes(), category.as_bytes()));
+        let (event, is_on_device) = (part.intake.next_event(), role_of_category(&category).is_some());
+        let wants_args = needs.args
+            || needs.shapes
+            || (needs.details && has_details(name.as_bytes(), category.as_bytes()))
+            || (needs.device_details
+                && (is_on_device || has_device_details(name.as_bytes(), category.as_bytes())));
+        let wants_cost = needs.costs && (has_formula(name.as_bytes()) || category == "Node");
         let mut has_args = false;
-        if needs.args || needs.shapes || wants_details {
+        if wants_args || wants_cost {
             let args = self.args(state, losses)?;
-            has_args = !args.is_empty();
-            part.intake.describe(&args)?;
+            if wants_args {
+                has_args = !args.is_empty();
+                part.intake.describe(&args)?;
+            }
+            if wants_cost {
+                part.intake.add_cost(&name, &args);
+            }
         }
         let at = Point {
             name: if phase == b'E' { UNNAMED } else { part.intake.name(&name, &category) },

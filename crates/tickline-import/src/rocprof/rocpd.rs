@@ -163,7 +163,7 @@ impl Set {
             "kernel_id",
             "grid_size_x", "grid_size_y", "grid_size_z", "workgroup_size_x", "workgroup_size_y", "workgroup_size_z",
         ];
-        let own = &own[..if gathered.needs.args { own.len() } else { 1 }];
+        let own = &own[..if gathered.needs.args || gathered.needs.device_details { own.len() } else { 1 }];
         self.read(
             (database, gathered),
             ("kernel_dispatch", ["start", "end"]),

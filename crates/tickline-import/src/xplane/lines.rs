@@ -213,6 +213,7 @@ impl Reader<'_> {
         let Self { plane, intake, keys, known, makes_tasks } = self;
         let (names, wants_args) =
             (&plane.stat_names, intake.needs.args || intake.needs.shapes || lane.has_counters);
+        let wants_sizes = intake.needs.device_details && lane.row == Some(Row::Stream);
         let (mut id, mut offset_ps, mut duration_ps, mut is_sum) = (0, 0, 0, false);
         let (mut fields, mut told, mut stats) = (Fields(message), Told::default(), Vec::new());
         while let Some(field) = fields.next()? {
@@ -223,7 +224,7 @@ impl Reader<'_> {
                 (4, Bytes(stat)) => {
                     let stat = Stat::decode(stat)?;
                     keys.get(&stat.id).into_iter().for_each(|&key| told.add(key, stat, names));
-                    if wants_args {
+                    if wants_args || wants_sizes {
                         stats.push(stat);
                     }
                 }
@@ -251,7 +252,7 @@ impl Reader<'_> {
             && let Some(value) = stats.iter().find_map(|stat| stat.json(names)?.as_f64())
         {
             return Ok(intake.table.shelved.add_counter(at, value, event)?);
-        } else if wants_args {
+        } else if wants_args || (wants_sizes && told.class == Some(Class::Memory)) {
             intake.describe(&args(&known.kind, &stats, names))?;
         }
         if let Some(class) = told.class {

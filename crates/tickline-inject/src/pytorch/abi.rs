@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, c_char, c_void};
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::contexts::Context;
 
@@ -36,10 +37,68 @@ pub type Destructors = [extern "C" fn(*const c_void); 2];
 #[repr(C)]
 pub struct Input {
     payload: usize,
-    pub tag: u32,
+    tag: u32,
+}
+
+/// The names in `c10::ScalarType`, where they matter.
+pub fn type_name(number: u16) -> Option<&'static str> {
+    const FIRST: [&str; 8] = ["Byte", "Char", "Short", "Int", "Long", "Half", "Float", "Double"];
+    Some(match number {
+        9 => "ComplexFloat",
+        10 => "ComplexDouble",
+        11 => "Bool",
+        15 => "BFloat16",
+        23 => "Float8_e5m2",
+        24 => "Float8_e4m3fn",
+        25 => "Float8_e5m2fnuz",
+        26 => "Float8_e4m3fnuz",
+        44 => "Float8_e8m0fnu",
+        45 => "Float4_e2m1fn_x2",
+        _ => FIRST.get(usize::from(number))?,
+    })
+}
+
+/// Releases number their later tags differently.
+static LIST_TAG: AtomicU32 = AtomicU32::new(u32::MAX);
+
+pub enum Value<'a> {
+    Number(i64),
+    Flag(bool),
+    List(&'a [Input]),
+    Other,
 }
 
 impl Input {
+    const INT_TAG: u32 = 5;
+    const TAGS_FROM_BOOL_TO_LIST: u32 = 4;
+
+    /// Learns how to tell a list, from an operator whose inputs are a tensor and a list.
+    pub fn recognise_lists(inputs: &[Self]) {
+        if let [_, list, ..] = inputs
+            && list.tensor().is_none()
+        {
+            LIST_TAG.store(list.tag, Ordering::Relaxed);
+        }
+    }
+
+    #[inline]
+    pub fn value(&self) -> Value<'_> {
+        match (self.tag, LIST_TAG.load(Ordering::Relaxed)) {
+            (Self::INT_TAG, _) => Value::Number(self.payload as i64),
+            (tag, list) if tag + Self::TAGS_FROM_BOOL_TO_LIST == list => Value::Flag(self.payload as u8 != 0),
+            // SAFETY: this keeps a `ListImpl` alive, whose vector follows its virtual table and its counts.
+            (tag, list) if tag == list => Value::List(unsafe {
+                let [start, end] = (self.payload as *const [*const Self; 2]).add(1).read();
+                if start == end {
+                    &[]
+                } else {
+                    std::slice::from_raw_parts(start, end.offset_from_unsigned(start))
+                }
+            }),
+            _ => Value::Other,
+        }
+    }
+
     /// The address of its `c10::TensorImpl`, if it is a tensor.
     pub fn tensor(&self) -> Option<usize> {
         (self.tag == 1).then_some(self.payload)
@@ -122,6 +181,17 @@ struct Communication {
     destructors: *const c_void,
     group_description: CppString,
     group_name: CppString,
+    rank_and_world_size: [i32; 2],
+    operation: CppString,
+    elements: [i64; 2],
+    element_type: u8,
+}
+
+#[derive(Clone, Copy)]
+pub struct Message {
+    /// How many go in, and how many come out.
+    pub elements: [i64; 2],
+    pub element_type: Option<&'static str>,
 }
 
 /// `std::string`.
@@ -154,15 +224,17 @@ impl Communications {
         }
     }
 
-    /// The group of the call that this thread is in.
+    /// The group of the call that this thread is in, and what the call moves.
     ///
     /// # Safety
     /// The name is not used after that call.
-    pub unsafe fn group_name(&self) -> Option<&[u8]> {
+    pub unsafe fn current(&self) -> Option<(&[u8], Message)> {
         // SAFETY: the kind is that of this type, and the caller's promise keeps it alive.
         unsafe {
-            let name = &(self.get)(self.kind).as_ref()?.group_name;
-            Some(std::slice::from_raw_parts(name.start, name.length))
+            let &Communication { ref group_name, elements, element_type, .. } =
+                (self.get)(self.kind).as_ref()?;
+            let message = Message { elements, element_type: type_name(element_type.into()) };
+            Some((std::slice::from_raw_parts(group_name.start, group_name.length), message))
         }
     }
 }

@@ -8,9 +8,9 @@ use std::sync::{Mutex, OnceLock};
 use tickline::Domain;
 use tickline_core::{Arg, Listener, Site, Token};
 
-use super::abi::{Callback, Operator, Start, Torch, USER_SCOPE};
+use super::abi::{Callback, Input, Operator, Start, Torch, USER_SCOPE};
 use super::contexts::{self, Context, Range};
-use super::cost::{self, Account, Sample};
+use super::cost::{Account, Sample};
 use super::groups::Call;
 use super::lines::Named;
 use super::shapes::{self, Layout};
@@ -97,9 +97,16 @@ unsafe fn record<const SHAPES: bool>(
         }
         let range = match layout {
             Some(layout) => {
-                let mut text = shapes::Text::new();
-                layout.write(inputs, &mut text);
-                begin(listener, site, is_async, &[("shape", text[..].into())], call)
+                let (mut sizes, mut rest) = (shapes::Text::new(), shapes::Text::new());
+                layout.write_shapes(inputs, &mut sizes);
+                layout.write_types_and_values(inputs, &mut rest);
+                begin(
+                    listener,
+                    site,
+                    is_async,
+                    &[("shape", sizes[..].into()), ("inputs", rest[..].into())],
+                    call,
+                )
             }
             None => begin(listener, site, is_async, &[], call),
         };
@@ -136,7 +143,7 @@ unsafe extern "C" fn rehearse<const SHAPES: bool>(
     // SAFETY: as in `start`.
     unsafe {
         if let Some(layout) = LAYOUT.get().filter(|_| SHAPES) {
-            cost::recognise_lists(layout.inputs(operator));
+            Input::recognise_lists(layout.inputs(operator));
         }
         result.write(contexts::begin(|account, _, _| {
             let looked_up = TORCH.get().map(|torch| look_up(torch, OPERATORS, operator, account));

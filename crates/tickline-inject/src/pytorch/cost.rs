@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use tickline::clock::{self, Timestamp};
 
-use super::abi::Input;
+use super::abi::{Input, Value};
 use crate::registry;
 
 static OPERATOR_NS: AtomicU32 = AtomicU32::new(0);
@@ -18,8 +18,6 @@ static TENSOR_NS: AtomicU32 = AtomicU32::new(0);
 static LIST_NS: AtomicU32 = AtomicU32::new(0);
 static NODE_NS: AtomicU32 = AtomicU32::new(0);
 static DEMANGLING_NS: AtomicU32 = AtomicU32::new(0);
-/// Releases number their tags differently.
-static LIST_TAG: AtomicU32 = AtomicU32::new(u32::MAX);
 
 static REHEARSED_LOOK_UPS: Mutex<Vec<u64>> = Mutex::new(Vec::new());
 /// What a look-up took when the prices were found.
@@ -57,20 +55,11 @@ extern "C" fn tickline_private_set_pytorch_prices(
     USUAL_LOOK_UP_NS.store(laps.get(laps.len() / 4).copied().unwrap_or(0), Ordering::Relaxed);
 }
 
-/// Learns how to tell a list, from an operator whose inputs are a tensor and a list.
-pub fn recognise_lists(inputs: &[Input]) {
-    if let [_, list, ..] = inputs
-        && list.tensor().is_none()
-    {
-        LIST_TAG.store(list.tag, Ordering::Relaxed);
-    }
-}
-
 /// What PyTorch took in the rehearsal to call us about an operator with these inputs.
 fn operator_price_ns(inputs: &[Input]) -> u64 {
     let of_input = |input: &Input| match input.tensor() {
         Some(_) => TENSOR_NS.load(Ordering::Relaxed),
-        None if input.tag == LIST_TAG.load(Ordering::Relaxed) => LIST_NS.load(Ordering::Relaxed),
+        None if matches!(input.value(), Value::List(_)) => LIST_NS.load(Ordering::Relaxed),
         None => 0,
     };
     inputs.iter().map(of_input).chain([OPERATOR_NS.load(Ordering::Relaxed)]).map(u64::from).sum()

@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use tickline_core::Arg;
 
-use super::abi::{Communications, Operator, Torch};
+use super::abi::{Communications, Message, Operator, Torch};
 use crate::{c_names, registry};
 
 struct Group {
@@ -36,6 +36,7 @@ static COMMUNICATIONS: OnceLock<Communications> = OnceLock::new();
 pub struct Call {
     group: Arc<Group>,
     number: Option<u64>,
+    message: Option<Message>,
 }
 
 impl Call {
@@ -52,19 +53,21 @@ impl Call {
     #[cold]
     fn count(name: &[u8]) -> Option<Self> {
         registry::locked(&GROUPS, |groups| {
-            let group = match name.starts_with(b"nccl:") {
+            let (group, message) = if name.starts_with(b"nccl:") {
                 // SAFETY: the call that PyTorch describes goes on while we are called from it.
-                true => groups.by_name.get(unsafe { COMMUNICATIONS.get()?.group_name()? }),
-                false => groups.by_thread.get(&tickline_core::thread_id()),
-            }?;
+                let (group, message) = unsafe { COMMUNICATIONS.get()?.current()? };
+                (groups.by_name.get(group)?, Some(message))
+            } else {
+                (groups.by_thread.get(&tickline_core::thread_id())?, None)
+            };
             let calls = group.calls.as_ref().and_then(|calls| calls.lock().ok());
             let number =
                 calls.map(|mut calls| *calls.entry(name.into()).and_modify(|last| *last += 1).or_default());
-            Some(Self { group: group.clone(), number })
+            Some(Self { group: group.clone(), number, message })
         })
     }
 
-    /// The first three keys are those that torch.profiler gives to NCCL's kernels.
+    /// Where torch.profiler has a key for NCCL's kernels, it is that one.
     pub fn args(&self) -> impl Iterator<Item = Arg<'_>> {
         let Group { name, ranks, size, world_size, .. } = &*self.group;
         let members = [
@@ -72,10 +75,18 @@ impl Call {
             ("Group size", (*size).into()),
             ("World size", (*world_size).into()),
         ];
+        let message = self.message.and_then(|Message { elements: [taken, given], element_type }| {
+            Some([
+                ("In msg nelems", taken.into()),
+                ("Out msg nelems", given.into()),
+                ("dtype", element_type?.into()),
+            ])
+        });
         [("Process Group Name", name[..].into())]
             .into_iter()
             .chain(members.into_iter().filter(|_| *size > 0))
             .chain(self.number.map(|number| ("Call number", number.into())))
+            .chain(message.into_iter().flatten())
     }
 }
 

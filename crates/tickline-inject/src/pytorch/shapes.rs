@@ -1,4 +1,4 @@
-//! An operator's input shapes, as the text that torch.profiler has for them.
+//! An operator's input shapes, as the text that torch.profiler has for them, and their types and values.
 //!
 //! They are read from memory. Asking a tensor may run the program's Python, throw, or add a guard to the graph
 //! that is being compiled.
@@ -11,13 +11,22 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use arrayvec::ArrayVec;
 use tickline_core::MAX_TEXT_BYTES;
 
-use super::abi::{Input, Operator, Torch};
+use super::abi::{Input, Operator, Torch, Value, type_name};
 
 /// One byte too long, so that the recorder cuts it and counts that it did.
 pub type Text = ArrayVec<u8, { MAX_TEXT_BYTES + 1 }>;
 
 /// With more dimensions than this, a tensor points to its sizes.
 const INLINE_DIMENSIONS: usize = 5;
+
+/// From the count of dimensions to the count of elements. The type and the device are in the next word.
+const WORDS_TO_ELEMENTS: usize = 12;
+const CPU_DEVICE: u8 = 0;
+const META_DEVICE: u8 = 14;
+/// A longer list of numbers is data, which no formula needs.
+const MOST_NUMBERS: usize = 8;
+/// For a tensor whose shape does not tell how much work it makes, as a sparse one, or one that is only being traced.
+const UNKNOWN: &str = "?";
 
 static HAS_NOTED_HIDDEN_SIZES: AtomicBool = AtomicBool::new(false);
 
@@ -79,10 +88,52 @@ impl Layout {
     }
 
     /// Writes the shapes, as in `[[2, 3], []]`.
-    pub fn write(&self, inputs: &[Input], text: &mut Text) {
+    pub fn write_shapes(&self, inputs: &[Input], text: &mut Text) {
         write_list(text, inputs, |text, input| {
             write_list(text, self.sizes(input), |text, &size| put(text, itoa::Buffer::new().format(size)));
         });
+    }
+
+    /// The words for the type, and the number of elements of a tensor that is there.
+    fn elements(&self, input: &Input) -> Option<([&'static str; 2], i64)> {
+        let tensor = input.tensor().filter(|&tensor| tensor != self.undefined_tensor)?;
+        // SAFETY: the input keeps its tensor alive, and `new` was promised that these places are right.
+        let (count, [low, high, device], is_custom) = unsafe {
+            let count = (tensor as *const i64).add(self.dimensions_word + WORDS_TO_ELEMENTS);
+            let is_set = |bit: usize| (tensor as *const u8).add(bit / 8).read() >> (bit % 8) & 1 == 1;
+            // The bit before is that for custom strides.
+            let is_custom = is_set(self.custom_sizes_bit) || is_set(self.custom_sizes_bit - 1);
+            (count.read(), count.add(1).cast::<[u8; 3]>().read(), is_custom)
+        };
+        let name = type_name(u16::from_le_bytes([low, high])).filter(|_| !is_custom && device != META_DEVICE);
+        let place = if device == CPU_DEVICE { "" } else { "device " };
+        Some((name.map_or(["", UNKNOWN], |name| [place, name]), count))
+    }
+
+    /// Writes as in `[device Float, [1, 1], False, Half * 600]`, where the last is a list of tensors with that many elements.
+    pub fn write_types_and_values(&self, inputs: &[Input], text: &mut Text) {
+        write_list(text, inputs, |text, input| match (self.elements(input), input.value()) {
+            (Some((words, _)), _) => words.into_iter().for_each(|word| put(text, word)),
+            (_, Value::List(items @ [first, ..])) if let Some(([place, name], _)) = self.elements(first) => {
+                let count = items
+                    .iter()
+                    .filter_map(|item| self.elements(item))
+                    .fold(0, |sum, (_, more)| more.saturating_add(sum));
+                [place, name, " * ", itoa::Buffer::new().format(count)]
+                    .into_iter()
+                    .for_each(|part| put(text, part));
+            }
+            (_, Value::List(items)) if items.len() <= MOST_NUMBERS => write_list(text, items, write_scalar),
+            _ => write_scalar(text, input),
+        });
+    }
+}
+
+fn write_scalar(text: &mut Text, input: &Input) {
+    match input.value() {
+        Value::Number(number) => put(text, itoa::Buffer::new().format(number)),
+        Value::Flag(flag) => put(text, if flag { "True" } else { "False" }),
+        Value::List(_) | Value::Other => {}
     }
 }
 
@@ -111,6 +162,9 @@ fn write_list<T>(text: &mut Text, items: &[T], write_item: impl Fn(&mut Text, &T
     put(text, "]");
 }
 
+#[inline(always)]
 fn put(text: &mut Text, more: &str) {
-    text.extend(more.bytes().take(text.remaining_capacity()));
+    if text.try_extend_from_slice(more.as_bytes()).is_err() {
+        text.extend(more.bytes().take(text.remaining_capacity()));
+    }
 }

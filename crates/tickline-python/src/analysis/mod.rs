@@ -13,7 +13,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use tickline_analysis::summary::{self, By};
 use tickline_analysis::text::{fitting, health};
-use tickline_analysis::{Analysis, narrow, overview};
+use tickline_analysis::{Analysis, critical, narrow, overview};
 use tickline_import::Inputs;
 use tickline_query::commands::{self, Request};
 use tickline_query::export::Export;
@@ -80,6 +80,7 @@ fn summarize(
     by: &str,
     sort: &str,
     filter: Option<&str>,
+    peaks: Vec<String>,
 ) -> PyResult<JsonAndText> {
     let (by, sort) = (choice::<By>("by", by)?, choice("sort", sort)?);
     if tree && by != By::Name {
@@ -87,10 +88,12 @@ fn summarize(
     }
     let filter = filter.map(str::parse).transpose();
     let filter = filter.map_err(|error| PyValueError::new_err(format!("filter: {error}")))?;
+    let peaks = tickline_query::cache::peaks(&peaks)
+        .map_err(|advice| PyValueError::new_err(format!("peak: {advice}")))?;
     let top = reading.top;
     reading.run(py, move |inputs, window, workers, width| {
         // The text says how many rows it leaves out, so it is made from all of them.
-        let all = overview::Options(summary::Options { by, tree, sort, top: None, filter, window });
+        let all = overview::Options(summary::Options { by, tree, sort, top: None, filter, window, peaks });
         let (gathered, health) = tickline_query::gather(inputs, &all, workers)?;
         let few =
             top.map(|_| summary::Options { top, ..all.0.clone() }.finish(gathered.0.clone(), health.clone()));
@@ -152,6 +155,12 @@ fn parse_steps(text: &str) -> PyResult<(u64, u64)> {
     values::steps(text).map(|steps| (steps.start, steps.end)).map_err(PyValueError::new_err)
 }
 
+/// Raises ValueError unless it is like `gemm=0.5`.
+#[pyfunction]
+fn check_scale(text: &str) -> PyResult<()> {
+    text.parse::<critical::Scale>().map(drop).map_err(PyValueError::new_err)
+}
+
 /// `8MB` in bytes.
 #[pyfunction]
 fn parse_size(text: &str) -> PyResult<u64> {
@@ -161,6 +170,7 @@ fn parse_size(text: &str) -> PyResult<u64> {
 pub fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(summarize, module)?)?;
     module.add_function(wrap_pyfunction!(analyse, module)?)?;
+    module.add_function(wrap_pyfunction!(check_scale, module)?)?;
     module.add_function(wrap_pyfunction!(export, module)?)?;
     module.add_function(wrap_pyfunction!(reduce, module)?)?;
     module.add_function(wrap_pyfunction!(parse_steps, module)?)?;

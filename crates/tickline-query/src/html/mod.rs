@@ -48,6 +48,8 @@ const SCRIPTS: &str = embedded!(
     "page/steps.js",
     "page/compiler.js",
     "page/memory.js",
+    "page/roofline.js",
+    "page/critical.js",
     "page/gpu.js",
     "page/ranks.js",
     "page/main.js"

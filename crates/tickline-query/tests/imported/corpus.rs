@@ -2,11 +2,13 @@
 //!
 //! `TICKLINE_CORPUS` names the folder that holds `traces/`, `formats/`, `flops/` and `torch/`.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use tickline_analysis::summary::{Options, Summary};
+use tickline_analysis::{critical, devices};
 use tickline_import::Inputs;
 use tickline_trace::model::Role;
 
@@ -182,4 +184,43 @@ fn every_trace_reads_back_from_our_perfetto_export() {
     let paths = alone.chain(others).chain([corpus.join("traces/kineto_dlrm_8rank")]);
     let differences = Vec::from_iter(paths.flat_map(|path| crate::perfetto::read_back(&path)));
     assert!(differences.is_empty(), "{differences:#?}");
+}
+
+#[test]
+fn flop_are_those_of_tracelens() {
+    let Some(corpus) = corpus() else { return };
+    for name in ["h100_bert_small", "h100_vit", "mi300_qwen"] {
+        let summary = summary_of(&corpus.join(format!("flops/{name}.json.gz")));
+        let counted = summary.ops.iter().filter_map(|row| Some((row.name.clone(), row.rates.flop?)));
+        let reference = json(&corpus.join(format!("flops/{name}.flops.json")));
+        let expected = reference
+            .as_object()
+            .unwrap()
+            .iter()
+            .map(|(name, row)| (name.clone(), row["flop"].as_f64().unwrap()));
+        assert_eq!(BTreeMap::from_iter(counted), expected.collect(), "{name}");
+    }
+}
+
+#[test]
+fn collectives_have_their_bytes() {
+    let Some(corpus) = corpus() else { return };
+    let inputs = Inputs::open(&[corpus.join("traces/kineto_a100_ddp_ns.json.gz")], |_, _| None).unwrap();
+    let row = tickline_query::run(&inputs, &devices::Options::default()).unwrap().collectives.remove(0);
+    assert_eq!(
+        (row.count, row.group_size, row.bytes, row.total_s),
+        (15, Some(2), Some(306_684_384), 0.046_762_159)
+    );
+}
+
+#[test]
+fn a_replay_of_each_trace_takes_as_long_as_it_did() {
+    let Some(corpus) = corpus() else { return };
+    let traces = traces_in(&corpus.join("traces")).into_iter().map(|(path, _)| path);
+    for path in traces.chain([corpus.join("traces/kineto_dlrm_8rank")]) {
+        let inputs = Inputs::open(std::slice::from_ref(&path), |_, _| None).unwrap();
+        let critical = tickline_query::run(&inputs, &critical::Options::default()).unwrap();
+        let times = [critical.predicted_s, critical.ops.iter().map(|row| row.critical_s).sum()];
+        assert!(times.iter().all(|time_s| (time_s - critical.span_s).abs() < 1e-8), "{path:?}: {times:?}");
+    }
 }

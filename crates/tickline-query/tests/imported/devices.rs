@@ -1,7 +1,7 @@
 //! Which host range gets the time of which device work.
 
 use serde_json::{Value, json};
-use tickline_analysis::gpu;
+use tickline_analysis::devices;
 use tickline_analysis::summary::{Options, Summary};
 use tickline_trace::model::Role;
 use tickline_trace::model::{Class, DeviceStream, Window};
@@ -248,7 +248,7 @@ fn a_kernel_that_outlasts_what_waited_for_it_is_in_no_figure() {
         events.extend(more);
         let file = File::of_events(&events);
         let (summary, gpu) =
-            (file.summary(), tickline_query::run(&file.inputs(), &gpu::Options::default()).unwrap());
+            (file.summary(), tickline_query::run(&file.inputs(), &devices::Options::default()).unwrap());
         assert_eq!((us(summary.device_s), device(&summary, "aten::add")), (1000, (0, 0)), "{length}");
         assert_eq!((us(gpu.time.span_s), gpu.kernels.len(), gpu.device_ranges.len()), (1900, 1, 0));
         assert!(!gpu.health.complete && gpu.health.dropped == 2 && has_note(&gpu.health, "such as `add`"));
@@ -317,7 +317,7 @@ fn work_cannot_take_far_longer_than_its_profile() {
 }
 
 fn classes(events: &[Value]) -> Vec<Class> {
-    let gpu = tickline_query::run(&File::of_events(events).inputs(), &gpu::Options::default()).unwrap();
+    let gpu = tickline_query::run(&File::of_events(events).inputs(), &devices::Options::default()).unwrap();
     gpu.kernels.iter().map(|kernel| kernel.class).collect()
 }
 

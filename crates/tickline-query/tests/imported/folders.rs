@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use tickline_analysis::summary::{Options, Summary};
-use tickline_analysis::{gpu, ranks};
+use tickline_analysis::{devices, ranks};
 use tickline_export as export;
 use tickline_export::{Format, Output};
 use tickline_import::Inputs;
@@ -234,7 +234,7 @@ fn export_to(path: &Path, inputs: &Inputs, format: Format, window: Window, max_s
 fn assert_is_the_job(path: &Path) {
     let summary = tickline_query::run(&open(path).unwrap(), &Options::default()).unwrap();
     assert_eq!((stages(&summary), summary.ranges, summary.health.complete), ([400, 1200], 24, true));
-    let gpu = tickline_query::run(&open(path).unwrap(), &gpu::Options::default()).unwrap();
+    let gpu = tickline_query::run(&open(path).unwrap(), &devices::Options::default()).unwrap();
     assert_eq!(
         Vec::from_iter(gpu.devices.iter().map(|device| us(device.activity.time.compute_s))),
         [400, 1200]

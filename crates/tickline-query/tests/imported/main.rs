@@ -3,6 +3,7 @@
 mod bad_input;
 mod compare;
 mod corpus;
+mod critical;
 mod databases;
 mod devices;
 mod events;
@@ -17,5 +18,6 @@ mod splitting;
 mod steps;
 mod support;
 mod wire;
+mod work;
 mod workers;
 mod xplane;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use tickline_analysis::summary::{By, Options, Summary};
-use tickline_analysis::{change, gpu, ranks};
+use tickline_analysis::{change, devices, ranks};
 use tickline_trace::model::Window;
 
 use crate::databases::database;
@@ -71,7 +71,7 @@ fn each_process_has_its_own_launches_and_devices() {
         ["aten::fill_", "Optimizer.step#SGD.step"].map(|name| us(figures(&summary, name).device_s));
     assert_eq!(device_us, [10, 30]);
     assert_eq!(Vec::from_iter(summary.threads.iter().map(|thread| &thread.name)), ["main", "12"]);
-    let gpu = file.analysed(&gpu::Options::default());
+    let gpu = file.analysed(&devices::Options::default());
     let devices = [0, 1].map(|place| ["process", "name"].map(|key| gpu["devices"][place][key].clone()));
     assert_eq!(json!(devices), json!([["pid 11", "A100"], ["pid 12", "H100"]]));
     assert_eq!(

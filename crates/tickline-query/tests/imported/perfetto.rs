@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 use tickline_analysis::summary::{By, Options};
-use tickline_analysis::{Analysis, gpu, memory, ranks, steps};
+use tickline_analysis::{Analysis, devices, memory, ranks, steps};
 use tickline_export::{Format, Output};
 use tickline_trace::model::Window;
 
@@ -281,8 +281,9 @@ pub fn read_back(source: &Path) -> Vec<String> {
     let paths = [source, &exported.path];
     let by = |by| compare(&Options { by, tree: by == By::Name, ..Options::default() }, paths);
     let others = [
-        compare(&gpu::Options::default(), paths),
+        compare(&devices::Options::default(), paths),
         compare(&steps::Options::default(), paths),
+        compare(&tickline_analysis::critical::Options::default(), paths),
         compare(&ranks::Options::default(), paths),
         compare(&memory::Options::default(), paths),
         compare(&tickline_analysis::stacks::Options::default(), paths),

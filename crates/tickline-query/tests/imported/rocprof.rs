@@ -1,7 +1,7 @@
 //! One run of rocprofv3 in each of its forms.
 
 use serde_json::{Value, json};
-use tickline_analysis::gpu;
+use tickline_analysis::devices;
 use tickline_analysis::summary::{Options, Summary};
 use tickline_import::Inputs;
 
@@ -136,7 +136,7 @@ fn assert_is_the_run(inputs: &Inputs) -> Summary {
         (&json!(summary)["marks"][0]["name"], summary.health.processes[0].pid),
         (&json!("done"), Some(9))
     );
-    let devices = json!(tickline_query::run(inputs, &gpu::Options::default()).unwrap())["devices"].take();
+    let devices = json!(tickline_query::run(inputs, &devices::Options::default()).unwrap())["devices"].take();
     let found = [&devices[0]["device"], &devices[0]["name"], &devices[0]["streams"][0]["count"], &devices[1]];
     assert_eq!(json!(found), json!([1, "MI300", 2, null]));
     summary

@@ -151,7 +151,7 @@ impl Sink for Log {
     type Frame = ();
 
     fn needs(&self) -> Needs {
-        Needs { shapes: false, args: true, samples: false, details: false }
+        Needs { args: true, ..Needs::NONE }
     }
 
     fn begin(&mut self, _: Begin<'_>, _: &[Open<()>]) {}

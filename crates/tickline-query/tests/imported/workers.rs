@@ -7,8 +7,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, mpsc};
 
 use serde_json::{Value, json};
+use tickline_analysis::critical;
 use tickline_analysis::summary::{self, By};
-use tickline_analysis::{Analysis, gpu, memory, overview, ranks, steps};
+use tickline_analysis::{Analysis, devices, memory, overview, ranks, steps};
 use tickline_export as export;
 use tickline_export::{ExportError, Format, Output};
 use tickline_import::Inputs;
@@ -92,9 +93,11 @@ fn every_result(inputs: &Inputs, queue: Option<&Queue>) -> Vec<Value> {
             let options = summary::Options { by, tree: by == By::Name, window, ..Default::default() };
             results.push(result(inputs, overview::Options(options), queue).unwrap());
         }
-        results.push(result(inputs, gpu::Options { window }, queue).unwrap());
+        results.push(result(inputs, devices::Options { window }, queue).unwrap());
         results.push(result(inputs, ranks::Options { window, ..Default::default() }, queue).unwrap());
         results.push(result(inputs, steps::Options { window }, queue).unwrap());
+        let scale = vec!["k|mm=0.5".parse().unwrap()];
+        results.push(result(inputs, critical::Options { scale, window }, queue).unwrap());
         results.push(result(inputs, memory::Options { window }, queue).unwrap());
         results.push(
             result(inputs, overview::Options(summary::Options { window, ..Default::default() }), queue)

@@ -1,7 +1,7 @@
 //! The files of JAX and TensorFlow.
 
 use serde_json::{Value, json};
-use tickline_analysis::gpu;
+use tickline_analysis::devices;
 use tickline_analysis::summary::{Options, Summary};
 use tickline_trace::model::{Interner, Role, intern};
 
@@ -110,7 +110,7 @@ fn kernels_count_once_under_their_steps_and_again_by_module_operation_and_line()
     );
     assert!(has_note(&summary.health, "`tf.data`, are not read: 1"));
 
-    let devices = &file.analysed(&gpu::Options::default())["devices"];
+    let devices = &file.analysed(&devices::Options::default())["devices"];
     assert_eq!(json!([devices[0]["name"], devices[1]["device"]]), json!(["H100", 1]));
     let log = file.log();
     let kernel =

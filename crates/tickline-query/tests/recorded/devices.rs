@@ -4,6 +4,7 @@ use std::path::Path;
 
 use serde_json::json;
 use tickline::{Domain, range};
+use tickline_analysis::devices;
 use tickline_analysis::gpu;
 use tickline_analysis::summary::{By, Options, Summary};
 use tickline_core::Site;
@@ -51,7 +52,7 @@ fn device_us(summary: &Summary, name: &str) -> [u64; 2] {
 }
 
 fn gpu_of(folder: impl AsRef<Path>) -> gpu::Gpu {
-    tickline_query::run(&open(folder).unwrap(), &gpu::Options::default()).unwrap()
+    tickline_query::run(&open(folder).unwrap(), &devices::Options::default()).unwrap()
 }
 
 pub fn program(script: &Script) {

@@ -232,6 +232,6 @@ fn no_numbers_in_a_samplers_stream_make_the_reader_fail() {
             tickline_query::run(&open(&folder).unwrap(), &stacks::Options::default()).unwrap().threads.len()
                 <= 2
         );
-        tickline_query::report(&open(&folder).unwrap(), Window::default()).unwrap();
+        tickline_query::report(&open(&folder).unwrap(), Window::default(), Default::default()).unwrap();
     }
 }

@@ -134,7 +134,7 @@ impl Sink for Lister<'_> {
     type Frame = ();
 
     fn needs(&self) -> Needs {
-        Needs { shapes: false, args: true, samples: false, details: false }
+        Needs { args: true, ..Needs::NONE }
     }
 
     fn begin(&mut self, _: Begin<'_>, _: &[Open<()>]) {}
@@ -168,9 +168,6 @@ pub fn events(folder: impl AsRef<Path>) -> (Vec<Event>, Health) {
             &mut Lister { catalog: &trace.catalog, origin: trace.origin, events: &mut events },
         )
     };
-    let health = open(&folder)
-        .unwrap()
-        .visit(Needs { shapes: false, args: true, samples: false, details: false }, list)
-        .unwrap();
+    let health = open(&folder).unwrap().visit(Needs { args: true, ..Needs::NONE }, list).unwrap();
     (events, health)
 }

@@ -111,6 +111,16 @@ pub struct DeviceStream {
 }
 
 impl Thread {
+    /// What to call it among the threads and streams of its trace.
+    pub fn title(&self) -> String {
+        match &self.stream {
+            Some(queue) => format!("device {}, stream {}", queue.device, queue.stream),
+            None if self.name.is_empty() => format!("thread {}", self.tid),
+            None if self.name.contains(&self.tid) => self.name.clone(),
+            None => format!("{} ({})", self.name, self.tid),
+        }
+    }
+
     /// The name and id, for people.
     pub fn label(&self) -> String {
         if self.name.contains(&self.tid) {

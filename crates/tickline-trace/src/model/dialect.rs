@@ -1,5 +1,6 @@
 //! What arguments and sampled functions mean. Each tool spells those in its own way, which only the importers know.
 
+use super::cost::Cost;
 use super::job::{Job, Members, Membership};
 use super::samples::Function;
 use super::{Args, Name, Phase};
@@ -16,6 +17,12 @@ pub struct Dialect {
     pub compiling: fn(&Name, Option<&Args>) -> Compiling,
     /// The phase of all that a function does.
     pub phase: fn(&Function) -> Option<Phase>,
+    /// Reads an operator's inputs.
+    pub cost: fn(&str, &Args) -> Option<Cost>,
+    /// Reads a collective's kernel, or the call that queued it.
+    pub message: fn(&Name, Option<&Args>, &Job) -> Message,
+    pub copied_bytes: fn(&Args) -> Option<u64>,
+    pub awaited: fn(&Name, Option<&Args>) -> Option<Awaited>,
 }
 
 impl Default for Dialect {
@@ -27,6 +34,10 @@ impl Default for Dialect {
             allocation: |_| None,
             compiling: |_, _| Compiling::default(),
             phase: |_| None,
+            cost: |_, _| None,
+            message: |_, _, _| Message::default(),
+            copied_bytes: |_| None,
+            awaited: |_, _| None,
         }
     }
 }
@@ -66,4 +77,31 @@ pub struct Compiling {
     pub reason: Option<String>,
     /// The compiler has reached its limit for the function, and did not try.
     pub is_refused: bool,
+}
+
+/// What one call of a collective moves.
+#[derive(Default)]
+pub struct Message {
+    /// The operation, such as `allreduce`.
+    pub name: String,
+    pub dtype: Option<String>,
+    pub group_size: Option<u32>,
+    /// Its size, and the factor from that to what each rank sends, as nccl-tests has them.
+    pub bytes: Option<u64>,
+    pub bus_factor: Option<f64>,
+}
+
+/// What a trace states that something waited for. Ids are correlation ids, which grow with time.
+pub enum Awaited {
+    /// This work or call waits for the work with these ids.
+    Work(Vec<u64>),
+    /// The host waits for the stream that this is on.
+    Stream,
+    /// The wait is for what was queued on `stream` before the call `recorded_by`.
+    Event {
+        stream: String,
+        recorded_by: u64,
+        /// If it is not the host that waits but the stream that this is on, the call from which it does.
+        from_call: Option<u64>,
+    },
 }

@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::cost::Formula;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Facts {
     pub kind: Kind,
@@ -13,6 +15,8 @@ pub struct Facts {
     pub may_communicate: bool,
     /// It is a copy from or to host memory that is not pinned.
     pub is_pageable: bool,
+    /// It sets memory, and copies none.
+    pub is_fill: bool,
     /// The interface that it is a call of.
     pub interface: LaunchKind,
     pub collective: Option<Collective>,
@@ -21,6 +25,14 @@ pub struct Facts {
     pub compiled: Option<Compiled>,
     /// It is a call of a device's runtime that holds the host up.
     pub wait: Option<DeviceWait>,
+    /// It is a call that has a stream wait for another.
+    pub orders_streams: bool,
+    /// It is a range of the host whose name suggests that it waits.
+    pub may_wait: bool,
+    /// Its [`Cost`](super::cost::Cost) follows from its inputs.
+    pub formula: Option<Formula>,
+    /// It is a kernel that rounds float32 to TF32.
+    pub uses_tf32: bool,
 }
 
 /// A part of a training step.
@@ -116,6 +128,8 @@ pub enum Kind {
     UsersCall,
     /// Any other call of a Python function.
     PythonCall,
+    /// A call of the C library or the kernel.
+    SystemCall,
     /// The mark of an allocation or a release.
     Allocation,
     FailedAllocation,

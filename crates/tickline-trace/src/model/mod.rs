@@ -3,6 +3,7 @@
 pub mod attempts;
 pub mod cancel;
 mod catalog;
+pub mod cost;
 pub mod dialect;
 pub mod error;
 mod facts;
@@ -83,9 +84,35 @@ pub struct Needs {
     pub details: bool,
     /// Samples, and the processes that have nothing else.
     pub samples: bool,
+    /// The work of the operators that have a formula.
+    pub costs: bool,
+    /// At least the arguments of a device's copies and collectives, and those that say what waits for what.
+    pub device_details: bool,
 }
 
 impl Needs {
+    pub const NONE: Self = Self {
+        shapes: false,
+        args: false,
+        details: false,
+        samples: false,
+        costs: false,
+        device_details: false,
+    };
+
+    /// Whether a table that was read for these has all that `other` asks for.
+    pub fn covers(self, other: Self) -> bool {
+        let parts =
+            |of: Self| [of.args, of.shapes, of.costs, of.details || of.args, of.device_details || of.args];
+        parts(self).into_iter().zip(parts(other)).all(|(has, wants)| has || !wants)
+    }
+
+    /// Whether some ranges come with their arguments.
+    #[inline]
+    pub fn keeps_args(self) -> bool {
+        self.args || self.details || self.device_details
+    }
+
     /// Whether an event's arguments have to be decoded.
     #[inline]
     pub fn any_args(self) -> bool {

@@ -8,6 +8,7 @@
 
 use std::num::NonZeroU32;
 
+use super::cost::Cost;
 use super::samples::Sample;
 use super::{Args, NameId, Needs, Ns, ThreadId};
 
@@ -16,6 +17,9 @@ pub type Location = Option<NonZeroU32>;
 
 /// The argument in which a start/end range has its [`Location`].
 pub const LOCATION_KEY: &str = "tickline_location";
+
+/// The argument in which recorded work, or a call, has the correlation ids of the work that it waits for.
+pub const AWAITED_KEY: &str = "waits for";
 
 /// A scoped range as it begins.
 #[derive(Clone, Copy, Debug)]
@@ -131,6 +135,8 @@ pub struct DeviceWork {
     pub thread: ThreadId,
     pub start: Ns,
     pub end: Ns,
+    /// The id that it shares with its launch, or zero.
+    pub correlation: u64,
     /// The call that launched it, if that is in the trace.
     pub launch: Option<Launch>,
 }
@@ -197,6 +203,9 @@ pub trait Sink {
 
     /// A size limit has cut `shed_ns` off the start of the scoped range that has just begun with this serial.
     fn cut_off(&mut self, thread: ThreadId, serial: u64, shed_ns: Ns) {}
+
+    /// The work of the range that has just begun. Only a sink that needs costs is told.
+    fn cost(&mut self, thread: ThreadId, range: &Open<Self::Frame>, cost: Cost) {}
 
     /// Deals with a range that has nothing inside it in one go, or says no and gets its begin and end.
     fn try_leaf(&mut self, begin: Begin<'_>, end: Ns, outer: &[Open<Self::Frame>]) -> bool {

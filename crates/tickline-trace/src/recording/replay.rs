@@ -17,9 +17,10 @@ use super::lane::{LaneClock, Loader, Run};
 use super::pairing::Pairing;
 use super::samples::SampleCursor;
 use super::stream::LaneIndex;
+use crate::model::cost::KnownCosts;
 use crate::model::sink::{Point, Sink};
 use crate::model::spans::Spans;
-use crate::model::{Catalog, Error, Needs, Ns, ThreadId, cancel};
+use crate::model::{Error, Header, Needs, Ns, ThreadId, cancel};
 use crate::timeline::{Stack, Timeline};
 
 /// A range's key is its position, with its lane's index among the thread's lanes above that.
@@ -65,6 +66,8 @@ struct Replay<'a, 'b, S> {
     timeline: &'a mut Timeline<'b, S>,
     needs: Needs,
     needs_locations: bool,
+    header: &'a Header,
+    costs: KnownCosts,
     loader: Loader,
     pairing: Pairing,
     /// By stream, the records that read the clock on their own.
@@ -81,12 +84,14 @@ struct Replay<'a, 'b, S> {
 }
 
 impl Events {
-    pub fn replay<S: Sink>(&self, catalog: &Catalog, timeline: &mut Timeline<'_, S>) -> Result<(), Error> {
-        let mut feed = Feed::new(self, catalog, timeline.window.clone(), timeline.sink);
+    pub fn replay<S: Sink>(&self, header: &Header, timeline: &mut Timeline<'_, S>) -> Result<(), Error> {
+        let mut feed = Feed::new(self, &header.catalog, timeline.window.clone(), timeline.sink);
         let mut replay = Replay {
             events: self,
             needs: timeline.sink.needs(),
             needs_locations: timeline.sink.needs_locations(),
+            header,
+            costs: KnownCosts::default(),
             surplus_pops: timeline.health.unmatched_ends,
             timeline,
             loader: Loader::default(),

@@ -5,6 +5,7 @@
 
 mod args_file;
 mod builder;
+mod details;
 mod digest;
 mod draft;
 mod flows;
@@ -19,11 +20,12 @@ mod steps;
 
 pub use args_file::ArgsFile;
 pub use builder::{AsyncEdge, Builder, FlowEdge, FlowPart, Span, Track, push};
+pub use details::Details;
 pub use digest::Lineage;
 pub use draft::{Draft, Meaning, TIME_LIMIT, is_possible};
 pub use flows::Flows;
 pub use provenance::{Checksum, Provenance};
-pub use replay::{Details, Table};
+pub use replay::Table;
 pub use samples::Samples;
 pub use shelf::Shelf;
 pub use shelved::Shelved;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::args_file::{ArgsFile, Reader};
 use super::pairing::AsyncSpan;
-use super::{Flows, Lineage, Samples, Shelved, Span, StepSpan};
+use super::{Details, Flows, Lineage, Samples, Shelved, Span, StepSpan};
 use crate::model::life::{Life, Sampling};
 use crate::model::samples::Sample;
 use crate::model::sink::{AsyncRange, Point, Sink};
@@ -33,14 +33,6 @@ pub struct Table {
     pub(super) lineage: Lineage,
     /// For each event that began a range, the one that ended it.
     pub(super) ends: Interner<u32, u32>,
-}
-
-/// What the traces of one file share. It is found by the number of an event.
-#[derive(Default)]
-pub struct Details {
-    pub shapes: Interner<String>,
-    pub shape_of: Vec<Option<u32>>,
-    pub args: Option<ArgsFile>,
 }
 
 /// The end of a range. They are ordered as they are played: of those at one time, the innermost first.
@@ -86,6 +78,7 @@ struct Player<'a, 'sink, S> {
     timeline: &'a mut Timeline<'sink, S>,
     attribution: Attribution<'a>,
     wants_shapes: bool,
+    wants_costs: bool,
     reader: Option<Reader<'a>>,
     /// For a sink that needs details, the marks that are yet to come, by thread and time from the back.
     marks_inside: Option<Vec<(Point, u32)>>,
@@ -128,8 +121,9 @@ impl Table {
             attribution: Attribution::new(&self.launches, catalog, timeline.window.clone()),
             timeline,
             wants_shapes: needs.shapes,
+            wants_costs: needs.costs && self.details.has_costs(),
             samples: &[],
-            reader: self.details.args.as_ref().filter(|_| needs.args || needs.details).map(ArgsFile::reader),
+            reader: self.details.args.as_ref().filter(|_| needs.keeps_args()).map(ArgsFile::reader),
             marks_inside: needs.details.then(|| {
                 let mut marks = Vec::from_iter(self.marks());
                 marks.sort_unstable_by_key(|&(at, event)| Reverse((at.thread, at.time, event)));
@@ -186,11 +180,13 @@ impl<'a, S: Sink> Player<'a, '_, S> {
                 self.end(&mut stack, end)?;
             }
             self.play_inside(&stack, span.start.saturating_sub(1))?;
-            let is_leaf = (is_plain && self.samples.is_empty() && launch.is_none() && step.is_none())
-                && self.catalog[span.name].role == Role::Host
-                && ends.crossing.is_empty()
-                && ends.nested.last().is_none_or(|outer| span.end <= outer.time)
-                && ranges.peek().is_some_and(|(_, next)| span.end <= next.start);
+            let has_cost = self.wants_costs && self.catalog[span.name].facts.formula.is_some();
+            let is_leaf =
+                (is_plain && !has_cost && self.samples.is_empty() && launch.is_none() && step.is_none())
+                    && self.catalog[span.name].role == Role::Host
+                    && ends.crossing.is_empty()
+                    && ends.nested.last().is_none_or(|outer| span.end <= outer.time)
+                    && ranges.peek().is_some_and(|(_, next)| span.end <= next.start);
             if is_leaf && self.timeline.leaf(&mut stack, span.name, span.start, span.end) {
                 continue;
             }
@@ -200,6 +196,9 @@ impl<'a, S: Sink> Player<'a, '_, S> {
                 && let Some(range) = stack.innermost(key)
             {
                 range.args = self.args(span.event)?;
+            }
+            if has_cost {
+                self.timeline.cost(&mut stack, key, events.details.cost(span.event));
             }
             if let Some((launch, _)) = launch {
                 self.attribution.launch(&mut stack, launch);

@@ -135,7 +135,8 @@ impl<'a> Attribution<'a> {
                     operator: self.operators[id as usize],
                 }
             });
-            sink.device_work(DeviceWork { name: work.name, thread: work.thread, start, end, launch });
+            let (name, thread, correlation) = (work.name, work.thread, work.correlation.unwrap_or(0));
+            sink.device_work(DeviceWork { name, thread, start, end, correlation, launch });
         }
     }
 }

@@ -12,6 +12,7 @@ pub use launches::{Call, Launches, NO_LAUNCH, Work, launch_flow_name};
 pub use stack::Stack;
 use tickline_format::MAX_DEPTH;
 
+use crate::model::cost::Cost;
 use crate::model::health::Health;
 use crate::model::life::{Activities, Activity};
 use crate::model::samples::Sample;
@@ -117,6 +118,13 @@ impl<'a, S: Sink> Timeline<'a, S> {
         range.self_ns += end - std::mem::replace(&mut stack.now, end);
         let around = Around { outer: &mut stack.ranges, crossing: &mut [], launched_ns: stack.launched_ns };
         self.report(thread, range, [time, end], around);
+    }
+
+    /// Tells the work of the range with `key`, if that has just begun.
+    pub fn cost(&mut self, stack: &mut Stack<S::Frame>, key: u64, cost: Option<Cost>) {
+        if let (thread, Some(cost), Some(range)) = (stack.thread(), cost, stack.innermost(key)) {
+            self.sink.cost(thread, range, cost);
+        }
     }
 
     /// `time` is when the range ended, and `end` is that in the window.

@@ -7,6 +7,7 @@ mod sampled;
 mod stacks;
 mod tree;
 mod unranged;
+mod work;
 
 use std::borrow::Cow;
 
@@ -14,9 +15,9 @@ use names::titles;
 use tickline_trace::model::Role;
 
 use super::{By, Figures, Options, Row, StepRow, Summary, TreeRow};
-use crate::text::page::Page;
+use crate::text::page::{Page, optional};
 use crate::text::table::Column;
-use crate::text::units::{count, counted, duration, number, size};
+use crate::text::units::{amount, count, counted, duration, number, size};
 
 const DEFAULT_ROWS: usize = 25;
 const DEFAULT_TREE_ROWS: usize = 60;
@@ -77,6 +78,7 @@ pub fn render(summary: &Summary, options: &Options, top: Option<usize>, width: u
             tables.page.paragraph("An operator's self time includes oneDNN's; --tree shows the primitives.");
         }
         tables.ranges(&format!("Device work (% of {device_s} on all streams)"), &of(Role::Device, false));
+        tables.work();
         tables.ranges("Device ranges and waits (not work)", &of(Role::DeviceRange, false));
         tables.ranges("Spans of the whole trace, and sums (in no share)", &of(Role::Wrapper, false));
     }
@@ -171,14 +173,21 @@ impl Tables<'_> {
                 let numbers = Column::figures("step", rows.iter().map(|row| row.step.to_string()));
                 let times = Column::figures("time", rows.iter().map(|row| duration(row.duration_s)));
                 let epochs = Column::figures("epoch", rows.iter().map(|row| row.epoch.to_string()));
-                has_epochs.then_some(epochs).into_iter().chain([numbers, times]).collect()
+                let mut columns =
+                    Vec::from_iter(has_epochs.then_some(epochs).into_iter().chain([numbers, times]));
+                if rows.iter().any(|row| row.flop.is_some()) {
+                    columns.push(optional("FLOP", rows, |row| row.flop.map(amount)));
+                    columns.push(optional("% peak", rows, |row| row.utilization_pct.map(work::percentage)));
+                }
+                columns
             });
         }
         let mut sorted = steps.to_vec();
         sorted.sort_by(|a, b| a.duration_s.total_cmp(&b.duration_s));
         if let Some(slowest) = sorted.last().filter(|_| !self.page.is_empty()) {
-            let (median, longest) =
-                (duration(sorted[(sorted.len() - 1) / 2].duration_s), duration(slowest.duration_s));
+            let (usual, longest) = (sorted[(sorted.len() - 1) / 2], duration(slowest.duration_s));
+            let used = usual.utilization_pct.map(|pct| format!(" (at {pct:.1}% of the peak FLOP/s)"));
+            let median = duration(usual.duration_s) + &used.unwrap_or_default();
             let steps = counted(steps.len() as u64, "step");
             self.page
                 .paragraph(&format!("{steps}: median {median}, slowest {longest} (step {})", slowest.id()));

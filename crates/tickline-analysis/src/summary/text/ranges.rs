@@ -72,7 +72,7 @@ fn extra_header(sort: Sort) -> Option<&'static str> {
     }
 }
 
-fn group_column(rows: &[&Row], several_processes: bool, crowded: bool) -> Option<Column> {
+pub fn group_column(rows: &[&Row], several_processes: bool, crowded: bool) -> Option<Column> {
     let label = |thread: &str| if crowded { briefly(thread) } else { thread.into() };
     let cells = rows.iter().map(|row| match &row.group {
         Group::Thread { process, thread, .. } if several_processes => format!("{process}, {}", label(thread)),

@@ -10,7 +10,7 @@ use tickline_core::{CallSite, Site};
 use super::layer::Hook;
 use super::next::{self, About, Event, Handle};
 use super::pending::{self, Pending};
-use super::{RUNTIME, queues};
+use super::{RUNTIME, events, queues};
 use crate::devices::contained;
 
 const KERNEL_NAME: u32 = 0x1190;
@@ -93,6 +93,17 @@ fn call_span(site: &CallSite, [start, end]: [u64; 2]) -> Span {
     Span::call(site.site(), TID.with(|tid| *tid), start, end)
 }
 
+/// # Safety
+/// The driver has just accepted the list.
+unsafe fn awaiting(span: Span, (count, list): (u32, Opaque)) -> Span {
+    if count == 0 || list == 0 {
+        return span;
+    }
+    // SAFETY: the caller's promise.
+    let list = unsafe { std::slice::from_raw_parts(list as *const Handle, count as usize) };
+    span.with(Detail::Awaited, &events::commands_of(list))
+}
+
 /// Has `call` queue `command`, with a place for its event, which is passed on to `wanted` unless that is null.
 ///
 /// # Safety
@@ -100,6 +111,7 @@ fn call_span(site: &CallSite, [start, end]: [u64; 2]) -> Span {
 unsafe fn enqueue<R>(
     site: &CallSite,
     (queue, wanted): (Handle, *mut Handle),
+    wait_list: (u32, Opaque),
     (command, blocks): (Command, bool),
     call: impl FnOnce(*mut Handle) -> R,
 ) -> R {
@@ -126,7 +138,10 @@ unsafe fn enqueue<R>(
             let (event, queue) =
                 unsafe { (Event::adopt(handle, !wanted.is_null()), queues::describe(queue)) };
             // SAFETY: likewise.
-            let span = unsafe { command.span(queue.track) }.correlated(id);
+            let span = unsafe { awaiting(command.span(queue.track), wait_list) }.correlated(id);
+            if !wanted.is_null() {
+                events::remember(handle, id);
+            }
             pending::add(Pending { writer, queue, event, span, call: ticks, blocked: blocks });
             if blocks {
                 pending::after_wait();
@@ -137,11 +152,17 @@ unsafe fn enqueue<R>(
 }
 
 /// After a wait, what has finished is stored at once, so that it outlasts an `_exit`.
-fn wait(site: &CallSite, call: impl FnOnce() -> i32) -> i32 {
+///
+/// # Safety
+/// `call` gives `wait_list` to the driver.
+unsafe fn wait(site: &CallSite, wait_list: (u32, Opaque), call: impl FnOnce() -> i32) -> i32 {
     let Some(writer) = Writer::listening().filter(|_| !pending::is_inherited()) else { return call() };
     let (result, ticks) = timed(call);
     contained(|| {
-        writer.write(&[call_span(site, ticks)]);
+        // SAFETY: the driver has accepted the list, or none of it is read.
+        writer.write(&[unsafe {
+            awaiting(call_span(site, ticks), if result == 0 { wait_list } else { (0, 0) })
+        }]);
         pending::after_wait();
     });
     result
@@ -165,7 +186,7 @@ macro_rules! commands {
             type Next = unsafe extern "C" fn(Handle, $($type,)* u32, Opaque, *mut Handle $(, $error: Opaque)?) -> $result;
             // SAFETY: they are the program's arguments, or a place of ours for the event.
             unsafe {
-                enqueue(site!($name), (queue, event), ($command, false $(|| $blocking != 0)?), |event| {
+                enqueue(site!($name), (queue, event), (waits, wait_list), ($command, false $(|| $blocking != 0)?), |event| {
                     next::function::<Next>($slot)(queue, $($parameter,)* waits, wait_list, event $(, $error)?)
                 })
             }
@@ -229,11 +250,11 @@ const FINISH: usize = 47;
 unsafe extern "C" fn clWaitForEvents(count: u32, events: Opaque) -> i32 {
     type Next = unsafe extern "C" fn(u32, Opaque) -> i32;
     // SAFETY: they are the program's arguments.
-    wait(site!(clWaitForEvents), || unsafe { next::function::<Next>(WAIT)(count, events) })
+    unsafe { wait(site!(clWaitForEvents), (count, events), || next::function::<Next>(WAIT)(count, events)) }
 }
 
 unsafe extern "C" fn clFinish(queue: Handle) -> i32 {
     type Next = unsafe extern "C" fn(Handle) -> i32;
     // SAFETY: it is the program's argument.
-    wait(site!(clFinish), || unsafe { next::function::<Next>(FINISH)(queue) })
+    unsafe { wait(site!(clFinish), (0, 0), || next::function::<Next>(FINISH)(queue)) }
 }

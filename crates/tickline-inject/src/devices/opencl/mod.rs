@@ -5,6 +5,7 @@
 
 mod clock;
 mod commands;
+mod events;
 mod layer;
 mod next;
 mod pending;

@@ -40,6 +40,8 @@ interface TraceReport {
   marks: Array<Mark>;
   gpu: Devices | null;
   ranks: Job | null;
+  critical: CriticalPath | null;
+  work: WorkDone | null;
   names: Array<Name>;
   coarsened: Array<string>;
 }
@@ -277,6 +279,8 @@ interface Step {
   step: number;
   epoch: number;
   duration_s: number;
+  flop: number | null;
+  utilization_pct: number | null;
 }
 
 interface Line {
@@ -490,6 +494,8 @@ interface Mark {
 interface Devices {
   devices: Array<Device>;
   kernels: Array<Kernel>;
+  collectives: Array<CollectiveRate>;
+  copies: Array<CopyRate>;
   launches: Array<LaunchCall>;
   host_ranges: Array<HostRange>;
   waiting_s: number;
@@ -577,6 +583,26 @@ interface Launcher {
   total_s: number;
 }
 
+interface CollectiveRate {
+  name: string;
+  dtype: string | null;
+  group_size: number | null;
+  count: number;
+  bytes: number | null;
+  total_s: number;
+  wait_s: number | null;
+  algorithm_bytes_per_s: number | null;
+  bus_bytes_per_s: number | null;
+}
+
+interface CopyRate {
+  name: string;
+  count: number;
+  bytes: number;
+  total_s: number;
+  bytes_per_s: number | null;
+}
+
 interface LaunchCall {
   name: string;
   kind: LaunchKind;
@@ -639,6 +665,75 @@ interface HeatRow {
   role: Role;
   mean_s: number;
   cells: Array<[number, number]>;
+}
+
+interface CriticalPath {
+  span_s: number;
+  ops: Array<CriticalOp>;
+  lanes: Array<PathOnLane>;
+  assumptions: Array<Assumption>;
+}
+
+interface CriticalOp {
+  name: string;
+  category: string;
+  role: Role;
+  critical_s: number;
+  predicted_s: number;
+}
+
+interface PathOnLane {
+  trace: string;
+  process: string;
+  title: string;
+  stretches: Array<Array<number>>;
+}
+
+interface Assumption {
+  kind: AssumptionKind;
+  text: string;
+  count: number;
+}
+
+type AssumptionKind = string;
+
+interface WorkDone {
+  flop: number | null;
+  bytes: number | null;
+  counted_pct: number;
+  peaks: Array<Roof>;
+  ops: Array<[string, number, Rates]>;
+  points: Array<RooflinePoint>;
+  utilization_pct: number | null;
+}
+
+interface Roof {
+  device: string;
+  number_type: NumberType | null;
+  per_s: number;
+  source: string;
+}
+
+type NumberType = "float64" | "float32" | "float16" | "bfloat16" | "float8" | "float4" | "int8" | "tf32";
+
+interface Rates {
+  flop: number | null;
+  flop_per_s: number | null;
+  bytes: number | null;
+  bytes_per_s: number | null;
+  peak_pct: number | null;
+  bound_by: Limit | null;
+}
+
+type Limit = string;
+
+interface RooflinePoint {
+  name: string;
+  number_type: NumberType | null;
+  flop: number;
+  bytes: number;
+  count: number;
+  total_s: number;
 }
 
 interface Name {

@@ -70,7 +70,7 @@ function deviceTable(devices) {
 }
 
 /** @type {(gpu: Devices, device_s: number) => HTMLElement} */
-function gpuSection({ devices, kernels, launches, host_ranges, waiting_s }, device_s) {
+function gpuSection({ devices, kernels, collectives, copies, launches, host_ranges, waiting_s }, device_s) {
   const models = [...new Set(devices.map((device) => device.name))].filter(Boolean).join(", ");
   return section(
     "gpu",
@@ -96,6 +96,32 @@ function gpuSection({ devices, kernels, launches, host_ranges, waiting_s }, devi
       ],
       "Total",
       8,
+    ),
+    titledTable(
+      "Collectives, with any wait for a later rank",
+      collectives,
+      [
+        textColumn("Name", (row) => [row.name, row.dtype].filter(Boolean).join(", ")),
+        figureColumn("Ranks", (row) => row.group_size, count),
+        figureColumn("Size", (row) => row.bytes, bytes),
+        figureColumn("Total", (row) => row.total_s),
+        figureColumn("Algorithm B/s", (row) => row.algorithm_bytes_per_s, amount),
+        figureColumn("Bus B/s", (row) => row.bus_bytes_per_s, amount),
+      ],
+      "Total",
+      5,
+    ),
+    titledTable(
+      "Copies",
+      copies,
+      [
+        textColumn("Name", (row) => row.name),
+        figureColumn("Size", (row) => row.bytes, bytes),
+        figureColumn("Total", (row) => row.total_s),
+        figureColumn("Bytes/s", (row) => row.bytes_per_s, amount),
+      ],
+      "Total",
+      5,
     ),
     element(
       "div",

@@ -2,6 +2,7 @@
 
 const OUTLINE_ROW = 16;
 const LABEL_WIDTH = 50;
+const PATH_BAND = 4;
 /** The name of the time that a cell gives to none. */
 const UNNAMED = -1;
 
@@ -15,6 +16,8 @@ class LaneView {
   /** The levels of outer ranges that are drawn. @type {number[]} */
   levels = [];
   top = 0;
+  /** When the critical path is on it. @type {number[][]} */
+  path = [];
 
   /** @param {Lane} lane @param {Timeline} timeline @param {Names} names @param {LaneKind} kind */
   constructor(lane, timeline, names, kind) {
@@ -63,7 +66,12 @@ class LaneView {
     const labelled = this.lane.outlines.filter(([, , start, end]) => xOf(end) - xOf(start) >= LABEL_WIDTH);
     this.levels = [...new Set(labelled.map(([, level]) => level))].sort();
     this.top = this.levels.length * OUTLINE_ROW;
-    const context = cleared(this.canvas, width, this.top + this.strip);
+    const context = cleared(
+      this.canvas,
+      width,
+      this.top + this.strip + (this.path.length > 0 ? PATH_BAND + 1 : 0),
+    );
+    drawPath(context, this.path, xOf, this.top + this.strip + 1);
     for (const [name, level, start, end] of this.lane.outlines.filter((each) =>
       this.levels.includes(each[1]),
     )) {

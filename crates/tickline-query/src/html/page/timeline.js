@@ -51,6 +51,11 @@ class TimelineView {
     this.lanes = kinds.flatMap(
       ([each, kind]) => each?.lanes.map((lane) => new LaneView(lane, each, names, kind)) ?? [],
     );
+    const paths = new Map(page.report.critical?.lanes.map((lane) => [threadKey(lane), lane.stretches]));
+    this.hasPath = paths.size > 0;
+    for (const view of this.lanes.filter(({ kind }) => kind === "ranges")) {
+      view.path = paths.get(threadKey(view.lane)) ?? [];
+    }
     this.list = new LaneList(this.lanes);
     this.list.root.append(element("div", { class: "overlay" }, this.selection));
     const attributes = { class: "timeline", tabindex: 0, role: "application", "aria-label": "Timeline" };
@@ -183,6 +188,7 @@ function timelineSection(view, names) {
     (view.isSampled
       ? " Striped lanes are sampled: the line of your code that a thread was in, and its state."
       : "") +
+    (view.hasPath ? " A red band under a lane is the critical path." : "") +
     (view.hasSeveralTraces ? " Time counts from the start of each file or recording." : "");
   return section(
     "timeline",

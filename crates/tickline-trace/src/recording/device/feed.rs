@@ -84,6 +84,7 @@ pub struct Feed<'a> {
     claims: Claims,
     window: Range<Ns>,
     wants_args: bool,
+    wants_details: bool,
     wants_locations: bool,
     loader: Loader,
     batches: &'a [Batch],
@@ -108,6 +109,7 @@ impl<'a> Feed<'a> {
             claims: Claims::new(catalog),
             window,
             wants_args: sink.needs().args,
+            wants_details: sink.needs().device_details,
             wants_locations: sink.needs_locations(),
             loader: Loader::default(),
             batches: &events.devices.batches,
@@ -227,6 +229,9 @@ impl<'a> Feed<'a> {
         let mut items = Vec::new();
         batch.read(self.events, &mut self.loader, |place, span, [start, end], details| {
             let correlation = span.correlation;
+            let has = |detail: Detail| detail.find(0, details).is_some();
+            let wants_args =
+                self.wants_args || (self.wants_details && (has(Detail::Bytes) || has(Detail::Awaited)));
             items.extend(self.devices.rows.of(place.stream, &span, start).map(|thread| Item {
                 kind: span.kind,
                 name: self.events.streams[place.stream].name(span.site),
@@ -236,7 +241,7 @@ impl<'a> Feed<'a> {
                 start,
                 end,
                 correlation,
-                args: self.wants_args.then(|| args(self.catalog, thread, correlation, details)).flatten(),
+                args: wants_args.then(|| args(self.catalog, thread, correlation, details)).flatten(),
                 graph: Detail::Graph.find(0, details).unwrap_or(0) as u32,
                 launched: Vec::new(),
                 queued: None,
@@ -287,6 +292,7 @@ impl<'a> Feed<'a> {
                 thread,
                 start,
                 end,
+                correlation: item.correlation,
                 launch: item.launch,
             }),
             _ => {}

@@ -4,6 +4,7 @@ use serde_json::json;
 use tickline_format::device::{self, Detail, Length, Span};
 use tickline_format::record::{self, Record};
 
+use crate::model::sink::AWAITED_KEY;
 use crate::model::{Args, Error, Ns};
 use crate::recording::events::TimedStream;
 use crate::recording::lane::{LaneClock, Loader};
@@ -97,6 +98,9 @@ pub fn describe(details: &[u64], args: &mut Args) {
         (Detail::Registers, "registers per thread", false),
         (Detail::Graph, "graph id", false),
     ];
+    let awaited =
+        Vec::from_iter((0..device::MAX_AWAITED).map_while(|place| Detail::Awaited.find(place, details)));
+    args.extend((!awaited.is_empty()).then(|| (AWAITED_KEY.into(), awaited.into())));
     for (detail, key, has_dimensions) in KEYS {
         if let Some(first) = detail.find(0, details) {
             let along = |axis| detail.find(axis, details).unwrap_or(1);

@@ -89,7 +89,7 @@ impl<S: Sink> Replay<'_, '_, S> {
             (clock.tick, self.shed_ranges) = (end_tick, self.shed_ranges + 1);
             return 2;
         }
-        let mut args = None;
+        let (mut args, mut described) = (None, None);
         if matches!(record, Record::Begin { .. } | Record::Mark { .. } | Record::Start { .. })
             && length < words.len()
             && let (Record::Args { owner, args: encoded }, more) =
@@ -97,6 +97,7 @@ impl<S: Sink> Replay<'_, '_, S> {
             && owner == position
         {
             args = self.needs.any_args().then(|| Box::new(decode_args(encoded).collect::<Args>()));
+            described = Some((&words[length..length + more], encoded));
             length += more;
         }
         let (thread, unwanted) = (stack.thread(), self.events.unwanted.contains(time));
@@ -113,6 +114,7 @@ impl<S: Sink> Replay<'_, '_, S> {
                 let shape = args.as_ref().and_then(|args| args.get("shape")?.as_str());
                 self.timeline.begin_at(stack, key, name, self.events.start_of(time), shape);
                 self.describe(stack, key, time, args);
+                described.into_iter().for_each(|described| self.add_cost(stack, key, described));
             }
             Record::End { begin } => {
                 self.shed_ranges += u64::from(self.events.is_shed(time));
@@ -146,6 +148,7 @@ impl<S: Sink> Replay<'_, '_, S> {
                 self.report(range);
             }
             Record::Args { owner, args } => {
+                self.add_cost(stack, cursor.key_base.wrapping_add(owner), (&words[..length], args));
                 if let Some(range) = (self.needs.args || self.needs.details)
                     .then(|| stack.find(cursor.key_base.wrapping_add(owner)))
                     .flatten()
@@ -161,6 +164,20 @@ impl<S: Sink> Replay<'_, '_, S> {
             Record::Entries { .. } | Record::Unknown => self.unknown_records += 1,
         }
         length
+    }
+
+    #[inline]
+    fn add_cost(&mut self, stack: &mut Stack<S::Frame>, key: u64, (words, args): (&[u64], record::Args<'_>)) {
+        let Some(name) = stack.innermost(key).map(|range| range.name).filter(|_| self.needs.costs) else {
+            return;
+        };
+        let (operator, work_out) = (&self.header.catalog[name], self.header.dialect.cost);
+        if operator.facts.formula.is_some() {
+            // The first word has the time.
+            let cost =
+                self.costs.of((name, &words[1..]), || work_out(&operator.name, &decode_args(args).collect()));
+            self.timeline.cost(stack, key, cost);
+        }
     }
 
     /// How much a size limit has cut off a range that begins at `time`, and its arguments, which tell of that too.

@@ -1,0 +1,82 @@
+//! The dependencies that a trace does not state.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum AssumptionKind {
+    StreamWait,
+    LateStart,
+    UnknownLaunch,
+    WaitForAllStreams,
+    BlockedCall,
+    ThreadWait,
+    HandOver,
+    LoneCollective,
+    ClocksShifted,
+    SideBySide,
+    HelperLeftOut,
+}
+
+use AssumptionKind::*;
+
+/// In the order of their numbers.
+const TEXTS: [(AssumptionKind, &str); 11] = [
+    (
+        StreamWait,
+        "Work that was launched after a wait for an unnamed event waited for the last work of another stream.",
+    ),
+    (LateStart, "Work that started late, and only after work of another stream had ended, waited for that."),
+    (UnknownLaunch, "Work whose launch is not in the trace keeps its distance from the work before it."),
+    (
+        WaitForAllStreams,
+        "A synchronisation that names no stream waited for all work that had ended when it returned.",
+    ),
+    (
+        BlockedCall,
+        "A slow call waited for the device if the queue was full, or if it returned as the device ran dry.",
+    ),
+    (
+        ThreadWait,
+        "A thread that did nothing new until another thread or a collective had finished waited for that.",
+    ),
+    (HandOver, "An idle thread got its next work from the main thread, at the moment at which it went on."),
+    (LoneCollective, "A collective that is not matched with the other ranks' is all transfer, and no wait."),
+    (ClocksShifted, "A rank whose clock disagrees with the others' ended its collectives when they did."),
+    (
+        SideBySide,
+        "Traces that share neither a recording nor a collective ran side by side, from the same start.",
+    ),
+    (
+        HelperLeftOut,
+        "A process without steps, device work or collectives counts only where another waits for it.",
+    ),
+];
+
+/// Something that the path rests on, and that the trace does not state.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Assumption {
+    pub kind: AssumptionKind,
+    pub text: &'static str,
+    /// How often it was made.
+    pub count: u64,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Assumed([u64; TEXTS.len()]);
+
+impl Assumed {
+    pub fn add(&mut self, kind: AssumptionKind, count: usize) {
+        self.0[kind as usize] += count as u64;
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.0.iter_mut().zip(other.0).for_each(|(sum, more)| *sum += more);
+    }
+
+    pub fn list(self) -> Vec<Assumption> {
+        let made = TEXTS.into_iter().zip(self.0).filter(|&(_, count)| count > 0);
+        made.map(|((kind, text), count)| Assumption { kind, text, count }).collect()
+    }
+}
