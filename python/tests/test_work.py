@@ -90,10 +90,31 @@ def test_an_opencl_wait_list_is_recorded_even_if_it_held_nothing_up(devices):
         (event for event in events if event.get("cat") == "kernel"), key=lambda event: event["ts"]
     )
     assert kernels[2]["args"]["waits for"] == [kernels[1]["args"]["correlation"]]
+    finish = next(event for event in events if event["name"] == "clFinish" and event["ts"] > kernels[0]["ts"])
+    assert finish["args"]["waits for"] == kernels[2]["args"]["waits for"]
     for path in "run", "run.json":
         real, slower = (tickline.critical(path, scale={"^churn$": factor}) for factor in (1, 1e6))
         assert real.predicted_s == pytest.approx(real.span_s)
         assert slower.predicted_s > 1e6 * (kernels[0]["dur"] + kernels[1]["dur"]) / 1e6
+
+
+HELPED = """
+import os, time, tickline
+with tickline.range("start"): pass
+if os.fork() == 0:
+    with tickline.range("help"): time.sleep(0.05)
+    raise SystemExit
+with tickline.range("wait"): os.wait()
+"""
+
+
+def test_a_child_that_only_helps_does_not_cap_the_gain(scratch):
+    scratch.record(HELPED)
+    path = tickline.critical("run", scale={"wait": 0})
+    assert [each.kind for each in path.assumptions] == ["helper_left_out"]
+    assert path.span_s - path.predicted_s == pytest.approx(
+        next(row.critical_s for row in path.ops if row.name == "wait")
+    )
 
 
 def test_a_wrong_scale_or_peak_is_refused_with_advice(scratch):

@@ -25,7 +25,7 @@ CASES: dict[str, tuple[list[str], list[str]]] = {
 def ending(case: str, is_recorded: bool) -> tuple[int, str]:
     (script, *arguments), options = CASES[case]
     launcher = [*TICKLINE, "record", "-q", "-o", case, *options, "--"] if is_recorded else []
-    command = [*launcher, sys.executable, HERE / "programs" / script, *arguments]
+    command = [*launcher, sys.executable, str(HERE / "programs" / script), *arguments]
     result = subprocess.run(command, check=False, stdout=subprocess.PIPE, text=True)
     return result.returncode, result.stdout
 

@@ -33,8 +33,7 @@ impl Analysis for Options {
 
     fn of(&self, trace: &Trace) -> Result<(Partial, Health), Error> {
         let (gpu, health) = gpu::Partial::of(trace, self.window)?;
-        let job =
-            gpu.has_collectives().then(|| ranks::Partial::of_collectives(trace, self.window)).transpose()?;
+        let job = gpu.has_collectives().then(|| ranks::Partial::of_collectives(trace)).transpose()?;
         Ok((Partial { gpu, job: job.flatten().unwrap_or_default() }, health))
     }
 
@@ -44,10 +43,13 @@ impl Analysis for Options {
     }
 
     fn finish(&self, Partial { mut gpu, job }: Partial, mut health: Health) -> Result<Gpu, Error> {
+        let world_size = job.world_size();
         for calls in job.meetings(&mut health) {
+            // With some ranks' traces missing, a group may be larger than it looks.
+            let group_size = (world_size == Some(calls.len() as u64)).then_some(calls.len() as u32);
             let transfer = calls.iter().map(ranks::Call::duration).min().unwrap_or(0);
             calls.iter().for_each(|call| {
-                gpu.add_wait(call.trace, (call.row, call.offset), call.duration() - transfer)
+                gpu.add_match(call.trace, (call.row, call.offset), call.duration() - transfer, group_size)
             });
         }
         Ok(gpu.finish(health))

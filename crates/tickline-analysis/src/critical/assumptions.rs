@@ -17,12 +17,14 @@ pub enum AssumptionKind {
     ClocksShifted,
     SideBySide,
     HelperLeftOut,
+    BackgroundThread,
+    PairedByTiming,
 }
 
 use AssumptionKind::*;
 
 /// In the order of their numbers.
-const TEXTS: [(AssumptionKind, &str); 11] = [
+const TEXTS: [(AssumptionKind, &str); 13] = [
     (
         StreamWait,
         "Work that was launched after a wait for an unnamed event waited for the last work of another stream.",
@@ -50,8 +52,13 @@ const TEXTS: [(AssumptionKind, &str); 11] = [
     ),
     (
         HelperLeftOut,
-        "A process without steps, device work or collectives counts only where another waits for it.",
+        "A process that only helps, such as a loader's worker, is left out. A wait for it is the waiting range's own time.",
     ),
+    (
+        BackgroundThread,
+        "A thread that was still at work when the main one had finished does not hold up the end.",
+    ),
+    (PairedByTiming, "A send and a receive of two ranks that ended together belong together."),
 ];
 
 /// Something that the path rests on, and that the trace does not state.

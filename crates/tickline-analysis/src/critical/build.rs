@@ -8,7 +8,7 @@ use tickline_trace::Trace;
 use tickline_trace::model::health::Health;
 use tickline_trace::model::{Class, Error, Kind, NameId, Ns, Role, Thread, ThreadId, Window};
 
-use super::assumptions::Assumed;
+use super::assumptions::{Assumed, AssumptionKind as Assume};
 use super::fill::Fill;
 use super::graph::{Gap, Graph, NodeId, Part};
 use super::streams::Streams;
@@ -34,6 +34,7 @@ pub struct Attendance {
     pub end: NodeId,
     /// The place of the part from there to its end.
     pub transfer: u32,
+    pub may_be_pairwise: bool,
 }
 
 /// What is kept of one trace.
@@ -97,6 +98,20 @@ fn main_thread(survey: &Survey<'_>) -> Option<ThreadId> {
     rows.max_by_key(|&(id, thread)| (thread.counts, is_first(id), thread.busy)).map(|(id, _)| id)
 }
 
+/// The ends of the threads that the process's own end waits for.
+fn last_points(survey: &Survey<'_>, window_end: Ns, builder: &mut Builder) -> Vec<NodeId> {
+    let end_of = |id: ThreadId| Some(survey.threads[id.0 as usize].life.as_ref()?.end);
+    let (main_goes_on, mut points) = (builder.main.and_then(end_of) == Some(window_end), Vec::new());
+    for (id, thread) in (0..).map(ThreadId).zip(&survey.threads).filter(|(_, thread)| thread.counts) {
+        let Some(end) = end_of(id) else { continue };
+        match builder.main != Some(id) && (thread.is_cut_off || main_goes_on && end == window_end) {
+            true => builder.assumed.add(Assume::BackgroundThread, 1),
+            false => points.push(builder.point(id, end)),
+        }
+    }
+    points
+}
+
 fn names(trace: &Trace) -> Vec<Named> {
     let of_gap = |(place, name): (usize, &str)| Named {
         name: name.into(),
@@ -115,6 +130,10 @@ fn names(trace: &Trace) -> Vec<Named> {
 }
 
 impl Process {
+    pub fn span(&self) -> Range<Ns> {
+        self.graph.time(self.first)..self.graph.time(self.last)
+    }
+
     /// None if it has no range in the window.
     pub fn of(trace: &Trace, window: Window) -> Result<(Option<Self>, Health), Error> {
         let mut survey = Survey::new(trace);
@@ -132,9 +151,7 @@ impl Process {
         syncs::add(&survey, &streams, &mut builder);
         threads::add(&survey, &streams, &mut builder);
         let mut ends = streams.last_nodes.clone();
-        for (id, thread) in (0..).map(ThreadId).zip(&survey.threads).filter(|(_, thread)| thread.counts) {
-            ends.extend(thread.life.as_ref().map(|life| builder.point(id, life.end)));
-        }
+        ends.extend(last_points(&survey, trace.span(window).end, &mut builder));
         let Builder { mut graph, points, waits, short_launches, assumed, .. } = builder;
         let mut fill = Fill::new(trace, &mut graph, first, points, waits, short_launches);
         trace.replay(window, &mut fill)?;

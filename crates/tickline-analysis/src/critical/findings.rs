@@ -17,7 +17,7 @@ const MOST_NAMED: usize = 2;
 
 impl Whole {
     fn gain_s(&self, factor: impl Fn(&Edge, u32) -> f64) -> f64 {
-        (self.span_ns as f64 - self.schedule.replay(factor).length_ns) / 1e9
+        (self.real.length_ns - self.schedule.replay(factor).length_ns) / 1e9
     }
 
     /// The most that fusing gains, if that is notable: the short kernels, their launches and their operators would be gone.

@@ -1,16 +1,15 @@
 //! Puts the processes' graphs on one clock, and joins them where they meet in collectives.
 
-use std::collections::BTreeMap;
+use std::ops::Range;
 
+use foldhash::{HashMap, HashSet};
 use tickline_trace::model::{Interner, Ns, Thread, intern};
 use tickline_trace::table::TIME_LIMIT;
 
 use super::assumptions::{Assumed, AssumptionKind as Assume};
 use super::build::{Attendance, Named, Process};
-use super::graph::{Edge, Gap, Graph, Node, Part, Schedule};
-
-/// The parts in one collective, each with the place of its process.
-pub type Meeting = Vec<(usize, Attendance)>;
+use super::graph::{Edge, Gap, Graph, Node, Part, Replay, Schedule};
+use super::meetings::{Meeting, meet, pairs, shifts};
 
 pub struct Lane {
     pub process: String,
@@ -22,7 +21,11 @@ pub struct Lane {
 /// The graph of all processes.
 pub struct Whole {
     pub schedule: Schedule,
+    /// The replay with nothing changed.
+    pub real: Replay,
     pub span_ns: Ns,
+    pub has_branches: bool,
+    pub process_count: usize,
     /// By name and category.
     pub names: Interner<(String, String), Named>,
     pub lanes: Vec<Lane>,
@@ -33,66 +36,20 @@ pub struct Whole {
     pub steps_ns: Ns,
 }
 
-/// What to add to each process's times. Ranks keep their own unless their collectives show that those disagree.
-fn shifts(processes: &[Process], meetings: &[Meeting], assumed: &mut Assumed) -> Vec<Ns> {
-    let times = |&(process, at): &(usize, Attendance)| {
-        [at.start, at.end].map(|node| processes[process].graph.time(node))
-    };
-    // For two processes, how much later the first ended each call, and whether the two calls missed each other.
-    let mut pairs = BTreeMap::<(usize, usize), Vec<(Ns, bool)>>::new();
-    for (first, other) in
-        meetings.iter().flat_map(|meeting| meeting[1..].iter().map(|other| (&meeting[0], other)))
-    {
-        let ([start, end], [other_start, other_end]) = (times(first), times(other));
-        let are_apart = end < other_start || other_end < start;
-        pairs.entry((first.0, other.0)).or_default().push((end - other_end, are_apart));
-        pairs.entry((other.0, first.0)).or_default().push((other_end - end, are_apart));
+/// By process, whether it only helps. Where none leads, those do that lie within the longest of their recording.
+fn helpers(processes: &[Process]) -> Vec<bool> {
+    if processes.iter().any(|process| process.leads) {
+        return processes.iter().map(|process| !process.leads).collect();
     }
-    let start_of = |process: &Process| process.graph.time(process.first);
-    let mut starts = BTreeMap::<&str, Ns>::new();
+    let mut longest = HashMap::<&str, Range<Ns>>::default();
     for process in processes {
-        starts
-            .entry(&process.path)
-            .and_modify(|start| *start = start_of(process).min(*start))
-            .or_insert(start_of(process));
-    }
-    let mut shifts: Vec<Option<Ns>> = vec![None; processes.len()];
-    for root in 0..processes.len() {
-        if shifts[root].is_some() {
-            continue;
-        }
-        assumed.add(Assume::SideBySide, (processes[root].path != processes[0].path).into());
-        shifts[root] = Some(starts[&*processes[0].path] - starts[&*processes[root].path]);
-        let mut reached = vec![root];
-        while let Some(known) = reached.pop() {
-            for (&(_, other), calls) in pairs.range_mut((known, 0)..(known + 1, 0)) {
-                if shifts[other].is_none() {
-                    calls.sort_unstable();
-                    let disagree = 4 * calls.iter().filter(|(_, are_apart)| *are_apart).count() > calls.len();
-                    let gap = if disagree { calls[calls.len() / 2].0 } else { 0 };
-                    assumed.add(Assume::ClocksShifted, disagree.into());
-                    shifts[other] = shifts[known].map(|shift| shift.saturating_add(gap));
-                    reached.push(other);
-                }
-            }
+        let (own, so_far) = (process.span(), longest.entry(&process.path).or_insert(0..0));
+        if own.end - own.start > so_far.end - so_far.start {
+            *so_far = own;
         }
     }
-    shifts.into_iter().flatten().collect()
-}
-
-/// Until the last rank has come, the others only wait. One that had left by then, as the root of a broadcast may, did not.
-fn meet(graph: &mut Graph, ranks: &[Attendance]) {
-    let Some(&last) = ranks.iter().max_by_key(|rank| graph.time(rank.start)) else { return };
-    let Node { time, lane } = graph.nodes[last.start as usize];
-    let all_there = graph.node(lane, time);
-    for rank in ranks {
-        graph.link(rank.start, all_there, []);
-        if graph.time(rank.end) >= time {
-            graph.nodes[rank.met as usize].time = time;
-            graph.parts[rank.transfer as usize].ns = graph.time(rank.end) - time;
-            graph.link(all_there, rank.met, []);
-        }
-    }
+    let lies_within = |own: Range<Ns>, outer: &Range<Ns>| outer.start < own.start && own.end < outer.end;
+    processes.iter().map(|process| lies_within(process.span(), &longest[&*process.path])).collect()
 }
 
 impl Whole {
@@ -102,15 +59,23 @@ impl Whole {
         let (mut names, mut offsets, mut bounds) = (Interner::default(), Vec::new(), Vec::new());
         let shifts = shifts(&processes, meetings, &mut assumed);
         let all_calls: usize = processes.iter().map(|process| process.collectives.len()).sum();
-        assumed.add(Assume::LoneCollective, all_calls.saturating_sub(meetings.iter().map(Vec::len).sum()));
+        let matched =
+            HashSet::from_iter(meetings.iter().flatten().map(|(process, call)| (*process, call.start)));
+        let calls = processes
+            .iter()
+            .enumerate()
+            .flat_map(|(at, its)| its.collectives.values().map(move |&call| (at, call)));
+        let unpaired = Vec::from_iter(
+            calls.filter(|(at, call)| call.may_be_pairwise && !matched.contains(&(*at, call.start))),
+        );
         let busiest = processes.iter().map(|its| (its.short_kernels, its.step_count, its.steps_ns)).max();
         let (short_kernels, step_count, steps_ns) = busiest.unwrap_or_default();
-        let has_leaders = processes.iter().any(|process| process.leads);
-        for (process, shift) in processes.into_iter().zip(shifts) {
+        let helpers = helpers(&processes);
+        for ((process, shift), only_helps) in processes.into_iter().zip(shifts).zip(helpers) {
             let [nodes, parts, lane] =
                 [graph.nodes.len(), graph.parts.len(), lanes.len()].map(|count| count as u32);
             offsets.push((nodes, parts));
-            if has_leaders && !process.leads {
+            if only_helps {
                 assumed.add(Assume::HelperLeftOut, 1);
                 continue;
             }
@@ -140,18 +105,21 @@ impl Whole {
                 origin,
             }));
         }
+        let moved = |&(process, call): &(usize, Attendance)| {
+            let (nodes, parts) = offsets[process];
+            let [start, met, end] = [call.start, call.met, call.end].map(|node| node + nodes);
+            (process, Attendance { start, met, end, transfer: call.transfer + parts, ..call })
+        };
         for meeting in meetings {
-            let moved = |&(process, Attendance { start, met, end, transfer }): &(usize, Attendance)| {
-                let (nodes, parts) = offsets[process];
-                Attendance {
-                    start: start + nodes,
-                    met: met + nodes,
-                    end: end + nodes,
-                    transfer: transfer + parts,
-                }
-            };
-            meet(&mut graph, &Vec::from_iter(meeting.iter().map(moved)));
+            meet(&mut graph, &Vec::from_iter(meeting.iter().map(|call| moved(call).1)));
         }
+        let pairs = pairs(&graph, unpaired.iter().map(moved).collect());
+        pairs.iter().for_each(|pair| meet(&mut graph, pair));
+        assumed.add(Assume::PairedByTiming, pairs.len());
+        assumed.add(Assume::LoneCollective, all_calls.saturating_sub(matched.len() + 2 * pairs.len()));
+
+        let has_branches = graph.nodes.windows(2).any(|pair| pair[0].lane != pair[1].lane);
+        let process_count = bounds.len();
         let start = bounds.iter().map(|&[first, _]| graph.time(first)).min().unwrap_or(0);
         let end = bounds.iter().map(|&[_, last]| graph.time(last)).max().unwrap_or(0);
         let [first, last] = [start, end].map(|time| graph.node(0, time));
@@ -160,6 +128,19 @@ impl Whole {
             graph.link(its_last, last, []);
         }
         let (schedule, span_ns) = (Schedule::new(graph, last), end.saturating_sub(start));
-        Self { schedule, span_ns, names, lanes, assumed, short_kernels, step_count, steps_ns }
+        let real = schedule.replay(|_, _| 1.0);
+        Self {
+            schedule,
+            real,
+            span_ns,
+            has_branches,
+            process_count,
+            names,
+            lanes,
+            assumed,
+            short_kernels,
+            step_count,
+            steps_ns,
+        }
     }
 }

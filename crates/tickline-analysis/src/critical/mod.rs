@@ -5,10 +5,12 @@
 
 mod assumptions;
 mod build;
+mod collectives;
 mod fill;
 mod findings;
 mod graph;
 mod join;
+mod meetings;
 mod report;
 mod scale;
 mod streams;
@@ -19,7 +21,8 @@ mod threads;
 
 pub use assumptions::{Assumption, AssumptionKind};
 use build::Process;
-use join::{Meeting, Whole};
+use join::Whole;
+use meetings::Meeting;
 pub use report::*;
 pub use scale::Scale;
 use serde::{Deserialize, Serialize};
@@ -80,10 +83,8 @@ impl Analysis for Options {
     }
 
     fn of(&self, trace: &Trace) -> Result<(Partial, Health), Error> {
-        let (own, job) = rayon::join(
-            || Process::of(trace, self.window),
-            || ranks::Partial::of_collectives(trace, self.window),
-        );
+        let (own, job) =
+            rayon::join(|| Process::of(trace, self.window), || ranks::Partial::of_collectives(trace));
         let (process, health) = own?;
         let job = job?.filter(|_| process.as_ref().is_some_and(|process| !process.collectives.is_empty()));
         Ok((Partial { processes: Vec::from_iter(process), job: job.unwrap_or_default() }, health))
@@ -107,16 +108,17 @@ impl Analysis for Options {
         let factor =
             |name| self.scale.iter().find(|scale| scale.matches(name)).map_or(1.0, |scale| scale.factor);
         let factors = Vec::from_iter(whole.names.values().map(factor));
-        let (real, scaled) =
-            (whole.schedule.replay(|_, _| 1.0), whole.schedule.replay(|_, name| factors[name as usize]));
-        let ops = whole.ops(&real, (&scaled, &factors));
+        let scaled = whole.schedule.replay(|_, name| factors[name as usize]);
+        let ops = whole.ops(&scaled, &factors);
         Ok(Critical {
             schema: SCHEMA,
             span_s: seconds(whole.span_ns),
             predicted_s: scaled.length_ns / 1e9,
             findings: if self.scale.is_empty() { whole.findings(&ops) } else { Vec::new() },
             ops,
-            lanes: whole.lanes(&real),
+            lanes: whole.lanes(),
+            has_branches: whole.has_branches,
+            process_count: whole.process_count,
             assumptions: whole.assumed.list(),
             health,
         })

@@ -27,6 +27,11 @@ pub struct Critical {
     pub findings: Vec<Finding>,
     pub assumptions: Vec<Assumption>,
     pub health: Health,
+    /// There is more than one thread or stream that it might have taken.
+    #[serde(skip)]
+    pub has_branches: bool,
+    #[serde(skip)]
+    pub process_count: usize,
 }
 
 /// The time of one name that is on the path.
@@ -57,8 +62,8 @@ pub struct CriticalLane {
 
 impl Whole {
     /// `factors` are by name.
-    pub fn ops(&self, real: &Replay, (scaled, factors): (&Replay, &[f64])) -> Vec<CriticalOp> {
-        let [mut critical, predicted] = [real, scaled].map(|replay| {
+    pub fn ops(&self, scaled: &Replay, factors: &[f64]) -> Vec<CriticalOp> {
+        let [mut critical, predicted] = [&self.real, scaled].map(|replay| {
             let mut times = vec![0; self.names.len()];
             let parts = self.schedule.path(replay).flat_map(|edge| self.schedule.graph.parts(edge));
             parts.for_each(|part| times[part.name as usize] += part.ns);
@@ -80,9 +85,9 @@ impl Whole {
         rows
     }
 
-    pub fn lanes(&self, real: &Replay) -> Vec<CriticalLane> {
+    pub fn lanes(&self) -> Vec<CriticalLane> {
         let (graph, mut by_lane) = (&self.schedule.graph, Interner::<u32, Vec<[Ns; 2]>>::default());
-        for edge in self.schedule.path(real) {
+        for edge in self.schedule.path(&self.real) {
             let (start, end) = (graph.time(edge.from), graph.nodes[edge.to as usize]);
             if start < end.time {
                 let times = by_lane.entry(end.lane).or_default();

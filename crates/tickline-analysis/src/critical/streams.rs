@@ -8,13 +8,14 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 use tickline_trace::model::dialect::Awaited;
-use tickline_trace::model::sink::{DeviceWork, Launch};
-use tickline_trace::model::{Class, DeviceWait, NameId, Ns, ThreadId, seconds};
+use tickline_trace::model::sink::DeviceWork;
+use tickline_trace::model::{Class, DeviceWait, NameId, Ns, Peers, ThreadId, seconds};
 
 use super::assumptions::AssumptionKind as Assume;
 use super::build::{Attendance, Builder, name_of};
+use super::collectives;
 use super::graph::{Gap, NodeId, Part};
-use super::survey::Survey;
+use super::survey::{LONG_NS, Survey};
 use crate::roofline::SHORT_CALL_S;
 
 /// How far a device's times may be off, and by how much a kernel may begin before the last has ended.
@@ -60,21 +61,6 @@ struct Queue {
     last_done: Option<usize>,
 }
 
-/// Gives each collective of the host the call that started it.
-fn launched_collectives(survey: &mut Survey<'_>, main: Option<ThreadId>) -> Vec<DeviceWork> {
-    survey.requests.sort_by_key(|request| request.start);
-    let launched = |&(work, is_scoped): &(DeviceWork, bool)| {
-        let DeviceWork { name, start, .. } = work;
-        let at_once =
-            |thread| Launch { id: 0, name, thread, start, end: start, operator: None, location: None };
-        let request =
-            survey.requests[..survey.requests.partition_point(|request| request.start <= start)].last();
-        let is_own = is_scoped && Some(work.thread) == main;
-        DeviceWork { launch: request.copied().filter(|_| !is_own).or(main.map(at_once)), ..work }
-    };
-    survey.collectives.iter().map(launched).collect()
-}
-
 /// Work cannot have ended after a wait for it did, so that much is the error of its clock.
 fn trim_to_waits(work: &mut [DeviceWork], survey: &Survey<'_>) {
     let is_wait = |name: NameId| survey.trace.catalog[name].facts.wait == Some(DeviceWait::Always);
@@ -101,7 +87,7 @@ impl Streams {
             }
         }
         trim_to_waits(&mut work, survey);
-        work.extend(launched_collectives(survey, builder.main));
+        work.extend(collectives::launched(survey, builder.main));
         work.sort_by_key(|work| (work.start, work.end));
         let mut by_end =
             Vec::from_iter((0..work.len()).filter(|&at| catalog[work[at].thread].stream.is_some()));
@@ -273,10 +259,17 @@ impl Streams {
             lags.get(lags.len() / 4).copied().unwrap_or(0)
         });
         for cause in &causes {
-            let most = if cause.is_tight { Ns::MAX } else { usual[usize::from(cause.is_launch)] };
-            let part = Part { name: cause.name, ns: lag(cause, builder).min(most) };
-            builder.graph.link(cause.node, self.nodes[cause.work][0], [part]).is_for_short_kernel =
-                self.is_short_kernel(survey, cause.work);
+            let (lag, usual) = (lag(cause, builder), usual[usize::from(cause.is_launch)]);
+            // A lag far beyond that is a wait for something that the trace lacks.
+            let is_in_call = cause.name >= Gap::NAMES.len() as u32;
+            let is_whole = cause.is_tight && (is_in_call || lag <= LONG_NS.max(usual.saturating_mul(10)));
+            let own = Part { name: cause.name, ns: if is_whole { lag } else { lag.min(usual) } };
+            let rest =
+                (cause.is_tight && !is_whole).then_some(Part { name: Gap::Unknown as u32, ns: lag - own.ns });
+            builder
+                .graph
+                .link(cause.node, self.nodes[cause.work][0], [own].into_iter().chain(rest))
+                .is_for_short_kernel = self.is_short_kernel(survey, cause.work);
         }
     }
 
@@ -284,10 +277,12 @@ impl Streams {
         let (work, is_short, graph) = (self.work[at], self.is_short_kernel(survey, at), &mut builder.graph);
         let [start, end] = [work.start, work.end].map(|time| graph.node(work.thread.0, time));
         let mut met = start;
-        if survey.trace.catalog[work.name].facts.collective.is_some() {
+        if let Some(collective) = survey.trace.catalog[work.name].facts.collective {
             met = graph.node(work.thread.0, work.start);
             graph.link(start, met, []);
-            let attendance = Attendance { start, met, end, transfer: graph.parts.len() as u32 };
+            let (transfer, may_be_pairwise) =
+                (graph.parts.len() as u32, collective.peers != Peers::WholeGroup);
+            let attendance = Attendance { start, met, end, transfer, may_be_pairwise };
             self.collectives
                 .insert((work.thread.0, true_start.saturating_sub(survey.trace.origin)), attendance);
         }

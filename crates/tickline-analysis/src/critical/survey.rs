@@ -12,8 +12,15 @@ use tickline_trace::model::{
 
 /// A thread that does nothing new for less than this has not waited for another.
 pub const LONG_NS: Ns = 100_000;
+/// A thread goes on this soon after what it waited for, which allows for a turn at a busy core or at the GIL.
+pub const WAKING_NS: Ns = 6_000_000;
 /// A shorter call has not waited for its device, unless that is what it is for.
 const SLOW_CALL_NS: Ns = 20_000;
+
+/// Whether what ended at `end` may be what ended `wait`.
+pub fn ends_with(wait: &Range<Ns>, end: Ns) -> bool {
+    (wait.end - end).abs() <= WAKING_NS.min((wait.end - wait.start) / 10)
+}
 
 /// A call of a device's runtime.
 pub struct Call {
@@ -37,6 +44,8 @@ pub struct Thread {
     /// It does work of its own, unlike a pool's helper or one that only polls.
     pub counts: bool,
     pub runs_backward_pass: bool,
+    /// The program ended while it was in a range.
+    pub is_cut_off: bool,
     pub busy: Total,
     /// How many calls of a device's runtime it is in.
     runtime_depth: u32,
@@ -72,7 +81,8 @@ impl<'a> Survey<'a> {
     pub fn new(trace: &'a Trace) -> Self {
         let (work, collectives, requests, calls, stream_waits, stated) = Default::default();
         let threads = vec![Thread::default(); trace.catalog.threads.len()];
-        let has_company = trace.catalog.threads.iter().filter(|thread| thread.stream.is_none()).count() > 1;
+        let has_company = trace.catalog.threads.iter().filter(|thread| thread.stream.is_none()).count() > 1
+            || trace.catalog.names.iter().any(is_collective);
         Self {
             trace,
             span: None,
@@ -196,6 +206,7 @@ impl Sink for Survey<'_> {
     fn unfinished(&mut self, thread: ThreadId, range: Open<()>, end: Ns, _: &[Open<()>]) {
         // Only a first thread that is still in a range has kept the program going.
         let row = &self.trace.catalog[thread];
+        self.threads[thread.0 as usize].is_cut_off = true;
         if row.tid == row.pid && self.is_on_host(range.name, thread) {
             self.cover(range.start..end);
             self.pass(thread, end, Some((range.name, false)));

@@ -61,13 +61,21 @@ pub fn add(survey: &Survey<'_>, streams: &Streams, builder: &mut Builder) {
 
 impl Syncs<'_> {
     fn awaited_by(&mut self, call: &Call, builder: &mut Builder) -> Vec<usize> {
+        let Some(Awaited::Work(ids)) = &call.awaited else { return self.inferred(call, builder) };
+        let mut stated = Vec::from_iter(ids.iter().filter_map(|&id| self.streams.with_id(id)));
+        let freed = stated.iter().map(|&at| self.streams.work[at].end).fold(call.time.start, Ns::max);
+        // Most of the wait was for something else, as for what a marker stands for.
+        if call.time.end - freed >= LONG_NS.max(freed - call.time.start) {
+            stated.extend(self.inferred(call, builder));
+        }
+        stated
+    }
+
+    fn inferred(&mut self, call: &Call, builder: &mut Builder) -> Vec<usize> {
         let (streams, time) = (self.streams, &call.time);
         let ended_count = streams.by_end.partition_point(|&at| streams.work[at].end <= time.end);
         let was_launched =
             |&&at: &&usize| streams.work[at].launch.is_none_or(|launch| launch.start <= time.start);
-        if let Some(Awaited::Work(ids)) = &call.awaited {
-            return ids.iter().filter_map(|&id| streams.with_id(id)).collect();
-        }
         if let Some(&copy) =
             self.copies.get(&(call.thread, time.start)).filter(|&&copy| streams.work[copy].end <= time.end)
         {

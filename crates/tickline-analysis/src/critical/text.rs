@@ -39,9 +39,9 @@ pub fn render(critical: &Critical, is_scaled: bool, top: Option<usize>, width: u
         columns.extend(is_scaled.then(|| times("predicted", rows, |row| row.predicted_s)));
         columns
     });
-    let lanes = if critical.lanes.len() > 1 { &critical.lanes[..] } else { &[] };
+    let lanes = if critical.has_branches { &critical.lanes[..] } else { &[] };
     page.table("Where it runs", lanes, |rows| {
-        let are_several = rows.iter().any(|row| row.process != rows[0].process);
+        let are_several = critical.process_count > 1;
         let mut columns = Vec::from_iter(
             are_several.then(|| Column::text("process", rows.iter().map(|row| row.process.clone()))),
         );

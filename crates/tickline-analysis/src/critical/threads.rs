@@ -2,16 +2,15 @@
 
 use std::ops::Range;
 
+use tickline_trace::model::sink::Launch;
 use tickline_trace::model::spans::Spans;
 use tickline_trace::model::{Interner, Ns, ThreadId};
 
 use super::assumptions::AssumptionKind as Assume;
 use super::build::Builder;
 use super::streams::Streams;
-use super::survey::{Quiet, Survey};
+use super::survey::{LONG_NS, Quiet, Survey, ends_with};
 
-/// A thread goes on this soon after what it waited for, and within a tenth of its wait.
-const WAKING_NS: Ns = 2_000_000;
 /// How many ends are looked at for one wait.
 const MOST_TRIED: usize = 64;
 
@@ -24,15 +23,14 @@ struct End {
     collective: Option<usize>,
 }
 
-/// A thread's quiet stretches. Any but the main one is idle until its first event.
+/// A thread's quiet stretches. It is idle until its first event.
 fn stretches<'a>(
     survey: &'a Survey<'_>,
     id: ThreadId,
     builder: &Builder,
 ) -> impl Iterator<Item = (Range<Ns>, Quiet)> + use<'a> {
     let thread = &survey.threads[id.0 as usize];
-    let first =
-        thread.life.as_ref().filter(|_| builder.main != Some(id)).map(|life| builder.span.start..life.start);
+    let first = thread.life.as_ref().map(|life| builder.span.start..life.start);
     first.map(|time| (time, Quiet::Idle)).into_iter().chain(thread.stretches.iter().cloned())
 }
 
@@ -43,6 +41,18 @@ fn woke_after(survey: &Survey<'_>, thread: ThreadId, time: Ns) -> Option<Ns> {
         thread.stretches[..thread.stretches.partition_point(|(stretch, _)| stretch.start <= time)].last();
     let idle_until = around.filter(|(_, quiet)| *quiet == Quiet::Idle).map(|(stretch, _)| stretch.end);
     idle_until.or(Some(thread.life.as_ref()?.start)).filter(|&woke| woke > time)
+}
+
+/// Whether `thread` was idle as `time` began, and at work for most of it.
+fn was_set_to_work(survey: &Survey<'_>, thread: ThreadId, time: &Range<Ns>) -> bool {
+    let Some(woke) = woke_after(survey, thread, time.start) else { return false };
+    let stretches = &survey.threads[thread.0 as usize].stretches;
+    let later = stretches[stretches.partition_point(|(stretch, _)| stretch.start < woke)..].iter();
+    let inside = later.take(MOST_TRIED).take_while(|(stretch, _)| stretch.start < time.end);
+    let idle = inside
+        .filter(|(_, quiet)| *quiet == Quiet::Idle)
+        .map(|(idle, _)| idle.end.min(time.end) - idle.start);
+    woke - time.start + idle.sum::<Ns>() < (time.end - time.start) / 2
 }
 
 pub fn add(survey: &Survey<'_>, streams: &Streams, builder: &mut Builder) {
@@ -56,7 +66,9 @@ pub fn add(survey: &Survey<'_>, streams: &Streams, builder: &mut Builder) {
         streams.work.iter().enumerate().filter(|(_, work)| survey.trace.catalog[work.thread].stream.is_none())
     {
         ends.push(End { time: work.end, thread: work.thread, collective: Some(at) });
-        if work.launch.is_some_and(|launch| launch.thread == work.thread) {
+        // Beside one that another call started, the thread may get on with other things.
+        let blocks = |launch: Launch| launch.name == work.name || work.end - work.start < LONG_NS;
+        if work.launch.is_some_and(|launch| launch.thread == work.thread && blocks(launch)) {
             builder.wait(work.thread, work.start, &[streams.nodes[at][1]]);
         }
     }
@@ -67,17 +79,21 @@ pub fn add(survey: &Survey<'_>, streams: &Streams, builder: &mut Builder) {
         let is_main = builder.main == Some(id);
         for (time, quiet) in stretches(survey, id, builder) {
             let is_awaited = |end: &End| {
-                let is_close = time.end - end.time <= WAKING_NS.min((time.end - time.start) / 10);
+                let is_close = ends_with(&time, end.time);
                 match end.collective.and_then(|at| streams.work[at].launch) {
                     // A call that returns at once is mostly followed by a wait.
                     Some(launch) => is_close || (launch.thread, launch.end) == (id, time.start),
                     None if is_main && survey.threads[end.thread.0 as usize].runs_backward_pass => true,
-                    None => is_close && quiet != Quiet::InLeaf,
+                    None => {
+                        is_close && (quiet != Quiet::InLeaf || was_set_to_work(survey, end.thread, &time))
+                    }
                 }
             };
             let earlier =
                 ends[..ends.partition_point(|end| end.time <= time.end)].iter().rev().take(MOST_TRIED);
-            let inside = earlier.take_while(|end| end.time > time.start).filter(|end| end.thread != id);
+            let inside = earlier
+                .take_while(|end| end.time > time.start)
+                .filter(|end| end.thread != id || end.collective.is_some());
             let mut awaited = Interner::<ThreadId, End>::default();
             inside
                 .skip_while(|end| !is_awaited(end))

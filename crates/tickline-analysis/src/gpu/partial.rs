@@ -256,9 +256,9 @@ impl Partial {
         self.transfers.has_collectives()
     }
 
-    /// As [`Transfers::add_wait`].
-    pub fn add_wait(&mut self, trace: u32, call: (u32, Ns), wait: Total) {
-        self.transfers.add_wait(trace, call, wait);
+    /// As [`Transfers::add_match`].
+    pub fn add_match(&mut self, trace: u32, call: (u32, Ns), wait: Total, group_size: Option<u32>) {
+        self.transfers.add_match(trace, call, wait, group_size);
     }
 
     pub fn finish(mut self, health: Health) -> Gpu {

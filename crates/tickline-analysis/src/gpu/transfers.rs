@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tickline_trace::Trace;
-use tickline_trace::model::dialect::Message;
+use tickline_trace::model::dialect::{BusLoad, Message};
 use tickline_trace::model::sink::DeviceWork;
 use tickline_trace::model::{
     Args, Class, CollectivePart, Interner, NameId, Ns, Role, ThreadId, Total, intern, seconds,
@@ -89,16 +89,16 @@ impl<'a> Sizes<'a> {
 struct Sums {
     count: u64,
     bytes: u64,
-    bus_bytes: Option<Total>,
     total: Total,
     wait: Option<Total>,
+    /// How many calls were matched on all ranks of the job, and how many ranks those are.
+    of_whole_job: (u64, u32),
 }
 
 impl Sums {
     fn add(&mut self, more: Self) {
         self.count += more.count;
         self.bytes = self.bytes.saturating_add(more.bytes);
-        self.bus_bytes = more.bus_bytes.map(|more| more + self.bus_bytes.unwrap_or(0));
         self.total += more.total;
     }
 
@@ -108,7 +108,7 @@ impl Sums {
 }
 
 /// The name, the type, the size of the group, and whether the bytes are known.
-type Key = (String, Option<String>, Option<u32>, bool);
+type Key = (String, Option<String>, Option<u32>, bool, Option<BusLoad>);
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Transfers {
@@ -123,17 +123,16 @@ impl Transfers {
     pub fn of(sizes: &Sizes<'_>, work: &[DeviceWork], window: &Range<Ns>) -> Self {
         let (mut all, mut calls) = (Self::default(), HashMap::default());
         for work in work.iter().filter(|work| window.contains(&work.start)) {
-            let Some(Message { name, dtype, group_size, bytes, bus_factor }) = sizes.message(work) else {
+            let Some(Message { name, dtype, group_size, bytes, bus_load }) = sizes.message(work) else {
                 continue;
             };
-            let key = (name.clone(), dtype.clone(), *group_size, bytes.is_some());
-            let (row, bus_bytes) = (intern(&mut all.collectives, key, Sums::default), bytes.zip(*bus_factor));
+            let key = (name.clone(), dtype.clone(), *group_size, bytes.is_some(), *bus_load);
+            let row = intern(&mut all.collectives, key, Sums::default);
             all.collectives[row as usize].add(Sums {
                 count: 1,
                 bytes: bytes.unwrap_or(0),
-                bus_bytes: bus_bytes.map(|(bytes, factor)| (bytes as f64 * factor).round() as Total),
                 total: (work.end - work.start).into(),
-                wait: None,
+                ..Sums::default()
             });
             calls.insert((work.thread.0, work.start.saturating_sub(sizes.trace.origin)), row);
         }
@@ -170,9 +169,11 @@ impl Transfers {
     }
 
     /// `trace` counts those that have collectives.
-    pub fn add_wait(&mut self, trace: u32, call: (u32, Ns), wait: Total) {
+    pub fn add_match(&mut self, trace: u32, call: (u32, Ns), wait: Total, group_size: Option<u32>) {
         if let Some(&row) = self.calls.get(trace as usize).and_then(|calls| calls.get(&call)) {
-            *self.collectives[row as usize].wait.get_or_insert(0) += wait;
+            let sums = &mut self.collectives[row as usize];
+            *sums.wait.get_or_insert(0) += wait;
+            sums.of_whole_job = group_size.map_or(sums.of_whole_job, |size| (sums.of_whole_job.0 + 1, size));
         }
     }
 
@@ -180,8 +181,11 @@ impl Transfers {
     pub fn rows(mut self) -> (Vec<CollectiveRate>, Vec<CopyRate>) {
         self.collectives.sort_by(|a, of_a, b, of_b| (of_b.total, a).cmp(&(of_a.total, b)));
         self.copies.sort_by(|a, of_a, b, of_b| (of_b.total, a).cmp(&(of_a.total, b)));
-        let collective = |((name, dtype, group_size, has_bytes), sums): (Key, Sums)| {
+        let collective = |((name, dtype, group_size, has_bytes, bus_load), sums): (Key, Sums)| {
             let bytes = has_bytes.then_some(sums.bytes);
+            let group_size =
+                group_size.or((sums.of_whole_job.0 == sums.count).then_some(sums.of_whole_job.1));
+            let bus_bytes = bytes.and_then(|bytes| Some(bytes as f64 * bus_load?.factor(group_size)?));
             CollectiveRate {
                 name,
                 dtype,
@@ -191,7 +195,7 @@ impl Transfers {
                 total_s: seconds(sums.total),
                 wait_s: sums.wait.map(seconds),
                 algorithm_bytes_per_s: bytes.and_then(|bytes| sums.per_s(bytes as f64)),
-                bus_bytes_per_s: sums.bus_bytes.and_then(|bytes| sums.per_s(bytes as f64)),
+                bus_bytes_per_s: bus_bytes.and_then(|bytes| sums.per_s(bytes)),
             }
         };
         let copy = |(name, sums @ Sums { count, bytes, total, .. })| CopyRate {

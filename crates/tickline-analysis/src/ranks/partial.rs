@@ -183,10 +183,14 @@ impl Partial {
         matching::match_all(&members, &self.job, true, health).meetings.unwrap_or_default()
     }
 
-    /// What [`Self::meetings`] needs of a trace, if it has collectives.
-    pub fn of_collectives(trace: &Trace, window: Window) -> Result<Option<Self>, Error> {
+    pub fn world_size(&self) -> Option<u64> {
+        self.job.world_size
+    }
+
+    /// What [`Self::meetings`] needs of a trace, if it has collectives. It takes no window, which may cut a call on one rank only.
+    pub fn of_collectives(trace: &Trace) -> Result<Option<Self>, Error> {
         let communicates = trace.catalog.names.iter().any(|name| name.facts.collective.is_some());
-        communicates.then(|| Ok(Self::of(trace, window, MEETING_NEEDS)?.0)).transpose()
+        communicates.then(|| Ok(Self::of(trace, Window::default(), MEETING_NEEDS)?.0)).transpose()
     }
 
     /// The result for one attempt of the job.

@@ -51,7 +51,7 @@ fn on_lane(lane: &CriticalLane, least_gap_s: f64) -> PathOnLane {
     }
 }
 
-/// None if it never leaves its thread, since the operators' table then says it all.
+/// None if there is only one thread, since the operators' table then says it all.
 pub fn of(critical: Option<&Critical>, budget: &mut SizeBudget) -> Option<CriticalPath> {
     let Some(critical) = critical else {
         budget
@@ -59,7 +59,7 @@ pub fn of(critical: Option<&Critical>, budget: &mut SizeBudget) -> Option<Critic
             .push(format!("The critical path of over {MOST_TRACES} traces is left to `tickline critical`."));
         return None;
     };
-    critical.lanes.get(1)?;
+    critical.has_branches.then_some(())?;
     let mut ops = budget.first(&critical.ops, 128, "names on the critical path", "longest");
     ops.iter_mut().filter(|op| op.role == Role::Device).for_each(|op| op.name = short_name(&op.name));
     let least_gap_s = critical.span_s / budget.limits.of(FINEST_PART) as f64;

@@ -80,7 +80,7 @@ fn by_section(material: &Material, table: &Summary) -> Vec<(&'static str, Vec<St
     };
     // The first says how idle the devices were.
     let of_gpu = gpu.iter().flat_map(|gpu| &gpu.findings).skip(found(&[Kind::IdleDevice]).into());
-    let paths = material.critical.iter().filter(|critical| critical.lanes.len() > 1);
+    let paths = material.critical.iter().filter(|critical| critical.has_branches);
     let of_path = paths.flat_map(|critical| &critical.findings).filter(|finding| !found(&[finding.kind]));
     let waiting = unless(
         &[Kind::Sleep, Kind::Line, Kind::Input, Kind::Compile, Kind::Recompile],

@@ -9,6 +9,7 @@ use tickline_trace::model::cost::{Cost, Formula, NumberType};
 use tickline_trace::model::sink::{DeviceWork, Open};
 use tickline_trace::model::{Interner, NameId, Ns, Role, Step, ThreadId, Total, seconds, step_at};
 
+use super::nest::Nest;
 use super::peaks::Processor;
 use super::{Known, Limit, Peaks, RooflinePoint, SHORT_CALL_S, StepWork, Tally, Totals};
 
@@ -24,9 +25,8 @@ pub struct Collector<'a> {
     trace: &'a Trace,
     /// A call counts, whole, if it begins in this time.
     span: Range<Ns>,
-    /// By thread, the serial and the cost of the outermost open range that has one, and whether it has called a
-    /// device's runtime. The ranges inside it are its parts.
-    open: Vec<Option<(u64, Cost, bool)>>,
+    /// By thread.
+    open: Vec<Nest>,
     /// By row, how many calls there were and their time.
     calls: Interner<(u32, Unit, Cost), (u64, Total)>,
     flop_by_step: Interner<(usize, Unit), f64>,
@@ -37,22 +37,28 @@ pub struct Collector<'a> {
 impl<'a> Collector<'a> {
     pub fn new(trace: &'a Trace, span: Range<Ns>) -> Self {
         let (calls, flop_by_step, use_tf32) = Default::default();
-        Self { trace, span, open: vec![None; trace.catalog.threads.len()], calls, flop_by_step, use_tf32 }
+        Self {
+            trace,
+            span,
+            open: vec![Nest::default(); trace.catalog.threads.len()],
+            calls,
+            flop_by_step,
+            use_tf32,
+        }
     }
 
-    pub fn begin(&mut self, thread: ThreadId, serial: u64, cost: Cost) {
-        self.open[thread.0 as usize].get_or_insert((serial, cost, false));
+    pub fn begin<Frame>(&mut self, thread: ThreadId, range: &Open<Frame>, cost: Cost) {
+        self.open[thread.0 as usize].begin(range.serial, range.name, cost);
     }
 
     #[inline]
     pub fn end<Frame>(&mut self, thread: ThreadId, range: &Open<Frame>, end: Ns, row: u32) {
         let open = &mut self.open[thread.0 as usize];
-        let Some((serial, _, calls_device)) = open else { return };
-        *calls_device |= self.trace.catalog[range.name].role == Role::Runtime;
-        let is_over = *serial == range.serial;
-        let Some((_, cost, calls_device)) =
-            open.take_if(|_| is_over).filter(|_| self.span.contains(&range.start))
-        else {
+        if open.is_empty() {
+            return;
+        }
+        let outermost = open.end(range.serial, self.trace.catalog[range.name].role == Role::Runtime);
+        let Some((cost, calls_device)) = outermost.filter(|_| self.span.contains(&range.start)) else {
             return;
         };
         let unit = Unit {

@@ -1,6 +1,7 @@
 //! How much work operators did, and how near that came to their device's peak.
 
 mod collect;
+mod nest;
 mod peaks;
 
 pub use collect::Collector;

@@ -387,7 +387,7 @@ impl Sink for Collector<'_> {
 
     fn cost(&mut self, thread: ThreadId, range: &Open<Frame>, cost: Cost) {
         (self.has_exceptions, self.has_costs) = (true, true);
-        self.work.begin(thread, range.serial, cost);
+        self.work.begin(thread, range, cost);
     }
 
     fn cut_off(&mut self, thread: ThreadId, serial: u64, shed_ns: Ns) {

@@ -1,7 +1,7 @@
 //! What copies and collectives move, and what a device's work waits for.
 
 use serde_json::Value;
-use tickline_trace::model::dialect::{Awaited, Message};
+use tickline_trace::model::dialect::{Awaited, BusLoad, Message};
 use tickline_trace::model::job::Job;
 use tickline_trace::model::sink::AWAITED_KEY;
 use tickline_trace::model::symbols::short_name;
@@ -76,13 +76,12 @@ pub fn message(name: &Name, args: Option<&Args>, job: &Job) -> Message {
         let parts = if matches!(operation?, "allgather" | "gather") { ranks? } else { 1.0 };
         Some((input?.1 * parts) as u64)
     };
-    let others = ranks.map(|ranks| (ranks - 1.0) / ranks);
     Message {
         bytes: told().or_else(of_input),
-        bus_factor: operation.and_then(|operation| match operation {
-            "allreduce" => Some(2.0 * others?),
-            "allgather" | "reduce_scatter" | "all_to_all" | "gather" | "scatter" => others,
-            _ => Some(1.0),
+        bus_load: operation.map(|operation| match operation {
+            "allreduce" => BusLoad::OthersPartsTwice,
+            "allgather" | "reduce_scatter" | "all_to_all" | "gather" | "scatter" => BusLoad::OthersParts,
+            _ => BusLoad::All,
         }),
         name: stated.or(operation.map(String::from)).unwrap_or(own),
         dtype: dtype.or(input.map(|(element, _)| element.name.into())),

@@ -224,3 +224,13 @@ fn a_replay_of_each_trace_takes_as_long_as_it_did() {
         assert!(times.iter().all(|time_s| (time_s - critical.span_s).abs() < 1e-8), "{path:?}: {times:?}");
     }
 }
+
+#[test]
+fn a_collective_that_all_ranks_share_has_a_bus_bandwidth() {
+    let Some(corpus) = corpus() else { return };
+    let inputs = Inputs::open(&[corpus.join("traces/kineto_dlrm_8rank")], |_, _| None).unwrap();
+    let gpu = tickline_query::run(&inputs, &devices::Options::default()).unwrap();
+    let row = gpu.collectives.iter().find(|row| row.name == "allreduce").unwrap();
+    let factor = row.bus_bytes_per_s.unwrap() / row.algorithm_bytes_per_s.unwrap();
+    assert_eq!((row.group_size, (factor * 1000.0).round()), (Some(8), 1750.0));
+}

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use tickline_analysis::critical::{AssumptionKind, Critical, Options};
 use tickline_analysis::overview;
 use tickline_import::Inputs;
+use tickline_trace::model::Window;
 
 use crate::support::{File, folder_of, open, range, us, with};
 
@@ -232,4 +233,97 @@ fn fusing_gains_only_what_the_long_kernels_do_not_hide() {
             findings.iter().find(|finding| finding.text == text).unwrap_or_else(|| panic!("{findings:?}"));
         assert_eq!(found.gain_s.map(us), Some(6 * 4002));
     }
+}
+
+#[test]
+fn a_kernel_that_waits_for_what_the_trace_lacks_is_no_reason_to_fuse() {
+    let mut events = simulate(&[Host("aten::add", 25), Launch("add", 0, 2)].repeat(40), ("", 1.0), false).0;
+    events.last_mut().unwrap()["ts"] = json!(400_000);
+    let critical = critical(&File::of_events(&events).inputs(), &[]);
+    assert_eq!((rows(&critical)[0], critical.findings.len()), (("(unknown cause)", 399_000), 0));
+}
+
+#[test]
+fn a_wait_that_its_list_does_not_explain_is_for_what_ended_during_it() {
+    let program = [Launch("old", 0, 10), Host("x", 20), Launch("new", 0, 1000), WaitForAll, Host("y", 500)];
+    let mut events = simulate(&program, ("", 1.0), false).0;
+    events.iter_mut().find(|event| event["name"] == "cudaDeviceSynchronize").unwrap()["args"]["waits for"] =
+        json!([2]);
+    assert_eq!(predicted(&File::of_events(&events), "new=0.5"), 1020);
+}
+
+fn assumed(critical: &Critical) -> Vec<AssumptionKind> {
+    critical.assumptions.iter().map(|each| each.kind).collect()
+}
+
+#[test]
+fn a_range_without_children_waits_for_a_worker_that_it_set_going_but_not_for_one_that_ticks() {
+    let on = |tid: u64, event| with(event, json!({"tid": tid}));
+    let main = [on(100, range("parallel", "", 0, 100_000)), on(100, range("then", "", 100_000, 1000))];
+    let beside = |others: Vec<Value>| File::of_events(&[&main[..], &others].concat());
+    assert_eq!(predicted(&beside(vec![on(2, range("work", "", 1000, 95_000))]), "work=0.5"), 53_500);
+    let ticks = beside((0..10).map(|tick| on(2, range("tick", "", 9000 + tick * 10_000, 500))).collect());
+    assert_eq!(rows(&critical(&ticks.inputs(), &[])), [("parallel", 100_000), ("then", 1000)]);
+}
+
+#[test]
+fn a_background_thread_does_not_cap_the_gain() {
+    let on = |tid: u64, event| with(event, json!({"tid": tid}));
+    let mut events = Vec::from_iter((0..33).map(|turn| on(2, range("poll", "", turn * 3000, 3000))));
+    events.push(on(2, with(range("poll", "", 99_000, 0), json!({"ph": "B"}))));
+    events.push(on(100, range("work", "", 0, 100_000)));
+    let inputs = File::of_events(&events);
+    let halved = critical(&inputs.inputs(), &["work=0.5"]);
+    assert_eq!((us(halved.predicted_s), assumed(&halved)), (50_000, vec![AssumptionKind::BackgroundThread]));
+}
+
+/// A job of two ranks, each of which does ten steps of 10 ms.
+fn job(step: impl Fn(u64, u64) -> Vec<Value>) -> tempfile::TempDir {
+    let rank = |rank| {
+        let events = Vec::from_iter((0..10).flat_map(|number| step(rank, number * 10_000)));
+        json!({"distributedInfo": {"rank": rank, "world_size": 2}, "traceEvents": events}).to_string()
+    };
+    folder_of(&[("a.json", rank(0).as_bytes()), ("b.json", rank(1).as_bytes())])
+}
+
+#[test]
+fn a_receive_waits_for_the_send_that_ends_with_it() {
+    let folder = job(|rank, start| match rank {
+        0 => vec![range("MPI_Recv", "mpi", start, 9000), range("consume", "", start + 9000, 1000)],
+        _ => vec![
+            range("produce", "", start, 8900),
+            range("MPI_Send", "mpi", start + 8900, 50),
+            range("produce", "", start + 8950, 1050),
+        ],
+    });
+    let halved = critical(&open(folder.path()).unwrap(), &["produce=0.5"]);
+    assert_eq!((us(halved.predicted_s), assumed(&halved)[0]), (50_775, AssumptionKind::SideBySide));
+    assert!(assumed(&halved).contains(&AssumptionKind::PairedByTiming));
+}
+
+#[test]
+fn a_collective_whose_worker_is_late_to_close_it_is_still_waited_for_even_at_a_windows_end() {
+    let folder = job(|rank, start| {
+        let (name, length) = [("quick", 2000), ("slow", 8000)][rank as usize];
+        vec![
+            range(name, "", start, length),
+            with(
+                range("gloo:all_reduce", "user_annotation", start + length, 10_100 - length),
+                json!({"tid": 2}),
+            ),
+            range("update", "", start + 9950, 50),
+        ]
+    });
+    let window = Window { to: Some(50_050_000), ..Window::default() };
+    let options = Options { scale: vec!["slow=0.5".parse().unwrap()], window };
+    let halved = tickline_query::run(&open(folder.path()).unwrap(), &options).unwrap();
+    assert!((us(halved.predicted_s) - 30_050).abs() < 200, "{halved:?}");
+}
+
+#[test]
+fn the_main_thread_may_wait_before_its_first_range() {
+    let on = |tid: u64, event| with(event, json!({"tid": tid}));
+    let file =
+        File::of_events(&[on(2, range("produce", "", 0, 5000)), on(100, range("consume", "", 5010, 1000))]);
+    assert_eq!(predicted(&file, "produce=0.5"), 3510);
 }

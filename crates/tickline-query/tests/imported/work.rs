@@ -155,3 +155,29 @@ fn bandwidths_are_those_of_nccl_tests_and_leave_out_the_wait_for_a_late_rank() {
         Value::Null
     );
 }
+
+#[test]
+fn under_vmap_the_work_is_that_of_the_calls_inside_but_an_operators_own_parts_do_not_count() {
+    let call = |name, [start, length]: [u64; 2], shapes: Value| {
+        let types = vec!["float"; shapes.as_array().unwrap().len()];
+        with(
+            range(name, "cpu_op", start, length),
+            json!({"args": {"Input Dims": shapes, "Input type": types}}),
+        )
+    };
+    let summary = json!(
+        File::of_events(&[
+            call("aten::mm", [0, 50], json!([[2, 3], [3, 5]])),
+            call("aten::mm", [1, 40], json!([[2, 3], [3, 5]])),
+            call("aten::bmm", [2, 30], json!([[2, 2, 3], [2, 3, 5]])),
+            call("aten::addmm_", [3, 10], json!([[2, 5], [2, 3], [3, 5]])),
+            call("aten::addmm_", [15, 10], json!([[2, 5], [2, 3], [3, 5]])),
+            call("aten::relu", [100, 50], json!([[10]])),
+            call("aten::relu", [101, 40], json!([[7, 10]])),
+            call("aten::max", [200, 10], json!([[10], [10]])),
+        ])
+        .summary()
+    );
+    assert_eq!([row(&summary, "aten::mm", &["flop"]), vec![summary["work"]["flop"].clone()]], [[120.0]; 2]);
+    assert_eq!(["aten::relu", "aten::max"].map(|name| row(&summary, name, &["bytes"])), [[560.0], [120.0]]);
+}

@@ -86,9 +86,28 @@ pub struct Message {
     pub name: String,
     pub dtype: Option<String>,
     pub group_size: Option<u32>,
-    /// Its size, and the factor from that to what each rank sends, as nccl-tests has them.
+    /// As nccl-tests has it.
     pub bytes: Option<u64>,
-    pub bus_factor: Option<f64>,
+    pub bus_load: Option<BusLoad>,
+}
+
+/// How much of a collective's size each rank sends.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+pub enum BusLoad {
+    All,
+    OthersParts,
+    OthersPartsTwice,
+}
+
+impl BusLoad {
+    pub fn factor(self, group_size: Option<u32>) -> Option<f64> {
+        let others = group_size.filter(|&size| size > 0).map(|size| f64::from(size - 1) / f64::from(size));
+        match self {
+            Self::All => Some(1.0),
+            Self::OthersParts => others,
+            Self::OthersPartsTwice => Some(2.0 * others?),
+        }
+    }
 }
 
 /// What a trace states that something waited for. Ids are correlation ids, which grow with time.

@@ -11,6 +11,8 @@ pub enum Traffic {
     Fill,
     /// The axes are given at this place.
     Reduce(usize),
+    /// Element by element if it has two tensors, and otherwise a reduction.
+    Extreme,
     /// It reads all its tensors, and writes one like the largest.
     Pass,
 }
@@ -51,8 +53,9 @@ pub fn of_operator(name: &str) -> Option<Traffic> {
         "eq" | "ne" | "lt" | "le" | "gt" | "ge" | "logical_and" | "logical_or" => Traffic::Compare,
         "copy" => Traffic::Copy,
         "fill" | "zero" | "normal" | "uniform" | "bernoulli" => Traffic::Fill,
-        "sum" | "nansum" | "mean" | "prod" | "amax" | "amin" | "max" | "min" | "argmax" | "argmin"
-        | "all" | "any" | "var" | "std" | "logsumexp" => Traffic::Reduce(1),
+        "sum" | "nansum" | "mean" | "prod" | "amax" | "amin" | "argmax" | "argmin" | "all" | "any"
+        | "var" | "std" | "logsumexp" => Traffic::Reduce(1),
+        "max" | "min" => Traffic::Extreme,
         "norm" | "linalg_vector_norm" => Traffic::Reduce(2),
         "cat"
         | "_softmax"
@@ -114,6 +117,10 @@ impl Traffic {
                     product(&Vec::from_iter(axes.iter().filter_map(size).copied()))
                 });
                 own + own / reduced.max(1.0)
+            }
+            Self::Extreme => {
+                let is_of_two = inputs.get(1).and_then(Input::bytes).is_some();
+                if is_of_two { Self::Map(2) } else { Self::Reduce(1) }.bytes(inputs, is_in_place)?
             }
             Self::Pass => read(inputs) + inputs.iter().filter_map(Input::bytes).fold(0.0, f64::max),
         })

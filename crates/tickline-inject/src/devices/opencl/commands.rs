@@ -94,7 +94,7 @@ fn call_span(site: &CallSite, [start, end]: [u64; 2]) -> Span {
 }
 
 /// # Safety
-/// The driver has just accepted the list.
+/// The list is one that the driver has just accepted, or ours.
 unsafe fn awaiting(span: Span, (count, list): (u32, Opaque)) -> Span {
     if count == 0 || list == 0 {
         return span;
@@ -135,14 +135,17 @@ unsafe fn enqueue<R>(
         writer.write(&[call_span(site, ticks).correlated(id)]);
         if handle != 0 {
             // SAFETY: a new event shows that the driver has accepted the queue and the command.
-            let (event, queue) =
+            let (event, described) =
                 unsafe { (Event::adopt(handle, !wanted.is_null()), queues::describe(queue)) };
             // SAFETY: likewise.
-            let span = unsafe { awaiting(command.span(queue.track), wait_list) }.correlated(id);
+            let span = unsafe { awaiting(command.span(described.track), wait_list) }.correlated(id);
             if !wanted.is_null() {
                 events::remember(handle, id);
             }
-            pending::add(Pending { writer, queue, event, span, call: ticks, blocked: blocks });
+            if described.in_order {
+                events::remember(queue, id);
+            }
+            pending::add(Pending { writer, queue: described, event, span, call: ticks, blocked: blocks });
             if blocks {
                 pending::after_wait();
             }
@@ -154,7 +157,7 @@ unsafe fn enqueue<R>(
 /// After a wait, what has finished is stored at once, so that it outlasts an `_exit`.
 ///
 /// # Safety
-/// `call` gives `wait_list` to the driver.
+/// `wait_list` is valid if `call` succeeds.
 unsafe fn wait(site: &CallSite, wait_list: (u32, Opaque), call: impl FnOnce() -> i32) -> i32 {
     let Some(writer) = Writer::listening().filter(|_| !pending::is_inherited()) else { return call() };
     let (result, ticks) = timed(call);
@@ -255,6 +258,8 @@ unsafe extern "C" fn clWaitForEvents(count: u32, events: Opaque) -> i32 {
 
 unsafe extern "C" fn clFinish(queue: Handle) -> i32 {
     type Next = unsafe extern "C" fn(Handle) -> i32;
-    // SAFETY: it is the program's argument.
-    unsafe { wait(site!(clFinish), (0, 0), || next::function::<Next>(FINISH)(queue)) }
+    // SAFETY: it is the program's argument, and the list is that alone.
+    unsafe {
+        wait(site!(clFinish), (1, &raw const queue as Opaque), || next::function::<Next>(FINISH)(queue))
+    }
 }

@@ -16,7 +16,7 @@ function criticalSection({ span_s, ops, assumptions }) {
     `The chain of work that sets the ${duration(span_s)} from the first event to the last. The timeline marks it.`,
     new Table("Critical path", columns, { sortBy: "On the path", limit: 8 }).show(ops),
     assumed.length > 0 && element("h3", {}, "Assumed where the trace does not say (and how often)"),
-    assumed.length > 0 && element("ul", { class: "hint" }, ...assumed),
+    assumed.length > 0 && element("ul", { class: "notes" }, ...assumed),
   );
 }
 
