@@ -98,7 +98,7 @@ def test_a_hold_keeps_the_kernel_back_until_toc_or_until_the_block_fails():
 
 def test_a_launch_timer_on_a_pyopencl_queue_reports_each_launch():
     work, events = RealKernel(), []
-    timer = tickline.LaunchTimer(work.queue, 3, planned=2)
+    timer = tickline.LaunchTimer(work.queue, 3, planned=2, flops=1e6)
     for _ in range(3):
         with timer:
             events.append(work.launch())
@@ -109,6 +109,12 @@ def test_a_launch_timer_on_a_pyopencl_queue_reports_each_launch():
     assert report.mean.device_s == pytest.approx(sum(launch.device_s for launch in report.launches[1:]) / 2)
     assert "mean of 2" in str(report) and report.stddev.wait_s == 0 < report.final_wait_s
     assert len(re.findall(r"^launch#\d, host_time= \d+\.\d{6} ms", report.miopen_lines(), re.MULTILINE)) == 3
+    assert (report.flops_per_s, report.bytes_per_s) == (1e6 / report.mean.device_s, None)
+    shapes = (1, 2, 6, 6), (3, 2, 3, 3), [1, 3, 4, 4]
+    lines = report.miopen_conv_lines(*shapes, direction="backward_data")
+    assert "stats: bwdd-conv3x3u1, 1, 2, 4, 4, 3, 3, 3, 1728, 408, 288, " in lines
+    with pytest.raises(ValueError, match="backward_weights"):
+        report.miopen_conv_lines(*shapes, direction="backward")
 
 
 def test_what_cannot_be_timed_is_named():

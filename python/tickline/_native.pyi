@@ -216,7 +216,23 @@ class LaunchReport:
     def stddev(self) -> Launch: ...
     @property
     def final_wait_s(self) -> float: ...
+    @property
+    def flops_per_s(self) -> float | None: ...
+    @property
+    def bytes_per_s(self) -> float | None: ...
     def miopen_lines(self) -> str: ...
+    def miopen_conv_lines(
+        self,
+        input: Sequence[int],
+        weights: Sequence[int],
+        output: Sequence[int],
+        *,
+        stride: int = 1,
+        element_bytes: int = 4,
+        direction: Literal["forward", "backward_data", "backward_weights"] = "forward",
+        auxiliary_s: float = 0.0,
+        workspace_query_s: float = 0.0,
+    ) -> str: ...
 
 @final
 class LaunchTimer:
@@ -226,6 +242,8 @@ class LaunchTimer:
         mode: Literal["off", "wall_clock", "wait_each", "wait_once"] | int,
         *,
         planned: int = 0,
+        flops: float | None = None,
+        bytes: int | None = None,
     ) -> Self: ...
     def tic(self) -> None: ...
     def toc(self) -> None: ...

@@ -8,6 +8,8 @@ use serde_json::{Value, json};
 
 use crate::common::*;
 
+const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples");
+
 /// A scratch folder with the test programs in `source`, and with an SDK that was moved to `prefix`.
 fn with_sdk(prefix: &str) -> Scratch {
     let scratch = Scratch::new();
@@ -77,10 +79,11 @@ fn a_cmake_project_records_by_itself_and_under_record_and_can_be_built_without_t
     scratch.text(&["record", "-o", "outer", "--", "build/tour", "ranges", "unused"]);
     check_ranges(&scratch, "outer", &["/before %d"]);
 
-    output_of(&scratch, "build/timers");
+    output_of(&scratch, "build/timers && build/benchmarks && TICKLINE_OUTPUT=beside build/benchmarks");
+    assert_eq!(scratch.json(&["summary", "beside"])["counters"].as_array().unwrap().len(), 2);
 
     fs::remove_dir_all(scratch.path("moved sdk")).unwrap();
-    output_of(&scratch, "build/timers_disabled");
+    output_of(&scratch, "build/timers_disabled && build/benchmarks_disabled");
     output_of(&scratch, "build/tour_disabled ranges unused && build/tour_disabled operators unused");
     assert!(!scratch.path("unused").exists());
 }
@@ -105,9 +108,10 @@ fn the_mpi_example_gives_both_ranks_the_time_of_the_slower() {
     // As above, for MPI.
     let Some(_) = python() else { return };
     let scratch = with_sdk("sdk");
-    fs::copy(concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/mpi_timer.cpp"), scratch.path("a.cpp"))
-        .unwrap();
-    output_of(&scratch, "mpicxx -std=c++17 a.cpp $(pkg-config --cflags --libs tickline)");
+    output_of(
+        &scratch,
+        &format!("mpicxx -std=c++17 '{EXAMPLES}/mpi_timer.cpp' $(pkg-config --cflags --libs tickline)"),
+    );
     let only_here = "--mca plm isolated --mca pml ob1 --mca btl self,vader --mca oob_tcp_if_include lo";
     let printed =
         output_of(&scratch, &format!("mpirun -n 2 --oversubscribe --allow-run-as-root {only_here} ./a.out"));
@@ -117,6 +121,32 @@ fn the_mpi_example_gives_both_ranks_the_time_of_the_slower() {
     let seconds = |sample: &&str| sample.split(' ').next().unwrap().parse::<f64>().unwrap();
     assert!(first.iter().all(|sample| seconds(sample) > 0.099), "{printed}");
     assert!(first.iter().any(|sample| sample.ends_with("on rank 1")), "{printed}");
+}
+
+#[test]
+fn the_solver_example_logs_each_iteration_and_breaks_its_benchmark_down() {
+    let scratch = with_sdk("sdk");
+    let configure = format!(
+        r#"cmake -S '{EXAMPLES}/solver' -B build -DCMAKE_PREFIX_PATH="$PWD/sdk" -DCMAKE_BUILD_TYPE=Release"#
+    );
+    output_of(&scratch, &format!("{configure} && cmake --build build && build/solver"));
+    let [log, result] = ["iterations.json", "solve.json"]
+        .map(|name| serde_json::from_slice::<Value>(&fs::read(scratch.path(name)).unwrap()).unwrap());
+    let (count, residuals) = (log["times_s"].as_array().unwrap().len(), &log["values"]["true residual"]);
+    assert!(count > 100 && residuals[count - 1].as_f64().unwrap() < 2e-6, "{log}");
+    let multiply =
+        result["ranges"].as_array().unwrap().iter().find(|range| range["name"] == "multiply").unwrap();
+    assert_eq!(multiply["count"], count as f64);
+}
+
+#[test]
+fn the_convolution_example_prints_miopens_lines_with_its_work() {
+    let Some(_) = python() else { return };
+    let build =
+        format!("c++ -std=c++17 '{EXAMPLES}/convolution.cpp' $(pkg-config --cflags --libs tickline OpenCL)");
+    let printed = output_of(&with_sdk("sdk"), &format!("{build} && ./a.out"));
+    let stats = "stats: fwd-conv3x3u1, 4, 16, 64, 64, 3, 3, 32, 150994944, 1133568, 2097152, ";
+    assert!(printed.contains(stats) && printed.contains("FLOP/s"), "{printed}");
 }
 
 #[test]

@@ -36,7 +36,7 @@ pub use recorder::cursor::Token;
 pub use recorder::elsewhere::{ThreadKey, end_from_elsewhere, forget, this_thread};
 pub use recorder::names::{CallSite, Domain, Known, MAX_DYNAMIC_NAMES, MAX_TEXT_BYTES, Site};
 pub use recorder::observers::collector::{COLLECTOR, Collector};
-pub use recorder::observers::{MAX_PATH_DEPTH, collector};
+pub use recorder::observers::{MAX_PATH_DEPTH, collector, hook};
 pub use recorder::output::Output;
 pub use recorder::resident::sample_resident_memory;
 pub use recorder::stack::{pop_in, push_with};

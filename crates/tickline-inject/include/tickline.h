@@ -56,6 +56,9 @@
 // The most arguments that one call takes. Further ones are left out, and that is counted.
 #define TICKLINE_MAX_ARGS 64
 
+// In a benchmark's settings, zero asks for the default, and this for zero.
+#define TICKLINE_NONE (-1)
+
 // Nothing is timed, and every call succeeds. The modes have the numbers of MIOpen's `--wall`.
 #define TICKLINE_LAUNCH_OFF 0
 
@@ -67,6 +70,15 @@
 
 // Waits once, at the end. Host time is the call alone.
 #define TICKLINE_LAUNCH_WAIT_ONCE 3
+
+// The convolution computes its output.
+#define TICKLINE_FORWARD 0
+
+// It computes its input's gradient.
+#define TICKLINE_BACKWARD_DATA 1
+
+// It computes its weights' gradient.
+#define TICKLINE_BACKWARD_WEIGHTS 2
 
 // The handle is a `cudaStream_t` or a `CUstream`.
 #define TICKLINE_CUDA 1
@@ -111,11 +123,21 @@ typedef enum tickline_status {
 // A device range that has begun. Null is one that is not being recorded.
 typedef struct tickline_device_range tickline_device_range;
 
+// The values of one iteration, while they are being computed.
+typedef struct tickline_iteration tickline_iteration;
+
+// A solver's progress: a time and named values for each iteration. While a recording runs, each value is also a counter
+// in it. One thread at a time may use it.
+typedef struct tickline_iteration_log tickline_iteration_log;
+
 // What a launch timer measured.
 typedef struct tickline_launch_report tickline_launch_report;
 
 // Times each launch on the host and on the device. One thread at a time may use it.
 typedef struct tickline_launch_timer tickline_launch_timer;
+
+// The result of a benchmark. Its texts last as long as it does. One thread at a time may use it.
+typedef struct tickline_measurement tickline_measurement;
 
 // Times a framework's operators by their full names. Any number of threads may share it.
 // A null one records nothing.
@@ -135,6 +157,47 @@ typedef struct tickline_stream tickline_stream;
 //
 // Every figure but the total is for one repetition. An interval of many repetitions is one sample.
 typedef struct tickline_timer tickline_timer;
+
+// A function of the program's. Like the two below, it gives zero if it worked, and must not throw.
+typedef int (*tickline_action_function)(void *data);
+
+// Settings for a benchmark. Set `size`; a field left at zero has its default.
+typedef struct tickline_bench_options {
+  // `sizeof(tickline_bench_options)`, which lets later releases add fields.
+  size_t size;
+  // What the result is called.
+  const char *name;
+  // Warms up with this many repetitions or `TICKLINE_NONE`, instead of until the time has settled.
+  int64_t warmup;
+  // Times exactly this many repetitions, whatever the other limits say.
+  int64_t repetitions;
+  // Times at least this many, unless a limit comes first. The default is 10.
+  int64_t min_repetitions;
+  // Times at most this many.
+  int64_t max_repetitions;
+  // Puts this many repetitions in each sample, instead of as few as the clock needs.
+  int64_t batch;
+  // Goes on until the samples add up to this, unless a limit comes first. The default is 0.2.
+  double min_time_s;
+  // Goes on until the result's `noise_pct` is at most this. The default is 1, and infinity sets no target.
+  double noise_pct;
+  // Takes no further sample after this much wall time. The default is 10.
+  double time_limit_s;
+  // The floating-point operations in one repetition, for `flops_per_s`.
+  double flops;
+  // The bytes that one repetition moves, for `bytes_per_s`.
+  uint64_t bytes;
+  // Comes before each repetition, untimed, and gets the body's `data`.
+  tickline_action_function setup;
+  // Evicts the caches before each repetition, untimed.
+  bool flush_cache;
+  // Holds the stream until a sample's work is queued, so that the host's delay in launching stays out.
+  bool hold;
+  // Leaves out the breakdown by range.
+  bool no_breakdown;
+  // In the breakdown, waits for the device wherever a range of the calling thread begins or ends.
+  bool synchronize_ranges;
+} tickline_bench_options;
 
 // A name and domain that have been looked up. It holds for the life of the process.
 typedef uint32_t tickline_site;
@@ -156,6 +219,12 @@ typedef struct tickline_arg {
   union tickline_value value;
 } tickline_arg;
 
+// Hears of a range's begin or end. It must not throw. The texts last for the call, and the default domain's is empty.
+typedef void (*tickline_range_function)(void *data, const char *name, const char *domain);
+
+// Computes an iteration's values, and gives each to `tickline_iteration_set`. It must not use the log.
+typedef int (*tickline_values_function)(void *data, struct tickline_iteration *iteration);
+
 // The times of one launch, or a statistic of them.
 typedef struct tickline_launch {
   // Set it to `sizeof(tickline_launch)`, which lets later releases add fields.
@@ -169,6 +238,80 @@ typedef struct tickline_launch {
   // How long toc waited for the device.
   double wait_s;
 } tickline_launch;
+
+// A benchmark's figures. Every time is for one repetition, and one that is not known is NaN.
+typedef struct tickline_figures {
+  // Set it to `sizeof(tickline_figures)`, which lets later releases add fields.
+  size_t size;
+  // The middle sample, or the mean of the middle two.
+  double median_s;
+  // The lower end of the median's 95% confidence interval, which takes six samples.
+  double median_low_s;
+  // Its upper end.
+  double median_high_s;
+  // Half its width, as a share of the median.
+  double noise_pct;
+  // All measured time over all repetitions.
+  double mean_s;
+  // The samples' standard deviation, which takes two.
+  double stddev_s;
+  // The fastest sample.
+  double min_s;
+  // The lower quartile.
+  double p25_s;
+  // The upper quartile.
+  double p75_s;
+  // The slowest sample.
+  double max_s;
+  // The stated bytes over the median.
+  double bytes_per_s;
+  // The stated operations over the median.
+  double flops_per_s;
+  // The repetitions that were left out.
+  uint64_t warmup;
+  // The repetitions in the samples.
+  uint64_t repetitions;
+  // The most repetitions in one sample.
+  uint64_t batch;
+} tickline_figures;
+
+// All ranges of one name, as a mean for one repetition.
+typedef struct tickline_range_time {
+  // Set it to `sizeof(tickline_range_time)`, which lets later releases add fields.
+  size_t size;
+  // The name, or the template of a formatted one.
+  const char *name;
+  // The domain's name.
+  const char *category;
+  // How many there are.
+  double count;
+  // Their time with the ranges inside them.
+  double inclusive_s;
+  // Their time without. It is NaN for start/end ranges, which do not nest.
+  double self_s;
+} tickline_range_time;
+
+// A convolution of images. The shapes are those of the forward pass, whatever the direction.
+typedef struct tickline_convolution {
+  // `sizeof(tickline_convolution)`, which lets later releases add fields.
+  size_t size;
+  // `TICKLINE_FORWARD`, `TICKLINE_BACKWARD_DATA` or `TICKLINE_BACKWARD_WEIGHTS`.
+  uint32_t direction;
+  // Images, channels, height and width.
+  uint64_t input[4];
+  // Output channels, input channels of a group, height and width.
+  uint64_t weights[4];
+  // Images, channels, height and width.
+  uint64_t output[4];
+  // Along the height.
+  uint64_t stride;
+  // The size of one number.
+  uint64_t element_bytes;
+  // The time of the calls that prepared the launches.
+  double auxiliary_s;
+  // The part of that which asked for the size of the workspace.
+  double workspace_query_s;
+} tickline_convolution;
 
 // Settings for a recording. Set `size`; a field left at zero comes from the environment or is the default.
 typedef struct tickline_recording_options {
@@ -199,9 +342,6 @@ typedef uint64_t tickline_async_range;
 // A group of ranges, such as one library's. Tables show it as the category. Null is the default domain.
 typedef struct tickline_domain tickline_domain;
 
-// A function of the program's. Like the two below, it gives zero if it worked, and must not throw.
-typedef int (*tickline_action_function)(void *data);
-
 // Ends an interval, waits for the work in it, and stores its seconds.
 typedef int (*tickline_toc_function)(void *data, double *time_s);
 
@@ -223,6 +363,17 @@ typedef struct tickline_sample {
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
+
+// Repeats `body` until its time is known. The first call of it that fails ends the benchmark.
+//
+// It measures as `timer` does, without that timer's samples or reduction, or on the host's clock if that is null. The
+// body must not use the timer. `options` may be null.
+TICKLINE_API
+enum tickline_status tickline_bench(struct tickline_timer *timer,
+                                    const struct tickline_bench_options *options,
+                                    tickline_action_function body,
+                                    void *data,
+                                    struct tickline_measurement **measurement);
 
 // Reads the clock, in ticks. Earlier instructions finish before the read.
 TICKLINE_API uint64_t tickline_now(void);
@@ -260,6 +411,60 @@ TICKLINE_API void tickline_set_thread_name(const char *name);
 // Whether a range begun now would go anywhere: to a recording, a benchmark or another tool.
 TICKLINE_API bool tickline_is_listening(void);
 
+// Calls `begin` and `end` with `data` for each scoped range, on the range's thread, whether or not anything records.
+// With both null, there is no hook from now on. A range always ends in the hook in which it began, so `data` must
+// last that long. The calls nest, and ranges that the functions themselves make are ignored.
+TICKLINE_API
+void tickline_set_range_hook(tickline_range_function begin,
+                             tickline_range_function end,
+                             void *data);
+
+// Makes a log whose time begins now. Unless `stream` is null, it waits for that before it takes a time.
+TICKLINE_API
+enum tickline_status tickline_iteration_log_create(const struct tickline_stream *stream,
+                                                   struct tickline_iteration_log **log);
+
+// Makes a log that calls `synchronize` with `data` before it takes a time.
+TICKLINE_API
+enum tickline_status tickline_iteration_log_create_synchronized(tickline_action_function synchronize,
+                                                                void *data,
+                                                                struct tickline_iteration_log **log);
+
+// Frees a log.
+TICKLINE_API void tickline_iteration_log_destroy(struct tickline_iteration_log *log);
+
+// Ends an iteration: takes the time, and then calls `compute` off the clock, unless that is null. A failure adds no iteration.
+TICKLINE_API
+enum tickline_status tickline_iteration_log_record(struct tickline_iteration_log *log,
+                                                   tickline_values_function compute,
+                                                   void *data);
+
+// Gives the iteration a value, such as its residual.
+TICKLINE_API
+void tickline_iteration_set(struct tickline_iteration *iteration,
+                            const char *name,
+                            double value);
+
+// How many iterations there were.
+TICKLINE_API size_t tickline_iteration_log_count(const struct tickline_iteration_log *log);
+
+// When iteration `index` ended, in seconds since the log was made, without the time of computing values.
+TICKLINE_API
+enum tickline_status tickline_iteration_log_time_s(const struct tickline_iteration_log *log,
+                                                   size_t index,
+                                                   double *time_s);
+
+// The value called `name` of iteration `index`. It gives `TICKLINE_NO_SAMPLES` if that has none.
+TICKLINE_API
+enum tickline_status tickline_iteration_log_value(const struct tickline_iteration_log *log,
+                                                  const char *name,
+                                                  size_t index,
+                                                  double *value);
+
+// The log as the JSON that Rust and Python give. The text lasts until the next call of this, or the log's end.
+TICKLINE_API
+const char *tickline_iteration_log_json(struct tickline_iteration_log *log);
+
 // Makes a launch timer, and the events for `planned` launches. More launches than that are timed all the same.
 // `mode` is one of `TICKLINE_LAUNCH_*`, and `stream` may be null if that is off.
 TICKLINE_API
@@ -270,6 +475,12 @@ enum tickline_status tickline_launch_timer_create(const struct tickline_stream *
 
 // Frees a launch timer.
 TICKLINE_API void tickline_launch_timer_destroy(struct tickline_launch_timer *timer);
+
+// States the floating-point operations of one launch and the bytes that it moves, for the report's rates. Zero states none.
+TICKLINE_API
+enum tickline_status tickline_launch_timer_set_work(struct tickline_launch_timer *timer,
+                                                    double flops,
+                                                    uint64_t bytes);
 
 // Comes just before the launch.
 TICKLINE_API enum tickline_status tickline_launch_timer_tic(struct tickline_launch_timer *timer);
@@ -310,11 +521,48 @@ enum tickline_status tickline_launch_report_stddev(const struct tickline_launch_
 // How long the one wait of `TICKLINE_LAUNCH_WAIT_ONCE` took.
 TICKLINE_API double tickline_launch_report_final_wait_s(const struct tickline_launch_report *report);
 
+// The stated operations over the mean time on the device, or NaN.
+TICKLINE_API double tickline_launch_report_flops_per_s(const struct tickline_launch_report *report);
+
+// The stated bytes over the same, or NaN.
+TICKLINE_API double tickline_launch_report_bytes_per_s(const struct tickline_launch_report *report);
+
 // The report as a table, with no newline at its end.
 TICKLINE_API const char *tickline_launch_report_table(const struct tickline_launch_report *report);
 
-// The lines that MIOpen's drivers print in this mode, for scripts that parse them.
+// Frees a measurement, and its texts with it.
+TICKLINE_API void tickline_measurement_destroy(struct tickline_measurement *measurement);
+
+// Its median, spread and rates.
+TICKLINE_API
+enum tickline_status tickline_measurement_figures(const struct tickline_measurement *measurement,
+                                                  struct tickline_figures *figures);
+
+// How many names the breakdown has.
+TICKLINE_API size_t tickline_measurement_range_count(const struct tickline_measurement *measurement);
+
+// Name `index` of the breakdown, counting from the longest.
+TICKLINE_API
+enum tickline_status tickline_measurement_range(const struct tickline_measurement *measurement,
+                                                size_t index,
+                                                struct tickline_range_time *range);
+
+// The result as a table with its notes, and no newline at its end. The breakdown is by name, or else `nested`.
+TICKLINE_API
+const char *tickline_measurement_table(const struct tickline_measurement *measurement,
+                                       bool nested);
+
+// All of the result, with its paths and samples, as the JSON that Rust and Python give.
+TICKLINE_API const char *tickline_measurement_json(const struct tickline_measurement *measurement);
+
+// The lines that MIOpen's RNN driver prints in this mode, for scripts that parse them.
 TICKLINE_API const char *tickline_launch_report_miopen_lines(const struct tickline_launch_report *report);
+
+// The lines that MIOpen's convolution driver prints. They last until the next call of this, or the report's end.
+TICKLINE_API
+enum tickline_status tickline_launch_report_miopen_conv_lines(struct tickline_launch_report *report,
+                                                              const struct tickline_convolution *convolution,
+                                                              const char **lines);
 
 // Starts a recording as `tickline_recording_start` does, with operators switched on.
 TICKLINE_API
@@ -580,6 +828,7 @@ enum tickline_status tickline_timer_sample(const struct tickline_timer *timer,
 #ifdef TICKLINE_DISABLE
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wunused-parameter"
+TICKLINE_API enum tickline_status tickline_bench(struct tickline_timer *timer, const struct tickline_bench_options *options, tickline_action_function body, void *data, struct tickline_measurement **measurement) { if (measurement) { *measurement = 0; } return TICKLINE_OK; }
 TICKLINE_API uint64_t tickline_now(void) { return 0; }
 TICKLINE_API double tickline_seconds_between(uint64_t earlier, uint64_t later) { return 0; }
 TICKLINE_API int64_t tickline_unix_ns(uint64_t reading) { return 0; }
@@ -592,8 +841,19 @@ TICKLINE_API void tickline_pause(void) { }
 TICKLINE_API void tickline_resume(void) { }
 TICKLINE_API void tickline_set_thread_name(const char *name) { }
 TICKLINE_API bool tickline_is_listening(void) { return 0; }
+TICKLINE_API void tickline_set_range_hook(tickline_range_function begin, tickline_range_function end, void *data) { }
+TICKLINE_API enum tickline_status tickline_iteration_log_create(const struct tickline_stream *stream, struct tickline_iteration_log **log) { if (log) { *log = 0; } return TICKLINE_OK; }
+TICKLINE_API enum tickline_status tickline_iteration_log_create_synchronized(tickline_action_function synchronize, void *data, struct tickline_iteration_log **log) { if (log) { *log = 0; } return TICKLINE_OK; }
+TICKLINE_API void tickline_iteration_log_destroy(struct tickline_iteration_log *log) { }
+TICKLINE_API enum tickline_status tickline_iteration_log_record(struct tickline_iteration_log *log, tickline_values_function compute, void *data) { return TICKLINE_OK; }
+TICKLINE_API void tickline_iteration_set(struct tickline_iteration *iteration, const char *name, double value) { }
+TICKLINE_API size_t tickline_iteration_log_count(const struct tickline_iteration_log *log) { return 0; }
+TICKLINE_API enum tickline_status tickline_iteration_log_time_s(const struct tickline_iteration_log *log, size_t index, double *time_s) { if (time_s) { *time_s = 0; } return TICKLINE_OK; }
+TICKLINE_API enum tickline_status tickline_iteration_log_value(const struct tickline_iteration_log *log, const char *name, size_t index, double *value) { if (value) { *value = 0; } return TICKLINE_OK; }
+TICKLINE_API const char *tickline_iteration_log_json(struct tickline_iteration_log *log) { return ""; }
 TICKLINE_API enum tickline_status tickline_launch_timer_create(const struct tickline_stream *stream, uint32_t mode, size_t planned, struct tickline_launch_timer **timer) { if (timer) { *timer = 0; } return TICKLINE_OK; }
 TICKLINE_API void tickline_launch_timer_destroy(struct tickline_launch_timer *timer) { }
+TICKLINE_API enum tickline_status tickline_launch_timer_set_work(struct tickline_launch_timer *timer, double flops, uint64_t bytes) { return TICKLINE_OK; }
 TICKLINE_API enum tickline_status tickline_launch_timer_tic(struct tickline_launch_timer *timer) { return TICKLINE_OK; }
 TICKLINE_API enum tickline_status tickline_launch_timer_toc(struct tickline_launch_timer *timer) { return TICKLINE_OK; }
 TICKLINE_API void tickline_launch_timer_cancel(struct tickline_launch_timer *timer) { }
@@ -604,8 +864,17 @@ TICKLINE_API enum tickline_status tickline_launch_report_launch(const struct tic
 TICKLINE_API enum tickline_status tickline_launch_report_mean(const struct tickline_launch_report *report, struct tickline_launch *mean) { return TICKLINE_OK; }
 TICKLINE_API enum tickline_status tickline_launch_report_stddev(const struct tickline_launch_report *report, struct tickline_launch *stddev) { return TICKLINE_OK; }
 TICKLINE_API double tickline_launch_report_final_wait_s(const struct tickline_launch_report *report) { return 0; }
+TICKLINE_API double tickline_launch_report_flops_per_s(const struct tickline_launch_report *report) { return 0; }
+TICKLINE_API double tickline_launch_report_bytes_per_s(const struct tickline_launch_report *report) { return 0; }
 TICKLINE_API const char *tickline_launch_report_table(const struct tickline_launch_report *report) { return ""; }
+TICKLINE_API void tickline_measurement_destroy(struct tickline_measurement *measurement) { }
+TICKLINE_API enum tickline_status tickline_measurement_figures(const struct tickline_measurement *measurement, struct tickline_figures *figures) { return TICKLINE_OK; }
+TICKLINE_API size_t tickline_measurement_range_count(const struct tickline_measurement *measurement) { return 0; }
+TICKLINE_API enum tickline_status tickline_measurement_range(const struct tickline_measurement *measurement, size_t index, struct tickline_range_time *range) { return TICKLINE_OK; }
+TICKLINE_API const char *tickline_measurement_table(const struct tickline_measurement *measurement, bool nested) { return ""; }
+TICKLINE_API const char *tickline_measurement_json(const struct tickline_measurement *measurement) { return ""; }
 TICKLINE_API const char *tickline_launch_report_miopen_lines(const struct tickline_launch_report *report) { return ""; }
+TICKLINE_API enum tickline_status tickline_launch_report_miopen_conv_lines(struct tickline_launch_report *report, const struct tickline_convolution *convolution, const char **lines) { if (lines) { *lines = ""; } return TICKLINE_OK; }
 TICKLINE_API enum tickline_status tickline_operator_profiler_start(const char *folder, const struct tickline_recording_options *options, struct tickline_operator_profiler **profiler) { if (profiler) { *profiler = 0; } return TICKLINE_OK; }
 TICKLINE_API void tickline_operator_profiler_set_enabled(const struct tickline_operator_profiler *profiler, bool enabled) { }
 TICKLINE_API void tickline_operator_profiler_step(const struct tickline_operator_profiler *profiler, uint64_t number, bool enabled) { }

@@ -3,7 +3,10 @@
 #ifndef TICKLINE_HPP
 #define TICKLINE_HPP
 
+#include "tickline/bench.hpp"
 #include "tickline/device.hpp"
+#include "tickline/hook.hpp"
+#include "tickline/iteration_log.hpp"
 #include "tickline/ranges.hpp"
 #include "tickline/recording.hpp"
 #include "tickline/status.hpp"

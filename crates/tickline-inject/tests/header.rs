@@ -15,7 +15,9 @@ fn stub(declaration: &Captures) -> String {
     let parameters = replace(parameters, r"\s+", " ");
     let output = Regex::new(r"^(?:.*\*|double |bool |size_t |u?int\d+_t )\*(\w+)$").unwrap();
     let outputs = parameters.split(", ").filter_map(|parameter| output.captures(parameter));
-    let clear: String = outputs.map(|output| format!("if ({0}) {{ *{0} = 0; }} ", &output[1])).collect();
+    let zero = |output: &Captures| if output[0].starts_with("const char") { "\"\"" } else { "0" };
+    let clear: String =
+        outputs.map(|output| format!("if ({0}) {{ *{0} = {1}; }} ", &output[1], zero(&output))).collect();
     let result = match head.rsplit_once("tickline_").unwrap().0.trim_start_matches("enum ").trim() {
         "void" => "",
         "tickline_status" => "return TICKLINE_OK; ",

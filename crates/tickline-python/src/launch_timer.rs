@@ -1,9 +1,9 @@
 //! The launch timer.
 
-use pyo3::exceptions::PyTypeError;
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
-use tickline::timer::{self, LaunchMode};
+use tickline::timer::{self, Convolution, Direction, LaunchMode};
 
 use crate::stream::Handle;
 use crate::timer_errors::exception;
@@ -67,7 +67,52 @@ impl LaunchReport {
         self.0.final_wait_s
     }
 
-    /// The lines that MIOpen's drivers print in this mode, for scripts that parse them.
+    /// The `flops` of a launch over the mean time on the device, or None if they were not given.
+    #[getter]
+    fn flops_per_s(&self) -> Option<f64> {
+        self.0.flops_per_s()
+    }
+
+    /// The same for its `bytes`.
+    #[getter]
+    fn bytes_per_s(&self) -> Option<f64> {
+        self.0.bytes_per_s()
+    }
+
+    /// The lines that MIOpen's convolution driver prints. The shapes are those of the forward pass, channels first.
+    ///
+    /// `auxiliary_s` is the time of the calls that prepared the launches, and `workspace_query_s` the part of it that
+    /// asked for the size of the workspace.
+    #[pyo3(signature = (
+        input, weights, output, *, stride = 1, element_bytes = 4, direction = "forward", auxiliary_s = 0.0,
+        workspace_query_s = 0.0
+    ))]
+    #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
+    fn miopen_conv_lines(
+        &self,
+        input: [u64; 4],
+        weights: [u64; 4],
+        output: [u64; 4],
+        stride: u64,
+        element_bytes: u64,
+        direction: &str,
+        auxiliary_s: f64,
+        workspace_query_s: f64,
+    ) -> PyResult<String> {
+        let direction = match direction {
+            "forward" => Direction::Forward,
+            "backward_data" => Direction::BackwardData,
+            "backward_weights" => Direction::BackwardWeights,
+            other => {
+                let advice = "use forward, backward_data or backward_weights";
+                return Err(PyValueError::new_err(format!("{other:?} is no direction; {advice}")));
+            }
+        };
+        let convolution = Convolution { direction, input, weights, output, stride, element_bytes };
+        Ok(self.0.miopen_conv_lines(&convolution, auxiliary_s, workspace_query_s))
+    }
+
+    /// The lines that MIOpen's RNN driver prints in this mode, for scripts that parse them.
     fn miopen_lines(&self) -> String {
         self.0.miopen_lines()
     }
@@ -87,6 +132,7 @@ impl LaunchReport {
 ///     "wait_once"   3  waits once, in `finish`
 ///
 /// The events for `planned` launches are made ahead. More launches than that are timed all the same.
+/// `flops` and `bytes` are the work of one launch, for the report's rates.
 #[pyclass(module = "tickline")]
 struct LaunchTimer {
     timer: timer::LaunchTimer,
@@ -97,17 +143,24 @@ struct LaunchTimer {
 #[pymethods]
 impl LaunchTimer {
     #[new]
-    #[pyo3(signature = (stream, mode, *, planned = 0))]
-    fn new(stream: Option<&Bound<'_, PyAny>>, mode: &Bound<'_, PyAny>, planned: usize) -> PyResult<Self> {
+    #[pyo3(signature = (stream, mode, *, planned = 0, flops = None, bytes = None))]
+    fn new(
+        stream: Option<&Bound<'_, PyAny>>,
+        mode: &Bound<'_, PyAny>,
+        planned: usize,
+        flops: Option<f64>,
+        bytes: Option<u64>,
+    ) -> PyResult<Self> {
         let (mode, stream) =
             (mode.to_string().parse().map_err(exception)?, stream.map(Handle::of).transpose()?);
-        let timer = match (mode, &stream) {
+        let mut timer = match (mode, &stream) {
             (LaunchMode::Off, _) => timer::LaunchTimer::off(),
             (_, Some(stream)) => {
                 timer::LaunchTimer::new(&stream.open()?, mode, planned).map_err(exception)?
             }
             (_, None) => return Err(PyTypeError::new_err("the stream may be None only in the mode \"off\"")),
         };
+        timer.set_work(flops, bytes).map_err(exception)?;
         Ok(Self { timer, _stream: stream })
     }
 

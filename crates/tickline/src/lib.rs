@@ -28,6 +28,7 @@
 pub mod bench;
 pub mod clock;
 pub mod device;
+mod hook;
 #[doc(hidden)]
 pub mod internal;
 #[cfg(feature = "tracing")]
@@ -37,8 +38,10 @@ mod operators;
 mod recording;
 mod statistics;
 pub mod timer;
+mod units;
 
 pub use bench::{Bench, IterationLog, bench};
+pub use hook::{clear_range_hook, set_range_hook};
 #[cfg(feature = "tracing")]
 pub use layer::TracingLayer;
 pub use operators::OperatorProfiler;

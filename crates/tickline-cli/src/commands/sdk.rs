@@ -11,10 +11,14 @@ macro_rules! header {
     };
 }
 
-const TEXTS: [(&str, &str); 10] = [
+const TEXTS: [(&str, &str); 14] = [
     header!("tickline.h"),
     header!("tickline.hpp"),
+    header!("tickline/bench.hpp"),
+    header!("tickline/callbacks.hpp"),
     header!("tickline/device.hpp"),
+    header!("tickline/hook.hpp"),
+    header!("tickline/iteration_log.hpp"),
     header!("tickline/ranges.hpp"),
     header!("tickline/recording.hpp"),
     header!("tickline/status.hpp"),

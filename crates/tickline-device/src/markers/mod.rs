@@ -8,7 +8,6 @@ use std::sync::atomic::AtomicPtr;
 
 /// A group of ranges.
 pub struct Domain {
-    /// Empty for the default domain.
     name: CString,
     nvtx_handle: AtomicPtr<c_void>,
 }
@@ -17,6 +16,11 @@ impl Domain {
     /// No tool hears of it before its first range.
     pub fn new(name: CString) -> Self {
         Self { name, nvtx_handle: AtomicPtr::default() }
+    }
+
+    /// Empty for the default domain.
+    pub fn name(&self) -> &CStr {
+        &self.name
     }
 }
 

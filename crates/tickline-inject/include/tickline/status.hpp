@@ -81,6 +81,8 @@ struct Deleter {
   void operator()(tickline_timer* object) const { tickline_timer_destroy(object); }
   void operator()(tickline_launch_report* object) const { tickline_launch_report_destroy(object); }
   void operator()(tickline_launch_timer* object) const { tickline_launch_timer_destroy(object); }
+  void operator()(tickline_measurement* object) const { tickline_measurement_destroy(object); }
+  void operator()(tickline_iteration_log* object) const { tickline_iteration_log_destroy(object); }
 };
 
 /// Owns an object of the C API, and remembers why it could not be made.
@@ -121,6 +123,7 @@ class Owner {
     return elements;
   }
 
+  void explain(Status status) { status_ = std::move(status); }
   Object* release() { return object_.release(); }
 
  private:

@@ -4,14 +4,11 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <cstdio>
-#include <exception>
 #include <memory>
-#include <string>
-#include <type_traits>
 #include <utility>
 #include <vector>
 
+#include "callbacks.hpp"
 #include "device.hpp"
 #include "status.hpp"
 
@@ -55,43 +52,6 @@ class Stopwatch : public detail::Owner<tickline_stopwatch> {
   bool is_running() const { return tickline_stopwatch_is_running(get()); }
 };
 
-namespace detail {
-
-/// What the program's own function has just thrown on this thread, until its tic or toc reports that.
-inline thread_local char thrown[512] = "";
-
-inline Status with_thrown(Status status) {
-  if (status.code() != TICKLINE_CALLBACK_FAILED || thrown[0] == 0) return status;
-  Status told{status.code(), thrown};
-  thrown[0] = 0;
-  return told;
-}
-
-/// Runs the program's own function for the library, into which nothing may unwind.
-template <typename Function, typename... Arguments>
-int call_back(Function&& function, Arguments&... arguments) noexcept {
-  using Returned = decltype(function(arguments...));
-  static_assert(!std::is_same_v<Returned, bool>, "return nothing, or a code that is zero if it worked");
-#if __cpp_exceptions
-  try {
-#endif
-    if constexpr (std::is_void_v<Returned>) {
-      return function(arguments...), 0;
-    } else {
-      return static_cast<int>(function(arguments...));
-    }
-#if __cpp_exceptions
-  } catch (const std::exception& error) {
-    std::snprintf(thrown, sizeof thrown, "the program's function threw: %s", error.what());
-  } catch (...) {
-    std::snprintf(thrown, sizeof thrown, "the program's function threw what is no std::exception");
-  }
-  return -1;
-#endif
-}
-
-}  // namespace detail
-
 using Sample = tickline_sample;
 
 /// Times intervals from tic to toc, and keeps them. Every figure but the total is for one repetition.
@@ -109,9 +69,8 @@ class Timer : public detail::Owner<tickline_timer> {
   /// On the host's clock, which is read after `synchronize()` at both ends.
   template <typename Function>
   static Timer synchronized(Function synchronize) {
-    const auto wait = [](void* data) { return detail::call_back(*static_cast<Function*>(data)); };
     return Timer(std::make_shared<Function>(std::move(synchronize)), tickline_timer_create_synchronized,
-                 +wait);
+                 detail::act<Function>);
   }
 
   /// Measures with `backend.tic()` and `backend.toc(double& time_s)`.
@@ -192,6 +151,7 @@ enum class LaunchMode : std::uint32_t {  // NOLINT(performance-enum-size): a wro
 };
 
 using Launch = tickline_launch;
+using Convolution = tickline_convolution;
 
 /// What a LaunchTimer measured. Its texts last as long as it does.
 class LaunchReport : public detail::Owner<tickline_launch_report> {
@@ -203,8 +163,18 @@ class LaunchReport : public detail::Owner<tickline_launch_report> {
   Result<Launch> mean() const { return statistic(tickline_launch_report_mean); }
   Result<Launch> stddev() const { return statistic(tickline_launch_report_stddev); }
   double final_wait_s() const { return tickline_launch_report_final_wait_s(get()); }
+  /// The stated work over the mean time on the device, or NaN.
+  double flops_per_s() const { return tickline_launch_report_flops_per_s(get()); }
+  double bytes_per_s() const { return tickline_launch_report_bytes_per_s(get()); }
   const char* table() const { return tickline_launch_report_table(get()); }
   const char* miopen_lines() const { return tickline_launch_report_miopen_lines(get()); }
+  /// They last until the next call of this. The convolution's `size` need not be set.
+  Result<const char*> miopen_conv_lines(Convolution convolution) {
+    const char* lines = "";
+    convolution.size = sizeof convolution;
+    Status outcome = call(tickline_launch_report_miopen_conv_lines, &convolution, &lines);
+    return {std::move(outcome), lines};
+  }
 
  private:
   friend class LaunchTimer;
@@ -227,6 +197,11 @@ class LaunchTimer : public detail::Owner<tickline_launch_timer> {
   LaunchTimer(const Stream& stream, LaunchMode mode, std::size_t planned = 0)
       : Owner{mode == LaunchMode::off ? Status{} : stream.status(), tickline_launch_timer_create,
               stream.get(), static_cast<std::uint32_t>(mode), planned} {}
+
+  /// The floating-point operations of one launch and the bytes that it moves. Zero states none.
+  Status set_work(double flops, std::uint64_t bytes) {
+    return call(tickline_launch_timer_set_work, flops, bytes);
+  }
 
   /// They come just before and just after the launch.
   [[nodiscard]] Status tic() { return call(tickline_launch_timer_tic); }

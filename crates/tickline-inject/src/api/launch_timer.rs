@@ -22,9 +22,10 @@ pub struct tickline_launch_timer(LaunchTimer);
 
 /// What a launch timer measured.
 pub struct tickline_launch_report {
-    report: LaunchReport,
+    pub(super) report: LaunchReport,
     table: CString,
-    miopen_lines: CString,
+    pub(super) miopen_lines: CString,
+    pub(super) miopen_conv_lines: CString,
 }
 
 /// The times of one launch, or a statistic of them.
@@ -71,6 +72,17 @@ pub extern "C" fn tickline_launch_timer_destroy(timer: Option<Box<tickline_launc
     status::destroy(timer);
 }
 
+/// States the floating-point operations of one launch and the bytes that it moves, for the report's rates. Zero states none.
+#[unsafe(no_mangle)]
+pub extern "C" fn tickline_launch_timer_set_work(
+    timer: Option<&mut tickline_launch_timer>,
+    flops: f64,
+    bytes: u64,
+) -> tickline_status {
+    let (flops, bytes) = ((flops != 0.0).then_some(flops), (bytes != 0).then_some(bytes));
+    status::guard(|| Ok(required(timer, "the timer")?.0.set_work(flops, bytes)?))
+}
+
 /// Comes just before the launch.
 #[unsafe(no_mangle)]
 pub extern "C" fn tickline_launch_timer_tic(timer: Option<&mut tickline_launch_timer>) -> tickline_status {
@@ -99,9 +111,8 @@ pub extern "C" fn tickline_launch_timer_finish(
 ) -> tickline_status {
     status::create(report, || {
         let report = required(timer, "the timer")?.0.finish()?;
-        let text = |text: String| CString::new(text).unwrap_or_default();
-        let (table, miopen_lines) = (text(report.to_string()), text(report.miopen_lines()));
-        Ok(tickline_launch_report { report, table, miopen_lines })
+        let (table, miopen_lines) = (status::text(&report), status::text(report.miopen_lines()));
+        Ok(tickline_launch_report { report, table, miopen_lines, miopen_conv_lines: CString::default() })
     })
 }
 
@@ -165,16 +176,20 @@ pub extern "C" fn tickline_launch_report_final_wait_s(report: Option<&tickline_l
     report.map_or(0.0, |report| report.report.final_wait_s)
 }
 
+/// The stated operations over the mean time on the device, or NaN.
+#[unsafe(no_mangle)]
+pub extern "C" fn tickline_launch_report_flops_per_s(report: Option<&tickline_launch_report>) -> f64 {
+    report.and_then(|report| report.report.flops_per_s()).unwrap_or(f64::NAN)
+}
+
+/// The stated bytes over the same, or NaN.
+#[unsafe(no_mangle)]
+pub extern "C" fn tickline_launch_report_bytes_per_s(report: Option<&tickline_launch_report>) -> f64 {
+    report.and_then(|report| report.report.bytes_per_s()).unwrap_or(f64::NAN)
+}
+
 /// The report as a table, with no newline at its end.
 #[unsafe(no_mangle)]
 pub extern "C" fn tickline_launch_report_table(report: Option<&tickline_launch_report>) -> *const c_char {
     report.map_or(c"", |report| &report.table).as_ptr()
-}
-
-/// The lines that MIOpen's drivers print in this mode, for scripts that parse them.
-#[unsafe(no_mangle)]
-pub extern "C" fn tickline_launch_report_miopen_lines(
-    report: Option<&tickline_launch_report>,
-) -> *const c_char {
-    report.map_or(c"", |report| &report.miopen_lines).as_ptr()
 }

@@ -8,9 +8,14 @@
 #![allow(unsafe_code, non_camel_case_types, clippy::missing_safety_doc)]
 
 mod args;
+mod bench;
 mod clock;
 mod events;
+mod hook;
+mod iteration_log;
 mod launch_timer;
+mod measurement;
+mod miopen;
 mod operators;
 mod ranges;
 mod recording;

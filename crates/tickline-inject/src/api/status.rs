@@ -81,8 +81,18 @@ pub fn required<T>(pointer: Option<T>, argument: &str) -> Result<T, Failure> {
 /// A struct for a result, in which the caller has set its `size`.
 pub fn sized<T>(out: Option<&mut T>, size: fn(&T) -> usize) -> Result<&mut T, Failure> {
     let out = required(out, "the place for the result")?;
-    let unset = || Failure::new(TICKLINE_INVALID_ARGUMENT, "set the result's size field to its sizeof");
-    if size(out) >= size_of::<T>() { Ok(out) } else { Err(unset()) }
+    check_size::<T>(size(out), "the result").map(|()| out)
+}
+
+/// A result's text for C, in which it could not have a null.
+pub fn text(text: impl ToString) -> CString {
+    CString::new(text.to_string().replace('\0', " ")).unwrap_or_default()
+}
+
+pub fn check_size<T>(size: usize, what: &str) -> Result<(), Failure> {
+    let unset =
+        || Failure::new(TICKLINE_INVALID_ARGUMENT, format!("set the size field of {what} to its sizeof"));
+    if size >= size_of::<T>() { Ok(()) } else { Err(unset()) }
 }
 
 pub fn element<'a, T>(all: &'a [T], index: usize, what: &str) -> Result<&'a T, Failure> {

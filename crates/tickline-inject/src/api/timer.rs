@@ -27,7 +27,7 @@ type AnyTimer = Timer<Box<dyn Backend>>;
 /// Times intervals from tic to toc, and keeps them. One thread at a time may use it.
 ///
 /// Every figure but the total is for one repetition. An interval of many repetitions is one sample.
-pub struct tickline_timer(AnyTimer);
+pub struct tickline_timer(pub(super) AnyTimer);
 
 impl tickline_timer {
     fn new(backend: impl Backend + 'static) -> Self {
@@ -48,8 +48,19 @@ impl From<Error> for Failure {
     }
 }
 
-fn returned(what: &str, code: c_int) -> Result<(), Error> {
+pub(super) fn returned(what: &str, code: c_int) -> Result<(), Error> {
     if code == 0 { Ok(()) } else { Err(Error::other(format!("the program's {what} function gave {code}"))) }
+}
+
+/// # Safety
+/// The function and its data are the program's own pair.
+pub(super) unsafe fn synchronized(
+    synchronize: tickline_action_function,
+    data: *mut c_void,
+) -> Result<impl Backend, Failure> {
+    let synchronize = required(synchronize, "the synchronize function")?;
+    // SAFETY: the caller's promise.
+    Ok(Synchronized::new(move || returned("synchronize", unsafe { synchronize(data) })))
 }
 
 struct Custom {
@@ -84,13 +95,8 @@ pub unsafe extern "C" fn tickline_timer_create_synchronized(
     data: *mut c_void,
     timer: Option<&mut *mut tickline_timer>,
 ) -> tickline_status {
-    status::create(timer, || {
-        let synchronize = required(synchronize, "the synchronize function")?;
-        Ok(tickline_timer::new(Synchronized::new(move || {
-            // SAFETY: the function and its data are the program's own pair.
-            returned("synchronize", unsafe { synchronize(data) })
-        })))
-    })
+    // SAFETY: the header's contract.
+    status::create(timer, || Ok(tickline_timer::new(unsafe { synchronized(synchronize, data) }?)))
 }
 
 /// Makes a timer on the device's clock, which a pair of events on `stream` reads.

@@ -218,29 +218,37 @@ impl<B: Backend> Bench<B> {
         body: &mut dyn Body,
         collector: &'static Collector,
     ) -> Result<Measurement, Error> {
-        self.settings.check(body.has_setup())?;
-        run::measure(
-            &self.settings,
-            sampler::Sampler::new(&self.settings, &mut self.backend, body, collector)?,
-        )
+        self.settings.run(&mut self.backend, body, collector)
+    }
+
+    #[doc(hidden)]
+    pub fn run_on(&self, backend: &mut dyn Backend, body: &mut dyn Body) -> Result<Measurement, Error> {
+        self.settings.run(backend, body, &COLLECTOR)
     }
 }
 
 impl Settings {
+    fn run(
+        &self,
+        backend: &mut dyn Backend,
+        body: &mut dyn Body,
+        collector: &'static Collector,
+    ) -> Result<Measurement, Error> {
+        self.check(body.has_setup())?;
+        run::measure(self, sampler::Sampler::new(self, backend, body, collector)?)
+    }
+
     fn check(&self, has_setup: bool) -> Result<(), Error> {
-        let is_negative_or_nan = |value: f64| value < 0.0 || value.is_nan();
         let reason = if self.repetitions == Some(0) || self.max_repetitions == 0 {
             "a benchmark needs at least one repetition"
         } else if self.batch == Some(0) {
             "a batch needs at least one repetition"
         } else if self.batch > Some(1) && (has_setup || self.flush_cache) {
             "set-up and cache flushes come before each repetition, so they allow no batch of more than one"
-        } else if is_negative_or_nan(self.noise_pct) {
+        } else if self.noise_pct < 0.0 || self.noise_pct.is_nan() {
             "noise_pct must be zero or more"
-        } else if self.flops.is_some_and(|flops| is_negative_or_nan(flops) || flops.is_infinite()) {
-            "flops must be a finite number, zero or more"
         } else {
-            return Ok(());
+            return self.flops.map_or(Ok(()), Error::unless_flops);
         };
         Err(Error::InvalidSetting { reason })
     }

@@ -3,24 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::{Measurement, StoppedBy};
-
-/// Four significant digits, with the first of `units` that the value reaches. Each is a thousandth of the
-/// one before, and the first is `largest`.
-fn scaled(value: f64, largest: f64, units: &[&str]) -> String {
-    let size = |step: usize| largest / 1e3_f64.powi(step as i32);
-    let step = (0..units.len()).find(|&step| value / size(step) >= 0.99995).unwrap_or(units.len() - 1);
-    let value = value / size(step);
-    let decimals = [9.9995, 99.995, 999.95].into_iter().filter(|&limit| value < limit).count();
-    format!("{value:.decimals$} {}", units[step])
-}
-
-fn time(seconds: f64) -> String {
-    scaled(seconds, 1.0, &["s", "ms", "us", "ns"])
-}
-
-fn rate(per_second: f64, unit: &str) -> String {
-    scaled(per_second, 1e15, &["P", "T", "G", "M", "k", ""]) + unit + "/s"
-}
+use crate::units::{throughput, time};
 
 /// Escapes what could steer a terminal.
 fn printable(text: &str) -> String {
@@ -38,9 +21,6 @@ impl Measurement {
         }
         let spread = [self.min_s, self.p25_s, self.p75_s, self.max_s].map(time);
         let mean = [self.mean_s].into_iter().chain(self.stddev_s).map(time).collect::<Vec<_>>();
-        let rates = [(self.bytes_per_s, "B"), (self.flops_per_s, "FLOP")];
-        let rates: Vec<_> =
-            rates.into_iter().filter_map(|(amount, unit)| Some(rate(amount?, unit))).collect();
         let stop = match self.stopped_by {
             StoppedBy::Repetitions => "the fixed count",
             StoppedBy::NoiseTarget => "the noise target",
@@ -59,7 +39,7 @@ impl Measurement {
                 format!("min {}, quartiles {} and {}, max {}", spread[0], spread[1], spread[2], spread[3]),
             ),
             ("mean", mean.join(", standard deviation ")),
-            ("throughput", rates.join(", ")),
+            ("throughput", throughput(self.bytes_per_s, self.flops_per_s)),
             ("repetitions", format!("{repetitions} after {warmup} of warm-up")),
             ("samples", format!("{samples}, ended by {stop}")),
             ("back end", format!("{}{held}{flushed}", self.backend)),
@@ -117,13 +97,6 @@ impl Display for Measurement {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn figures_have_four_digits_and_round_up_into_the_next_unit() {
-        let shown = [0.0, 0.31e-9, 999.96e-9, 10.02e-6, 0.12345, 4000.0].map(time);
-        assert_eq!(shown, ["0.000 ns", "0.310 ns", "1.000 us", "10.02 us", "123.5 ms", "4000 s"]);
-        assert_eq!([rate(12.0, "B"), rate(2.5e12, "FLOP")], ["12.00 B/s", "2.500 TFLOP/s"]);
-    }
 
     #[test]
     fn a_name_cannot_steer_the_terminal() {

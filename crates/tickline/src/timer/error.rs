@@ -31,7 +31,7 @@ pub enum Error {
         /// The text.
         mode: String,
     },
-    /// A benchmark's settings cannot be followed.
+    /// The settings of a benchmark or a launch timer cannot be followed.
     #[error("{reason}")]
     #[non_exhaustive]
     InvalidSetting {
@@ -55,6 +55,11 @@ impl Error {
     pub(crate) const TOC_BEFORE_TIC: Self = Self::WrongState { call: "toc", state: "there was no tic" };
     pub(crate) const SECOND_TIC: Self =
         Self::WrongState { call: "tic", state: "the last tic has had no toc" };
+
+    pub(crate) fn unless_flops(flops: f64) -> Result<(), Self> {
+        let reason = "flops must be a finite number, zero or more";
+        if flops.is_finite() && flops >= 0.0 { Ok(()) } else { Err(Self::InvalidSetting { reason }) }
+    }
 
     pub(crate) fn unless_duration(time_s: f64) -> Result<f64, Self> {
         if time_s.is_finite() && time_s >= 0.0 { Ok(time_s) } else { Err(Self::InvalidTime { time_s }) }

@@ -76,6 +76,8 @@ pub struct LaunchTimer {
     open: Option<Stamp>,
     pending: Vec<Pending>,
     launches: Vec<Launch>,
+    flops: Option<f64>,
+    bytes: Option<u64>,
 }
 
 impl LaunchTimer {
@@ -94,13 +96,29 @@ impl LaunchTimer {
     /// A timer in [`LaunchMode::Off`], which needs no device.
     pub fn off() -> Self {
         let (mode, clock) = (LaunchMode::Off, Stopwatch::new());
-        Self { stream: None, mode, clock, open: None, pending: Vec::new(), launches: Vec::new() }
+        Self {
+            stream: None,
+            mode,
+            clock,
+            open: None,
+            pending: Vec::new(),
+            launches: Vec::new(),
+            flops: None,
+            bytes: None,
+        }
     }
 
     /// Takes the host's times from a clock that moves only when told to, for tests.
     #[must_use]
     pub fn clock(self, clock: ScriptedClock) -> Self {
         Self { clock: Stopwatch::started_on(Some(clock)), ..self }
+    }
+
+    /// States the floating-point operations of one launch and the bytes that it moves, for the report's rates.
+    pub fn set_work(&mut self, flops: Option<f64>, bytes: Option<u64>) -> Result<(), Error> {
+        flops.map_or(Ok(()), Error::unless_flops)?;
+        (self.flops, self.bytes) = (flops, bytes);
+        Ok(())
     }
 
     /// Comes just before the launch.
@@ -151,7 +169,8 @@ impl LaunchTimer {
             self.launches =
                 pending.map(|launch| launch.resolve(&last.event, done_s)).collect::<Result<_, _>>()?;
         }
-        Ok(LaunchReport { mode: self.mode, launches: std::mem::take(&mut self.launches), final_wait_s })
+        let Self { mode, flops, bytes, .. } = *self;
+        Ok(LaunchReport { mode, launches: std::mem::take(&mut self.launches), final_wait_s, flops, bytes })
     }
 
     fn stamp(&self, stream: &Stream) -> Result<Stamp, Error> {

@@ -2,6 +2,7 @@ use std::fmt;
 
 use super::{Error, LaunchMode};
 use crate::statistics::Sorted;
+use crate::units::throughput;
 
 /// The times of one launch, or a statistic of them.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,6 +35,10 @@ pub struct LaunchReport {
     pub launches: Vec<Launch>,
     /// How long the one wait of [`LaunchMode::WaitOnce`] took.
     pub final_wait_s: f64,
+    /// The floating-point operations of one launch, if they were stated.
+    pub flops: Option<f64>,
+    /// The bytes that it moves, likewise.
+    pub bytes: Option<u64>,
 }
 
 impl LaunchReport {
@@ -48,20 +53,18 @@ impl LaunchReport {
         self.statistic(|times_s| Sorted::of(times_s).stddev())
     }
 
-    /// What MIOpen's drivers print in this mode, for scripts that parse it. With no launches it is empty.
-    ///
-    /// Its "wall-clock time" is only the enqueue time, except in [`LaunchMode::WallClock`].
-    pub fn miopen_lines(&self) -> String {
-        let Ok(mean) = self.mean() else { return String::new() };
-        let wall_clock = self.mode == LaunchMode::WallClock;
-        let line = |(index, launch): (usize, &Launch)| {
-            let (host_ms, gpu_ms) = (launch.enqueue_s * 1e3, launch.device_s * 1e3);
-            format!("launch#{index}, host_time= {host_ms:.6} ms, gpu_time= {gpu_ms:.6} ms\n")
-        };
-        let lines: String = self.launches.iter().enumerate().filter(|_| !wall_clock).map(line).collect();
-        let gpu_ms = mean.device_s * 1e3;
-        let host_ms = (mean.enqueue_s + if wall_clock { mean.wait_s } else { 0.0 }) * 1e3;
-        format!("{lines}GPU Kernel Time Elapsed: {gpu_ms:.6} ms\nWall-clock Time Elapsed: {host_ms:.6} ms\n")
+    /// The [operations](super::LaunchTimer::set_work) over the mean time on the device.
+    pub fn flops_per_s(&self) -> Option<f64> {
+        self.per_s(self.flops?)
+    }
+
+    /// The [bytes](super::LaunchTimer::set_work) over the same.
+    pub fn bytes_per_s(&self) -> Option<f64> {
+        self.per_s(self.bytes? as f64)
+    }
+
+    pub(super) fn per_s(&self, amount: f64) -> Option<f64> {
+        self.mean().ok().filter(|mean| mean.device_s > 0.0).map(|mean| amount / mean.device_s)
     }
 
     fn statistic(&self, of: impl Fn(Vec<f64>) -> Option<f64>) -> Result<Launch, Error> {
@@ -98,6 +101,7 @@ impl fmt::Display for LaunchReport {
         if self.mode == LaunchMode::WaitOnce {
             write!(formatter, "\n{:14} {:47.4}", "at the end", self.final_wait_s * 1e3)?;
         }
-        Ok(())
+        let rates = throughput(self.bytes_per_s(), self.flops_per_s());
+        if rates.is_empty() { Ok(()) } else { write!(formatter, "\n{:14} {rates}", "throughput") }
     }
 }

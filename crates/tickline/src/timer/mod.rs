@@ -20,6 +20,7 @@ mod error;
 mod events;
 mod launch;
 mod launch_report;
+mod miopen;
 mod samples;
 mod stopwatch;
 
@@ -28,5 +29,6 @@ pub use error::Error;
 pub use events::DeviceEvents;
 pub use launch::{LaunchMode, LaunchTimer};
 pub use launch_report::{Launch, LaunchReport};
+pub use miopen::{Convolution, Direction};
 pub use samples::{Sample, Timer};
 pub use stopwatch::Stopwatch;

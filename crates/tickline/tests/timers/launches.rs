@@ -1,4 +1,4 @@
-use tickline::timer::{Error, Launch, LaunchMode, LaunchReport, LaunchTimer};
+use tickline::timer::{Convolution, Direction, Error, Launch, LaunchMode, LaunchReport, LaunchTimer};
 
 use crate::assert_close;
 use crate::fake::{self, CLOCK, Fake};
@@ -95,6 +95,44 @@ fn each_mode_prints_miopens_lines() {
         let lines =
             |mode: &str| run(fake, &mut timer(fake, mode.parse().unwrap(), 2), &[2000, 250]).miopen_lines();
         assert_eq!(["1", "2", "3", "0"].map(lines), [&ending("0.750000"), &separate, &separate, ""]);
+    });
+}
+
+#[test]
+fn stated_work_gives_rates_over_the_mean_time_on_the_device() {
+    fake::on_each(|fake| {
+        let mut timer = timer(fake, LaunchMode::WaitEach, 2);
+        assert_eq!(run(fake, &mut timer, &[250]).flops_per_s(), None);
+        assert!(matches!(timer.set_work(Some(f64::NAN), None), Err(Error::InvalidSetting { .. })));
+        timer.set_work(Some(1e9), Some(1_000_000)).unwrap();
+        let report = run(fake, &mut timer, &[2000, 250]);
+        assert!(report.to_string().ends_with("throughput     4.000 GB/s, 4.000 TFLOP/s"), "{report}");
+    });
+}
+
+#[test]
+fn a_convolution_has_the_lines_of_miopens_driver_and_each_direction_writes_its_own_tensor() {
+    let (input, weights, output) = ([32, 128, 200, 200], [128, 4, 3, 3], [32, 128, 198, 198]);
+    let forward =
+        Convolution { direction: Direction::Forward, input, weights, output, stride: 1, element_bytes: 2 };
+    fake::on_each(|fake| {
+        let report = run(fake, &mut timer(fake, LaunchMode::WallClock, 2), &[2000, 250]);
+        assert_eq!(
+            report.miopen_conv_lines(&forward, 0.003, 0.001),
+            "Wall-clock Time Forward Conv. Elapsed: 0.750000 ms, Auxiliary API calls: 3.000000 ms (GWSS: 1.000000)\n\
+             GPU Kernel Time Forward Conv. Elapsed: 0.250000 ms (average)\n\
+             stats: name, n, c, ho, wo, y, x, k, flopCnt, bytesRead, bytesWritten, GFLOPs, GB/s, timeMs\n\
+             stats: fwd-conv3x3u1, 32, 128, 198, 198, 3, 3, 128, 11561730048, 327689216, 321159168, 46247, 2595, 0.250000\n"
+        );
+        let lines = report.miopen_conv_lines(
+            &Convolution { direction: Direction::BackwardWeights, ..forward },
+            0.0,
+            0.0,
+        );
+        assert!(
+            lines.contains("bwdw-conv3x3u1") && lines.contains("11561730048, 648839168, 9216, "),
+            "{lines}"
+        );
     });
 }
 

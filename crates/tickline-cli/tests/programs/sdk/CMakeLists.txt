@@ -6,7 +6,7 @@ find_package(Threads REQUIRED)
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wformat=2 -Werror)
 link_libraries(Threads::Threads)
 
-foreach(program tour timers)
+foreach(program tour timers benchmarks)
   add_executable(${program} ${program}.cpp)
   target_link_libraries(${program} PRIVATE tickline::tickline)
 

@@ -2,6 +2,7 @@
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 
+#include <cmath>
 #include <cstddef>
 
 #include "check.hpp"
@@ -45,6 +46,12 @@ int main() {
   CHECK(report.launches().size() == 3 && report.mean()->device_s > 0 && report.stddev());
   CHECK(report.final_wait_s() > 0 && *report.table() != 0);
   std::fputs(report.miopen_lines(), stdout);
+
+  const auto result = tickline::Bench{stream}.warmup(1).repetitions(3).run(launch);
+  CHECK(result.figures()->median_s > report.mean()->device_s / 100 && std::isnan(report.flops_per_s()));
+  tickline::IterationLog log{stream};
+  CHECK(launch() && log.record([](tickline::Iteration&) {}) &&
+        *log.time_s(0) > result.figures()->min_s / 100);
 
   const auto plain = tickline::Stream::opencl(clCreateCommandQueue(context, device, 0, nullptr));
   CHECK(says(tickline::Timer{plain}.status(), TICKLINE_INVALID_ARGUMENT, "CL_QUEUE_PROFILING_ENABLE"));

@@ -1,4 +1,4 @@
-//! Sends ranges and marks to the vendors' profilers that are attached to the process.
+//! Sends ranges and marks to the vendors' profilers that are attached to the process, and ranges to its hook.
 
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString};
@@ -10,6 +10,7 @@ use tickline_device::markers::{self, Domain, Message, Tool};
 use tickline_format::color;
 use tickline_format::record::{self, Record, Value};
 
+use super::hook::{Hook, Side};
 use crate::os::warnings;
 use crate::recorder::control;
 use crate::recorder::names::Site;
@@ -27,11 +28,17 @@ pub fn tools() -> &'static [Box<dyn Tool>] {
     })
 }
 
+pub fn is_heard() -> bool {
+    !tools().is_empty() || Hook::current().is_some()
+}
+
 #[derive(Clone)]
 struct Label {
     text: Rc<CStr>,
     domain: &'static Domain,
     color: u32,
+    /// The one that there was when the range began.
+    hook: Option<&'static Hook>,
 }
 
 impl Label {
@@ -41,7 +48,11 @@ impl Label {
             |name: &String| &*Box::leak(Box::new(Domain::new(c_text(name.clone().into_bytes()))));
         let domain = *control::lock().observers.domains.entry(site.domain).or_insert_with_key(new_domain);
         let color = site.color.unwrap_or_else(|| color::of_name(&site.name));
-        Self { text: c_text(site.name).into(), domain, color }
+        Self { text: c_text(site.name).into(), domain, color, hook: None }
+    }
+
+    fn tell(&self, side: Side) {
+        self.hook.inspect(|hook| hook.tell(side, &self.text, self.domain.name()));
     }
 
     fn message(&self) -> Message<'_> {
@@ -74,12 +85,12 @@ impl Stack {
         Self { labels: BTreeMap::new(), open: Vec::new() }
     }
 
-    /// `None` if no tool is attached. A timeline has room for the formatted name; the colour is the template's.
+    /// `None` if nobody listens. A timeline has room for the formatted name; the colour is the template's.
     fn label(&mut self, site: Site, args: &[u64]) -> Option<Label> {
-        tools().first()?;
+        is_heard().then_some(())?;
         let label = self.labels.entry(site.0).or_insert_with(|| Label::of(site));
         let text = formatted(args).map_or_else(|| label.text.clone(), |text| c_text(text).into());
-        Some(Label { text, ..*label })
+        Some(Label { text, hook: Hook::current(), ..*label })
     }
 
     pub fn mark(&mut self, site: Site, args: &[u64]) {
@@ -91,6 +102,7 @@ impl Stack {
     pub fn push(&mut self, token: u64, site: Site, args: &[u64]) {
         if let Some(label) = self.label(site, args) {
             tools().iter().for_each(|tool| tool.push(label.message()));
+            label.tell(Side::Begin);
             self.open.push((token, label));
         }
     }
@@ -104,6 +116,11 @@ impl Stack {
             let inner = labels.filter(|label| !tool.has_domains() || ptr::eq(label.domain, ended.domain));
             inner.clone().chain([&ended]).for_each(|label| tool.pop(label.domain));
             inner.for_each(|label| tool.push(label.message()));
+        }
+        if ended.hook.is_some() {
+            let inner = self.open[index..].iter().map(|(_, label)| label);
+            inner.clone().rev().chain([&ended]).for_each(|label| label.tell(Side::End));
+            inner.for_each(|label| label.tell(Side::Begin));
         }
     }
 

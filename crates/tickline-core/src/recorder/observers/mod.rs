@@ -1,5 +1,5 @@
-//! Observers, a second destination for ranges, besides the recording. They are [other profilers](forward) and
-//! a benchmark's [breakdown](session).
+//! Observers, a second destination for ranges, besides the recording. They are [other profilers](forward), the
+//! program's [hook] and a benchmark's [breakdown](session).
 //!
 //! While one is on, the gate holds a value that no cursor has, so every begin takes the slow path and comes
 //! here. The tokens that are handed out here are too far from any lane, so their ends come here too. The hot path
@@ -8,6 +8,7 @@
 pub mod collector;
 pub mod edge;
 mod forward;
+pub mod hook;
 mod session;
 mod sums;
 
@@ -58,7 +59,7 @@ impl Shared {
 
     fn update_gate(&self) {
         session::announce_change();
-        gate::set_observed(!self.sessions.is_empty() || !forward::tools().is_empty());
+        gate::set_observed(!self.sessions.is_empty() || forward::is_heard());
     }
 }
 
