@@ -56,7 +56,9 @@ pub fn read(path: &Path, way: u8) {
         4 => summarize(By::Thread, false),
         5 => drop(tickline_query::run(&inputs, &devices::Options::default())),
         6 => drop(tickline_query::run(&inputs, &ranks::Options::default())),
-        7 => drop(tickline_query::report(&inputs, window, Default::default()).map(|analysis| analysis.report(0))),
+        7 => drop(
+            tickline_query::report(&inputs, window, Default::default()).map(|analysis| analysis.report(0)),
+        ),
         8 => export(Format::Chrome),
         9 => export(Format::Perfetto),
         10 => export(Format::Folded),

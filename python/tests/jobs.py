@@ -60,3 +60,15 @@ def troubled_job():
     events.append({"ph": "C", "cat": "process", "name": "resident_bytes", "ts": 0, "args": {"value": 1}})
     events.append({"ph": "b", "name": "gloo:barrier", "id": 1, "ts": 0})
     return {"distributedInfo": {"rank": 0}, "traceEvents": [event | {"pid": 1, "tid": 1} for event in events]}
+
+
+def trace_with_work():
+    """A product with its shapes and its kernel, and a copy with its size."""
+    shapes = {"Input Dims": [[8, 8], [8, 8]], "Input type": ["float", "float"]}
+    events = [
+        {"name": "aten::mm", "cat": "cpu_op", "ts": 0, "dur": 9, "args": shapes},
+        {"name": "cudaLaunchKernel", "cat": "cuda_runtime", "ts": 1, "dur": 1, "args": {"correlation": 1}},
+        {"name": "gemm", "cat": "kernel", "pid": 0, "ts": 5, "dur": 20, "args": {"correlation": 1}},
+        {"name": "Memcpy DtoH", "cat": "gpu_memcpy", "pid": 0, "ts": 30, "dur": 5, "args": {"bytes": 256}},
+    ]
+    return [{"ph": "X", "pid": 1, "tid": 1} | event for event in events]

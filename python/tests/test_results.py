@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 import tickline
-from jobs import STRAGGLER, troubled_job, write_job
+from jobs import STRAGGLER, trace_with_work, troubled_job, write_job
 from tickline import results
 
 CASES = [
@@ -27,6 +27,7 @@ CASES = [
     (tickline.gpu, {}, "gpu"),
     (tickline.gpu, {"top": 1, "to": datetime.timedelta(milliseconds=9)}, "gpu --top 1 --to 9ms"),
     (tickline.ranks, {"top": 2}, "ranks --top 2"),
+    (tickline.critical, {"scale": {"^n": 0.5}}, "critical --scale ^n=0.5"),
 ]
 
 
@@ -68,6 +69,9 @@ def test_the_annotations_name_exactly_the_keys(scratch, job, shed_recording):
     scratch.record("import time, tickline\nfor _ in range(5): time.sleep(0.05); tickline.next_step()")
     for function in [tickline.steps, tickline.memory, tickline.ranks]:
         seen += [record for path in ["troubled.json", "run"] for record in records_in(function(path))]
+    scratch.write("work.json", json.dumps(trace_with_work()))
+    seen += records_in(tickline.summarize("work.json", peak={"float32": 1e12}))
+    seen += [*records_in(tickline.gpu("work.json")), *records_in(tickline.critical("work.json"))]
     assert {type(record).__name__ for record in seen} == set(results.__all__) - {"Rows"}
     for record in seen:
         annotated = typing.get_type_hints(type(record))

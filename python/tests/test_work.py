@@ -108,13 +108,11 @@ with tickline.range("wait"): os.wait()
 """
 
 
-def test_a_child_that_only_helps_does_not_cap_the_gain(scratch):
+def test_a_wait_for_a_child_is_not_followed_and_that_is_said(scratch):
     scratch.record(HELPED)
     path = tickline.critical("run", scale={"wait": 0})
-    assert [each.kind for each in path.assumptions] == ["helper_left_out"]
-    assert path.span_s - path.predicted_s == pytest.approx(
-        next(row.critical_s for row in path.ops if row.name == "wait")
-    )
+    assert [each.kind for each in path.assumptions] == ["independent_processes"]
+    assert path.predicted_s >= 0.05
 
 
 def test_a_wrong_scale_or_peak_is_refused_with_advice(scratch):

@@ -207,6 +207,7 @@ fn misuse_of_a_range_does_not_compile() {
         "TICKLINE_RANGE(name);",
         "tickline::Range{name};",
         "delete new tickline::Range{name};",
+        "tickline::bench([] {}).ranges();",
     ];
     let source =
         format!("#include <tickline.hpp>\nvoid f(const char* name) {{\n{}\n}}\n", misuses.join("\n"));

@@ -107,14 +107,15 @@ fn a_tree_keeps_apart_the_roles_that_xla_gives_to_one_name() {
     let scratch = Scratch::new();
     fs::write(scratch.path("trace.json"), trace.to_string()).unwrap();
     let text = scratch.text(&["summary", "--tree", "trace.json"]);
-    let rows = text.lines().map(|line| Vec::from_iter(line.split_whitespace()));
+    let plain = text.replace("fusion [derived]", "derived");
+    let rows = plain.lines().map(|line| Vec::from_iter(line.split_whitespace()));
     let shares: Vec<_> =
         (rows.filter(|row| row.get(1) == Some(&"1"))).map(|row| [row[0], row[2], row[4]]).collect();
     let expected = [
         ["conv", "10.0us", "1.4"],
         ["fusion", "30.0us", "100.0"],
         ["conv", "700us", "-"],
-        ["fusion", "40.0us", "-"],
+        ["derived", "40.0us", "-"],
     ];
     assert_eq!(shares, expected, "{text}");
 }

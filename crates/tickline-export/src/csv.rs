@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use tickline_analysis::roofline::Rates;
 use tickline_analysis::summary::{Figures, Summary};
 use tickline_trace::model::Ns;
 use tickline_trace::model::health::Health;
@@ -27,9 +28,22 @@ const TIMES: [(&str, Time); 11] = [
     ("max_s", |figures| Some(figures.max_s)),
 ];
 
+const WORK_COLUMNS: [&str; 6] = ["flop", "flop_per_s", "bytes", "bytes_per_s", "peak_pct", "bound_by"];
+
+fn figure(figure: Option<f64>) -> Cow<'static, str> {
+    figure.map_or(Cow::from(""), |figure| figure.to_string().into())
+}
+
+fn work(rates: &Rates) -> impl Iterator<Item = Cow<'static, str>> {
+    let figures = [rates.flop, rates.flop_per_s, rates.bytes, rates.bytes_per_s, rates.peak_pct];
+    figures.map(figure).into_iter().chain([rates.bound_by.map_or("", |limit| limit.label()).into()])
+}
+
 pub fn write(summary: &Summary, out: Out<'_>, size_filter: &mut SizeFilter) -> Result<Health, ExportError> {
     let mut table = csv::Writer::from_writer(out);
-    table.write_record(LEADING_COLUMNS.into_iter().chain(TIMES.map(|(column, _)| column)))?;
+    table.write_record(
+        LEADING_COLUMNS.into_iter().chain(TIMES.map(|(column, _)| column)).chain(WORK_COLUMNS),
+    )?;
     for row in &summary.ops {
         let total = (row.figures.total_s * 1e9).round() as Ns;
         if !size_filter.admits(Item::Row, total) {
@@ -42,8 +56,10 @@ pub fn write(summary: &Summary, out: Out<'_>, size_filter: &mut SizeFilter) -> R
             row.is_async.to_string().into(),
             row.figures.count.to_string().into(),
         ];
-        let times = TIMES.map(|(_, time)| time(&row.figures).map_or(Cow::from(""), |s| s.to_string().into()));
-        let cells = || leading.iter().chain(&times).map(|cell| cell.as_bytes());
+        let figures = Vec::from_iter(
+            TIMES.map(|(_, time)| figure(time(&row.figures))).into_iter().chain(work(&row.rates)),
+        );
+        let cells = || leading.iter().chain(&figures).map(|cell| cell.as_bytes());
         table.write_record(cells())?;
         size_filter.weigh(total, cells().map(|cell| cell.len() + 1).sum());
     }

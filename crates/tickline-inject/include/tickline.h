@@ -126,8 +126,8 @@ typedef struct tickline_device_range tickline_device_range;
 // The values of one iteration, while they are being computed.
 typedef struct tickline_iteration tickline_iteration;
 
-// A solver's progress: a time and named values for each iteration. While a recording runs, each value is also a counter
-// in it. One thread at a time may use it.
+// A solver's progress: a time and named values for each iteration. While a recording runs, each value is also
+// a counter in it. One thread at a time may use it.
 typedef struct tickline_iteration_log tickline_iteration_log;
 
 // What a launch timer measured.
@@ -366,8 +366,8 @@ extern "C" {
 
 // Repeats `body` until its time is known. The first call of it that fails ends the benchmark.
 //
-// It measures as `timer` does, without that timer's samples or reduction, or on the host's clock if that is null. The
-// body must not use the timer. `options` may be null.
+// It measures as `timer` does, without that timer's samples or reduction, or on the host's clock if that is
+// null. The timer must have no interval open, and the body must not use it. `options` may be null.
 TICKLINE_API
 enum tickline_status tickline_bench(struct tickline_timer *timer,
                                     const struct tickline_bench_options *options,
@@ -411,9 +411,11 @@ TICKLINE_API void tickline_set_thread_name(const char *name);
 // Whether a range begun now would go anywhere: to a recording, a benchmark or another tool.
 TICKLINE_API bool tickline_is_listening(void);
 
-// Calls `begin` and `end` with `data` for each scoped range, on the range's thread, whether or not anything records.
-// With both null, there is no hook from now on. A range always ends in the hook in which it began, so `data` must
-// last that long. The calls nest, and ranges that the functions themselves make are ignored.
+// Calls `begin` and `end` with `data` for each of this API's scoped ranges, on the range's thread, whether or
+// not anything records. The calls nest, and ranges that the functions make with this API are ignored.
+//
+// With both null, there is no hook from now on. A range that ends does so in the hook in which it began, so
+// `data` must last that long. One that its thread leaves open, or that a child has from a fork, has no end.
 TICKLINE_API
 void tickline_set_range_hook(tickline_range_function begin,
                              tickline_range_function end,
@@ -433,7 +435,8 @@ enum tickline_status tickline_iteration_log_create_synchronized(tickline_action_
 // Frees a log.
 TICKLINE_API void tickline_iteration_log_destroy(struct tickline_iteration_log *log);
 
-// Ends an iteration: takes the time, and then calls `compute` off the clock, unless that is null. A failure adds no iteration.
+// Ends an iteration: takes the time, and then calls `compute` off the clock, unless that is null.
+// A failure adds no iteration.
 TICKLINE_API
 enum tickline_status tickline_iteration_log_record(struct tickline_iteration_log *log,
                                                    tickline_values_function compute,

@@ -3,7 +3,8 @@
 use tickline_core::hook::{self, Side};
 
 /// Calls `begin` and `end` with the name and the domain of each scoped range, on the range's thread, whether or not
-/// anything records. This replaces any earlier hook, but a range always ends in the hook in which it began.
+/// anything records. This replaces any earlier hook, but a range that ends does so in the hook in which it
+/// began. One that is never ended, or that a child has from a fork, has no end.
 ///
 /// The calls nest: if an outer range ends first, those inside it are ended and begun again. Ranges that the functions
 /// themselves make are ignored. The functions are kept for the life of the process.

@@ -19,12 +19,13 @@ pub enum AssumptionKind {
     HelperLeftOut,
     BackgroundThread,
     PairedByTiming,
+    IndependentProcesses,
 }
 
 use AssumptionKind::*;
 
 /// In the order of their numbers.
-const TEXTS: [(AssumptionKind, &str); 13] = [
+const TEXTS: [(AssumptionKind, &str); 14] = [
     (
         StreamWait,
         "Work that was launched after a wait for an unnamed event waited for the last work of another stream.",
@@ -59,6 +60,7 @@ const TEXTS: [(AssumptionKind, &str); 13] = [
         "A thread that was still at work when the main one had finished does not hold up the end.",
     ),
     (PairedByTiming, "A send and a receive of two ranks that ended together belong together."),
+    (IndependentProcesses, "No process waited for another, so the run ends when the last of them does."),
 ];
 
 /// Something that the path rests on, and that the trace does not state.

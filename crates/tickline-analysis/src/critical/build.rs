@@ -35,6 +35,7 @@ pub struct Attendance {
     /// The place of the part from there to its end.
     pub transfer: u32,
     pub may_be_pairwise: bool,
+    pub sends: Option<bool>,
 }
 
 /// What is kept of one trace.
@@ -130,10 +131,6 @@ fn names(trace: &Trace) -> Vec<Named> {
 }
 
 impl Process {
-    pub fn span(&self) -> Range<Ns> {
-        self.graph.time(self.first)..self.graph.time(self.last)
-    }
-
     /// None if it has no range in the window.
     pub fn of(trace: &Trace, window: Window) -> Result<(Option<Self>, Health), Error> {
         let mut survey = Survey::new(trace);

@@ -1,8 +1,6 @@
 //! Puts the processes' graphs on one clock, and joins them where they meet in collectives.
 
-use std::ops::Range;
-
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use tickline_trace::model::{Interner, Ns, Thread, intern};
 use tickline_trace::table::TIME_LIMIT;
 
@@ -36,22 +34,6 @@ pub struct Whole {
     pub steps_ns: Ns,
 }
 
-/// By process, whether it only helps. Where none leads, those do that lie within the longest of their recording.
-fn helpers(processes: &[Process]) -> Vec<bool> {
-    if processes.iter().any(|process| process.leads) {
-        return processes.iter().map(|process| !process.leads).collect();
-    }
-    let mut longest = HashMap::<&str, Range<Ns>>::default();
-    for process in processes {
-        let (own, so_far) = (process.span(), longest.entry(&process.path).or_insert(0..0));
-        if own.end - own.start > so_far.end - so_far.start {
-            *so_far = own;
-        }
-    }
-    let lies_within = |own: Range<Ns>, outer: &Range<Ns>| outer.start < own.start && own.end < outer.end;
-    processes.iter().map(|process| lies_within(process.span(), &longest[&*process.path])).collect()
-}
-
 impl Whole {
     /// `processes` is not empty, and no meeting is.
     pub fn of(processes: Vec<Process>, meetings: &[Meeting]) -> Self {
@@ -70,12 +52,16 @@ impl Whole {
         );
         let busiest = processes.iter().map(|its| (its.short_kernels, its.step_count, its.steps_ns)).max();
         let (short_kernels, step_count, steps_ns) = busiest.unwrap_or_default();
-        let helpers = helpers(&processes);
-        for ((process, shift), only_helps) in processes.into_iter().zip(shifts).zip(helpers) {
+        let has_leaders = processes.iter().any(|process| process.leads);
+        assumed.add(
+            Assume::IndependentProcesses,
+            if has_leaders || processes.len() == 1 { 0 } else { processes.len() },
+        );
+        for (process, shift) in processes.into_iter().zip(shifts) {
             let [nodes, parts, lane] =
                 [graph.nodes.len(), graph.parts.len(), lanes.len()].map(|count| count as u32);
             offsets.push((nodes, parts));
-            if only_helps {
+            if has_leaders && !process.leads {
                 assumed.add(Assume::HelperLeftOut, 1);
                 continue;
             }

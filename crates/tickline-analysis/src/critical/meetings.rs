@@ -1,6 +1,6 @@
 //! What the ranks' parts in collectives say of their clocks, and of who waited for whom.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use tickline_trace::model::Ns;
 
@@ -27,7 +27,7 @@ pub fn shifts(processes: &[Process], meetings: &[Meeting], assumed: &mut Assumed
         pairs.entry((first.0, other.0)).or_default().push((end - other_end, are_apart));
         pairs.entry((other.0, first.0)).or_default().push((other_end - end, are_apart));
     }
-    let start_of = |process: &Process| process.span().start;
+    let start_of = |process: &Process| process.graph.time(process.first);
     let mut starts = BTreeMap::<&str, Ns>::new();
     for process in processes {
         starts
@@ -74,17 +74,26 @@ pub fn meet(graph: &mut Graph, ranks: &[Attendance]) {
     }
 }
 
-/// Pairs the sends and receives that overlap and end together. No trace says which receive took which send.
+/// How many calls that ended just before it are tried as the partner of a send or a receive.
+const MOST_TRIED: usize = 64;
+
+/// Pairs the sends and receives that overlap and end together, the earliest first. No trace says which took which.
 pub fn pairs(graph: &Graph, mut calls: Meeting) -> Vec<[Attendance; 2]> {
     calls.sort_by_key(|(_, call)| (graph.time(call.end), call.end));
-    let (mut pairs, mut rest) = (Vec::new(), &calls[..]);
-    while let [(process, first), (other_process, second), later @ ..] = rest {
-        let [one, other] = [first, second].map(|call| graph.time(call.start)..graph.time(call.end));
-        let is_close =
-            other.end - one.end < 5 * LONG_NS || ends_with(&(one.start.min(other.start)..other.end), one.end);
-        let is_pair = process != other_process && other.start <= one.end && is_close;
-        pairs.extend(is_pair.then_some([*first, *second]));
-        rest = if is_pair { later } else { &rest[1..] };
+    let (mut pairs, mut single) = (Vec::new(), VecDeque::<(usize, Attendance)>::new());
+    for (process, call) in calls {
+        let fits = |(other_process, earlier): &(usize, Attendance)| {
+            let [one, other] = [earlier, &call].map(|call| graph.time(call.start)..graph.time(call.end));
+            let both = one.start.min(other.start)..other.end;
+            let is_close = other.end - one.end < 5 * LONG_NS || ends_with(&both, one.end);
+            let are_opposite = call.sends.is_none() || call.sends != earlier.sends;
+            process != *other_process && are_opposite && other.start <= one.end && is_close
+        };
+        match single.iter().position(fits).and_then(|at| single.remove(at)) {
+            Some((_, earlier)) => pairs.push([earlier, call]),
+            None => single.push_back((process, call)),
+        }
+        single.drain(..single.len().saturating_sub(MOST_TRIED));
     }
     pairs
 }

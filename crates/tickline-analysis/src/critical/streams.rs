@@ -277,12 +277,13 @@ impl Streams {
         let (work, is_short, graph) = (self.work[at], self.is_short_kernel(survey, at), &mut builder.graph);
         let [start, end] = [work.start, work.end].map(|time| graph.node(work.thread.0, time));
         let mut met = start;
-        if let Some(collective) = survey.trace.catalog[work.name].facts.collective {
+        let facts = &survey.trace.catalog[work.name].facts;
+        if let Some(collective) = facts.collective {
             met = graph.node(work.thread.0, work.start);
             graph.link(start, met, []);
             let (transfer, may_be_pairwise) =
                 (graph.parts.len() as u32, collective.peers != Peers::WholeGroup);
-            let attendance = Attendance { start, met, end, transfer, may_be_pairwise };
+            let attendance = Attendance { start, met, end, transfer, may_be_pairwise, sends: facts.sends };
             self.collectives
                 .insert((work.thread.0, true_start.saturating_sub(survey.trace.origin)), attendance);
         }

@@ -11,6 +11,8 @@ use super::build::Builder;
 use super::streams::Streams;
 use super::survey::{LONG_NS, Quiet, Survey, ends_with};
 
+/// A thread that finds a free core goes on this soon.
+const PROMPT_NS: Ns = 1_000_000;
 /// How many ends are looked at for one wait.
 const MOST_TRIED: usize = 64;
 
@@ -43,9 +45,11 @@ fn woke_after(survey: &Survey<'_>, thread: ThreadId, time: Ns) -> Option<Ns> {
     idle_until.or(Some(thread.life.as_ref()?.start)).filter(|&woke| woke > time)
 }
 
-/// Whether `thread` was idle as `time` began, and at work for most of it.
-fn was_set_to_work(survey: &Survey<'_>, thread: ThreadId, time: &Range<Ns>) -> bool {
-    let Some(woke) = woke_after(survey, thread, time.start) else { return false };
+/// Whether a range without children did nothing but wait for `end`. It may as well have been at work, so much must fit:
+/// the other thread was idle as `time` began, was at work for most of it, and ended at the very last.
+fn only_waited_for(survey: &Survey<'_>, &End { thread, time: end, .. }: &End, time: &Range<Ns>) -> bool {
+    let is_prompt = time.end - end <= PROMPT_NS.min((time.end - time.start) / 50);
+    let Some(woke) = woke_after(survey, thread, time.start).filter(|_| is_prompt) else { return false };
     let stretches = &survey.threads[thread.0 as usize].stretches;
     let later = stretches[stretches.partition_point(|(stretch, _)| stretch.start < woke)..].iter();
     let inside = later.take(MOST_TRIED).take_while(|(stretch, _)| stretch.start < time.end);
@@ -84,9 +88,7 @@ pub fn add(survey: &Survey<'_>, streams: &Streams, builder: &mut Builder) {
                     // A call that returns at once is mostly followed by a wait.
                     Some(launch) => is_close || (launch.thread, launch.end) == (id, time.start),
                     None if is_main && survey.threads[end.thread.0 as usize].runs_backward_pass => true,
-                    None => {
-                        is_close && (quiet != Quiet::InLeaf || was_set_to_work(survey, end.thread, &time))
-                    }
+                    None => is_close && (quiet != Quiet::InLeaf || only_waited_for(survey, end, &time)),
                 }
             };
             let earlier =

@@ -146,6 +146,7 @@ fn csv_has_the_summarys_rows_under_the_same_keys() {
         for (key, cell) in rows[0].iter().zip(row) {
             match &ours[key] {
                 Value::String(text) => assert_eq!(cell, text),
+                Value::Null => assert_eq!(cell, "", "{key}"),
                 figure if key.ends_with("_s") => assert_eq!(ns(&cell.parse().unwrap()), ns(figure), "{key}"),
                 other => assert_eq!(cell, other.to_string(), "{key}"),
             }

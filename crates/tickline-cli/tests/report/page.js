@@ -19,7 +19,7 @@ const operators = (page) => page.locator("#operators .opens .label").allTextCont
 onPage("a job has every section, findings first, and each fits a phone", JOB, async (page) => {
   assert.equal(
     (await sections(page)).join(),
-    "findings,health,steps,operators,flame,timeline,counters,gpu,ranks,marks",
+    "findings,health,steps,operators,flame,critical,timeline,counters,gpu,ranks,marks",
   );
   assert.match(await page.locator("#findings").textContent(), /Rank 8 is the straggler/);
   const load = page.locator("#heat-map tr", { hasText: "load" }).locator(".heat");

@@ -1,4 +1,4 @@
-//! The processor's counter. Only x86-64 has one that we use.
+//! The processor's counter: x86-64's time-stamp counter, or Arm's generic timer.
 
 #![allow(unsafe_code)]
 
@@ -6,7 +6,8 @@
 mod arch {
     use std::arch::x86_64::{__cpuid, _mm_lfence, _rdtsc};
 
-    pub const EXISTS: bool = true;
+    /// What Linux calls it.
+    pub const NAME: Option<&str> = Some("tsc");
 
     #[inline(always)]
     pub fn read() -> u64 {
@@ -29,11 +30,39 @@ mod arch {
     }
 }
 
-#[cfg(not(target_arch = "x86_64"))]
+#[cfg(target_arch = "aarch64")]
+mod arch {
+    use std::arch::asm;
+
+    pub const NAME: Option<&str> = Some("arch_sys_counter");
+
+    #[inline(always)]
+    pub fn read() -> u64 {
+        let ticks;
+        // SAFETY: Linux lets programs read the register, or reads it for them. It touches no memory.
+        unsafe { asm!("mrs {}, cntvct_el0", out(reg) ticks, options(nomem, nostack, preserves_flags)) };
+        ticks
+    }
+
+    /// The barrier keeps the read from passing the work that is being timed.
+    #[inline(always)]
+    pub fn read_fenced() -> u64 {
+        // SAFETY: it only waits for earlier instructions.
+        unsafe { asm!("isb", options(nostack, preserves_flags)) };
+        read()
+    }
+
+    /// The architecture demands it.
+    pub fn is_invariant() -> bool {
+        true
+    }
+}
+
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod arch {
     pub use crate::os::clocks::{monotonic_ns as read, monotonic_ns as read_fenced};
 
-    pub const EXISTS: bool = false;
+    pub const NAME: Option<&str> = None;
 
     pub fn is_invariant() -> bool {
         false

@@ -10,7 +10,8 @@ const TOLERATED_DISAGREEMENT_S: f64 = 2e-6;
 
 pub trait Machine {
     fn requested(&self) -> Option<String>;
-    fn has_counter(&self) -> bool;
+    /// What the kernel calls the processor's counter, if there is one.
+    fn counter_name(&self) -> Option<&str>;
     fn counter_is_invariant(&self) -> bool;
     /// The kernel's clock sources: the `current` one, or all that it holds `available`.
     fn kernel_sources(&self, which: &str) -> Option<String>;
@@ -25,8 +26,8 @@ impl Machine for ThisMachine {
         std::env::var("TICKLINE_CLOCK").ok().filter(|value| !value.is_empty())
     }
 
-    fn has_counter(&self) -> bool {
-        counter::EXISTS
+    fn counter_name(&self) -> Option<&str> {
+        counter::NAME
     }
 
     fn counter_is_invariant(&self) -> bool {
@@ -47,7 +48,9 @@ pub fn choose(machine: &impl Machine) -> (Source, String) {
     match requested.as_deref().map(str::to_ascii_lowercase).as_deref() {
         None => detect(machine),
         Some("monotonic") => (Source::Monotonic, "TICKLINE_CLOCK asks for it".into()),
-        Some("counter") if machine.has_counter() => (Source::Counter, "TICKLINE_CLOCK asks for it".into()),
+        Some("counter") if machine.counter_name().is_some() => {
+            (Source::Counter, "TICKLINE_CLOCK asks for it".into())
+        }
         Some("counter") => detect(machine),
         Some(other) => {
             let (source, reason) = detect(machine);
@@ -60,11 +63,11 @@ pub fn choose(machine: &impl Machine) -> (Source, String) {
 
 fn detect(machine: &impl Machine) -> (Source, String) {
     let fall_back = |reason: &str| (Source::Monotonic, reason.to_owned());
-    let lists_counter =
-        |which| machine.kernel_sources(which).map(|list| list.split_whitespace().any(|name| name == "tsc"));
-    if !machine.has_counter() {
+    let Some(counter) = machine.counter_name() else {
         return fall_back("this processor has no counter that Tickline reads");
-    }
+    };
+    let lists_counter =
+        |which| machine.kernel_sources(which).map(|list| list.split_whitespace().any(|name| name == counter));
     if !machine.counter_is_invariant() {
         return fall_back("the processor does not promise that its counter keeps one rate");
     }
@@ -89,7 +92,7 @@ fn detect(machine: &impl Machine) -> (Source, String) {
 ///
 /// It moves the thread to each of them in turn. `None` means that they could not be compared.
 pub fn core_disagreement_s() -> Option<f64> {
-    disagreement_s(&ThisMachine.visit_cores()).filter(|_| counter::EXISTS)
+    disagreement_s(&ThisMachine.visit_cores()).filter(|_| counter::NAME.is_some())
 }
 
 fn disagreement_s(points: &[SyncPoint]) -> Option<f64> {
@@ -131,8 +134,8 @@ mod tests {
             self.requested.map(String::from)
         }
 
-        fn has_counter(&self) -> bool {
-            true
+        fn counter_name(&self) -> Option<&str> {
+            Some("tsc")
         }
 
         fn counter_is_invariant(&self) -> bool {

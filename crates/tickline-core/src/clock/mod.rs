@@ -23,7 +23,7 @@ pub const MOST_DRIFT: f64 = 500e-6;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Source {
-    /// The processor's time stamp counter.
+    /// The processor's time stamp counter or, on Arm, its generic timer.
     Counter,
     /// The operating system's monotonic clock, in nanoseconds.
     Monotonic,

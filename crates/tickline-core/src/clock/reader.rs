@@ -42,7 +42,11 @@ impl Clock {
     pub fn sync_point(&self) -> SyncPoint {
         let (tick, monotonic, bracket_ticks) = match self {
             Self::Scripted(clock) => return clock.sync_point(),
-            Self::Counter => tightest(32, counter::read_fenced, monotonic_ns),
+            Self::Counter => {
+                let (tick, monotonic, width) = tightest(32, counter::read_fenced, monotonic_ns);
+                // Arm's timer can be so slow that both reads fall into one tick.
+                (tick, monotonic, width.max(1))
+            }
             Self::Monotonic => {
                 let now = monotonic_ns();
                 (now, now, 0)

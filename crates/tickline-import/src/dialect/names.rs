@@ -23,6 +23,7 @@ pub fn facts(name: &Name) -> Facts {
         compiled: phases::compiled(name),
         wait: phases::device_wait(name),
         orders_streams: name.role == Role::Runtime && name.name.contains("StreamWaitEvent"),
+        sends: collective.and_then(|_| sends(&name.name)),
         may_wait: name.role == Role::Host && may_wait(&name.name),
         formula: costs::formula(name),
         uses_tf32: is_work && uses_tf32(&name.name),
@@ -117,6 +118,11 @@ fn may_communicate(name: &str) -> bool {
     static WORDS: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?i-u)all_?reduce|all_?gather|reduce_?scatter|all_?to_?all|cross_device"));
     WORDS.is_match(name)
+}
+
+fn sends(name: &str) -> Option<bool> {
+    let [sends, receives] = ["send", "recv"].map(|word| name.to_ascii_lowercase().contains(word));
+    (sends != receives).then_some(sends)
 }
 
 fn may_wait(name: &str) -> bool {

@@ -26,17 +26,24 @@ using RangeTime = tickline_range_time;
 /// The result of a benchmark, or why there is none. Its texts last as long as it does.
 class Measurement : public detail::Owner<tickline_measurement> {
  public:
-  /// Every time is for one repetition. After a failure the median and the mean are NaN.
+  /// Every time is for one repetition. After a failure all are NaN.
   Result<Figures> figures() const {
     auto figures = detail::sized<Figures>();
     Status outcome = call(tickline_measurement_figures, &figures);
-    if (!outcome) figures.median_s = figures.mean_s = detail::no_seconds;
+    for (double* figure :
+         {&figures.median_s, &figures.median_low_s, &figures.median_high_s, &figures.noise_pct,
+          &figures.mean_s, &figures.stddev_s, &figures.min_s, &figures.p25_s, &figures.p75_s, &figures.max_s,
+          &figures.bytes_per_s, &figures.flops_per_s}) {
+      if (!outcome) *figure = detail::no_seconds;
+    }
     return {std::move(outcome), figures};
   }
   /// The body's ranges on all threads, longest first.
-  std::vector<RangeTime> ranges() const {
+  std::vector<RangeTime> ranges() const& {
     return all<RangeTime>(tickline_measurement_range_count, tickline_measurement_range);
   }
+  /// Their names would not outlast a temporary.
+  std::vector<RangeTime> ranges() const&& = delete;
   const char* table(bool nested = false) const { return tickline_measurement_table(get(), nested); }
   const char* json() const { return tickline_measurement_json(get()); }
 
@@ -84,6 +91,7 @@ class Bench {
   /// As `run`, but `body` returns a code that is zero if it worked.
   template <typename Body>
   [[nodiscard]] Measurement try_run(Body body) {
+    static_assert(detail::is_code<decltype(body())>, "return a code that is zero if it worked, or use run");
     return measure(nullptr, detail::act<Body>, &body);
   }
 

@@ -45,7 +45,12 @@ int call_back(Function&& function, Arguments&... arguments) noexcept {
 #endif
 }
 
-/// The same for a function of no arguments, as the C API takes it.
+/// Whether it can say that a function has failed. A residual that was returned by mistake cannot.
+template <typename Returned>
+inline constexpr bool is_code =
+    std::is_void_v<Returned> || std::is_integral_v<Returned> || std::is_enum_v<Returned>;
+
+/// `call_back` for a function of no arguments, as the C API takes it.
 template <typename Function>
 int act(void* function) noexcept {
   return call_back(*static_cast<Function*>(function));

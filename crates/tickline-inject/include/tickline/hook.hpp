@@ -10,8 +10,8 @@ namespace tickline {
 inline namespace TICKLINE_PRIVATE_NAMESPACE {
 
 /// Calls `begin(name, domain)` and `end(name, domain)` for each scoped range, on the range's thread. They
-/// must not throw. This replaces any earlier hook, but a range always ends in the hook in which it began, so
-/// the functions are kept for the life of the process.
+/// must not throw. This replaces any earlier hook, but a range that ends does so in the hook in which it
+/// began, so the functions are kept for the life of the process.
 template <typename Begin, typename End>
 void set_range_hook([[maybe_unused]] Begin begin, [[maybe_unused]] End end) {
 #ifndef TICKLINE_DISABLE

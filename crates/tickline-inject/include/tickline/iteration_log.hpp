@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <type_traits>
 #include <utility>
 
 #include "callbacks.hpp"
@@ -43,6 +44,8 @@ class IterationLog : public detail::Owner<tickline_iteration_log> {
   /// or returns a code other than zero, no iteration is added.
   template <typename Function>
   Status record(Function compute) {
+    static_assert(detail::is_code<std::invoke_result_t<Function&, Iteration&>>,
+                  "pass values to Iteration::set");
     const auto run = [](void* data, tickline_iteration* values) {
       Iteration iteration{values};
       return detail::call_back(*static_cast<Function*>(data), iteration);

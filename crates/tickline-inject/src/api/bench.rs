@@ -122,8 +122,8 @@ impl Body for Functions {
 
 /// Repeats `body` until its time is known. The first call of it that fails ends the benchmark.
 ///
-/// It measures as `timer` does, without that timer's samples or reduction, or on the host's clock if that is null. The
-/// body must not use the timer. `options` may be null.
+/// It measures as `timer` does, without that timer's samples or reduction, or on the host's clock if that is
+/// null. The timer must have no interval open, and the body must not use it. `options` may be null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickline_bench(
     timer: Option<&mut tickline_timer>,

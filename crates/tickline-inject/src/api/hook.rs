@@ -8,9 +8,11 @@ use tickline_core::hook::{self, Side};
 pub type tickline_range_function =
     Option<unsafe extern "C" fn(data: *mut c_void, name: *const c_char, domain: *const c_char)>;
 
-/// Calls `begin` and `end` with `data` for each scoped range, on the range's thread, whether or not anything records.
-/// With both null, there is no hook from now on. A range always ends in the hook in which it began, so `data` must
-/// last that long. The calls nest, and ranges that the functions themselves make are ignored.
+/// Calls `begin` and `end` with `data` for each of this API's scoped ranges, on the range's thread, whether or
+/// not anything records. The calls nest, and ranges that the functions make with this API are ignored.
+///
+/// With both null, there is no hook from now on. A range that ends does so in the hook in which it began, so
+/// `data` must last that long. One that its thread leaves open, or that a child has from a fork, has no end.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickline_set_range_hook(
     begin: tickline_range_function,

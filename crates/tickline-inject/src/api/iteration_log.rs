@@ -3,7 +3,7 @@
 use std::ffi::{CString, c_char, c_int, c_void};
 
 use tickline::IterationLog;
-use tickline::timer::{Backend, DeviceEvents, Host};
+use tickline::timer::{Backend, Host, Synchronized};
 
 use super::status::tickline_status::TICKLINE_NO_SAMPLES;
 use super::status::{self, Failure, required, tickline_status};
@@ -11,8 +11,8 @@ use super::stream::tickline_stream;
 use super::timer::{returned, synchronized, tickline_action_function};
 use crate::c_names;
 
-/// A solver's progress: a time and named values for each iteration. While a recording runs, each value is also a counter
-/// in it. One thread at a time may use it.
+/// A solver's progress: a time and named values for each iteration. While a recording runs, each value is also
+/// a counter in it. One thread at a time may use it.
 pub struct tickline_iteration_log {
     log: IterationLog<Box<dyn Backend>>,
     json: CString,
@@ -38,7 +38,10 @@ pub extern "C" fn tickline_iteration_log_create(
     log: Option<&mut *mut tickline_iteration_log>,
 ) -> tickline_status {
     status::create(log, || match stream {
-        Some(stream) => Ok(tickline_iteration_log::new(DeviceEvents::new(&stream.0)?)),
+        Some(tickline_stream(stream)) => {
+            let stream = stream.clone();
+            Ok(tickline_iteration_log::new(Synchronized::new(move || Ok(stream.synchronize()?))))
+        }
         None => Ok(tickline_iteration_log::new(Host::new())),
     })
 }
@@ -60,7 +63,8 @@ pub extern "C" fn tickline_iteration_log_destroy(log: Option<Box<tickline_iterat
     status::destroy(log);
 }
 
-/// Ends an iteration: takes the time, and then calls `compute` off the clock, unless that is null. A failure adds no iteration.
+/// Ends an iteration: takes the time, and then calls `compute` off the clock, unless that is null.
+/// A failure adds no iteration.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickline_iteration_log_record(
     log: Option<&mut tickline_iteration_log>,

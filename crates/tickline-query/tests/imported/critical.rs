@@ -261,7 +261,8 @@ fn a_range_without_children_waits_for_a_worker_that_it_set_going_but_not_for_one
     let on = |tid: u64, event| with(event, json!({"tid": tid}));
     let main = [on(100, range("parallel", "", 0, 100_000)), on(100, range("then", "", 100_000, 1000))];
     let beside = |others: Vec<Value>| File::of_events(&[&main[..], &others].concat());
-    assert_eq!(predicted(&beside(vec![on(2, range("work", "", 1000, 95_000))]), "work=0.5"), 53_500);
+    assert_eq!(predicted(&beside(vec![on(2, range("work", "", 1000, 98_800))]), "work=0.5"), 51_600);
+    assert_eq!(predicted(&beside(vec![on(2, range("work", "", 1000, 95_000))]), "work=0.5"), 101_000);
     let ticks = beside((0..10).map(|tick| on(2, range("tick", "", 9000 + tick * 10_000, 500))).collect());
     assert_eq!(rows(&critical(&ticks.inputs(), &[])), [("parallel", 100_000), ("then", 1000)]);
 }
@@ -326,4 +327,18 @@ fn the_main_thread_may_wait_before_its_first_range() {
     let file =
         File::of_events(&[on(2, range("produce", "", 0, 5000)), on(100, range("consume", "", 5010, 1000))]);
     assert_eq!(predicted(&file, "produce=0.5"), 3510);
+}
+
+#[test]
+fn a_send_is_never_paired_with_a_send() {
+    let rank = |rank: u64| {
+        let events = match rank {
+            0 | 1 => [range("produce", "", 0, 9000), range("MPI_Send", "mpi", 9000, 50 + rank)],
+            _ => [range("MPI_Recv", "mpi", 0, 9100 + rank), range("consume", "", 9100 + rank, 1000 - rank)],
+        };
+        json!({"distributedInfo": {"rank": rank, "world_size": 4}, "traceEvents": events}).to_string()
+    };
+    let traces = [0, 1, 2, 3].map(|number| (format!("{number}.json"), rank(number)));
+    let folder = folder_of(&traces.each_ref().map(|(name, text)| (name.as_str(), text.as_bytes())));
+    assert_eq!(us(critical(&open(folder.path()).unwrap(), &["produce=0.5"]).predicted_s), 5600);
 }

@@ -27,6 +27,8 @@ pub struct Facts {
     pub wait: Option<DeviceWait>,
     /// It is a call that has a stream wait for another.
     pub orders_streams: bool,
+    /// It is a send rather than a receive, if it is just one of those.
+    pub sends: Option<bool>,
     /// It is a range of the host whose name suggests that it waits.
     pub may_wait: bool,
     /// Its [`Cost`](super::cost::Cost) follows from its inputs.

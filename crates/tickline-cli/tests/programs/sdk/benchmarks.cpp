@@ -40,7 +40,7 @@ void benchmark() {
 void failures_have_causes() {
   const auto nothing = [] {};
   const auto failed = tickline::Bench{}.try_run([] { return 7; });
-  CHECK(says(failed.status(), TICKLINE_CALLBACK_FAILED, "gave 7") && std::isnan(failed.figures()->median_s));
+  CHECK(says(failed.status(), TICKLINE_CALLBACK_FAILED, "gave 7") && std::isnan(failed.figures()->max_s));
   CHECK(failed.ranges().empty() && *failed.json() == 0);
   CHECK(says(tickline::Bench{}.repetitions(0).run(nothing).status(), TICKLINE_INVALID_ARGUMENT,
              "at least one"));

@@ -55,5 +55,6 @@ int main() {
 
   const auto plain = tickline::Stream::opencl(clCreateCommandQueue(context, device, 0, nullptr));
   CHECK(says(tickline::Timer{plain}.status(), TICKLINE_INVALID_ARGUMENT, "CL_QUEUE_PROFILING_ENABLE"));
+  CHECK(tickline::IterationLog{plain}.record([](tickline::Iteration&) {}));
   return failures == 0 ? 0 : 1;
 }

@@ -44,7 +44,7 @@ fn a_deleted_library_and_one_that_takes_its_place_each_keep_their_names() {
         };
         let Some(recorded) = record(&mut command, rights, is_enough) else { return };
         for name in ["first", "later"] {
-            assert!(recorded.with(name).iter().all(|seen| seen.own_names() == ["main", name]));
+            recorded.with(name).iter().for_each(|seen| assert_eq!(seen.own_names(), ["main", name]));
         }
         assert!(recorded.with("first").last().unwrap().at_us < recorded.with("later")[0].at_us);
     }
