@@ -21,6 +21,7 @@ PROGRAMS: dict[str, tuple[list[Argument], list[str]]] = {
 }
 HTA_PATH = """
 import sys
+sys.path.insert(0, sys.argv[2])
 from hta.trace_analysis import TraceAnalysis
 graph, is_found = TraceAnalysis(trace_dir=sys.argv[1]).critical_path_analysis(0, "ProfilerStep", (0, 1))
 assert is_found
@@ -73,7 +74,7 @@ def speeds(folder: Path) -> list[list[str]]:
         **{path.name: [TICKLINE, "summary", path, "--json"] for path in (shapes, hidden)},
     }
     seconds = {name: one.seconds for name, one in interleaved(commands, 5).items()}
-    hta_s = run(sys.executable, "-c", HTA_PATH, alone).seconds
+    hta_s = run(sys.executable, "-c", HTA_PATH, alone, ROOT / "target/bench-pandas").seconds
     faster, growth, slower = (
         hta_s / seconds["hta"],
         seconds["tenfold"] / seconds["large"],

@@ -99,6 +99,8 @@ pub fn add(survey: &Survey<'_>, streams: &Streams, builder: &mut Builder) {
             let mut awaited = Interner::<ThreadId, End>::default();
             inside
                 .skip_while(|end| !is_awaited(end))
+                // The main thread joins all its workers, but a worker does not wait for its siblings.
+                .take(if is_main { MOST_TRIED } else { 1 })
                 .for_each(|&end| _ = awaited.entry(end.thread).or_insert(end));
             let Some((_, &last)) = awaited.first() else {
                 unexplained.extend((!is_main && quiet == Quiet::Idle).then_some((id, time)));

@@ -342,3 +342,15 @@ fn a_send_is_never_paired_with_a_send() {
     let folder = folder_of(&traces.each_ref().map(|(name, text)| (name.as_str(), text.as_bytes())));
     assert_eq!(us(critical(&open(folder.path()).unwrap(), &["produce=0.5"]).predicted_s), 5600);
 }
+
+#[test]
+fn a_new_thread_does_not_wait_for_the_one_before_it() {
+    let step = |step: u64| {
+        let on = |tid: u64, event| with(event, json!({"tid": tid}));
+        [
+            on(100, range("work", "", step * 100_000, 100_000)),
+            on(2 + step, range("log", "", step * 100_000 + 50, 95_000)),
+        ]
+    };
+    assert_eq!(predicted(&File::of_events(&Vec::from_iter((0..4).flat_map(step))), "work=0.5"), 245_050);
+}

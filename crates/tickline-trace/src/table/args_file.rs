@@ -1,6 +1,7 @@
 //! Keeps the text of arguments in a temporary file, since it is most of a trace.
 
 use std::io::{self, Read, Seek, Write};
+use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use serde_json::Value;
@@ -55,7 +56,7 @@ impl ArgsFile {
     }
 
     pub fn reader(&self) -> Reader<'_> {
-        Reader { args: self, pages: vec![None; PAGES_HELD], text: Vec::new(), kept_as_text: 0 }
+        Reader { args: self, pages: vec![None; PAGES_HELD], text: Vec::new(), without: 0..0, kept_as_text: 0 }
     }
 
     fn read_page(&self, number: u64) -> io::Result<Vec<u8>> {
@@ -72,14 +73,26 @@ pub struct Reader<'a> {
     args: &'a ArgsFile,
     pages: Vec<Option<(u64, Vec<u8>)>>,
     text: Vec<u8>,
+    /// Events that have no arguments, around the last that was asked for. It spares most searches.
+    without: Range<u32>,
     /// How often arguments were too many to decode.
     pub kept_as_text: u64,
 }
 
 impl Reader<'_> {
+    fn place_of(&mut self, event: u32) -> Option<usize> {
+        let events = &self.args.events;
+        let found = (!self.without.contains(&event)).then(|| events.binary_search(&event))?;
+        let remember = |&next: &usize| {
+            let first = events[..next].last().map_or(0, |before| before + 1);
+            self.without = first..events.get(next).copied().unwrap_or(u32::MAX);
+        };
+        found.inspect_err(remember).ok()
+    }
+
     /// The arguments of the event with this number.
     pub fn args(&mut self, event: u32) -> Result<Args, Error> {
-        let Ok(place) = self.args.events.binary_search(&event) else { return Ok(Args::new()) };
+        let Some(place) = self.place_of(event) else { return Ok(Args::new()) };
         let (mut at, end) = (self.args.bounds[place], self.args.bounds[place + 1]);
         self.text.clear();
         while at < end {
