@@ -1,4 +1,4 @@
-// Times a step on every rank, and keeps the slowest rank's time and its number.
+// Times a step on every rank, and keeps the slowest rank's time and its number. Then it benchmarks a collective.
 //
 //   tickline sdk --prefix sdk
 //   mpicxx -std=c++17 mpi_timer.cpp $(PKG_CONFIG_PATH=sdk/lib/pkgconfig pkg-config --cflags --libs tickline)
@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <thread>
 #include <tickline.hpp>
+#include <utility>
 
 static void check(const tickline::Status& status) {
   if (status) return;
@@ -43,5 +44,13 @@ int main(int argc, char** argv) {
   for (const tickline::Sample& sample : timer.samples()) {
     std::printf("rank %d: %.9f s on rank %d\n", rank, sample.total_s, static_cast<int>(sample.rank));
   }
+
+  // The ranks agree on how often to repeat it, so none is left waiting in the barrier.
+  const auto result = tickline::Bench{std::move(timer)}.time_limit_s(1).try_run([rank] {
+    std::this_thread::sleep_for(std::chrono::milliseconds(2 * rank));
+    return MPI_Barrier(MPI_COMM_WORLD);
+  });
+  check(result.status());
+  std::printf("rank %d: %.9f s for the benchmark\n", rank, (*result.figures()).median_s);
   MPI_Finalize();
 }

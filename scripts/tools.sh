@@ -62,3 +62,5 @@ export HF_HOME=${HF_HOME:-$tools/models}
 export TICKLINE_TEST_LIBCUDA=$tools/driver/cuda-compat/libcuda.so.1
 CUDA_HEADERS=$(python -c 'import nvidia; print(nvidia.__path__[0])')/cu13/include
 export CUDA_HEADERS NVTX_HEADERS=$CUDA_HEADERS
+ITT_SOURCE=$(cargo metadata --quiet --locked --format-version=1 | grep -oP '"manifest_path":"\K[^"]*/ittapi-sys-[^/]*')/c-library
+export ITT_SOURCE

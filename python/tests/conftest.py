@@ -57,6 +57,12 @@ class Scratch:
         return {row["name"]: row["count"] for row in self.summary(*flags, folder=folder)["ops"]}
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "torch_python" in item.fixturenames:
+            item.add_marker("pytorch")
+
+
 @pytest.fixture
 def scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

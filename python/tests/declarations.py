@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -27,7 +28,7 @@ def parse(header, standard, suffix):
     builtin = subprocess.check_output(["cc", "-print-file-name=include"], text=True).strip()
     unit = Index.create().parse(
         header,
-        [f"-std={standard}", "-isystem", builtin],
+        [f"-std={standard}", "-isystem", builtin, "-isystem", f"{os.environ['ITT_SOURCE']}/include"],
         options=TranslationUnit.PARSE_DETAILED_PROCESSING_RECORD,
     )
     assert not list(unit.diagnostics), list(unit.diagnostics)

@@ -255,3 +255,11 @@ def test_a_log_goes_on_after_a_value_that_fails():
         log.record(residual="small")
     log.record(residual=1)
     assert (len(log), log.values) == (1, {"residual": [1]})
+
+
+def test_a_reduction_makes_each_sample_the_slowest_ranks():
+    result = quickly(solve, reduce=lambda own: (own + 1, 3))
+    assert result.min_s > 1 and {sample.rank for sample in result.samples} == {3}
+    assert {sample.rank for sample in quickly(solve).samples} == {None}
+    with pytest.raises(ZeroDivisionError):
+        quickly(solve, reduce=lambda own: own / 0)

@@ -69,7 +69,8 @@ def test_the_c_header_the_symbols_and_the_installed_files_are_as_listed(scratch,
 
 
 def test_the_cpp_header_is_as_listed(sdk, compare):
-    compare("cpp.txt", declarations.of_cpp(sdk / "include/tickline.hpp"))
+    headers = sdk / "include/tickline.hpp", sdk / "include/tickline/vtune.hpp"
+    compare("cpp.txt", [line for header in headers for line in declarations.of_cpp(header)])
 
 
 def test_the_python_package_is_as_listed(compare):

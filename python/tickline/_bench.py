@@ -14,11 +14,15 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class BenchSample:
-    """One timed interval: the time of one of its repetitions, and whether the device was throttled."""
+    """One timed interval: the time of one of its repetitions, and whether the device was throttled.
+
+    With `reduce`, `rank` says whose time it is.
+    """
 
     time_s: float
     repetitions: int
     throttled: bool
+    rank: int | None = None
 
 
 @dataclass(frozen=True)
@@ -119,6 +123,7 @@ def bench(
     stream: object = None,
     synchronize: bool | Callable[[], object] | None = None,
     backend: "Backend | None" = None,
+    reduce: Callable[[float], tuple[float, int]] | None = None,
     warmup: int | None = None,
     repetitions: int | None = None,
     min_repetitions: int = 10,
@@ -139,6 +144,8 @@ def bench(
     Args:
         setup: Runs untimed before each call. What it returns, unless None, is the function's argument.
         stream, synchronize, backend: What measures, as for `Timer`. The default is the host's clock.
+        reduce: As for `Timer`. Each sample is then the slowest rank's, and all ranks call `function` equally
+            often. It is called a few times after each sample, also with counts.
         warmup: The calls that are left out. By default, as many as it takes for the time to settle.
         repetitions: The calls that are timed. By default they go on until `min_repetitions`, `min_time_s`
             and `noise_pct` are all met, or until `max_repetitions` or `time_limit_s`.
@@ -169,4 +176,4 @@ def bench(
     }
     settings |= {key: _checks.amount(key, value) for key, value in amounts.items()}
     settings |= {key: bool(value) for key, value in flags.items()}
-    return _measurement(*_native.run_bench(function, setup, stream, synchronize, backend, settings))
+    return _measurement(*_native.run_bench(function, setup, stream, synchronize, backend, reduce, settings))

@@ -79,6 +79,7 @@ def run_bench(
     stream: object,
     synchronize: bool | Callable[[], object] | None,
     backend: Backend | None,
+    reduce: Callable[[float], tuple[float, int]] | None,
     settings: Mapping[str, object],
 ) -> tuple[str, str, str]: ...
 

@@ -39,6 +39,7 @@ parser.add_argument("--python", type=shlex.split, help="an interpreter that has 
 parser.add_argument("--windows", action="store_true", help="its programs run under Wine")
 given = parser.parse_args()
 JOB = ["wine", "sdk/bin/job.exe"] if given.windows else ["./job"]
+DISCARD = "NUL" if given.windows else os.devnull
 
 
 def run(*command: str | Path, **variables: str) -> str:
@@ -102,6 +103,7 @@ def every_reading_command_works() -> None:
         run(*given.tickline, "export", "killed.tickline", "--format", form, "-o", f"out.{form}")
         assert counts(summary(f"out.{form}")) == {"work": 5000}
     run(*given.tickline, "export", "marked.tickline", "--format", "parquet", "-o", "out.parquet")
+    run(*given.tickline, "export", "killed.tickline", "--format=chrome", "-o", DISCARD)
     run(*given.tickline, "report", "marked.tickline", "-o", "report.html")
     assert "goodbye" in Path("report.html").read_text(encoding="utf-8")
     assert "work" in run(*given.tickline, "diff", "marked.tickline", "killed.tickline")

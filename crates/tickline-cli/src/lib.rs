@@ -5,6 +5,8 @@
 #[allow(missing_docs, reason = "only the list of the public surface uses it")]
 pub mod commands;
 mod files;
+pub mod hooks;
+#[cfg(target_os = "linux")]
 mod launch;
 mod os;
 mod progress;
@@ -13,12 +15,11 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 
 use clap::{CommandFactory, Parser, Subcommand};
+#[cfg(target_os = "linux")]
+use commands::linux::{compare, demo, record};
 #[cfg(not(target_os = "linux"))]
 use commands::{absent as compare, absent as demo, absent as record};
-#[cfg(target_os = "linux")]
-use commands::{compare, demo, record};
 pub use files::LIBRARY_NAME;
-pub use launch::hooks;
 #[cfg(target_os = "linux")]
 pub use launch::signals::before_rust_starts;
 use tickline_analysis::stacks;

@@ -74,21 +74,12 @@ fn every_kind_of_call_is_recorded_with_handles_made_before_and_after_loading() {
 
 #[test]
 fn ranges_reach_a_collector_through_intels_library() {
-    let (scratch, mut cargo) = (Scratch::new(), std::process::Command::new(env!("CARGO")));
-    let metadata = succeed(cargo.args(["metadata", "--locked", "--format-version=1"])).stdout;
-    let metadata: Value = serde_json::from_slice(&metadata).unwrap();
-    let intels = metadata["packages"].as_array().unwrap().iter().find(|it| it["name"] == "ittapi-sys");
-    let manifest = std::path::Path::new(intels.unwrap()["manifest_path"].as_str().unwrap());
+    let Some(_) = python() else { return };
+    let (scratch, intels) = (Scratch::new(), std::env::var_os("ITT_SOURCE").unwrap());
     scratch.text(&["sdk", "--prefix", "sdk"]);
     let build = r#"cc -c -I"$0/include" "$0/src/ittnotify/ittnotify_static.c"
         c++ -std=c++17 -I"$0/include" -Isdk/include "$1" ittnotify_static.o -Lsdk/lib -ltickline -Wl,-rpath,sdk/lib"#;
-    succeed(
-        scratch
-            .command("sh")
-            .args(["-ec", build])
-            .arg(manifest.with_file_name("c-library"))
-            .arg(program("vtune.cpp")),
-    );
+    succeed(scratch.command("sh").args(["-ec", build]).arg(intels).arg(program("vtune.cpp")));
     assert!(succeed(&mut scratch.command(scratch.path("a.out"))).stderr.is_empty());
     scratch.text(&["record", "-q", "-o", "run", "--", "./a.out"]);
     assert_eq!(

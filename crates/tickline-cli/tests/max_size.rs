@@ -324,3 +324,22 @@ fn a_program_that_hangs_shows_its_stacks_first_with_the_time_until_now() {
     drop(group);
     launcher.wait_with_output().unwrap();
 }
+
+#[test]
+fn a_limit_holds_where_a_file_takes_a_whole_page() {
+    let Some(scratch) = with_churn() else { return };
+    let memory = tempfile::tempdir_in("/dev/shm").unwrap();
+    let run = memory.path().join("run");
+    let record = |megabytes: u64, rounds| {
+        let mut command = scratch.tickline(&["record", "-q", &format!("--max-size={megabytes}MB"), "-o"]);
+        command.arg(&run).args(["--", "./churn", "counts", rounds, "0"]).output().unwrap()
+    };
+    let least = memory.path().metadata().unwrap().blksize() / 4096;
+    if least > 1 {
+        assert!(stderr(&record(1, "1")).contains(&format!("must be {least}.0 MB or more")));
+        let _ = std::fs::remove_dir_all(&run);
+    }
+    assert!(record(least, "200").status.success());
+    std::os::unix::fs::symlink(&run, scratch.path("run")).unwrap();
+    assert!(size(&scratch) <= least * MB && !read_intact(&scratch)["health"]["shed"].is_null());
+}

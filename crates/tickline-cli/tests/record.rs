@@ -98,7 +98,9 @@ fn nvtx_range(name: &std::ffi::CStr, body: impl FnOnce()) {
         library
             .get::<extern "C" fn(extern "C" fn(u32) -> *const usize) -> i32>("InitializeInjectionNvtx2")
             .unwrap()(export_table);
-        std::mem::transmute::<usize, extern "C" fn(*const i8) -> i32>(SLOTS[9].load(Relaxed))(name.as_ptr());
+        std::mem::transmute::<usize, extern "C" fn(*const std::ffi::c_char) -> i32>(SLOTS[9].load(Relaxed))(
+            name.as_ptr(),
+        );
         body();
         std::mem::transmute::<usize, extern "C" fn() -> i32>(SLOTS[11].load(Relaxed))();
     }

@@ -117,9 +117,12 @@ fn the_mpi_example_gives_both_ranks_the_time_of_the_slower() {
         output_of(&scratch, &format!("mpirun -n 2 --oversubscribe --allow-run-as-root {only_here} ./a.out"));
     let [first, second] = ["rank 0: ", "rank 1: "]
         .map(|rank| printed.lines().filter_map(|line| line.strip_prefix(rank)).collect::<Vec<_>>());
-    assert_eq!((first.len(), &first), (3, &second));
+    assert_eq!((first.len(), &first), (4, &second));
     let seconds = |sample: &&str| sample.split(' ').next().unwrap().parse::<f64>().unwrap();
-    assert!(first.iter().all(|sample| seconds(sample) > 0.099), "{printed}");
+    assert!(
+        first[..3].iter().all(|sample| seconds(sample) > 0.099) && seconds(&first[3]) > 0.002,
+        "{printed}"
+    );
     assert!(first.iter().any(|sample| sample.ends_with("on rank 1")), "{printed}");
 }
 

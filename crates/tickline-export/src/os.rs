@@ -1,12 +1,24 @@
-//! What is particular to each system: a file that has no name until it is whole, and permissions.
+//! What is particular to each system: devices, a file that has no name until it is whole, and permissions.
 
 use std::fs::File;
 use std::io;
-use std::path::Path;
+use std::path::{self, Component, Path, Prefix};
 
 use tempfile::TempPath;
 
 pub const DRAFT_PREFIX: &str = ".tickline-export-";
+
+/// Windows tells a device or pipe, such as `NUL`, only by the full form of its name.
+pub fn is_no_plain_file(path: &Path) -> bool {
+    let is_device = |first: Component<'_>| match first {
+        Component::Prefix(prefix) => {
+            matches!(prefix.kind(), Prefix::DeviceNS(name) if !name.as_encoded_bytes().ends_with(b":"))
+        }
+        _ => false,
+    };
+    path::absolute(path).is_ok_and(|full| full.components().next().is_some_and(is_device))
+        || path.metadata().is_ok_and(|existing| !existing.is_file())
+}
 
 #[cfg_attr(windows, expect(unused_variables, reason = "a file has the rights of its folder"))]
 pub fn keep_to_owner(file: &File) -> io::Result<()> {

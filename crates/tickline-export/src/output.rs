@@ -39,7 +39,7 @@ impl Output {
     pub fn create(path: &Path) -> io::Result<Self> {
         let target = if path == "-" {
             Target::Stream { stream: Box::new(io::stdout()), draft: None }
-        } else if path.metadata().is_ok_and(|existing| !existing.is_file()) {
+        } else if os::is_no_plain_file(path) {
             // Renaming would replace the pipe or device itself.
             Target::Stream { stream: Box::new(File::options().write(true).open(path)?), draft: None }
         } else {

@@ -58,3 +58,12 @@ pub fn choose_backend(
     };
     Ok((backend, handle))
 }
+
+/// The function that was given as `reduce`.
+pub fn reduction(reduce: Bound<'_, PyAny>) -> PyResult<impl Fn(f64) -> Result<(f64, u32), Error> + use<>> {
+    if !reduce.is_callable() {
+        return Err(PyTypeError::new_err(format!("reduce must be a function, not {reduce:?}")));
+    }
+    let reduce = reduce.unbind();
+    Ok(move |own_s| Python::attach(|py| reduce.call1(py, (own_s,))?.extract(py)).map_err(Error::other))
+}

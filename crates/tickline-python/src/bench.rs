@@ -7,7 +7,7 @@ use tickline::Bench;
 use tickline::internal::Body;
 use tickline::timer::Error;
 
-use crate::backend::{AnyBackend, choose_backend};
+use crate::backend::{AnyBackend, choose_backend, reduction};
 use crate::library;
 use crate::timer_errors::exception;
 
@@ -100,11 +100,14 @@ fn run_bench(
     stream: Option<&Bound<'_, PyAny>>,
     synchronize: Option<&Bound<'_, PyAny>>,
     backend: Option<&Bound<'_, PyAny>>,
+    reduce: Option<Bound<'_, PyAny>>,
     settings: Settings,
 ) -> PyResult<(String, String, String)> {
     let (backend, stream) = choose_backend(stream, synchronize, backend)?;
     let (py, mut function) = (body.py(), Function { body: body.unbind(), setup, input: None, output: None });
-    let run = || settings.applied_to(backend).run_body(&mut function, (library::get().private_collector)());
+    let reduce = reduce.map(reduction).transpose()?;
+    let mut bench = reduce.into_iter().fold(settings.applied_to(backend), Bench::reduce_with);
+    let mut run = || bench.run_body(&mut function, (library::get().private_collector)());
     // Other threads run while a device is waited for. On the host, taking the lock back would be timed.
     let result = if stream.is_some() { py.detach(run) } else { run() }.map_err(exception)?;
     Ok((result.to_json(), result.to_string(), format!("{result:#}")))

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
-use tickline::timer::{self, Error};
+use tickline::timer;
 
-use crate::backend::{AnyBackend, choose_backend};
+use crate::backend::{AnyBackend, choose_backend, reduction};
 use crate::stream::Handle;
 use crate::timer_errors::exception;
 
@@ -64,14 +64,7 @@ impl Timer {
         let (backend, stream) = choose_backend(stream, synchronize, backend)?;
         let mut timer = timer::Timer::with_backend(backend);
         if let Some(reduce) = reduce {
-            if !reduce.is_callable() {
-                return Err(PyTypeError::new_err(format!("reduce must be a function, not {reduce:?}")));
-            }
-            let reduce = reduce.unbind();
-            timer = timer.reduce_with(move |own_s| {
-                Python::attach(|py| reduce.call1(py, (own_s,))?.extract::<(f64, u32)>(py))
-                    .map_err(Error::other)
-            });
+            timer = timer.reduce_with(reduction(reduce)?);
         }
         Ok(Self { timer, stream })
     }

@@ -99,8 +99,10 @@ impl Family {
 
     /// Those that were in our job before the program are ours, or the rest of a pipeline, whose parent is the shell.
     fn is_new_in_job(&self, pid: u32) -> bool {
-        let is_orphan = |stat: Stat| self.adopters.first() != Some(&stat.parent);
-        self.searched_us.is_some() && proc::is_in_our_job(pid) && Stat::of(pid).is_some_and(is_orphan)
+        // This process leads its group when a shell with job control has started it.
+        let is_our_orphan =
+            |stat: Stat| stat.group == std::process::id() && self.adopters.first() != Some(&stat.parent);
+        self.searched_us.is_some() && Stat::of(pid).is_some_and(is_our_orphan)
     }
 
     /// Whether the process is one of the program's.

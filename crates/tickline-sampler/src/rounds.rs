@@ -44,8 +44,7 @@ impl Pace {
     }
 
     fn note(&self) -> Option<Entry> {
-        let text =
-            "with so many threads, samples were taken less often than asked; the errors allow for that";
+        let text = "looking at the threads took so long that samples were taken less often than asked; the errors allow for that";
         (self.slowed_rounds * 10 > self.rounds).then(|| Entry::note("sample_rate_lowered", text))
     }
 }

@@ -49,7 +49,8 @@ fn opencl(this: &[OsString]) -> anyhow::Result<String> {
     use anyhow::{bail, ensure};
     use tickline_analysis::devices;
 
-    use super::{heat, reading};
+    use super::linux::heat;
+    use super::reading;
 
     let (name, scratch) = (heat::device()?.name()?, tempfile::tempdir()?);
     let mut record = Command::new(&this[0]);

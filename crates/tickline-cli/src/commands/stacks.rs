@@ -23,7 +23,7 @@ pub fn run(Arguments { paths, pid, span, listing }: Arguments) -> anyhow::Result
     let options = Options::default();
     let mut stacks = match pid {
         #[cfg(target_os = "linux")]
-        Some(pid) => super::live_stacks::of_process(pid)?,
+        Some(pid) => super::linux::live_stacks::of_process(pid)?,
         #[cfg(not(target_os = "linux"))]
         Some(_) => return Err(super::absent::refuse("stacks --pid")),
         None => {

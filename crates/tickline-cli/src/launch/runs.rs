@@ -16,11 +16,11 @@ use tickline_core::variables;
 use tickline_import::Inputs;
 use tickline_sampler::Settings;
 
-use super::hooks::{self, Hooks, Wishes};
 use super::library::Library;
 use super::salvage;
 use super::sampling::{self, Rate};
 use super::signals::Relay;
+use crate::hooks::{self, Hooks, Wishes};
 
 const SHOWN_OUTPUT_BYTES: u64 = 16 << 10;
 

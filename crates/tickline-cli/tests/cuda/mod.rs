@@ -66,7 +66,10 @@ fn count(summary: &Value, name: &str) -> u64 {
 }
 
 fn assert_is_clean(summary: &Value) {
-    assert_eq!([&summary["health"]["complete"], &summary["health"]["notes"]], [&json!(true), &json!([])]);
+    let health = &summary["health"];
+    // A slow machine samples less often.
+    let has_no_note = health["codes"].as_array().unwrap().iter().all(|code| code == "sample_rate_lowered");
+    assert!(health["complete"] == true && has_no_note, "{health}");
 }
 
 #[test]

@@ -205,6 +205,20 @@ fn what_cannot_be_sampled_is_named() {
 }
 
 #[test]
+fn a_command_whose_process_group_is_outside_its_container_is_sampled() {
+    let scratch = Scratch::new();
+    let inside = |words: &[&str]| {
+        scratch.command("unshare").args(["--pid", "--fork", "--mount-proc"]).args(words).output().unwrap()
+    };
+    // Only root can make a namespace.
+    if inside(&["true"]).status.success() {
+        let job = r#"(sleep 0.3; env -i sleep 0.3 &) & "$0" record -o run sleep 1"#;
+        inside(&["sh", "-c", job, env!("CARGO_BIN_EXE_tickline")]);
+        assert_eq!(scratch.json(&["summary", "run"])["health"]["complete"], true);
+    }
+}
+
+#[test]
 fn windows_cut_samples_as_they_cut_ranges() {
     let scratch = Scratch::new();
     let slept = |summary: &Value| sum_where(rows(summary, "threads"), ("program", "sleep"), "sleep_s");

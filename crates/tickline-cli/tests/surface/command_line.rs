@@ -65,7 +65,8 @@ fn exit_statuses() -> Vec<String> {
 
 #[test]
 fn the_command_line_is_as_listed() {
-    let regression = format!("exit status {}: regression found", tickline_cli::commands::compare::REGRESSION);
+    let regression =
+        format!("exit status {}: regression found", tickline_cli::commands::linux::compare::REGRESSION);
     compare("command-line.txt", [options(), variables(), exit_statuses(), vec![regression]].concat());
 }
 

@@ -41,6 +41,20 @@ pub fn c_path(path: &Path) -> CString {
     CString::new(path.as_os_str().as_encoded_bytes()).unwrap_or_default()
 }
 
+pub(crate) const USUAL_BLOCK_BYTES: u64 = 4096;
+
+/// The least that a file in `folder` takes. Where pages are large, so are the blocks of some file systems.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+pub(crate) fn block_bytes(folder: &Path) -> u64 {
+    #[cfg(target_os = "linux")]
+    if let page @ 8192.. = rustix::param::page_size() as u64 {
+        // A network's file system gives the size of its transfers.
+        return rustix::fs::statvfs(folder)
+            .map_or(page, |found| found.f_frsize.clamp(USUAL_BLOCK_BYTES, page));
+    }
+    USUAL_BLOCK_BYTES
+}
+
 /// The Unix time of a file's last change.
 pub(crate) fn modified_ns(file: &Metadata) -> u64 {
     let since = file.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());

@@ -12,7 +12,7 @@ use crate::os::clocks::wall_ns;
 use crate::os::guarded::{self, GuardedFile, OFlags, is_for_want_of_descriptor};
 use crate::os::warnings;
 use crate::size_limit;
-use crate::size_limit::{Limit, Turn, Use, on_disk};
+use crate::size_limit::{Limit, Turn, Use};
 
 /// How long a stream waits for others to close segments that can be shed. Each looks once a second.
 const LONGEST_WAIT_FOR_ROOM: Duration = Duration::from_secs(30);
@@ -195,7 +195,8 @@ impl Output {
     /// A turn in which the pending bytes may be written, if the folder has a limit.
     fn make_room(&mut self) -> io::Result<Option<Turn>> {
         let Some(limit) = &self.limit else { return Ok(None) };
-        let bytes = on_disk(self.segment_bytes + self.pending.len() as u64) - on_disk(self.segment_bytes);
+        let bytes =
+            limit.on_disk(self.segment_bytes + self.pending.len() as u64) - limit.on_disk(self.segment_bytes);
         let purpose = match (self.segment, self.segment_bytes) {
             (0, 0) => Use::Stream,
             (_, 0) => Use::Closing,

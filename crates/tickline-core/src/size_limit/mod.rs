@@ -22,21 +22,12 @@ pub use wanted::Stepping;
 use crate::os::clocks::wall_ns;
 use crate::os::exclusive::Exclusive;
 use crate::os::guarded::{self, GuardedFile, OFlags, is_for_want_of_descriptor};
+use crate::os::{USUAL_BLOCK_BYTES, block_bytes};
 
 /// The smallest limit. Below it, a few processes' rings leave too little for events.
 pub const SMALLEST_MAX_SIZE: u64 = 1_000_000;
 /// How long a thread of the program, or a launcher, waits for a writer that keeps its turn, as a stopped one does.
 pub const PATIENCE: Duration = Duration::from_secs(4);
-
-/// Files take the disk in blocks of this size.
-const BLOCK_BYTES: u64 = 4096;
-/// The least that a running stream's segment is taken to need.
-const LEAST_HELD_BYTES: u64 = 2 * BLOCK_BYTES;
-
-/// What a file of this length takes on disk.
-pub fn on_disk(bytes: u64) -> u64 {
-    bytes.next_multiple_of(BLOCK_BYTES)
-}
 
 fn ledger_of(folder: &Path) -> io::Result<Option<Ledger>> {
     Ledger::read_by(folder, guarded::read)
@@ -86,12 +77,21 @@ pub struct Limit {
     stream: Option<u64>,
     /// As it was when the writer began.
     max_bytes: u64,
+    block_bytes: u64,
 }
 
 impl Limit {
     /// Gives the recording in `folder` this limit, and sheds what is over it.
     pub fn impose(folder: &Path, max_bytes: u64) -> io::Result<()> {
-        let limit = Self { folder: folder.into(), stream: None, max_bytes };
+        let limit = Self { folder: folder.into(), stream: None, max_bytes, block_bytes: block_bytes(folder) };
+        let least = SMALLEST_MAX_SIZE * (limit.block_bytes / USUAL_BLOCK_BYTES);
+        if max_bytes < least {
+            let (block, least) = (limit.block_bytes >> 10, ByteSize(least).display().si());
+            let why = format!(
+                "each file there takes at least {block} KiB, so a size limit must be {least} or more"
+            );
+            return Err(io::Error::new(ErrorKind::InvalidInput, why));
+        }
         let mut turn = limit.wait_for_turn(PATIENCE, true)?;
         turn.ledger.max_bytes = max_bytes;
         turn.save()?;
@@ -104,7 +104,18 @@ impl Limit {
             folder: folder.into(),
             stream,
             max_bytes: ledger.max_bytes,
+            block_bytes: block_bytes(folder),
         }))
+    }
+
+    /// What a file of this length takes on disk.
+    pub fn on_disk(&self, bytes: u64) -> u64 {
+        bytes.next_multiple_of(self.block_bytes)
+    }
+
+    /// The least that a running stream's segment is taken to need.
+    fn least_held_bytes(&self) -> u64 {
+        2 * self.block_bytes
     }
 
     /// Whether a stream has been shed whole.
@@ -163,7 +174,7 @@ impl Limit {
                 (start.elapsed() / 8).clamp(Duration::from_micros(50), Duration::from_millis(20)),
             );
         };
-        let mut page = [0; BLOCK_BYTES as usize];
+        let mut page = [0; USUAL_BLOCK_BYTES as usize];
         let ledger = match lock.file().read_at(&mut page, 0)? {
             0 if create => Ledger::default(),
             length => Ledger::from_bytes(&page[..length]).ok_or_else(ledger::damaged)?,
@@ -198,7 +209,7 @@ impl Turn {
 
     /// Enters `bytes` in the ledger if there is room for them as things are, and says whether there is.
     pub fn take_free(&mut self, bytes: u64, purpose: Use) -> io::Result<bool> {
-        let bytes = if purpose == Use::Stream { bytes.max(LEAST_HELD_BYTES) } else { bytes };
+        let bytes = if purpose == Use::Stream { bytes.max(self.limit.least_held_bytes()) } else { bytes };
         let allowed = self.allows(bytes, purpose);
         if allowed {
             self.ledger.used_bytes += bytes;

@@ -14,7 +14,7 @@ use tickline_format::ledger::MOST_DOOMED;
 use tickline_format::{ring, segment};
 
 use super::shed_counts::ShedCounts;
-use super::{BLOCK_BYTES, LEAST_HELD_BYTES, Turn, Use, on_disk};
+use super::{Turn, Use};
 use crate::os::clocks::wall_ns;
 use crate::os::guarded::{self, GuardedFile};
 use crate::os::process;
@@ -27,6 +27,7 @@ const NEWEST: u64 = u64::MAX;
 #[derive(Clone, Copy)]
 struct Facts {
     length: u64,
+    on_disk: u64,
     stamp_ns: u64,
 }
 
@@ -41,12 +42,12 @@ struct Files {
 
 impl Files {
     fn ring_bytes(&self) -> u64 {
-        self.ring.map_or(0, |ring| on_disk(ring.length))
+        self.ring.map_or(0, |ring| ring.on_disk)
     }
 
     /// What goes only with the stream itself.
     fn last_bytes(&self) -> u64 {
-        self.ring_bytes() + self.segments.values().next_back().map_or(0, |last| on_disk(last.length))
+        self.ring_bytes() + self.segments.values().next_back().map_or(0, |last| last.on_disk)
     }
 
     fn may_be_running(&self) -> bool {
@@ -76,11 +77,12 @@ impl Turn {
         self.shed(&mut streams, target)?;
 
         let running = || streams.values().filter(|files| files.is_running);
-        let held = |files: &Files| files.last_bytes().max(files.ring_bytes() + LEAST_HELD_BYTES);
+        let held = |files: &Files| files.last_bytes().max(files.ring_bytes() + self.limit.least_held_bytes());
         self.ledger.held_bytes = running().map(held).sum();
         // Together, the segments being written are a small part of what can be shed.
         let share = self.room().saturating_sub(self.ledger.held_bytes) / 16 / running().count().max(2) as u64;
-        (self.ledger.segment_bytes, self.ledger.unsurveyed_bytes) = (share.max(BLOCK_BYTES / 2), 0);
+        (self.ledger.segment_bytes, self.ledger.unsurveyed_bytes) =
+            (share.max(self.limit.block_bytes / 2), 0);
         self.save()
     }
 
@@ -97,7 +99,7 @@ impl Turn {
 
     fn measure(&mut self) -> io::Result<BTreeMap<u64, Files>> {
         let mut streams = BTreeMap::<u64, Files>::new();
-        let mut used = on_disk(fs::metadata(&self.limit.folder)?.len());
+        let mut used = self.limit.on_disk(fs::metadata(&self.limit.folder)?.len());
         let names = guarded::list(&self.limit.folder)?;
         for name in names.iter().filter_map(|name| name.to_str()).filter(|name| layout::is_ours(name)) {
             if name.starts_with(PENDING_PREFIX) {
@@ -107,8 +109,8 @@ impl Turn {
             // A writer that ends deletes its ring out of turn.
             let Ok(found) = fs::symlink_metadata(self.limit.folder.join(name)) else { continue };
             let stamp_ns = crate::os::modified_ns(&found);
-            let facts = Facts { length: found.len(), stamp_ns };
-            used += on_disk(facts.length);
+            let facts = Facts { length: found.len(), on_disk: self.limit.on_disk(found.len()), stamp_ns };
+            used += facts.on_disk;
             match StreamFile::parse(name).map(|(id, role)| (streams.entry(id).or_default(), role)) {
                 Some((files, StreamFile::Segment(number))) => drop(files.segments.insert(number, facts)),
                 Some((files, StreamFile::Ring)) => files.ring = Some(facts),
@@ -155,12 +157,13 @@ impl Turn {
             return Ok(true);
         };
         let (length, path) = (packed.len() as u64, self.path(id, StreamFile::Ring));
-        if !self.take_free(on_disk(length), Use::Closing)? {
+        let on_disk = self.limit.on_disk(length);
+        if !self.take_free(on_disk, Use::Closing)? {
             return Ok(false);
         }
         self.put(&path, &packed)?;
         self.ledger.used_bytes -= files.ring_bytes();
-        files.ring = Some(Facts { length, stamp_ns: self.ledger.stamp_ns });
+        files.ring = Some(Facts { length, on_disk, stamp_ns: self.ledger.stamp_ns });
         if ring != path {
             self.remove(ring)?;
             self.remove(&self.path(id, StreamFile::Away))?;
@@ -193,8 +196,7 @@ impl Turn {
             let path = self.path(id, StreamFile::Segment(number));
             if files.segments.len() > 1 {
                 self.remove(&path)?;
-                self.ledger.used_bytes -=
-                    files.segments.remove(&number).map_or(0, |file| on_disk(file.length));
+                self.ledger.used_bytes -= files.segments.remove(&number).map_or(0, |file| file.on_disk);
             } else if let Some(gone) = ShedCounts::of(&self.limit.folder, id, number)?.if_over() {
                 self.ledger.gone.add(gone);
                 self.ledger.doomed.push(id);
@@ -238,7 +240,7 @@ impl Turn {
             .flatten()
             .chain(segments)
             .try_for_each(|file| self.remove(&self.path(id, file)))?;
-        let segment_bytes: u64 = files.segments.values().map(|segment| on_disk(segment.length)).sum();
+        let segment_bytes: u64 = files.segments.values().map(|segment| segment.on_disk).sum();
         self.ledger.used_bytes -= files.ring_bytes() + segment_bytes;
         Ok(())
     }

@@ -17,12 +17,19 @@ pub struct Function<F> {
 }
 
 impl Library {
+    /// None unless the program has loaded it.
+    pub fn loaded(api: Api, name: &str) -> Option<Self> {
+        crate::os::already_loaded(name).map(|library| Self(api, ManuallyDrop::new(library)))
+    }
+
     /// A copy that the program has loaded comes first, since only that one knows the program's handles.
     pub fn load(api: Api, names: &[&str]) -> Result<Self, Error> {
+        if let Some(loaded) = names.iter().find_map(|name| Self::loaded(api, name)) {
+            return Ok(loaded);
+        }
         // SAFETY: these are the vendors' libraries, whose initialisers any program may run.
         let open = |name: &str| unsafe { libloading::Library::new(name) };
-        let loaded = names.iter().find_map(|name| crate::os::already_loaded(name));
-        let first = loaded.or_else(|| names.iter().find_map(|name| open(name).ok()));
+        let first = names.iter().find_map(|name| open(name).ok());
         let library = first.map_or_else(|| open(names[0]), Ok);
         library.map(|library| Self(api, ManuallyDrop::new(library))).map_err(|error| {
             let cause = std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);

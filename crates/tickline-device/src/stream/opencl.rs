@@ -36,8 +36,7 @@ macro_rules! slots {
             /// # Safety
             /// `object` is an OpenCL object.
             unsafe fn of(object: Handle) -> Result<Self, Error> {
-                if cfg!(target_os = "macos") && crate::os::already_loaded(APPLES).is_some() {
-                    let library = Library::load(Api::OpenCl, &[APPLES])?;
+                if cfg!(target_os = "macos") && let Some(library) = Library::loaded(Api::OpenCl, APPLES) {
                     // SAFETY: these are the types in `cl.h`.
                     return unsafe { Ok(Self { $($field: library.get($name)?,)* }) };
                 }

@@ -59,6 +59,7 @@ pub struct Event {
 impl Event {
     pub const NEVER: Option<Ns> = Some(Ns::MAX);
 
+    #[inline(always)]
     fn times(&self, lane: Lane) -> Option<[Ns; 2]> {
         let start = self.start.filter(is_possible)?;
         let end = if self.form == Form::Mark { start } else { self.end.filter(|&end| end >= start)? };
@@ -89,6 +90,7 @@ pub struct Batch {
     key: Vec<u8>,
     by_id: HashMap<Option<i64>, Label>,
     pub(super) places: Interner<Place>,
+    latest_place: Option<(Place, u32)>,
     pub(super) items: Vec<Item>,
     /// The arguments as JSON, the shape and the cost.
     pub(super) details: Vec<(Vec<u8>, Option<String>, Option<Cost>)>,
@@ -133,34 +135,47 @@ impl Batch {
     }
 
     /// `args` gives an object, and is called only if they are needed.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, label: Label, event: Event, args: impl FnOnce() -> Value) {
         let is_copy = || self.labels.keys()[label.0 as usize].starts_with(b"gpu_memcpy\0");
-        let args = (self.needs.args || (self.needs.device_details && is_copy())).then(args);
-        self.add_detailed(label, event, args, None);
+        match self.needs.args || (self.needs.device_details && is_copy()) {
+            true => self.add_detailed(label, event, Some(args()), None),
+            false => self.add_plain(label, event),
+        }
     }
 
-    #[inline]
-    pub fn add_detailed(&mut self, label: Label, event: Event, args: Option<Value>, shape: Option<&[u8]>) {
-        let Some((place, [start, end])) = event.place.and_then(|place| Some((place, event.times(place.1)?)))
-        else {
-            self.invalid += 1;
-            return;
-        };
+    #[inline(always)]
+    fn add_plain(&mut self, label: Label, event: Event) {
+        let Some(place) = event.place else { return self.invalid += 1 };
+        let Some([start, end]) = event.times(place.1) else { return self.invalid += 1 };
         // Both vendors give zero for no id.
         let correlation = event.correlation.and_then(|id| id.cast_unsigned().try_into().ok());
+        let place = match self.latest_place {
+            Some((latest, number)) if latest == place => number,
+            _ => self.number(place),
+        };
+        self.items.push(Item { start, end, correlation, label, place, form: event.form, has_details: false });
+    }
+
+    #[inline(never)]
+    fn number(&mut self, place: Place) -> u32 {
+        self.latest_place.insert((place, intern(&mut self.places, place, || ()))).1
+    }
+
+    pub fn add_detailed(&mut self, label: Label, event: Event, args: Option<Value>, shape: Option<&[u8]>) {
+        let count = self.items.len();
+        self.add_plain(label, event);
+        let Some((item, (_, lane))) = self.items.get_mut(count).zip(event.place) else { return };
         let cost = shape.filter(|_| self.needs.costs).and_then(|shape| {
             let name = self.labels.get_index(label.0 as usize)?.0.splitn(2, |&byte| byte == 0).last()?;
             costs::of_texts(&mut self.known_costs, name, [shape, b"", b""])
         });
         let shape = shape.filter(|_| self.needs.shapes);
-        let has_details = args.is_some() || shape.is_some() || cost.is_some();
-        if has_details {
-            let json = args.map(|args| encode(args, place.1, correlation)).unwrap_or_default();
+        item.has_details = args.is_some() || shape.is_some() || cost.is_some();
+        if item.has_details {
+            let json = args.map(|args| encode(args, lane, item.correlation)).unwrap_or_default();
             self.details.push((json, shape.map(|shape| String::from_utf8_lossy(shape).into()), cost));
         }
-        let place = intern(&mut self.places, place, || ());
-        self.items.push(Item { start, end, correlation, label, place, form: event.form, has_details });
     }
 }
 

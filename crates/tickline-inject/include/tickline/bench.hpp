@@ -68,7 +68,7 @@ class Bench {
   Bench() = default;
   /// On the device's clock.
   explicit Bench(const Stream& stream) : timer_{stream} {}
-  /// It measures as `timer` does, without that timer's samples or reduction.
+  /// It measures as `timer` does. If that has a reduction, all ranks repeat the body equally often.
   explicit Bench(Timer timer) : timer_{std::move(timer)} {}
 
   Bench& name(std::string value) { return name_ = std::move(value), *this; }

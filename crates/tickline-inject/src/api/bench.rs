@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tickline::Bench;
 use tickline::internal::Body;
-use tickline::timer::{Error, Host};
+use tickline::timer::{Error, Timer};
 
 use super::measurement::tickline_measurement;
 use super::status::tickline_status::TICKLINE_INVALID_ARGUMENT;
@@ -122,8 +122,11 @@ impl Body for Functions {
 
 /// Repeats `body` until its time is known. The first call of it that fails ends the benchmark.
 ///
-/// It measures as `timer` does, without that timer's samples or reduction, or on the host's clock if that is
-/// null. The timer must have no interval open, and the body must not use it. `options` may be null.
+/// It measures as `timer` does, or on the host's clock if that is null. The timer gets no samples. It must have
+/// no interval open, and the body must not use it. `options` may be null.
+///
+/// If the timer has a reduction, each sample is the slowest rank's, and all ranks repeat the body equally often.
+/// They must all have the same options. The reduction is called a few times after each sample, also with counts.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickline_bench(
     timer: Option<&mut tickline_timer>,
@@ -141,8 +144,8 @@ pub unsafe extern "C" fn tickline_bench(
             data,
         };
         let measured = match timer {
-            Some(timer) => bench.run_on(timer.0.backend_mut(), &mut body),
-            None => bench.run_on(&mut Host::new(), &mut body),
+            Some(timer) => bench.run_on(&mut timer.0, &mut body),
+            None => bench.run_on(&mut Timer::new(), &mut body),
         };
         Ok(tickline_measurement::new(measured?))
     })

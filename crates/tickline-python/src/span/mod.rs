@@ -2,18 +2,19 @@
 
 #![allow(unsafe_code)]
 
+mod entries;
 pub mod with_statement;
 
 use std::ffi::CString;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use entries::Entries;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyString, PyTuple};
 use tickline_core::abi::*;
 use tickline_core::os::thread::handle as this_thread;
-use with_statement::Entries;
 
 use crate::library::{self, Arg, Domain, Library, text};
 
@@ -92,7 +93,7 @@ pub struct Span {
     args: Args,
     /// Zero until an event needs it, so that names cost the recorder nothing while nothing records.
     site: AtomicU32,
-    pub entries: Entries,
+    entries: Entries,
 }
 
 impl Span {

@@ -2,7 +2,6 @@
 
 #![allow(unsafe_code)]
 
-use std::cell::RefCell;
 use std::ffi::{CStr, CString};
 use std::ptr::null_mut;
 
@@ -10,27 +9,13 @@ use pyo3::ffi::{self, Py_ssize_t, PyMethodDef, PyMethodDefPointer, PyObject};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
+use super::entries::{Entries, Owner};
 use super::{Begun, Span, this_thread};
 use crate::library;
 use crate::tasks::{self, current_task};
 
-/// Who has entered a range: a thread, and the task on it or zero.
-#[derive(Clone, Copy, PartialEq)]
-struct Owner {
-    thread: usize,
-    task: usize,
-}
-
-/// The `with` statements that are inside a span, oldest first.
-#[derive(Default)]
-pub struct Entries(RefCell<Vec<(Owner, Begun)>>);
-
-// SAFETY: only the functions below touch it, all with Python's lock held, and they call no Python meanwhile.
-// A stable-ABI module does not load where there is no such lock.
-unsafe impl Sync for Entries {}
-
 /// # Safety
-/// The caller holds Python's lock, and `object` is a span.
+/// The thread is attached to Python, and `object` is a span.
 #[inline(always)]
 unsafe fn span_at<'a>(object: *mut PyObject) -> (Python<'a>, &'a Span) {
     // SAFETY: the caller's promise.
@@ -51,17 +36,15 @@ unsafe extern "C" fn enter(span: *mut PyObject, _: *mut PyObject) -> *mut PyObje
         (true, false) => span.open_scoped(library),
         (true, true) => span.open_async(library),
     };
-    span.entries.0.borrow_mut().push((owner, begun));
+    span.entries.with(py, |entries| entries.push((owner, begun)));
     py.None().into_ptr()
 }
 
 unsafe extern "C" fn exit(span: *mut PyObject, _: *mut *mut PyObject, _: Py_ssize_t) -> *mut PyObject {
     // SAFETY: `methods` binds this function to a span.
     let ((py, span), library) = (unsafe { span_at(span) }, library::get());
-    let entries = &span.entries.0;
-    let is_alone = entries.borrow().len() == 1;
-    let entry = if is_alone { entries.borrow_mut().pop() } else { take_own(py, entries) };
-    match entry {
+    let only = span.entries.with(py, |entries| if entries.len() == 1 { entries.pop() } else { None });
+    match only.or_else(|| take_own(py, &span.entries)) {
         Some((_, begun)) => begun.end(library),
         None => (library.private_unmatched_end)(),
     }
@@ -70,13 +53,39 @@ unsafe extern "C" fn exit(span: *mut PyObject, _: *mut *mut PyObject, _: Py_ssiz
 
 /// A generator may be closed by another task or thread than the one that ran it, so that is the last resort.
 #[cold]
-fn take_own(py: Python<'_>, entries: &RefCell<Vec<(Owner, Begun)>>) -> Option<(Owner, Begun)> {
+fn take_own(py: Python<'_>, entries: &Entries) -> Option<(Owner, Begun)> {
     let (thread, (task, _)) = (this_thread(), current_task(py));
-    let mut entries = entries.borrow_mut();
-    let latest_of = |task| entries.iter().rposition(|(owner, _)| *owner == Owner { thread, task });
-    let index = latest_of(task).or_else(|| latest_of(0)).or(entries.len().checked_sub(1))?;
-    Some(entries.remove(index))
+    entries.with(py, |entries| {
+        let latest_of = |task| entries.iter().rposition(|(owner, _)| *owner == Owner { thread, task });
+        let index = latest_of(task).or_else(|| latest_of(0)).or(entries.len().checked_sub(1))?;
+        Some(entries.remove(index))
+    })
 }
+
+/// # Safety
+/// `table` is a dictionary and `key` an object. With a GIL, the result is used only until Python runs again.
+#[inline(always)]
+unsafe fn look_up(py: Python<'_>, table: *mut PyObject, key: *mut PyObject) -> Option<Found<'_>> {
+    // SAFETY: the caller's promise. Looking up a `str` runs no Python.
+    unsafe {
+        if ffi::PyUnicode_CheckExact(key) == 0 {
+            return None;
+        }
+        #[cfg(Py_GIL_DISABLED)]
+        return Borrowed::from_ptr(py, table)
+            .cast_unchecked::<PyDict>()
+            .get_item(Borrowed::from_ptr(py, key))
+            .ok()?;
+        #[cfg(not(Py_GIL_DISABLED))]
+        Borrowed::from_ptr_or_opt(py, ffi::PyDict_GetItemWithError(table, key))
+    }
+}
+
+/// Without a GIL, another thread may empty a table at any moment.
+#[cfg(Py_GIL_DISABLED)]
+type Found<'py> = Bound<'py, PyAny>;
+#[cfg(not(Py_GIL_DISABLED))]
+type Found<'py> = Borrowed<'py, 'py, PyAny>;
 
 /// `state` is the tuple that `with_shortcut` was given.
 unsafe extern "C" fn range(
@@ -85,28 +94,27 @@ unsafe extern "C" fn range(
     count: Py_ssize_t,
     keywords: *mut PyObject,
 ) -> *mut PyObject {
-    // SAFETY: Python gives `count` arguments and then one for each keyword. The tables are as `_ranges.py` has
-    // them, and looking up a `str` runs no Python.
+    // SAFETY: Python gives `count` arguments and then one for each keyword. The tables are as `_ranges.py` has them.
     unsafe {
-        let look_up = |table: *mut PyObject, key: *mut PyObject| {
-            (ffi::PyUnicode_CheckExact(key) != 0)
-                .then(|| ffi::PyDict_GetItemWithError(table, key))
-                .filter(|found| !found.is_null())
-        };
+        let py = Python::assume_attached();
         let is_domain = || {
             ffi::PyUnicode_CompareWithASCIIString(ffi::PyTuple_GetItem(keywords, 0), c"domain".as_ptr()) == 0
         };
-        let names = match count {
-            1 if keywords.is_null() => Some(ffi::PyTuple_GetItem(state, 1)),
+        let kept = match count {
+            1 if keywords.is_null() => look_up(py, ffi::PyTuple_GetItem(state, 1), *arguments),
             1 if ffi::PyTuple_Size(keywords) == 1 && is_domain() => {
-                look_up(ffi::PyTuple_GetItem(state, 2), *arguments.add(1))
+                look_up(py, ffi::PyTuple_GetItem(state, 2), *arguments.add(1))
+                    .and_then(|names| look_up(py, names.as_ptr(), *arguments))
             }
             _ => None,
         };
-        if let Some(kept) = names.and_then(|names| look_up(names, *arguments))
-            && span_at(ffi::PyTuple_GetItem(kept, 1)).1.entries.0.borrow().is_empty()
+        if let Some(kept) = kept
+            && span_at(ffi::PyTuple_GetItem(kept.as_ptr(), 1))
+                .1
+                .entries
+                .with(py, |entries| entries.is_empty())
         {
-            return ffi::Py_NewRef(ffi::PyTuple_GetItem(kept, 0));
+            return ffi::Py_NewRef(ffi::PyTuple_GetItem(kept.as_ptr(), 0));
         }
         call_function(state, arguments, count as usize, keywords)
     }

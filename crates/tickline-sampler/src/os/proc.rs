@@ -71,6 +71,8 @@ pub struct Stat {
     pub name: String,
     pub state: char,
     pub parent: u32,
+    /// Zero if its leader is in an outer namespace, as that of a command which enters a container is.
+    pub group: u32,
     pub start_time: u64,
 }
 
@@ -80,7 +82,8 @@ impl Stat {
         let (name, rest) = text.split_once('(')?.1.rsplit_once(") ")?;
         let mut fields = rest.split(' ');
         let (state, parent) = (fields.next()?.chars().next()?, fields.next()?.parse().ok()?);
-        Some(Self { name: name.into(), state, parent, start_time: fields.nth(17)?.parse().ok()? })
+        let group = fields.next()?.parse().unwrap_or(0);
+        Some(Self { name: name.into(), state, parent, group, start_time: fields.nth(16)?.parse().ok()? })
     }
 
     pub fn of(pid: u32) -> Option<Self> {
@@ -153,12 +156,6 @@ pub fn check_numbering() -> Result<(), &'static str> {
             Err("/proc is missing or of another pid namespace; mount it anew, as `unshare --mount-proc` does")
         }
     }
-}
-
-/// Whether this process leads the process group of `pid`, as it does when a shell with job control has started it.
-pub fn is_in_our_job(pid: u32) -> bool {
-    let group = |pid| rustix::process::getpgid(Some(rustix::process::Pid::from_raw(pid)?)).ok();
-    group(pid as i32) == Some(rustix::process::getpid())
 }
 
 pub fn all_processes() -> Vec<u32> {

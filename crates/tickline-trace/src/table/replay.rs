@@ -159,13 +159,14 @@ impl<'a, S: Sink> Player<'a, '_, S> {
         let mut steps = steps.peekable();
         let mut ends = Ends::default();
         let mut too_late = None;
-        let mut ranges = (0..).zip(events.shelved.ranges(thread, spans)).peekable();
+        let mut ranges = events.shelved.ranges(thread, spans);
         // A sink takes only a plain range of the host in one go.
         let is_plain = self.catalog[thread].stream.is_none()
             && self.reader.is_none()
             && self.marks_inside.is_none()
             && !self.wants_shapes;
-        while let Some((key, span)) = ranges.next() {
+        for key in 0.. {
+            let Some(span) = ranges.next() else { break };
             if span.start >= self.timeline.window.end {
                 too_late = Some(span.name);
                 break;
@@ -186,7 +187,7 @@ impl<'a, S: Sink> Player<'a, '_, S> {
                     && self.catalog[span.name].role == Role::Host
                     && ends.crossing.is_empty()
                     && ends.nested.last().is_none_or(|outer| span.end <= outer.time)
-                    && ranges.peek().is_some_and(|(_, next)| span.end <= next.start);
+                    && ranges.go_on_from(span.end);
             if is_leaf && self.timeline.leaf(&mut stack, span.name, span.start, span.end) {
                 continue;
             }

@@ -114,8 +114,10 @@ impl Shelf {
         let cursor = |run: &Run| Cursor { run: run.clone(), page: Vec::new(), at: 0, length: 0 };
         let mut waiting: BinaryHeap<_> =
             runs.iter().zip(0..).map(|(run, place)| Reverse((run.first.order(), place))).collect();
-        let current = waiting.pop().map(|Reverse((_, place))| place);
-        Merge { shelf: self, cursors: runs.iter().map(cursor).collect(), current, waiting }
+        let mut cursors: Vec<_> = runs.iter().map(|run| Some(cursor(run))).collect();
+        let place = waiting.pop().map_or(0, |Reverse((_, place))| place);
+        let current = cursors.get_mut(place as usize).and_then(Option::take);
+        Merge { shelf: self, current, place, cursors, waiting }
     }
 
     pub fn check(&self) -> Result<(), Error> {
@@ -223,10 +225,33 @@ impl Cursor {
 
 pub struct Merge<'a> {
     shelf: &'a Shelf,
-    cursors: Vec<Cursor>,
-    /// The place of the cursor with the earliest span, and those of the others that have any left.
-    current: Option<u32>,
+    /// The cursor with the earliest span, and the place that it was taken from.
+    current: Option<Cursor>,
+    place: u32,
+    cursors: Vec<Option<Cursor>>,
+    /// The places of the others that have any span left.
     waiting: BinaryHeap<Reverse<(Order, u32)>>,
+}
+
+impl Merge<'_> {
+    #[inline(always)]
+    pub fn peek(&self) -> Option<Span> {
+        let (span, shift) = (&self.current.as_ref()?.run.first, self.shelf.shift);
+        Some(Span { start: span.start + shift, end: span.end.saturating_add(shift), ..*span })
+    }
+
+    /// Goes on with the earliest of the other runs.
+    #[inline(never)]
+    fn change_run(&mut self, has_more: bool) {
+        let next = self.waiting.pop().map(|Reverse((_, place))| place);
+        if let Some(cursor) = self.current.take().filter(|_| has_more) {
+            self.waiting.push(Reverse((cursor.run.first.order(), self.place)));
+            self.cursors[self.place as usize] = Some(cursor);
+        }
+        if let Some(place) = next {
+            (self.current, self.place) = (self.cursors[place as usize].take(), place);
+        }
+    }
 }
 
 impl Iterator for Merge<'_> {
@@ -234,18 +259,12 @@ impl Iterator for Merge<'_> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Span> {
-        let place = self.current?;
-        let cursor = &mut self.cursors[place as usize];
-        let (span, shift) = (cursor.run.first, self.shelf.shift);
-        if cursor.advance(self.shelf).is_none() {
-            cursor.page = Vec::new();
-            self.current = self.waiting.pop().map(|Reverse((_, place))| place);
-        } else if let Some(mut other) = self.waiting.peek_mut()
-            && other.0.0 < cursor.run.first.order()
-        {
-            self.current = Some(std::mem::replace(&mut other.0, (cursor.run.first.order(), place)).1);
+        let (span, cursor) = (self.peek()?, self.current.as_mut()?);
+        let has_more = cursor.advance(self.shelf).is_some();
+        if !has_more || self.waiting.peek().is_some_and(|other| other.0.0 < cursor.run.first.order()) {
+            self.change_run(has_more);
         }
-        Some(Span { start: span.start + shift, end: span.end.saturating_add(shift), ..span })
+        Some(span)
     }
 }
 

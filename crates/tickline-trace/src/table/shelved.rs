@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::shelf::Merge;
 use super::{Shelf, Span};
 use crate::model::sink::Point;
-use crate::model::{Error, NameId, ThreadId};
+use crate::model::{Error, NameId, Ns, ThreadId};
 
 /// Each thread has a list of each.
 #[derive(Clone, Copy)]
@@ -44,18 +45,10 @@ impl Shelved {
 
     /// All ranges of a thread in order, with those that its `lane` holds.
     #[inline]
-    pub fn ranges<'a>(&'a self, thread: ThreadId, mut lane: &'a [Span]) -> impl Iterator<Item = Span> {
-        let names = self.1.get(&thread);
-        let renamed =
-            move |span: Span| names.map_or(span, |names| Span { name: names[span.name.0 as usize], ..span });
-        let mut shelved = self.0.read(List::Ranges.of(thread)).map(renamed);
-        let mut next = shelved.next();
-        std::iter::from_fn(move || match lane.first() {
-            Some(held) if next.is_none_or(|next| held.order() <= next.order()) => {
-                lane.split_off_first().copied()
-            }
-            _ => std::mem::replace(&mut next, shelved.next()),
-        })
+    pub fn ranges<'a>(&'a self, thread: ThreadId, lane: &'a [Span]) -> Ranges<'a> {
+        let (names, shelved) =
+            (self.1.get(&thread).map(|names| &names[..]), self.0.read(List::Ranges.of(thread)));
+        Ranges { held: lane, shelved, names }
     }
 
     pub(super) fn marks(&self, thread: ThreadId) -> impl Iterator<Item = (Point, u32)> {
@@ -70,5 +63,37 @@ impl Shelved {
         self.0
             .read(list.of(thread))
             .map(move |span| (Point { name: span.name, thread, time: span.start }, span))
+    }
+}
+
+/// It is written out, since a span that adapters pass through memory costs as much again as unpacking it.
+pub struct Ranges<'a> {
+    held: &'a [Span],
+    shelved: Merge<'a>,
+    names: Option<&'a [NameId]>,
+}
+
+impl Ranges<'_> {
+    /// Whether one is left, and starts at `time` or later.
+    #[inline(always)]
+    pub fn go_on_from(&self, time: Ns) -> bool {
+        let starts = [self.held.first().map(|held| held.start), self.shelved.peek().map(|next| next.start)];
+        starts != [None; 2] && starts.iter().all(|start| start.is_none_or(|start| time <= start))
+    }
+}
+
+impl Iterator for Ranges<'_> {
+    type Item = Span;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Span> {
+        if let [held, later @ ..] = self.held
+            && self.shelved.peek().is_none_or(|next| held.order() <= next.order())
+        {
+            self.held = later;
+            return Some(*held);
+        }
+        let span = self.shelved.next()?;
+        Some(Span { name: self.names.map_or(span.name, |names| names[span.name.0 as usize]), ..span })
     }
 }

@@ -83,6 +83,8 @@ pub struct BenchSample {
     pub repetitions: u64,
     /// Whether the device was [throttled](crate::timer::Backend::is_throttled) right after it.
     pub throttled: bool,
+    /// Whose time it is, if the benchmark [reduces over ranks](super::Bench::reduce_with).
+    pub rank: Option<u32>,
 }
 
 /// What ended a benchmark.

@@ -16,19 +16,22 @@ pub(crate) mod body;
 mod breakdown;
 mod iteration_log;
 mod measurement;
+mod ranks;
 mod run;
 mod sampler;
 mod table;
 
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use body::Body;
 pub use iteration_log::IterationLog;
 pub use measurement::{BenchSample, Measurement, PathTime, RangeTime, StoppedBy};
+use ranks::Ranks;
 use tickline_core::{COLLECTOR, Collector};
 
 use crate::clock::ScriptedClock;
-use crate::timer::{Backend, Error, Host};
+use crate::timer::{Backend, Error, Host, Slowest, Timer};
 
 /// Benchmarks `body` on the host's clock, with the default settings of [`Bench`].
 pub fn bench<R>(body: impl FnMut() -> R) -> Result<Measurement, Error> {
@@ -61,6 +64,7 @@ struct Settings {
     breakdown: bool,
     synchronize_ranges: bool,
     clock: Option<ScriptedClock>,
+    reduction: Option<ranks::Shared>,
 }
 
 impl Bench {
@@ -96,6 +100,7 @@ impl<B: Backend> Bench<B> {
             breakdown: true,
             synchronize_ranges: false,
             clock: None,
+            reduction: None,
         };
         Self { backend, settings }
     }
@@ -184,6 +189,14 @@ impl<B: Backend> Bench<B> {
         self.with(|settings| settings.synchronize_ranges = synchronize)
     }
 
+    /// Makes each sample the slowest rank's, and has all ranks repeat the body equally often. They must all run
+    /// the benchmark with the same settings.
+    ///
+    /// `slowest` is as for [`Timer::reduce_with`]. It is called a few times after each sample, also with counts.
+    pub fn reduce_with(self, slowest: impl FnMut(f64) -> Result<(f64, u32), Error> + Send + 'static) -> Self {
+        self.with(|settings| settings.reduction = Some(ranks::Shared(Arc::new(Mutex::new(slowest)))))
+    }
+
     /// Takes the wall time of warm-up and of the time limit from `clock`, for tests.
     pub fn clock(self, clock: ScriptedClock) -> Self {
         self.with(|settings| settings.clock = Some(clock))
@@ -218,24 +231,28 @@ impl<B: Backend> Bench<B> {
         body: &mut dyn Body,
         collector: &'static Collector,
     ) -> Result<Measurement, Error> {
-        self.settings.run(&mut self.backend, body, collector)
+        let mut reduce = self.settings.reduction.as_ref().map(|shared| |own| shared.reduce(own));
+        let ranks = Ranks(reduce.as_mut().map(|reduce| reduce as &mut Slowest<'_>));
+        self.settings.run(&mut self.backend, ranks, body, collector)
     }
 
     #[doc(hidden)]
-    pub fn run_on(&self, backend: &mut dyn Backend, body: &mut dyn Body) -> Result<Measurement, Error> {
-        self.settings.run(backend, body, &COLLECTOR)
+    pub fn run_on(&self, timer: &mut Timer<impl Backend>, body: &mut dyn Body) -> Result<Measurement, Error> {
+        let (backend, reduction) = timer.backend_and_reduction();
+        self.settings.run(backend, Ranks(reduction), body, &COLLECTOR)
     }
 }
 
 impl Settings {
-    fn run(
-        &self,
-        backend: &mut dyn Backend,
-        body: &mut dyn Body,
+    fn run<'a>(
+        &'a self,
+        backend: &'a mut dyn Backend,
+        ranks: Ranks<'a>,
+        body: &'a mut dyn Body,
         collector: &'static Collector,
     ) -> Result<Measurement, Error> {
         self.check(body.has_setup())?;
-        run::measure(self, sampler::Sampler::new(self, backend, body, collector)?)
+        run::measure(self, sampler::Sampler::new(self, backend, ranks, body, collector)?)
     }
 
     fn check(&self, has_setup: bool) -> Result<(), Error> {

@@ -2,7 +2,7 @@
 
 use super::breakdown::Breakdown;
 use super::sampler::{Flaw, Sampler};
-use super::{BenchSample, Measurement, Settings, StoppedBy};
+use super::{BenchSample, Measurement, Settings, StoppedBy, ranks};
 use crate::statistics::Sorted;
 use crate::timer::Error;
 
@@ -56,7 +56,7 @@ impl Run<'_> {
             let (sample, _) = self.sampler.sample(u64::MAX)?;
             self.warmup += sample.repetitions;
             window.push(sample);
-            let elapsed_s = self.sampler.elapsed_s();
+            let elapsed_s = self.sampler.elapsed_s;
             if elapsed_s - window_began_s >= WINDOW_S {
                 let median_s = sort(&std::mem::take(&mut window)).quantile(0.5);
                 windows += 1;
@@ -122,7 +122,7 @@ impl Run<'_> {
         } else if samples >= MAX_SAMPLES && self.repetitions >= settings.min_repetitions {
             Some(StoppedBy::MaxSamples)
         } else {
-            (self.sampler.elapsed_s() >= settings.time_limit_s).then_some(StoppedBy::TimeLimit)
+            (self.sampler.elapsed_s >= settings.time_limit_s).then_some(StoppedBy::TimeLimit)
         }
     }
 
@@ -130,10 +130,10 @@ impl Run<'_> {
         let (settings, sampler) = (self.settings, &mut self.sampler);
         if settings.breakdown && sampler.collection.is_none() {
             sampler.restart_collection();
-            let (began_s, mut done) = (sampler.elapsed_s(), 0);
+            let (began_s, mut done) = (sampler.elapsed_s, 0);
             while done < self.repetitions {
                 done += sampler.repeat_untimed(self.repetitions - done)?;
-                let took_s = sampler.elapsed_s() - began_s;
+                let took_s = sampler.elapsed_s - began_s;
                 let has_enough = done >= settings.min_repetitions && took_s >= settings.min_time_s;
                 if settings.repetitions.is_none() && (has_enough || took_s >= settings.time_limit_s / 4.0) {
                     break;
@@ -156,6 +156,7 @@ impl Run<'_> {
 
     fn note_doubts(&mut self, stopped_by: StoppedBy, sorted: &Sorted) {
         let (samples, batch, target) = (self.samples.len(), self.sampler.batch, self.settings.noise_pct);
+        self.sampler.notes.extend(ranks::note(&self.samples));
         if batch > 1 && self.settings.batch.is_none() {
             self.note(format!(
                 "the body is too short for the clock, so a sample is the mean of up to {batch} repetitions"

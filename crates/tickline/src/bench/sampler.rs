@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use tickline_core::collector::{Collection, Collector};
 
+use super::ranks::Ranks;
 use super::{BenchSample, Body, Settings};
 use crate::Stopwatch;
 use crate::timer::{Backend, Error};
@@ -33,9 +34,12 @@ pub enum Flaw {
 pub struct Sampler<'a> {
     settings: &'a Settings,
     backend: &'a mut dyn Backend,
+    ranks: Ranks<'a>,
     body: &'a mut dyn Body,
     collector: &'static Collector,
     wall: Stopwatch,
+    /// The wall time from the benchmark's start to the end of the latest batch.
+    pub elapsed_s: f64,
     /// What measuring adds to a sample, at least.
     pub resolution_s: f64,
     /// A batch grows until it takes this long.
@@ -60,6 +64,7 @@ impl<'a> Sampler<'a> {
     pub fn new(
         settings: &'a Settings,
         backend: &'a mut dyn Backend,
+        mut ranks: Ranks<'a>,
         body: &'a mut dyn Body,
         collector: &'static Collector,
     ) -> Result<Self, Error> {
@@ -75,7 +80,7 @@ impl<'a> Sampler<'a> {
             return Err(Error::InvalidSetting { reason });
         }
         let wall = Stopwatch::started_on(settings.clock.clone());
-        let (step_s, wait_s) = (backend.resolution_s(), idle_wait_s(backend, &wall)?);
+        let (step_s, wait_s) = (ranks.max(backend.resolution_s())?, ranks.max(idle_wait_s(backend, &wall)?)?);
         Ok(Self {
             settings,
             resolution_s: step_s.max(wait_s),
@@ -83,9 +88,11 @@ impl<'a> Sampler<'a> {
                 .max(STEPS_PER_SAMPLE * step_s)
                 .max(ENOUGH_TO_HIDE_A_WAIT_S.min(STEPS_PER_SAMPLE * wait_s)),
             backend,
+            ranks,
             body,
             collector,
             wall,
+            elapsed_s: 0.0,
             batch: settings.batch.unwrap_or(1),
             largest_batch,
             flush_cache: settings.flush_cache,
@@ -104,11 +111,6 @@ impl<'a> Sampler<'a> {
         self.backend.name()
     }
 
-    /// The wall time since the benchmark began.
-    pub fn elapsed_s(&self) -> f64 {
-        self.wall.elapsed_s()
-    }
-
     /// Forgets the ranges so far, and collects afresh.
     pub fn restart_collection(&mut self) {
         self.collection = None;
@@ -120,7 +122,7 @@ impl<'a> Sampler<'a> {
     pub fn sample(&mut self, most: u64) -> Result<(BenchSample, Option<Flaw>), Error> {
         let repetitions = self.batch.min(most);
         self.prepare()?;
-        let began_s = self.elapsed_s();
+        let began_s = self.wall.elapsed_s();
         self.count_ranges(true, 0);
         let held = self.hold()?;
         self.backend.tic()?;
@@ -128,18 +130,21 @@ impl<'a> Sampler<'a> {
         // Also after a failure, since this ends the hold.
         let total_s = self.backend.toc();
         let ranges = self.count_ranges(false, repetitions);
-        let total_s = Error::unless_duration(outcome.and(total_s)?)?;
-        let took_s = *self.took_s.insert(self.elapsed_s() - began_s);
+        let (own_s, ended_s) = (Error::unless_duration(outcome.and(total_s)?)?, self.wall.elapsed_s());
+        let (total_s, rank) = self.ranks.slowest(own_s)?;
+        let took_s = *self.took_s.insert(self.ranks.max(ended_s - began_s)?);
+        self.elapsed_s = self.ranks.max(ended_s)?;
 
         let would_wait = self.settings.synchronize_ranges && ranges > 0;
-        let expired = held && self.backend.hold_expired();
+        let expired = self.settings.hold && self.ranks.any(held && self.backend.hold_expired())?;
         self.slowed = ranges as f64 * RANGE_COST_S > TOLERATED_SLOWDOWN * total_s;
         // The sums cannot give back a range that waited out a hold.
-        if would_wait || self.slowed || expired && self.collected_ranges > 0 {
+        let is_spoilt = would_wait || self.slowed || expired && self.collected_ranges > 0;
+        if self.collection.is_some() && self.ranks.any(is_spoilt)? {
             self.collection = None;
         }
         let throttled = self.backend.is_throttled() == Some(true);
-        let sample = BenchSample { time_s: total_s / repetitions as f64, repetitions, throttled };
+        let sample = BenchSample { time_s: total_s / repetitions as f64, repetitions, throttled, rank };
         let flaw = if expired {
             Some(self.note_expired_hold())
         } else {
@@ -168,7 +173,9 @@ impl<'a> Sampler<'a> {
             None => repeat(),
         }
         self.count_ranges(false, repetitions);
-        outcome.and(waited).and_then(|()| self.backend.synchronize()).map(|_| repetitions)
+        outcome.and(waited).and_then(|()| self.backend.synchronize())?;
+        self.elapsed_s = self.ranks.max(self.wall.elapsed_s())?;
+        Ok(repetitions)
     }
 
     /// Keeps the batch as it is from now on.

@@ -30,5 +30,6 @@ pub use events::DeviceEvents;
 pub use launch::{LaunchMode, LaunchTimer};
 pub use launch_report::{Launch, LaunchReport};
 pub use miopen::{Convolution, Direction};
+pub(crate) use samples::Slowest;
 pub use samples::{Sample, Timer};
 pub use stopwatch::Stopwatch;

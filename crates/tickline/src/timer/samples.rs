@@ -23,6 +23,9 @@ impl Sample {
     }
 }
 
+/// Gives the maximum of a figure over all ranks, and whose it is.
+pub(crate) type Slowest<'a> = dyn FnMut(f64) -> Result<(f64, u32), Error> + Send + 'a;
+
 type Reduction = Box<dyn FnMut(f64) -> Result<(f64, u32), Error> + Send + Sync>;
 
 /// Times intervals with a [`Backend`] and keeps them.
@@ -132,6 +135,10 @@ impl<B: Backend> Timer<B> {
     /// The back end.
     pub fn backend_mut(&mut self) -> &mut B {
         &mut self.backend
+    }
+
+    pub(crate) fn backend_and_reduction(&mut self) -> (&mut B, Option<&mut Slowest<'_>>) {
+        (&mut self.backend, self.reduction.as_mut().map(|slowest| slowest as &mut Slowest<'_>))
     }
 
     /// Every sample, oldest first.

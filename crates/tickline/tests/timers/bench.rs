@@ -1,6 +1,7 @@
 //! The benchmark loop, on a device whose time passes only as the body says.
 
 use std::cell::{Cell, RefCell};
+use std::sync::mpsc;
 use std::time::Duration;
 
 use tickline::bench::{Measurement, StoppedBy};
@@ -408,5 +409,38 @@ fn settings_that_cannot_be_followed_are_refused_before_the_body_runs() {
     ];
     for mut bench in benches {
         assert!(matches!(bench.run(|| panic!("it ran")), Err(Error::InvalidSetting { .. })));
+    }
+}
+
+#[test]
+fn ranks_that_differ_in_speed_ranges_and_holds_repeat_equally_often() {
+    for hold in [false, true] {
+        let ((to_first, from_second), (to_second, from_first)) = (mpsc::channel(), mpsc::channel());
+        let run = |rank: u32, to_other: mpsc::Sender<f64>, from_other: mpsc::Receiver<f64>| {
+            let slowest = move |own: f64| {
+                to_other.send(own).map_err(Error::other)?;
+                let other = from_other.recv().map_err(Error::other)?;
+                Ok((own.max(other), if own == other { 0 } else { rank ^ u32::from(own < other) }))
+            };
+            let world = World::new();
+            let mut body = world.body(|call| if rank == 0 { 1.0 } else { 9.0 + (call % 5) as f64 });
+            let bench = world.bench().breakdown(true).hold(hold).time_limit(Duration::from_millis(900));
+            let measured = bench.reduce_with(slowest).run(|| {
+                body();
+                if rank == 0 {
+                    let _range = tickline::range!("only on the first rank");
+                    world.wait_for_device();
+                }
+            });
+            (measured.unwrap(), world.calls.get())
+        };
+        let [(first, calls), (second, its_calls)] = std::thread::scope(|scope| {
+            [scope.spawn(|| run(0, to_second, from_second)), scope.spawn(|| run(1, to_first, from_first))]
+                .map(|rank| rank.join().unwrap())
+        });
+        assert_eq!((calls, &first.samples, first.warmup), (its_calls, &second.samples, second.warmup));
+        assert!((9e-6..13.1e-6).contains(&first.median_s) && !second.hold, "{first}");
+        assert!(first.samples.iter().all(|sample| sample.rank == Some(1)));
+        assert!(first.notes.iter().any(|note| note.contains("which was rank 1 in")), "{first}");
     }
 }

@@ -10,7 +10,7 @@ use tickline_analysis::text::fitting::printable;
 use tickline_query::terminal::warn;
 use tickline_query::values;
 
-use super::diff::ChangeListing;
+use crate::commands::diff::ChangeListing;
 use crate::launch::runs::Runner;
 use crate::launch::sampling::Rate;
 use crate::launch::signals;

@@ -18,9 +18,9 @@ use tickline_query::values::wrong_usage;
 use tickline_query::{terminal, values};
 use tickline_sampler::Settings;
 
-use super::{reading, watch};
+use crate::commands::{reading, watch};
+use crate::hooks::{self, Hooks, Wishes};
 use crate::launch::attach::Target;
-use crate::launch::hooks::{self, Hooks, Wishes};
 use crate::launch::library::Library;
 use crate::launch::log::{LauncherLog, exit_of};
 use crate::launch::salvage;

@@ -9,7 +9,7 @@ use tickline::IfExists;
 use tickline_analysis::stacks::{Options, Stacks};
 use tickline_sampler::Settings;
 
-use super::reading;
+use crate::commands::reading;
 use crate::launch::attach::Target;
 use crate::launch::sampling::{self, Rate};
 
