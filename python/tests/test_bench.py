@@ -263,3 +263,14 @@ def test_a_reduction_makes_each_sample_the_slowest_ranks():
     assert {sample.rank for sample in quickly(solve).samples} == {None}
     with pytest.raises(ZeroDivisionError):
         quickly(solve, reduce=lambda own: own / 0)
+
+
+def test_ranks_meet_between_their_setup_and_the_body():
+    trail = []
+
+    def reduce(own):
+        trail.append("reduce")
+        return own, 0
+
+    quickly(lambda: trail.append("body"), setup=lambda: trail.append("setup"), reduce=reduce)
+    assert " ".join(trail).count("setup reduce body") == trail.count("body") >= 4

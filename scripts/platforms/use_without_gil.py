@@ -16,12 +16,20 @@ def work() -> None:
             pass
 
 
-with tickline.record("threads.tickline"):
+def flush_until_told() -> None:
+    while not has_finished.is_set():
+        recording.flush()
+
+
+has_finished = threading.Event()
+with tickline.record("threads.tickline") as recording:
+    threading.Thread(target=flush_until_told).start()
     threads = [threading.Thread(target=work) for _ in range(THREADS)]
     for thread in threads:
         thread.start()
     for thread in threads:
         thread.join()
+has_finished.set()
 summary = tickline.summarize("threads.tickline")
 assert not sys._is_gil_enabled()  # type: ignore[attr-defined,unused-ignore]
 assert summary.ranges == 3 * THREADS * ROUNDS, summary.ranges

@@ -337,7 +337,7 @@ fn a_limit_holds_where_a_file_takes_a_whole_page() {
     let least = memory.path().metadata().unwrap().blksize() / 4096;
     if least > 1 {
         assert!(stderr(&record(1, "1")).contains(&format!("must be {least}.0 MB or more")));
-        let _ = std::fs::remove_dir_all(&run);
+        assert!(!run.exists());
     }
     assert!(record(least, "200").status.success());
     std::os::unix::fs::symlink(&run, scratch.path("run")).unwrap();

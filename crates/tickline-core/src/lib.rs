@@ -20,7 +20,7 @@ pub use error::Error;
 pub use events::args::{Arg, Value};
 pub use events::*;
 pub use folder::{
-    IfExists, Prepared, check_limit, limit as limit_folder, numbered as numbered_folder,
+    IfExists, Prepared, check_limit, check_limit_in, limit as limit_folder, numbered as numbered_folder,
     prepare as prepare_folder, prepare_unnamed as prepare_unnamed_folder,
 };
 pub use job::rank_in;

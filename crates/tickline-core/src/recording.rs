@@ -42,7 +42,10 @@ impl Settings {
             }
             let mut config = Config::new(wanted.into());
             // Before anything is replaced.
-            self.max_bytes.or(config.max_bytes).map(folder::check_limit).transpose()?;
+            self.max_bytes
+                .or(config.max_bytes)
+                .map(|bytes| folder::check_limit_in(wanted, bytes))
+                .transpose()?;
             config.on_full = self.on_full.unwrap_or(config.on_full);
             config.buffer_bytes = self.buffer_bytes.unwrap_or(config.buffer_bytes);
             config.schedule = self.schedule.or(config.schedule);

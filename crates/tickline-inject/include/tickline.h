@@ -376,8 +376,11 @@ extern "C" {
 
 // Repeats `body` until its time is known. The first call of it that fails ends the benchmark.
 //
-// It measures as `timer` does, without that timer's samples or reduction, or on the host's clock if that is
-// null. The timer must have no interval open, and the body must not use it. `options` may be null.
+// It measures as `timer` does, or on the host's clock if that is null. The timer gets no samples. It must have
+// no interval open, and the body must not use it. `options` may be null.
+//
+// If the timer has a reduction, each sample is the slowest rank's, and all ranks repeat the body equally often.
+// They must all have the same options. The reduction is called a few times after each sample, also with counts.
 TICKLINE_API
 enum tickline_status tickline_bench(struct tickline_timer *timer,
                                     const struct tickline_bench_options *options,

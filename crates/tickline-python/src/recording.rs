@@ -5,7 +5,8 @@
 use std::collections::HashMap;
 use std::ffi::{CStr, CString, OsStr, OsString, c_void};
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::atomic::AtomicPtr;
+use std::sync::{Mutex, PoisonError};
 
 use pyo3::prelude::*;
 use tickline::Schedule;
@@ -16,8 +17,8 @@ use crate::library::{self, Options};
 /// If it is never finished, it runs until the process ends.
 #[pyclass(frozen, module = "tickline._native")]
 struct Recording {
-    /// Null once finished. Python's lock keeps a flush and the finish apart.
-    handle: AtomicPtr<c_void>,
+    /// Null once finished. The lock keeps a flush and the finish apart.
+    handle: Mutex<AtomicPtr<c_void>>,
     #[pyo3(get)]
     folder: OsString,
 }
@@ -51,19 +52,24 @@ impl Recording {
             library.check((library.recording_start)(folder.as_ptr(), &options, &mut handle))?;
             let folder = CStr::from_ptr((library.recording_folder)(handle));
             let folder = tickline_core::os::path_of(folder.to_bytes()).unwrap_or_default().into();
-            Ok(Self { handle: handle.into(), folder })
+            Ok(Self { handle: Mutex::new(handle.into()), folder })
         }
     }
 
     fn flush(&self) -> PyResult<()> {
-        let (library, handle) = (library::get(), self.handle.load(Ordering::Relaxed));
+        let mut locked = self.handle.lock().unwrap_or_else(PoisonError::into_inner);
+        let (library, handle) = (library::get(), *locked.get_mut());
         // SAFETY: a handle that is not null is live.
-        if handle.is_null() { Ok(()) } else { library.check(unsafe { (library.recording_flush)(handle) }) }
+        let status = (!handle.is_null()).then(|| unsafe { (library.recording_flush)(handle) });
+        drop(locked);
+        status.map_or(Ok(()), |status| library.check(status))
     }
 
     fn finish(&self, py: Python<'_>) -> PyResult<()> {
-        let (library, handle) =
-            (library::get(), AtomicPtr::new(self.handle.swap(null_mut(), Ordering::Relaxed)));
+        let (library, handle) = (
+            library::get(),
+            std::mem::take(&mut *self.handle.lock().unwrap_or_else(PoisonError::into_inner)),
+        );
         // SAFETY: the handle is null or live, and nothing else has it now.
         py.detach(|| library.check(unsafe { (library.recording_finish)(handle.into_inner()) }))
     }

@@ -15,7 +15,7 @@ use crate::error::Error;
 use crate::job::Member;
 use crate::os::guarded::{self, GuardedFile, OFlags};
 use crate::os::warnings::warn;
-use crate::size_limit::{Limit, SMALLEST_MAX_SIZE};
+use crate::size_limit::{Limit, SMALLEST_MAX_SIZE, check_blocks};
 
 /// How long a new node of a torchrun job waits to learn whether that is the folder's job or a later one.
 const ROLL_CALL: Duration = Duration::from_secs(10);
@@ -168,7 +168,7 @@ pub fn join(folder: &Path) -> Result<(), Error> {
     if folder.join(MARKER).is_file() { Ok(()) } else { found(folder, None).map(drop) }
 }
 
-/// Refuses a size limit that cannot work.
+/// Refuses a size limit that can work nowhere.
 pub fn check_limit(max_bytes: u64) -> Result<u64, Error> {
     if max_bytes < SMALLEST_MAX_SIZE {
         Err(Error::MaxSizeTooSmall { bytes: max_bytes })
@@ -177,9 +177,15 @@ pub fn check_limit(max_bytes: u64) -> Result<u64, Error> {
     }
 }
 
+/// Refuses one that cannot work in `folder`, which need not exist yet.
+pub fn check_limit_in(folder: &Path, max_bytes: u64) -> Result<(), Error> {
+    check_blocks(folder, check_limit(max_bytes)?).map_err(Error::io(folder))
+}
+
 /// Keeps the recording in `folder` within `max_bytes` from now on, whoever starts to write to it.
 pub fn limit(folder: &Path, max_bytes: u64) -> Result<(), Error> {
-    Limit::impose(folder, check_limit(max_bytes)?).map_err(Error::io(folder))
+    check_limit_in(folder, max_bytes)?;
+    Limit::impose(folder, max_bytes).map_err(Error::io(folder))
 }
 
 /// As [`limit`], for the size in the environment, which must not undo one that was asked for by name.

@@ -48,9 +48,10 @@ pub(crate) const USUAL_BLOCK_BYTES: u64 = 4096;
 pub(crate) fn block_bytes(folder: &Path) -> u64 {
     #[cfg(target_os = "linux")]
     if let page @ 8192.. = rustix::param::page_size() as u64 {
+        let mut places = folder.ancestors().chain([Path::new(".")]);
+        let found = places.find_map(|place| rustix::fs::statvfs(place).ok());
         // A network's file system gives the size of its transfers.
-        return rustix::fs::statvfs(folder)
-            .map_or(page, |found| found.f_frsize.clamp(USUAL_BLOCK_BYTES, page));
+        return found.map_or(page, |found| found.f_frsize.clamp(USUAL_BLOCK_BYTES, page));
     }
     USUAL_BLOCK_BYTES
 }

@@ -29,6 +29,18 @@ pub const SMALLEST_MAX_SIZE: u64 = 1_000_000;
 /// How long a thread of the program, or a launcher, waits for a writer that keeps its turn, as a stopped one does.
 pub const PATIENCE: Duration = Duration::from_secs(4);
 
+/// Refuses a limit that is too small for the blocks of the file system on which `folder` is, or would be.
+pub fn check_blocks(folder: &Path, max_bytes: u64) -> io::Result<()> {
+    let block_bytes = block_bytes(folder);
+    let least = SMALLEST_MAX_SIZE * (block_bytes / USUAL_BLOCK_BYTES);
+    if max_bytes >= least {
+        return Ok(());
+    }
+    let (block, least) = (block_bytes >> 10, ByteSize(least).display().si());
+    let why = format!("each file there takes at least {block} KiB, so a size limit must be {least} or more");
+    Err(io::Error::new(ErrorKind::InvalidInput, why))
+}
+
 fn ledger_of(folder: &Path) -> io::Result<Option<Ledger>> {
     Ledger::read_by(folder, guarded::read)
 }
@@ -84,14 +96,6 @@ impl Limit {
     /// Gives the recording in `folder` this limit, and sheds what is over it.
     pub fn impose(folder: &Path, max_bytes: u64) -> io::Result<()> {
         let limit = Self { folder: folder.into(), stream: None, max_bytes, block_bytes: block_bytes(folder) };
-        let least = SMALLEST_MAX_SIZE * (limit.block_bytes / USUAL_BLOCK_BYTES);
-        if max_bytes < least {
-            let (block, least) = (limit.block_bytes >> 10, ByteSize(least).display().si());
-            let why = format!(
-                "each file there takes at least {block} KiB, so a size limit must be {least} or more"
-            );
-            return Err(io::Error::new(ErrorKind::InvalidInput, why));
-        }
         let mut turn = limit.wait_for_turn(PATIENCE, true)?;
         turn.ledger.max_bytes = max_bytes;
         turn.save()?;

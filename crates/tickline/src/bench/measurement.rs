@@ -81,7 +81,7 @@ pub struct BenchSample {
     pub time_s: f64,
     /// How many it had.
     pub repetitions: u64,
-    /// Whether the device was [throttled](crate::timer::Backend::is_throttled) right after it.
+    /// Whether the device, or that of any rank, was [throttled](crate::timer::Backend::is_throttled) right after it.
     pub throttled: bool,
     /// Whose time it is, if the benchmark [reduces over ranks](super::Bench::reduce_with).
     pub rank: Option<u32>,

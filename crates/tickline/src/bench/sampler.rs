@@ -143,7 +143,7 @@ impl<'a> Sampler<'a> {
         if self.collection.is_some() && self.ranks.any(is_spoilt)? {
             self.collection = None;
         }
-        let throttled = self.backend.is_throttled() == Some(true);
+        let throttled = self.ranks.any(self.backend.is_throttled() == Some(true))?;
         let sample = BenchSample { time_s: total_s / repetitions as f64, repetitions, throttled, rank };
         let flaw = if expired {
             Some(self.note_expired_hold())
@@ -189,6 +189,10 @@ impl<'a> Sampler<'a> {
             self.flush_cache = false;
             self.notes
                 .push(format!("the {} back end cannot flush caches, so they were warm", self.backend.name()));
+        }
+        // A rank that is ready early would wait for the others inside its body.
+        if self.body.has_setup() || self.settings.flush_cache {
+            self.ranks.max(0.0)?;
         }
         Ok(())
     }

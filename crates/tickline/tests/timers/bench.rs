@@ -423,6 +423,7 @@ fn ranks_that_differ_in_speed_ranges_and_holds_repeat_equally_often() {
                 Ok((own.max(other), if own == other { 0 } else { rank ^ u32::from(own < other) }))
             };
             let world = World::new();
+            world.throttled.set(rank == 1);
             let mut body = world.body(|call| if rank == 0 { 1.0 } else { 9.0 + (call % 5) as f64 });
             let bench = world.bench().breakdown(true).hold(hold).time_limit(Duration::from_millis(900));
             let measured = bench.reduce_with(slowest).run(|| {
@@ -440,7 +441,7 @@ fn ranks_that_differ_in_speed_ranges_and_holds_repeat_equally_often() {
         });
         assert_eq!((calls, &first.samples, first.warmup), (its_calls, &second.samples, second.warmup));
         assert!((9e-6..13.1e-6).contains(&first.median_s) && !second.hold, "{first}");
-        assert!(first.samples.iter().all(|sample| sample.rank == Some(1)));
+        assert!(first.samples.iter().all(|sample| sample.rank == Some(1) && sample.throttled));
         assert!(first.notes.iter().any(|note| note.contains("which was rank 1 in")), "{first}");
     }
 }

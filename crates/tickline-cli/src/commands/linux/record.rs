@@ -226,6 +226,10 @@ fn prepare_folder_within(
     max_size: Option<u64>,
     arguments: &Arguments,
 ) -> anyhow::Result<(PathBuf, Prepared)> {
+    // Before anything is replaced.
+    if let Some((folder, bytes)) = arguments.output.as_ref().zip(max_size) {
+        tickline_core::check_limit_in(folder, bytes)?;
+    }
     let (shown, prepared) = prepare_folder(arguments)?;
     if let Some(bytes) = max_size {
         tickline_core::limit_folder(&prepared.folder, bytes)
