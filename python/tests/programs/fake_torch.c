@@ -3,8 +3,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* So large a result is returned through a hidden pointer on every processor, as a `unique_ptr` is. */
 typedef struct {
-  void* (*start)(void** context, const char* name);
+  void *context, *unused[2];
+} Started;
+
+typedef struct {
+  Started (*start)(const char* name);
   void (*end)(const char* name, void* context);
   double sampling_probability;
   bool scopes[10], needs[3];
@@ -24,8 +29,7 @@ char _ZN3c1019UndefinedTensorImpl10_singletonE;
 
 /* Runs an operator, which first calls `callback` and then runs `inner` this many times. */
 void operate(const char* name, void (*callback)(void), const char* inner, long times) {
-  void* context;
-  of_operators.start(&context, name);
+  void* context = of_operators.start(name).context;
   if (callback) callback();
   while (times--) operate(inner, 0, 0, 0);
   of_operators.end(name, context);
