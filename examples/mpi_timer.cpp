@@ -1,4 +1,5 @@
-// Times a step on every rank, and keeps the slowest rank's time and its number. Then it benchmarks a collective.
+// Times a step on every rank, and keeps the slowest rank's time and its number. Then it benchmarks a
+// collective.
 //
 //   tickline sdk --prefix sdk
 //   mpicxx -std=c++17 mpi_timer.cpp $(PKG_CONFIG_PATH=sdk/lib/pkgconfig pkg-config --cflags --libs tickline)

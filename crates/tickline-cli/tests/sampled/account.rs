@@ -71,6 +71,34 @@ fn an_unmarked_static_program_shows_its_hot_function_and_its_lock_wait_once_it_i
 }
 
 #[test]
+fn time_on_a_core_without_stacks_is_not_left_out_of_the_functions_total() {
+    let scratch = Scratch::new();
+    let source = "#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+int main(int, char** words) {
+  sock_filter rules[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_perf_event_open, 0, 1),
+      BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | EPERM), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
+  sock_fprog filter = {4, rules};
+  prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter);
+  return execvp(words[1], words + 1);
+}";
+    fs::write(scratch.path("refuse.cpp"), source).unwrap();
+    succeed(scratch.command("c++").args(["refuse.cpp", "-o", "refuse"]));
+    let script = "import time\nwhile time.process_time() < 0.2: pass";
+    let job = "timeout 1.5 sha256sum /dev/zero; python3 -c \"$0\"";
+    let record = [env!("CARGO_BIN_EXE_tickline"), "record", "-o", "run", "--", "sh", "-c", job, script];
+    succeed(scratch.command("./refuse").args(record));
+    let table = scratch.text(&["summary", "run", "--by", "line", "--top", "1000"]);
+    let listed = table.split("Functions on a core").nth(1).unwrap().lines().skip(2);
+    let shown: f64 = listed.map_while(|row| row.rsplit(' ').next()?.parse::<f64>().ok()).sum();
+    assert!((1.0..80.0).contains(&shown), "{table}");
+}
+
+#[test]
 fn samples_divide_the_exact_self_time_of_ranges_and_the_gaps_between_them() {
     let Some(scratch) = with_python() else { return };
     let script = "import nvtx, time

@@ -236,7 +236,7 @@ impl<'a> Leaders<'a> {
                     row(PartKind::Line, place_of(file, *line, function), location, spent)
                 }
                 Part::Program(name) if has_lines => {
-                    row(PartKind::Program, format!("({name}, no line of yours)"), None, spent)
+                    row(PartKind::Program, format!("({name}, no known line of yours)"), None, spent)
                 }
                 Part::Program(name) => row(PartKind::Program, name.clone(), None, spent),
             });

@@ -93,7 +93,7 @@ impl Tables<'_> {
         let Sampled { lines, lineless, .. } = &self.summary.sampled;
         let of_programs = lineless
             .iter()
-            .map(|(name, elsewhere)| ((format!("({name}, no line of yours)"), None), elsewhere));
+            .map(|(name, elsewhere)| ((format!("({name}, no known line of yours)"), None), elsewhere));
         let all = lines.iter().map(|line| (place(line), &line.elsewhere)).chain(of_programs);
         let wait_s = |elsewhere: &Elsewhere| elsewhere.wait.map_or(0.0, |(time, _)| time);
         let (mut busy, mut waiting): (Vec<_>, Vec<_>) =
@@ -119,7 +119,9 @@ impl Tables<'_> {
     /// Shows no more than `default_rows`, and does not count the rest, which are mostly a sample each.
     pub(super) fn functions(&mut self, default_rows: usize) {
         let all = &self.summary.sampled.functions;
-        let running_s: f64 = all.iter().map(|function| function.running_s).sum();
+        // Where perf's events are refused, most of the threads' time on a core is in no known function.
+        let of_threads: f64 = self.summary.threads.iter().filter_map(|thread| thread.states.running_s).sum();
+        let running_s = of_threads.max(all.iter().map(|function| function.running_s).sum());
         let shown = &all
             [..all.partition_point(|function| function.running_s > 0.0).min(self.page.rows(default_rows))];
         let title = format!("Functions on a core (% of {} summed over threads)", estimate(running_s));
