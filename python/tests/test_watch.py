@@ -45,10 +45,10 @@ def read_until(descriptor, text, count=1):
 
 def test_record_prints_plain_lines_and_leaves_the_output_alone(scratch):
     with recorded(scratch, "--watch", stderr=subprocess.PIPE) as program:
-        seen = read_until(program.stderr.fileno(), b"work ")
+        seen = read_until(program.stderr.fileno(), b"program.py:6")
         scratch.write("stop", "")
         assert program.stdout.read() == "begun\nended\n"
-    assert program.returncode == 0 and b"\x1b" not in seen and b"at step" in seen and b"program.py:6" in seen
+    assert program.returncode == 0 and b"\x1b" not in seen and b"at step" in seen
 
 
 def test_a_running_process_is_watched_until_ctrl_c(scratch):

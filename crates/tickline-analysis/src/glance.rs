@@ -138,9 +138,13 @@ fn phases(steps: &Steps) -> Vec<String> {
     shares(parts.map(|(phase, time_s)| (phase.label(), time_s)), steps.mean_s.unwrap_or(0.0))
 }
 
-/// The samples of the last moments are not written yet, so shares are of those that are.
+/// The samples of the last moments are not written yet, so shares are of those that are. Naming the frames of a
+/// large binary can hold back so many that the rest say nothing of the window.
 fn lines(summary: &Summary) -> Vec<String> {
-    let sampled_s = summary.sampled.wall_states.iter().map(|state| state.wall_s).sum();
+    let sampled_s: f64 = summary.sampled.wall_states.iter().map(|state| state.wall_s).sum();
+    if summary.wall_s.is_some_and(|wall_s| sampled_s < wall_s / 2.0) {
+        return Vec::new();
+    }
     let parts = summary
         .sampled
         .wall_parts
