@@ -46,6 +46,7 @@ def read_until(descriptor, text, count=1):
 def test_record_prints_plain_lines_and_leaves_the_output_alone(scratch):
     with recorded(scratch, "--watch", stderr=subprocess.PIPE) as program:
         seen = read_until(program.stderr.fileno(), b"program.py:6")
+        seen += read_until(program.stderr.fileno(), b"work ", count=int(b"work " not in seen))
         scratch.write("stop", "")
         assert program.stdout.read() == "begun\nended\n"
     assert program.returncode == 0 and b"\x1b" not in seen and b"at step" in seen
