@@ -6,7 +6,8 @@ source scripts/tools.sh
 # for_target TARGET COMMAND...: runs a command whose cargo builds for that target. If this Rust has no standard library
 # for it, another builds one.
 for_target() (
-  export CARGO_BUILD_TARGET=$1 CARGO_TARGET_DIR=$PWD/target/platforms
+  # With incremental builds, the other systems take tens of gigabytes.
+  export CARGO_BUILD_TARGET=$1 CARGO_TARGET_DIR=$PWD/target/platforms CARGO_INCREMENTAL=0
   if [ ! -d "$(rustc --print target-libdir --target "$1")" ]; then
     conda_packages rust-source --no-deps
     export PATH=$tools/rust-source/bin:$PATH RUSTC_BOOTSTRAP=1 CARGO_UNSTABLE_BUILD_STD=std
