@@ -41,7 +41,7 @@ pub use recorder::observers::collector::{COLLECTOR, Collector};
 pub use recorder::observers::{MAX_PATH_DEPTH, collector, hook};
 pub use recorder::output::Output;
 pub use recorder::resident::sample_resident_memory;
-pub use recorder::stack::{pop_in, push_with};
+pub use recorder::stack::{pop_in, pop_slowly, push_with, try_pop};
 pub use recorder::thread::{add_overhead, end, finish, tally};
 pub use recorder::{OnFull, describe_process, gpu_is_off, variables};
 pub use recording::{has_recording, still_maps, without_forks};

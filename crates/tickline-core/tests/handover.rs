@@ -60,7 +60,9 @@ fn drain(pool: &Pool, written: &mut [Vec<u64>; 3]) {
     for claimed in pool.survey() {
         let words = &mut written[claimed.place.lane as usize];
         if claimed.place.position <= words.len() as u64 {
-            pool.read(&claimed, words.len() as u64, words);
+            words.extend(
+                pool.read(&claimed, words.len() as u64).iter().map(|word| word.load(Ordering::Relaxed)),
+            );
             if claimed.sealed {
                 pool.free(claimed.index);
             }
@@ -125,7 +127,10 @@ fn another_process_finds_a_stored_word_in_its_copy_or_in_the_segment_and_never_a
             let (pool, segment) = (pool.clone(), segment.clone());
             move || {
                 let claimed = pool.survey()[0];
-                pool.read(&claimed, 0, &mut segment.lock().unwrap());
+                segment
+                    .lock()
+                    .unwrap()
+                    .extend(pool.read(&claimed, 0).iter().map(|word| word.load(Ordering::Relaxed)));
                 pool.free(claimed.index);
                 write(&pool, 2, 1);
             }

@@ -6,11 +6,11 @@
 
 use std::io;
 
-use wide::bytemuck::{cast, cast_slice, cast_slice_mut};
+use wide::bytemuck::{cast, cast_slice_mut};
 use wide::u8x16;
 use zstd::bulk::Decompressor;
-use zstd::zstd_safe::ParamSwitch;
 use zstd::zstd_safe::zstd_sys::ZSTD_cParameter as Parameter;
+use zstd::zstd_safe::{ParamSwitch, Strategy};
 
 use crate::compressor::Compressor;
 
@@ -45,10 +45,10 @@ fn swap_if_big_endian(mut words: [u64; GROUP]) -> [u64; GROUP] {
 
 /// Whether the words come so fast that their ticks mostly fit in plane 0. That is every 0.1 us or sooner, and
 /// only then is entropy coding a cost that shows beside the program's own.
-fn is_dense(second_tick_plane: &[u8x16]) -> bool {
+fn is_dense(second_tick_plane: &[[u8; GROUP]]) -> bool {
     let sample = second_tick_plane.iter().step_by(second_tick_plane.len() / 64 + 1);
-    let (zeros, groups) = sample.fold((0, 0), |(zeros, groups), bytes| {
-        (zeros + bytes.simd_eq(u8x16::ZERO).to_bitmask().count_ones() as usize, groups + 1)
+    let (zeros, groups) = sample.fold((0, 0), |(zeros, groups), &bytes| {
+        (zeros + u8x16::from_array(bytes).simd_eq(u8x16::ZERO).to_bitmask().count_ones() as usize, groups + 1)
     });
     second_tick_plane.len() >= DENSE_GROUPS && zeros * 32 >= groups * GROUP * 31
 }
@@ -56,7 +56,12 @@ fn is_dense(second_tick_plane: &[u8x16]) -> bool {
 /// Compresses words, reusing its buffers.
 pub struct Encoder {
     zstd: Compressor,
-    planes: Vec<u8x16>,
+    planes: Vec<u8>,
+    /// From the start of one plane to that of the next.
+    stride: usize,
+    words: usize,
+    /// The bits that any of the words has.
+    bits: u64,
 }
 
 impl Encoder {
@@ -65,30 +70,42 @@ impl Encoder {
         let mut zstd = Compressor::new()?;
         zstd.set(Parameter::ZSTD_c_compressionLevel, 1)?;
         zstd.set(Parameter::ZSTD_c_minMatch, 7)?;
-        Ok(Self { zstd, planes: Vec::new() })
+        Ok(Self { zstd, planes: Vec::new(), stride: 0, words: 0, bits: 0 })
     }
 
-    /// Appends the planes of `words` to `out`.
-    pub fn encode(&mut self, words: &[u64], out: &mut Vec<u8>) -> io::Result<()> {
-        let groups = words.len().div_ceil(GROUP);
+    /// Begins a block that will have at most `words` words.
+    pub fn begin(&mut self, words: usize) {
         // Planes that began a multiple of 4 KiB apart would evict each other from the cache.
-        let stride = groups.next_multiple_of(256) + 32;
-        self.planes.resize(self.planes.len().max(8 * stride), u8x16::ZERO);
-        let mut planes = self.planes.chunks_exact_mut(stride);
-        let mut planes = std::array::from_fn(|_| &mut planes.next().expect("there are eight")[..groups]);
-        let bits_used = transpose(words, &mut planes).to_le_bytes();
+        (self.stride, self.words, self.bits) = (words.next_multiple_of(4096) + 512, 0, 0);
+        self.planes.resize(self.planes.len().max(8 * self.stride), 0);
+    }
 
-        let is_dense = is_dense(planes[1]);
+    /// Adds `words` to the block.
+    pub fn push(&mut self, words: &[u64]) {
+        let (groups, mut planes) = (words.len().div_ceil(GROUP), self.planes.chunks_exact_mut(self.stride));
+        let mut room =
+            || &mut planes.next().expect("there are eight")[self.words..].as_chunks_mut().0[..groups];
+        self.bits |= transpose(words, std::array::from_fn(|_| room()));
+        self.words += words.len();
+    }
+
+    /// Appends the block's planes to `out`.
+    pub fn finish(&mut self, out: &mut Vec<u8>) -> io::Result<()> {
+        let planes: [_; 8] = std::array::from_fn(|index| &self.planes[index * self.stride..][..self.words]);
+        let is_dense = is_dense(planes[1].as_chunks().0);
         let entropy_coding = if is_dense { ParamSwitch::Disable } else { ParamSwitch::Enable };
         self.zstd.set(LITERAL_COMPRESSION_MODE, entropy_coding as i32)?;
-        for (index, (plane, bits)) in planes.iter().zip(bits_used).enumerate() {
+        for (index, (plane, bits)) in planes.iter().zip(self.bits.to_le_bytes()).enumerate() {
             let start = out.len() + size_of::<u32>();
             out.resize(start, 0);
             if bits != 0 {
                 // Matches in tick noise cost much time and save little space, so zstd seldom looks for one.
                 let is_noise = index == 0 || (index == 1 && !is_dense);
                 self.zstd.set(Parameter::ZSTD_c_targetLength, if is_noise { 2048 } else { 0 })?;
-                let length = self.zstd.compress(&cast_slice(plane)[..words.len()], out)?;
+                // Where records have arguments, the quickest strategy keeps to short matches and misses their period.
+                let strategy = if is_noise { Strategy::ZSTD_fast } else { Strategy::ZSTD_dfast };
+                self.zstd.set(Parameter::ZSTD_c_strategy, strategy as i32)?;
+                let length = self.zstd.compress(plane, out)?;
                 out[start - size_of::<u32>()..start].copy_from_slice(&(length as u32).to_le_bytes());
             }
         }
@@ -97,12 +114,13 @@ impl Encoder {
 }
 
 /// Fills `planes`, which have room for just `words`, and gives the bits that any word has.
-fn transpose(words: &[u64], planes: &mut [&mut [u8x16]; 8]) -> u64 {
+#[inline(always)]
+fn transpose(words: &[u64], mut planes: [&mut [[u8; GROUP]]; 8]) -> u64 {
     let mut bits = u8x16::ZERO;
     let mut store = |index: usize, group: &[u64; GROUP]| {
         let rows: [u8x16; 8] = cast(swap_if_big_endian(*group));
         bits = rows.iter().fold(bits, |bits, &row| bits | row);
-        planes.iter_mut().zip(shuffle(rows, 4)).for_each(|(plane, bytes)| plane[index] = bytes);
+        planes.iter_mut().zip(shuffle(rows, 4)).for_each(|(plane, bytes)| plane[index] = bytes.to_array());
     };
     let (groups, rest) = words.as_chunks::<GROUP>();
     let mut last = [0; GROUP];
@@ -154,6 +172,7 @@ impl Decoder {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::record::{Value, head, kind, write_arg};
 
     #[test]
     fn words_of_any_count_and_width_come_back_unchanged() {
@@ -165,10 +184,26 @@ mod tests {
             let mask = random.u64(..) & random.u64(..) & random.u64(..) & dense;
             let words: Vec<u64> = (0..count).map(|_| random.u64(..) & mask).collect();
             let mut body = Vec::new();
-            encoder.encode(&words, &mut body).unwrap();
+            encoder.begin(count);
+            words.chunks(random.usize(1..=count.max(1))).for_each(|part| encoder.push(part));
+            encoder.finish(&mut body).unwrap();
             decoder.decode(&body, count, &mut read).unwrap();
             assert_eq!(read, words);
         }
+    }
+
+    #[test]
+    fn labels_that_count_up_take_a_fraction_of_a_byte() {
+        let (mut encoder, mut body) = (Encoder::new().unwrap(), Vec::new());
+        encoder.begin(8 * 8000);
+        for step in 300_000..308_000 {
+            let mut words =
+                [head(kind::BEGIN, 1) | 300, head(kind::ARGS, 5), 1, 0, 0, 0, 0, head(kind::END, 7)];
+            write_arg(b"label", Value::Text(format!("step {step}").as_bytes()), &mut words[3..]);
+            encoder.push(&words);
+        }
+        encoder.finish(&mut body).unwrap();
+        assert!(body.len() < 8000 / 4, "{} bytes", body.len());
     }
 
     #[test]

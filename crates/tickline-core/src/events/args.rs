@@ -14,6 +14,8 @@ const MAX_KEY_BYTES: usize = 256;
 const MAX_WORDS: usize = 768;
 /// More than these go to the heap, since a thread's stack may be as small as 16 KiB.
 const STACK_WORDS: usize = 128;
+/// So few are cleared without a loop.
+const FEW_WORDS: usize = 24;
 const STACK_LABEL_BYTES: usize = 512;
 /// A record's first word and the distance to its owner.
 const PREFIX_WORDS: usize = 2;
@@ -58,10 +60,10 @@ impl<'a> From<&'a String> for Value<'a> {
 /// A key and its value.
 pub type Arg<'a> = (&'a str, Value<'a>);
 
-/// The arguments of one event. What goes past a limit is cut or left out, and counted.
-pub struct Args(SmallVec<[u64; STACK_WORDS]>);
+/// The arguments of one event, behind room for their record's first words.
+pub struct Args<'a>(&'a mut [u64]);
 
-/// Hands the encoded arguments to `store`.
+/// Hands the encoded arguments to `store`. What goes past a limit is cut or left out, and counted.
 ///
 /// Never inlined, or its buffer would stay in the frame of every function that has a range.
 #[inline(never)]
@@ -70,61 +72,73 @@ pub fn encode<R>(
     args: &[Arg<'_>],
     store: impl FnOnce(&mut Args) -> R,
 ) -> R {
-    let mut encoded = Args(SmallVec::new());
-    encoded.0.extend([0; PREFIX_WORDS]);
-    if let Some(label) = label {
-        encoded.add_label(label);
+    let mut text = Label(SmallVec::new());
+    // A `Display` that fails leaves what it wrote so far.
+    let label =
+        label.map(|label| text.write_fmt(label)).map(|_| (&b"label"[..], record::Value::Text(&text.0[..])));
+    let each = args.iter().map(|(key, value)| (key.as_bytes(), value.0));
+    let most = each
+        .clone()
+        .chain(label)
+        .fold(PREFIX_WORDS, |sum, (key, value)| sum + record::arg_length(key, value));
+    let (mut few, mut many);
+    let room = if most <= FEW_WORDS {
+        few = [0; FEW_WORDS];
+        &mut few[..]
+    } else {
+        many = SmallVec::<[u64; STACK_WORDS]>::from_elem(0, most.min(MAX_WORDS));
+        &mut many[..]
+    };
+    let mut used =
+        label.map_or(PREFIX_WORDS, |(key, value)| PREFIX_WORDS + add(key, value, &mut room[PREFIX_WORDS..]));
+    for (key, value) in each {
+        used += add(key, value, &mut room[used..]);
     }
-    args.iter().for_each(|(key, value)| encoded.add(key.as_bytes(), value.0));
-    store(&mut encoded)
+    store(&mut Args(&mut room[..used]))
 }
 
-impl Args {
-    fn add(&mut self, key: &[u8], value: record::Value<&[u8]>) {
-        let kept_key = cut(key, MAX_KEY_BYTES);
-        let kept_value = match value {
-            record::Value::Text(text) => record::Value::Text(cut(text, MAX_TEXT_BYTES)),
-            number => number,
-        };
-        let before = self.0.len();
-        self.0.extend(record::arg_words(kept_key, kept_value));
-        let fits = self.0.len() <= MAX_WORDS;
-        if !fits {
-            self.0.truncate(before);
-        }
-        let was_cut = matches!(value, record::Value::Text(text) if text.len() > MAX_TEXT_BYTES);
-        if !fits || was_cut || kept_key.len() < key.len() {
-            thread::tally(Tally::Cut);
-        }
+/// Gives the words that the argument took of `room`.
+#[inline(always)]
+fn add(key: &[u8], value: record::Value<&[u8]>, room: &mut [u64]) -> usize {
+    let kept_key = cut(key, MAX_KEY_BYTES);
+    let kept_value = match value {
+        record::Value::Text(text) => record::Value::Text(cut(text, MAX_TEXT_BYTES)),
+        number => number,
+    };
+    let room = room.get_mut(..record::arg_length(kept_key, kept_value));
+    let was_cut = matches!(value, record::Value::Text(text) if text.len() > MAX_TEXT_BYTES);
+    if room.is_none() || was_cut || key.len() > MAX_KEY_BYTES {
+        thread::tally(Tally::Cut);
     }
+    let Some(room) = room else { return 0 };
+    record::write_arg(kept_key, kept_value, room);
+    room.len()
+}
 
-    fn add_label(&mut self, label: fmt::Arguments<'_>) {
-        /// Holds one byte too many, so that the cut is noticed.
-        struct Text(SmallVec<[u8; STACK_LABEL_BYTES]>);
-        impl Write for Text {
-            fn write_str(&mut self, text: &str) -> fmt::Result {
-                self.0
-                    .extend_from_slice(&text.as_bytes()[..text.len().min(MAX_TEXT_BYTES + 1 - self.0.len())]);
-                Ok(())
-            }
-        }
-        let mut text = Text(SmallVec::new());
-        // A `Display` that fails leaves what it wrote so far.
-        let _ = text.write_fmt(label);
-        self.add(b"label", record::Value::Text(&text.0));
+/// Holds one byte too many, so that the cut is noticed.
+struct Label(SmallVec<[u8; STACK_LABEL_BYTES]>);
+
+impl Write for Label {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.0.extend_from_slice(&text.as_bytes()[..text.len().min(MAX_TEXT_BYTES + 1 - self.0.len())]);
+        Ok(())
     }
+}
 
+impl Args<'_> {
+    #[inline]
     pub fn words(&self) -> &[u64] {
         &self.0[PREFIX_WORDS..]
     }
 
     /// The record to store right behind an event of `event_words` words, or nothing.
+    #[inline]
     pub fn record_behind(&mut self, event_words: u64) -> &[u64] {
         if self.words().is_empty() {
             return &[];
         }
         self.0[0] = head(kind::ARGS, self.0.len() as u64 - 1);
         self.0[1] = event_words;
-        &self.0
+        self.0
     }
 }

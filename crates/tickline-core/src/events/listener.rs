@@ -26,9 +26,21 @@ pub fn label<'a>(template: &str, formatted: Arguments<'a>) -> Option<Arguments<'
 }
 
 impl Listener {
+    /// Whether a stream wanted them. Otherwise there may prove to be none.
+    #[inline(always)]
+    pub fn is_decided(self) -> bool {
+        self.0 < gate::OBSERVED
+    }
+
     #[inline(always)]
     pub fn try_push(self, domain: Domain, site: Site) -> Option<usize> {
         stack::try_push(self.0, domain, site)
+    }
+
+    /// The usual case of [`Self::range`], with no call in it. `None` means that nothing was done.
+    #[inline(always)]
+    pub fn try_range(self, site: Site) -> Option<Token> {
+        cursor::open(self.0, kind::BEGIN, site, &[])
     }
 
     #[inline(always)]
@@ -65,10 +77,25 @@ impl Listener {
         if label.is_none() && args.is_empty() {
             return thread::open(self.0, kind, site);
         }
-        args::encode(label, args, |args| {
-            thread::open_slowly(head(kind, site.0.into()), &[], args.record_behind(1))
-        })
+        args::encode(label, args, |args| self.open_encoded(kind, site, args.record_behind(1)))
     }
+
+    /// As [`Self::range`], with what [`encode_args`] gave.
+    #[inline(always)]
+    pub fn range_encoded(self, site: Site, args: &[u64]) -> Token {
+        self.open_encoded(kind::BEGIN, site, args)
+    }
+
+    #[inline(always)]
+    fn open_encoded(self, kind: u8, site: Site, args: &[u64]) -> Token {
+        cursor::open(self.0, kind, site, args)
+            .unwrap_or_else(|| thread::open_slowly(head(kind, site.0.into()), &[], args))
+    }
+}
+
+/// Appends arguments that many ranges will have to `words`.
+pub fn encode_args(args: &[Arg<'_>], words: &mut Vec<u64>) {
+    args::encode(None, args, |args| words.extend_from_slice(args.record_behind(1)));
 }
 
 #[inline(always)]

@@ -13,7 +13,7 @@ use tickline_format::entry::{Entry, ThreadName};
 use tickline_format::record::{head, kind};
 
 use crate::recorder::names::{Domain, MAX_TEXT_BYTES, Site, cut};
-use crate::recorder::{control, gate, stack, thread};
+use crate::recorder::{control, cursor, gate, stack, thread};
 use crate::{ENABLED, os};
 
 const MAX_THREAD_NAME_BYTES: usize = 256;
@@ -49,7 +49,10 @@ impl Domain {
 /// As [`counter`], for a name that has been looked up.
 #[inline]
 pub fn count_at(site: Site, value: f64) {
-    thread::open_slowly(head(kind::COUNTER, 2), &[site.0.into(), value.to_bits()], &[]);
+    let words @ [first, site, bits] = [head(kind::COUNTER, 2), site.0.into(), value.to_bits()];
+    if !gate::open().is_some_and(|epoch| cursor::store(epoch, words)) {
+        thread::open_slowly(first, &[site, bits], &[]);
+    }
 }
 
 #[inline]

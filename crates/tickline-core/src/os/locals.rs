@@ -2,27 +2,31 @@
 //!
 //! There, Rust reaches a thread-local by a call to `__tls_get_addr`, which costs a tenth of a range. A TLS
 //! descriptor is a much lighter call and, unlike the initial-exec model, cannot make `dlopen` fail. Stable Rust
-//! cannot ask for one, so each thread keeps the addresses of its locals in slots that assembly defines.
+//! cannot ask for one, so there the values live in slots that assembly defines.
 
 #![allow(unsafe_code)]
 
 use std::thread::LocalKey;
 
+const SLOT_BYTES: usize = 32;
+
 /// Each belongs to one thread-local.
 #[derive(Clone, Copy)]
 pub enum Slot {
     Cursor,
-    Stacks,
+    Pushed,
+    Operators,
 }
 
 /// As [`LocalKey::with`].
 ///
 /// # Safety
-/// `slot` is used with no other key.
+/// `slot` and `key` are used only together, and only through this. The key's first value is all zeros.
 #[inline(always)]
 pub unsafe fn with<T, R>(slot: Slot, key: &'static LocalKey<T>, work: impl FnOnce(&T) -> R) -> R {
     const { assert!(!std::mem::needs_drop::<T>(), "it must last as long as its thread") };
-    // SAFETY: the address is that of this thread's value of `key`, by the caller's promise.
+    const { assert!(size_of::<T>() <= SLOT_BYTES && align_of::<T>() <= 8) };
+    // SAFETY: by the caller's promise, this thread's value is at the address.
     work(unsafe { &*access::address(slot, key) })
 }
 
@@ -51,7 +55,7 @@ mod access {
 mod access {
     use std::arch::{asm, global_asm};
 
-    use super::{LocalKey, Slot};
+    use super::{LocalKey, SLOT_BYTES, Slot};
 
     global_asm!(
         r#".pushsection .tbss.tickline_slots, "awT", @nobits"#,
@@ -61,14 +65,14 @@ mod access {
         ".type tickline_slots, @tls_object",
         "tickline_slots: .zero {bytes}",
         ".popsection",
-        bytes = const (Slot::Stacks as usize + 1) * size_of::<usize>(),
+        bytes = const (Slot::Operators as usize + 1) * SLOT_BYTES,
     );
 
     #[inline(always)]
-    pub fn address<T>(slot: Slot, key: &'static LocalKey<T>) -> *const T {
-        let slots: *mut *const T;
+    pub fn address<T>(slot: Slot, _: &'static LocalKey<T>) -> *const T {
+        let slots: *const T;
         // SAFETY: this is the psABI's sequence for a descriptor, which changes only `rax` and the flags. Before
-        // 2.40, glibc may change the vector registers too. The slots are this thread's, and start out null.
+        // 2.40, glibc may change the vector registers too.
         unsafe {
             asm!(
                 "lea tickline_slots@TLSDESC(%rip), %rax",
@@ -81,19 +85,7 @@ mod access {
                 out("xmm12") _, out("xmm13") _, out("xmm14") _, out("xmm15") _,
                 options(att_syntax, pure, nomem),
             );
-            let slot = slots.add(slot as usize);
-            if slot.read().is_null() { fill(slot, key) } else { slot.read() }
         }
-    }
-
-    /// # Safety
-    /// `slot` is one of this thread's.
-    #[cold]
-    #[inline(never)]
-    unsafe fn fill<T>(slot: *mut *const T, key: &'static LocalKey<T>) -> *const T {
-        let address = key.with(std::ptr::from_ref);
-        // SAFETY: the caller's promise.
-        unsafe { slot.write(address) };
-        address
+        slots.wrapping_byte_add(slot as usize * SLOT_BYTES)
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! `unix` serves Linux and macOS. `portable` serves macOS and Windows, with as little as possible left to either.
 
-pub(crate) mod locals;
+pub mod locals;
 #[cfg(not(target_os = "linux"))]
 mod portable;
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]

@@ -235,7 +235,8 @@ impl Control {
         }
         let mut bytes = Vec::new();
         entry::encode([item], &mut bytes);
-        let words: Vec<u64> = record::pack(&bytes).collect();
+        let mut words = vec![0; bytes.len().div_ceil(8)];
+        record::pack(&bytes, &mut words);
         let stored = lane.reserve(2 + words.len(), Priority::Metadata);
         if stored {
             let first = head(kind::ENTRIES, 1 + words.len() as u64);

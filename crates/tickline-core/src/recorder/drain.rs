@@ -9,16 +9,16 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use tickline_format::block::{self, MAX_WORDS};
 use tickline_format::entry::{self, End, Entry, ThreadLife};
 use tickline_format::planes::Encoder;
 use tickline_format::ring::{META_LANE, header};
-use tickline_format::{failure, record};
+use tickline_format::{block, failure, record};
 
 use super::open_ranges::{Allowance, Carried, WrittenLane};
 use super::output::Output;
 use super::pool::Claimed;
 use super::preamble::Preamble;
+use super::published::Run;
 use super::resident::Sampler;
 use super::rest::Rest;
 use super::stream::WriterLog;
@@ -46,7 +46,6 @@ pub struct Drain {
     /// Sealed chunks whose words are all in `output`.
     spent: Vec<usize>,
     encoder: Encoder,
-    words: Vec<u64>,
     body: Vec<u8>,
     memory: Sampler,
 }
@@ -70,7 +69,6 @@ impl Drain {
             carried: Carried::default(),
             spent: Vec::new(),
             encoder: Encoder::new()?,
-            words: Vec::new(),
             body: Vec::new(),
         });
         drain.begin_segment(None)?;
@@ -216,11 +214,12 @@ impl Drain {
     fn write_metadata(&mut self) -> io::Result<()> {
         let chunks = self.stream.pool.survey();
         let mut chunks = &chunks[..chunks.partition_point(|chunk| chunk.place.lane == META_LANE)];
-        while let taken @ 1.. = self.take(chunks, self.meta_position) {
-            chunks = &chunks[taken..];
-            self.meta_position += self.words.len() as u64;
+        while let Some(run) = Run::of(chunks, self.meta_position) {
+            chunks = &chunks[run.chunks.len()..];
+            self.meta_position += run.words() as u64;
+            self.spent.extend(run.spent());
             self.body.clear();
-            self.body.extend(record::entries(&self.words).flatten());
+            run.read(&self.stream.pool, |words| self.body.extend(record::entries(words).flatten()));
             if !self.body.is_empty() {
                 let new_threads = self.preamble.note_entries(&self.body, &mut self.carried)?;
                 if !matches!(self.stream.clock, Clock::Scripted(_)) {
@@ -238,12 +237,20 @@ impl Drain {
                 self.commit_and_turn_over()?;
             }
             let position = self.lanes.get(&place.lane).map_or(0, |lane| lane.next.position);
-            let taken @ 1.. = self.take(chunks, position) else { break };
-            if !self.words.is_empty() {
+            let Some(run) = Run::of(chunks, position) else { break };
+            let taken = run.chunks.len();
+            self.spent.extend(run.spent());
+            if run.words() > 0 {
                 let lane = self.lanes.entry(place.lane).or_insert_with(|| WrittenLane::new(place));
-                let head = lane.advance(&self.words, place.anchor, &mut self.carried);
+                let mut head = lane.begin_block(place.anchor);
+                self.encoder.begin(run.words());
+                // The encoder has work to do while the words come from the other core, and leaves them in the cache.
+                run.read(&self.stream.pool, |words| {
+                    self.encoder.push(words);
+                    lane.advance(words, &mut head, &mut self.carried);
+                });
                 self.body.clear();
-                self.encoder.encode(&self.words, &mut self.body)?;
+                self.encoder.finish(&mut self.body)?;
                 self.output.add_block(block::kind::EVENTS, &head.to_bytes(), &self.body);
             }
             if chunks[taken - 1].last {
@@ -253,23 +260,6 @@ impl Drain {
             chunks = &chunks[taken..];
         }
         Ok(())
-    }
-
-    /// Fills `self.words` with a block's worth of one lane's `chunks`, from `position` on and up to any gap.
-    /// Gives the number of chunks that it took.
-    fn take(&mut self, chunks: &[Claimed], position: u64) -> usize {
-        self.words.clear();
-        let mut taken = 0;
-        for chunk in chunks {
-            let next = position + self.words.len() as u64;
-            if chunk.place.position > next || chunk.end - position > MAX_WORDS as u64 {
-                break;
-            }
-            self.stream.pool.read(chunk, next, &mut self.words);
-            self.spent.extend(chunk.sealed.then_some(chunk.index));
-            taken += 1;
-        }
-        taken
     }
 
     /// A chunk is reused only once its words are in the file.

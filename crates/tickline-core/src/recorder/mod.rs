@@ -17,6 +17,7 @@ mod open_ranges;
 pub mod output;
 mod pool;
 mod preamble;
+mod published;
 pub mod resident;
 mod rest;
 mod ring_file;

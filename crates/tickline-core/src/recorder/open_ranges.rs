@@ -6,7 +6,7 @@ use tickline_format::MAX_DEPTH;
 use tickline_format::block::{EventsHead, OpenRange};
 use tickline_format::device::{self, Remark};
 use tickline_format::entry::{Anchor, Earlier, EndedElsewhere, Entry, Started};
-use tickline_format::record::{self, Record, kind};
+use tickline_format::record::{self, LEAF_WORDS, Record, kind};
 use tickline_format::ring::Place;
 
 use crate::os::{HashMap, HashSet};
@@ -141,6 +141,9 @@ fn follow_plain(open: &mut Vec<OpenRange>, words: &[u64], first_position: u64, m
         // Most ranges have nothing inside them, and need no place on the stack.
         if let Some(&end) = words.get(at + 1).filter(|&&next| record::is_leaf(word, next)) {
             (at, tick) = (at + 2, tick.wrapping_add(record::delta_of(word) + record::delta_of(end)));
+            while let Some(ticks) = words[at..].first_chunk().and_then(record::ticks_of_leaves) {
+                (at, tick) = (at + LEAF_WORDS, tick.wrapping_add(ticks));
+            }
             continue;
         }
         let (next_tick, operand) = (tick.wrapping_add(record::delta_of(word)), record::operand_of(word));
@@ -177,18 +180,22 @@ impl WrittenLane {
         EventsHead { lane, tid, position, words: 0, base_tick, last_tick: base_tick, anchor, open, ranges: 0 }
     }
 
-    /// Moves past `words`, which begin in a chunk claimed at `claimed`, and gives the head of their block.
-    pub fn advance(&mut self, words: &[u64], claimed: Anchor, carried: &mut Carried) -> EventsHead {
+    /// The head, with no words yet, of a block that begins in a chunk claimed at `claimed`.
+    pub fn begin_block(&mut self, claimed: Anchor) -> EventsHead {
         if claimed.monotonic_ns > self.next.anchor.monotonic_ns {
             self.next.anchor = claimed;
         }
-        let head = self.head(self.open.iter().take(REPEATED_RANGES).copied().collect());
-        let (mut tick, mut at, mut ranges) = (head.base_tick, 0, 0);
+        self.head(self.open.iter().take(REPEATED_RANGES).copied().collect())
+    }
+
+    /// Moves past `words`, and adds them to the `head` of their block.
+    pub fn advance(&mut self, words: &[u64], head: &mut EventsHead, carried: &mut Carried) {
+        let (first_position, mut tick, mut at, mut ranges) = (self.next.position, self.next.base_tick, 0, 0);
         loop {
-            let plain = follow_plain(&mut self.open, &words[at..], head.position + at as u64, tick);
+            let plain = follow_plain(&mut self.open, &words[at..], first_position + at as u64, tick);
             (at, tick, ranges) = (at + plain.words, plain.tick, ranges + plain.ranges);
             let Some(&word) = words.get(at) else { break };
-            let position = head.position + at as u64;
+            let position = first_position + at as u64;
             tick = tick.wrapping_add(record::delta_of(word));
             let (record, length) = record::decode(&words[at..], position);
             ranges += record::ranges_finished(&words[at..at + length]);
@@ -213,8 +220,9 @@ impl WrittenLane {
             }
         }
         carried.ranges = carried.ranges.saturating_add(ranges);
-        (self.next.position, self.next.base_tick) = (head.position + words.len() as u64, tick);
-        EventsHead { words: words.len() as u32, last_tick: tick, ranges, ..head }
+        (self.next.position, self.next.base_tick) = (first_position + words.len() as u64, tick);
+        (head.words, head.last_tick, head.ranges) =
+            (head.words + words.len() as u32, tick, head.ranges + ranges);
     }
 
     fn close(&mut self, begin: u64) {

@@ -123,11 +123,10 @@ impl<M: Memory> Pool<M> {
         found
     }
 
-    /// Appends the chunk's words from `position` on to `out`.
-    pub fn read(&self, claimed: &Claimed, position: u64, out: &mut Vec<u64>) {
+    /// The chunk's words from `position` on. They stay as they are until it is freed.
+    pub fn read(&self, claimed: &Claimed, position: u64) -> &[AtomicU64] {
         let at = |position: u64| chunk::RECORDS + (position - claimed.place.position) as usize;
-        let words = &self.memory.chunk(claimed.index)[at(position)..at(claimed.end)];
-        out.extend(words.iter().map(|word| word.load(Relaxed)));
+        &self.memory.chunk(claimed.index)[at(position)..at(claimed.end)]
     }
 
     /// Frees a new chunk, or a sealed one whose words are in a segment.

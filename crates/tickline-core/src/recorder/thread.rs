@@ -300,7 +300,13 @@ fn store_closing(lane: &mut Lane, tick: u64, closing: Closing, priority: Priorit
 /// Begins a scoped range or stores a mark.
 #[inline(always)]
 pub fn open(epoch: u32, kind: u8, site: Site) -> Token {
-    cursor::open(epoch, kind, site).unwrap_or_else(|| open_slowly(head(kind, site.0.into()), &[], &[]))
+    // As C functions these cannot unwind, so the library's own can jump to them and need no frame.
+    #[cold]
+    #[inline(never)]
+    extern "C" fn slowly(site: u32, kind: u8) -> u64 {
+        open_slowly(head(kind, site.into()), &[], &[]).0
+    }
+    cursor::open(epoch, kind, site, &[]).unwrap_or_else(|| Token(slowly(site.0, kind)))
 }
 
 /// Stores any record that may be dropped. `args` is a whole record or nothing.
@@ -314,12 +320,14 @@ pub fn open_slowly(first: u64, payload: &[u64], args: &[u64]) -> Token {
 #[inline(always)]
 pub fn end(token: Token) {
     #[cold]
-    fn slowly(token: Token) {
+    #[inline(never)]
+    extern "C" fn slowly(token: u64) {
+        let token = Token(token);
         observers::edge::reached(observers::owns(token));
         enter(|thread| thread.end(token));
     }
     if crate::ENABLED && token != Token::NONE && !cursor::end(token) {
-        slowly(token);
+        slowly(token.0);
     }
 }
 

@@ -8,9 +8,13 @@
 //! From kind 0x80 up the operand counts payload words, so a reader can skip a kind that it does not
 //! know. A record's position is the number of words before it in its lane.
 
+mod args;
 pub mod device;
 
+use args::unpack;
+pub use args::{Args, Value, arg_length, pack, write_arg};
 use device::Remark;
+use wide::u64x2;
 
 use crate::entry::Anchor;
 
@@ -80,6 +84,24 @@ pub const fn delta_of(word: u64) -> u64 {
 #[inline(always)]
 pub const fn is_leaf(first: u64, second: u64) -> bool {
     kind_of(first) == kind::BEGIN && second >> 32 == head(kind::END, 1) >> 32
+}
+
+/// How many words [`ticks_of_leaves`] takes.
+pub const LEAF_WORDS: usize = 16;
+
+/// The ticks that these words take, if each two are a begin and its end.
+#[inline(always)]
+pub fn ticks_of_leaves(words: &[u64; LEAF_WORDS]) -> Option<u64> {
+    // This spares most nested ranges the rest.
+    is_leaf(words[0], words[1]).then_some(())?;
+    let mask = u64x2::from([head(u8::MAX, 0), !0 << 32]);
+    let leaf = u64x2::from([head(kind::BEGIN, 0), head(kind::END, 1)]);
+    let (mut misfits, mut ticks) = (u64x2::ZERO, u64x2::ZERO);
+    for pair in words.as_chunks::<2>().0.iter().map(|&pair| u64x2::from(pair)) {
+        (misfits, ticks) = (misfits | (pair ^ leaf), ticks + (pair & u64x2::splat(DELTA_LIMIT - 1)));
+    }
+    let ([first, second], [before, inside]) = ((misfits & mask).to_array(), ticks.to_array());
+    (first | second == 0).then_some(before + inside)
 }
 
 /// A decoded record.
@@ -188,73 +210,6 @@ pub fn entries(words: &[u64]) -> impl Iterator<Item = Vec<u8>> {
     })
 }
 
-/// `bytes` as little-endian words, the last one padded with zeros.
-pub fn pack(bytes: &[u8]) -> impl ExactSizeIterator<Item = u64> {
-    bytes.chunks(8).map(|chunk| {
-        let mut word = [0; 8];
-        word[..chunk.len()].copy_from_slice(chunk);
-        u64::from_le_bytes(word)
-    })
-}
-
-/// The first `length` bytes of packed `words`.
-fn unpack(words: &[u64], length: usize) -> Vec<u8> {
-    words.iter().flat_map(|word| word.to_le_bytes()).take(length).collect()
-}
-
-/// An argument's value. Text is bytes because C callers may pass anything.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[allow(missing_docs, reason = "the variants are their types")]
-pub enum Value<Text> {
-    Int(i64),
-    Uint(u64),
-    Float(f64),
-    Bool(bool),
-    Text(Text),
-}
-
-/// The words of one argument: type (bits 0 to 7), key bytes (8 to 31) and value bytes (32 to 63), then the
-/// packed key, then the packed value.
-pub fn arg_words<'a>(key: &'a [u8], value: Value<&'a [u8]>) -> impl Iterator<Item = u64> + 'a {
-    let (code, number, text): (u64, _, &[u8]) = match value {
-        Value::Int(number) => (0, Some(number as u64), &[]),
-        Value::Uint(number) => (1, Some(number), &[]),
-        Value::Float(number) => (2, Some(number.to_bits()), &[]),
-        Value::Bool(flag) => (3, Some(u64::from(flag)), &[]),
-        Value::Text(text) => (4, None, text),
-    };
-    let value_bytes = if number.is_some() { 8 } else { text.len() as u64 };
-    let head = code | (key.len() as u64) << 8 | value_bytes << 32;
-    [head].into_iter().chain(pack(key)).chain(number).chain(pack(text))
-}
-
-/// The arguments in a [`Record::Args`], as keys and values. Values of unknown types are passed over.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Args<'a>(&'a [u64]);
-
-impl Iterator for Args<'_> {
-    type Item = (Vec<u8>, Value<Vec<u8>>);
-
-    fn next(&mut self) -> Option<Self::Item> {
-        loop {
-            let (&head, rest) = self.0.split_first()?;
-            let (key_bytes, value_bytes) = ((head as u32 >> 8) as usize, (head >> 32) as usize);
-            let (key, rest) = rest.split_at_checked(key_bytes.div_ceil(8))?;
-            let (value, rest) = rest.split_at_checked(value_bytes.div_ceil(8))?;
-            self.0 = rest;
-            let value = match (head as u8, value) {
-                (0, &[number]) => Value::Int(number as i64),
-                (1, &[number]) => Value::Uint(number),
-                (2, &[number]) => Value::Float(f64::from_bits(number)),
-                (3, &[number]) => Value::Bool(number != 0),
-                (4, text) => Value::Text(unpack(text, value_bytes)),
-                _ => continue,
-            };
-            return Some((unpack(key, key_bytes), value));
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -271,25 +226,17 @@ mod tests {
     }
 
     #[test]
-    fn arguments_of_every_type_come_back_unchanged() {
-        let written = [
-            (&b"int"[..], Value::Int(-3)),
-            (b"a longer key", Value::Uint(u64::MAX)),
-            (b"", Value::Float(0.25)),
-            (b"flag", Value::Bool(true)),
-            (b"text", Value::Text(&b"nine byte"[..])),
-        ];
-        let words: Vec<u64> = written.iter().flat_map(|&(key, value)| arg_words(key, value)).collect();
-        let read: Vec<_> = Args(&words).collect();
-        assert_eq!(
-            read,
-            [
-                (b"int".to_vec(), Value::Int(-3)),
-                (b"a longer key".to_vec(), Value::Uint(u64::MAX)),
-                (vec![], Value::Float(0.25)),
-                (b"flag".to_vec(), Value::Bool(true)),
-                (b"text".to_vec(), Value::Text(b"nine byte".to_vec())),
-            ]
-        );
+    fn leaves_are_summed_only_if_every_word_is_part_of_one() {
+        let word =
+            |at: usize| head([kind::BEGIN, kind::END][at % 2], [at as u64, 1][at % 2]) | (DELTA_LIMIT - 1);
+        let leaves: [u64; LEAF_WORDS] = std::array::from_fn(word);
+        assert_eq!(ticks_of_leaves(&leaves), Some(16 * (DELTA_LIMIT - 1)));
+        for at in 0..LEAF_WORDS {
+            for other in [head(kind::MARK, 1), head(kind::END, 3), word(at + 1)] {
+                let mut words = leaves;
+                words[at] = other;
+                assert_eq!(ticks_of_leaves(&words), None);
+            }
+        }
     }
 }

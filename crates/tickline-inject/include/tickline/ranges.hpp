@@ -116,10 +116,8 @@ class CallSite {
   template <int = 0>
   TICKLINE_PRIVATE_PRINTF(3)
   Begun begin(const Domain& domain, const char* format, ...) {
-    std::va_list values;
-    va_start(values, format);
-    const Begun begun{tickline_private_begin_labelled(site(domain), format, values)};
-    va_end(values);
+    Begun begun;
+    TICKLINE_PRIVATE_BEGIN_LABELLED(begun.handle, site(domain), format);
     return begun;
   }
 
@@ -159,17 +157,13 @@ class Range {
   /// As printf. All ranges of one template share a row, and the formatted text is each one's label.
   template <int = 0>
   TICKLINE_PRIVATE_NAMED TICKLINE_PRIVATE_PRINTF(2) explicit Range(const char* format, ...) {
-    std::va_list values;
-    va_start(values, format);
-    begin(Domain{}, format, values);
-    va_end(values);
+    if (!tickline_is_listening()) return;
+    TICKLINE_PRIVATE_BEGIN_LABELLED(handle_, tickline_site_named(nullptr, format), format);
   }
   template <int = 0>
   TICKLINE_PRIVATE_NAMED TICKLINE_PRIVATE_PRINTF(3) Range(Domain domain, const char* format, ...) {
-    std::va_list values;
-    va_start(values, format);
-    begin(domain, format, values);
-    va_end(values);
+    if (!tickline_is_listening()) return;
+    TICKLINE_PRIVATE_BEGIN_LABELLED(handle_, tickline_site_named(domain.get(), format), format);
   }
 
   explicit Range(detail::Begun begun) : handle_{begun.handle} {}
@@ -192,11 +186,6 @@ class Range {
   }
 
  private:
-  TICKLINE_PRIVATE_FORMAT(3, 0) void begin(Domain domain, const char* format, std::va_list values) {
-    if (!tickline_is_listening()) return;
-    handle_ = tickline_private_begin_labelled(tickline_site_named(domain.get(), format), format, values);
-  }
-
   tickline_range handle_ = 0;
 };
 

@@ -13,6 +13,7 @@ use crate::c_names;
 /// The most arguments that one call takes. Further ones are left out, and that is counted.
 pub const TICKLINE_MAX_ARGS: usize = 64;
 
+#[inline(always)]
 unsafe fn read(arg: &tickline_arg) -> Option<Arg<'_>> {
     // SAFETY: texts are null or terminated, and `kind` says which field is set.
     unsafe {
@@ -35,7 +36,9 @@ pub unsafe fn with<R>(args: *const tickline_arg, count: usize, store: impl FnOnc
     let given = if args.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(args, count) } };
     // SAFETY: each is filled in as the header says.
     let readable = given.iter().filter_map(|arg| unsafe { read(arg) });
-    let read: ArrayVec<_, TICKLINE_MAX_ARGS> = readable.take(TICKLINE_MAX_ARGS).collect();
+    // Filled in place, since `collect` would copy all of its room.
+    let mut read = ArrayVec::<_, TICKLINE_MAX_ARGS>::new();
+    readable.take(TICKLINE_MAX_ARGS).for_each(|arg| read.push(arg));
     if read.len() < count {
         tickline_core::tally(Tally::Cut);
     }

@@ -66,7 +66,12 @@ pub unsafe extern "C" fn tickline_set_thread_name(name: *const c_char) {
 #[unsafe(no_mangle)]
 pub extern "C" fn tickline_is_listening() -> bool {
     // The second look is after the first has had a chance to find that nothing records.
-    tickline_core::listener().is_some() && (tickline::is_recording() || tickline_core::listener().is_some())
+    #[cold]
+    #[inline(never)]
+    extern "C" fn decide() -> bool {
+        tickline::is_recording() || tickline_core::listener().is_some()
+    }
+    tickline_core::listener().is_some_and(|listener| listener.is_decided() || decide())
 }
 
 /// Adds a sentence to the recording's health, which a loss makes incomplete.

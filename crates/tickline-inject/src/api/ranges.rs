@@ -89,15 +89,40 @@ pub unsafe extern "C" fn tickline_begin_with(
     unsafe { args::with(args, count, |args| listener.range(Site::from_bits(site), None, args).to_bits()) }
 }
 
+/// As `tickline_begin`, with a label of `length` bytes. `formatted.h` declares it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tickline_private_begin_with_label(
+    site: tickline_site,
+    label: *const c_char,
+    length: usize,
+) -> tickline_range {
+    let Some(listener) = tickline_core::listener() else { return 0 };
+    // SAFETY: the label has that many bytes.
+    let label: &[u8] = unsafe { std::slice::from_raw_parts(label.cast(), length) };
+    listener.range(Site::from_bits(site), None, &[("label", label.into())]).to_bits()
+}
+
 /// As `tickline_begin`. The name is looked up only while recording.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickline_begin_named(
     domain: Option<&tickline_domain>,
     name: *const c_char,
 ) -> tickline_range {
+    // A jump to a C function is the only call, so the usual case saves few registers.
+    #[cold]
+    #[inline(never)]
+    unsafe extern "C" fn slowly(domain: Option<&tickline_domain>, name: *const c_char) -> tickline_range {
+        // SAFETY: the name is null or terminated.
+        tickline_begin(unsafe { tickline_site_named(domain, name) })
+    }
     let Some(listener) = tickline_core::listener() else { return 0 };
     // SAFETY: the name is null or terminated.
-    listener.range(unsafe { c_names::site(domain_of(domain), name) }, None, &[]).to_bits()
+    unsafe {
+        match c_names::recall(domain_of(domain), name).and_then(|site| listener.try_range(site)) {
+            Some(token) => token.to_bits(),
+            None => slowly(domain, name),
+        }
+    }
 }
 
 /// Adds `count` arguments to a scoped range that has not ended.
@@ -118,10 +143,15 @@ pub extern "C" fn tickline_end(range: tickline_range) {
 /// Begins a scoped range that lasts until this thread's matching `tickline_pop` in the same domain.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickline_push(domain: Option<&tickline_domain>, name: *const c_char) {
-    tickline_core::push_with(domain_of(domain), || {
-        // SAFETY: the name is null or terminated.
-        Token::from_bits(unsafe { tickline_begin_named(domain, name) })
-    });
+    let stack = domain_of(domain);
+    // SAFETY: the name is null or terminated.
+    unsafe {
+        tickline_core::listener()
+            .and_then(|listener| listener.try_push(stack, c_names::recall(stack, name)?))
+            .or_else(|| {
+                tickline_core::push_with(stack, || Token::from_bits(tickline_begin_named(domain, name)))
+            });
+    }
 }
 
 /// Ends the range that this thread pushed last in `domain`. A surplus pop is counted and changes nothing.

@@ -8,7 +8,6 @@ use std::ffi::{CStr, c_char, c_void};
 use tickline::{Domain, Value};
 use tickline_core::Site;
 
-use crate::c_names;
 use crate::events::{Event, Message};
 use crate::registry::Registered;
 
@@ -33,6 +32,9 @@ const NARROW: i32 = 1;
 const WIDE: i32 = 2;
 const REGISTERED: i32 = 3;
 
+/// One of the ways in `c_names` to find a string's site.
+pub type Search = unsafe fn(Domain, *const c_char) -> Option<Site>;
+
 /// A string of either width, as a client passes it.
 pub trait Text: Copy {
     /// # Safety
@@ -43,7 +45,7 @@ pub trait Text: Copy {
     ///
     /// # Safety
     /// As for `read`.
-    unsafe fn quick_site(self, _: Domain) -> Option<Site> {
+    unsafe fn quick_site(self, _: Domain, _: Search) -> Option<Site> {
         None
     }
 }
@@ -56,9 +58,9 @@ impl Text for *const c_char {
     }
 
     #[inline(always)]
-    unsafe fn quick_site(self, domain: Domain) -> Option<Site> {
+    unsafe fn quick_site(self, domain: Domain, search: Search) -> Option<Site> {
         // SAFETY: the caller's promise.
-        unsafe { c_names::find(domain, self) }
+        unsafe { search(domain, self) }
     }
 }
 
@@ -82,7 +84,7 @@ pub trait Description: Copy {
     ///
     /// # Safety
     /// As for `event`.
-    unsafe fn plain_site(self, domain: Domain) -> Option<Site>;
+    unsafe fn plain_site(self, domain: Domain, search: Search) -> Option<Site>;
 }
 
 impl<T: Text> Description for T {
@@ -93,9 +95,9 @@ impl<T: Text> Description for T {
     }
 
     #[inline(always)]
-    unsafe fn plain_site(self, domain: Domain) -> Option<Site> {
+    unsafe fn plain_site(self, domain: Domain, search: Search) -> Option<Site> {
         // SAFETY: the caller's promise.
-        unsafe { self.quick_site(domain) }
+        unsafe { self.quick_site(domain, search) }
     }
 }
 
@@ -112,13 +114,13 @@ unsafe fn if_whole<'a>(attributes: *const Attributes) -> Option<&'a Attributes> 
 
 impl Description for *const Attributes {
     #[inline(always)]
-    unsafe fn plain_site(self, domain: Domain) -> Option<Site> {
+    unsafe fn plain_site(self, domain: Domain, search: Search) -> Option<Site> {
         // SAFETY: as in `event`.
         unsafe {
             let attributes = if_whole(self)
                 .filter(|attributes| attributes.payload_type == 0 && attributes.category == 0)?;
             match attributes.message_type {
-                NARROW => attributes.message.cast::<c_char>().quick_site(domain),
+                NARROW => attributes.message.cast::<c_char>().quick_site(domain, search),
                 REGISTERED => attributes.message.cast::<Registered>().as_ref()?.known_site(domain),
                 _ => None,
             }

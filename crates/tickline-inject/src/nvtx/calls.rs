@@ -6,9 +6,9 @@
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
 
-use super::abi::{Attributes, Description, Text};
-use crate::events;
+use super::abi::{Attributes, Description, Search, Text};
 use crate::registry::{self, DomainHandle, Registered};
+use crate::{c_names, events};
 
 type Ex = *const Attributes;
 type Narrow = *const c_char;
@@ -115,17 +115,41 @@ pub extern "C" fn domain_end(_: DomainHandle, id: u64) {
 }
 
 #[inline(always)]
-unsafe fn push_in(handle: DomainHandle, description: impl Description) -> c_int {
-    let domain = registry::domain(handle);
-    if let Some(listener) = tickline_core::listener()
+unsafe fn try_push(handle: DomainHandle, description: impl Description, search: Search) -> Option<usize> {
+    let (listener, domain) = (tickline_core::listener()?, registry::domain(handle));
+    // SAFETY: NVTX's contract.
+    listener.try_push(domain, unsafe { description.plain_site(domain, search) }?)
+}
+
+#[inline(always)]
+unsafe fn push_in<D: Description>(handle: DomainHandle, description: D) -> c_int {
+    // A jump to a C function is the only call, so the usual case saves few registers.
+    #[cold]
+    #[inline(never)]
+    unsafe extern "C" fn slowly<D: Description>(description: D, handle: DomainHandle) -> c_int {
         // SAFETY: NVTX's contract.
-        && let Some(site) = unsafe { description.plain_site(domain) }
-        && let Some(depth) = listener.try_push(domain, site)
-    {
-        return depth as c_int;
+        depth_or_error(unsafe {
+            try_push(handle, description, c_names::find)
+                .or_else(|| events::push(handle, || description.event()))
+        })
     }
     // SAFETY: NVTX's contract.
-    depth_or_error(events::push(handle, move || unsafe { description.event() }))
+    unsafe {
+        match try_push(handle, description, c_names::recall) {
+            Some(depth) => depth as c_int,
+            None => slowly(description, handle),
+        }
+    }
+}
+
+#[inline(always)]
+fn pop_in(handle: DomainHandle) -> c_int {
+    #[cold]
+    #[inline(never)]
+    extern "C" fn slowly(handle: DomainHandle) -> c_int {
+        depth_or_error(tickline_core::pop_slowly(registry::domain(handle)))
+    }
+    tickline_core::try_pop(registry::domain(handle)).map_or_else(|| slowly(handle), |depth| depth as c_int)
 }
 
 unsafe extern "C" fn push<D: Description>(description: D) -> c_int {
@@ -139,11 +163,11 @@ unsafe extern "C" fn domain_push(domain: DomainHandle, attributes: Ex) -> c_int 
 }
 
 extern "C" fn pop() -> c_int {
-    depth_or_error(tickline_core::pop_in(registry::domain(None)))
+    pop_in(None)
 }
 
 pub extern "C" fn domain_pop(domain: DomainHandle) -> c_int {
-    depth_or_error(tickline_core::pop_in(registry::domain(domain)))
+    pop_in(domain)
 }
 
 unsafe extern "C" fn name_category<T: Text>(category: u32, name: T) {

@@ -9,12 +9,12 @@ use tickline::Domain;
 use tickline_core::{Arg, Listener, Site, Token};
 
 use super::abi::{Callback, Input, Operator, Start, Torch, USER_SCOPE, as_cpp_calls_it};
-use super::contexts::{self, Context, Range};
+use super::contexts::{self, Context, Kept, Range};
 use super::cost::{Account, Sample};
 use super::groups::Call;
 use super::lines::Named;
 use super::shapes::{self, Layout};
-use super::{compiled, frames, rounds};
+use super::{compiled, frames, rounds, shape_texts};
 use crate::{c_names, registry};
 
 /// The categories that torch.profiler has, so that `diff` can match its traces with ours.
@@ -39,23 +39,28 @@ fn begin_async(listener: Listener, site: Site, args: &[Arg<'_>], call: Option<&C
     Range::StartEnd(listener.async_range(site, None, &args))
 }
 
+/// The operator's site, and whether it may end on another thread. Not inlined, so that a sample runs the very code
+/// that other operators keep warm.
+///
 /// # Safety
 /// PyTorch is calling us about `operator`.
+#[inline(never)]
+unsafe fn identify(torch: &Torch, domain: &Domain, operator: Operator) -> (Site, bool) {
+    // SAFETY: the caller's promise.
+    unsafe { (c_names::site(*domain, (torch.name)(operator)), (torch.is_async)(operator)) }
+}
+
+/// # Safety
+/// As for [`identify`].
 #[inline(always)]
 unsafe fn look_up(
     torch: &Torch,
-    domain: Domain,
+    domain: &Domain,
     operator: Operator,
     account: &mut Account,
 ) -> (Site, bool, Option<Sample>) {
-    // Not inlined, so that a sample runs the very code that other operators keep warm.
-    #[inline(never)]
-    unsafe fn shared(torch: &Torch, domain: Domain, operator: Operator) -> (Site, bool) {
-        // SAFETY: the caller's promise.
-        unsafe { (c_names::site(domain, (torch.name)(operator)), (torch.is_async)(operator)) }
-    }
     // SAFETY: the caller's promise.
-    let shared = || unsafe { shared(torch, domain, operator) };
+    let shared = || unsafe { identify(torch, domain, operator) };
     let Some(mut sample) = account.count() else {
         let (site, is_async) = shared();
         return (site, is_async, None);
@@ -68,9 +73,9 @@ unsafe fn look_up(
 
 /// # Safety
 /// This is the start callback of `operator`, and with `SHAPES` it asked for inputs.
-#[inline(always)]
+#[inline(never)]
 unsafe fn record<const SHAPES: bool>(
-    domain: Domain,
+    domain: &Domain,
     operator: Operator,
     call: Option<&Call>,
 ) -> Option<Context> {
@@ -82,32 +87,26 @@ unsafe fn record<const SHAPES: bool>(
     let renamed = unsafe { compiled::region(|| (torch.name)(operator)) }.map(|region| region.name);
     // SAFETY: the caller's promise.
     let name = || renamed.unwrap_or_else(|| unsafe { c_names::bytes((torch.name)(operator)) });
-    contexts::begin(|account, lines, context| {
+    contexts::begin(|Kept { account, lines, shapes }, context| {
         // SAFETY: the caller's promise.
         let (mut site, is_async, mut sample) = unsafe { look_up(torch, domain, operator, account) };
         if let Some(name) = renamed {
-            site = Site::of(domain, name);
+            site = Site::of(*domain, name);
         }
         if frames::are_walked() {
-            let context = (domain == OPERATORS && !is_async).then_some(context);
+            let context = (*domain == OPERATORS && !is_async).then_some(context);
             site = lines.site(&Named { site, domain, name: &name }, context).unwrap_or(site);
             if let Some(sample) = sample.as_mut().filter(|_| !SHAPES) {
                 sample.charge_own_work();
             }
         }
-        let range = match layout {
-            Some(layout) => {
-                let (mut sizes, mut rest) = (shapes::Text::new(), shapes::Text::new());
-                layout.write_shapes(inputs, &mut sizes);
-                layout.write_types_and_values(inputs, &mut rest);
-                begin(
-                    listener,
-                    site,
-                    is_async,
-                    &[("shape", sizes[..].into()), ("inputs", rest[..].into())],
-                    call,
-                )
-            }
+        let range = match layout.filter(|_| SHAPES) {
+            Some(layout) => match shapes.encoded(layout, inputs).filter(|_| !is_async) {
+                Some(args) => Range::Scoped(listener.range_encoded(site, args)),
+                None => {
+                    shape_texts::with_args(layout, inputs, |args| begin(listener, site, is_async, args, call))
+                }
+            },
             None => begin(listener, site, is_async, &[], call),
         };
         if let Some(mut sample) = sample {
@@ -118,7 +117,32 @@ unsafe fn record<const SHAPES: bool>(
             sample.charge_pytorch(name(), inputs);
             sample.pay();
         }
-        range
+        Some(range)
+    })
+}
+
+/// The usual case of [`record`]: an operator with no shapes, that is not timed as a sample and not compiled.
+///
+/// # Safety
+/// As for [`identify`].
+#[inline(always)]
+unsafe fn record_plain(operator: Operator) -> Option<Context> {
+    let (listener, torch) = (tickline_core::listener()?, TORCH.get().filter(|_| !compiled::has_regions())?);
+    contexts::begin(|Kept { account, lines, .. }, context| {
+        // SAFETY: the caller's promise.
+        let (mut site, false) =
+            account.is_next_plain().then(|| unsafe { identify(torch, &OPERATORS, operator) })?
+        else {
+            return None;
+        };
+        account.count_plain();
+        if frames::are_walked() {
+            // SAFETY: the caller's promise.
+            let name = || unsafe { c_names::bytes((torch.name)(operator)) };
+            site =
+                lines.site(&Named { site, domain: &OPERATORS, name: &name }, Some(context)).unwrap_or(site);
+        }
+        Some(Range::Scoped(listener.range(site, None, &[])))
     })
 }
 
@@ -130,8 +154,10 @@ unsafe extern "C" fn start<const USER: bool, const SHAPES: bool>(
     let call = TORCH.get().filter(|_| USER).and_then(|torch| unsafe { Call::of(torch, operator) });
     // SAFETY: PyTorch gives room for the result, and an operator that has the inputs asked for.
     unsafe {
-        result.write(record::<SHAPES>(if USER { ANNOTATIONS } else { OPERATORS }, operator, call.as_ref()))
-    };
+        let plain = if USER || SHAPES { None } else { record_plain(operator) };
+        let domain = if USER { &ANNOTATIONS } else { &OPERATORS };
+        result.write(plain.or_else(|| record::<SHAPES>(domain, operator, call.as_ref())));
+    }
     result
 }
 
@@ -145,12 +171,12 @@ unsafe extern "C" fn rehearse<const SHAPES: bool>(
         if let Some(layout) = LAYOUT.get().filter(|_| SHAPES) {
             Input::recognise_lists(layout.inputs(operator));
         }
-        result.write(contexts::begin(|account, _, _| {
-            let looked_up = TORCH.get().map(|torch| look_up(torch, OPERATORS, operator, account));
+        result.write(contexts::begin(|Kept { account, .. }, _| {
+            let looked_up = TORCH.get().map(|torch| look_up(torch, &OPERATORS, operator, account));
             if let Some((_, _, Some(sample))) = black_box(looked_up) {
                 sample.keep_look_up();
             }
-            Range::Scoped(Token::NONE)
+            Some(Range::Scoped(Token::NONE))
         }));
     }
     result

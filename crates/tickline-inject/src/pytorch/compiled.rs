@@ -29,6 +29,11 @@ pub struct Region {
 static REGIONS: Mutex<BTreeMap<Vec<u8>, Region>> = Mutex::new(BTreeMap::new());
 static HAS_REGIONS: AtomicBool = AtomicBool::new(false);
 
+#[inline(always)]
+pub fn has_regions() -> bool {
+    HAS_REGIONS.load(Ordering::Relaxed)
+}
+
 /// The region that an operator is, if it is one.
 ///
 /// # Safety
@@ -41,7 +46,7 @@ pub unsafe fn region(name: impl FnOnce() -> *const c_char) -> Option<Region> {
         registry::locked(&REGIONS, |regions| regions.get(id).copied())
     }
     // SAFETY: the caller's promise.
-    HAS_REGIONS.load(Ordering::Relaxed).then(|| find(unsafe { c_names::bytes(name()) }))?
+    has_regions().then(|| find(unsafe { c_names::bytes(name()) }))?
 }
 
 /// # Safety

@@ -4,17 +4,20 @@
 
 #![allow(unsafe_code)]
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ffi::c_void;
+use std::ptr::NonNull;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use tickline_core::os::locals;
 use tickline_core::{ThreadKey, Token};
 
 use super::abi::Destructors;
 use super::cost::Account;
 use super::lines::Lines;
+use super::shape_texts::ShapeTexts;
 use crate::registry;
 
 #[derive(Clone, Copy)]
@@ -77,18 +80,57 @@ struct Local {
     lane: ThreadKey,
     spare: Vec<Context>,
     ends_seen: u64,
-    account: Account,
-    lines: Lines,
+    kept: Kept,
 }
 
+/// The part of that which makes ranges.
+#[derive(Default)]
+pub struct Kept {
+    pub account: Account,
+    pub lines: Lines,
+    pub shapes: ShapeTexts,
+}
+
+/// Frees the thread's [`Local`] as it ends.
+struct Owner;
+
 thread_local! {
-    // Boxed, because a library that is loaded late has little room for these.
-    static LOCAL: RefCell<Option<Box<Local>>> = const { RefCell::new(None) };
+    /// Null until the first operator, while it is in use, and once the thread is ending. Otherwise it is a box.
+    static LOCAL: Cell<*mut Local> = const { Cell::new(std::ptr::null_mut()) };
+    static HAS_LOCAL: Cell<bool> = const { Cell::new(false) };
+    static OWNER: Owner = const { Owner };
+}
+
+#[inline(always)]
+fn with_place<R>(work: impl FnOnce(&Cell<*mut Local>) -> R) -> R {
+    // SAFETY: the slot and the key are used only here, and null is all zeros.
+    unsafe { locals::with(locals::Slot::Operators, &LOCAL, work) }
+}
+
+#[cold]
+fn first_local() -> Option<NonNull<Local>> {
+    let is_due = !HAS_LOCAL.replace(true) && OWNER.try_with(|_| ()).is_ok();
+    is_due.then(|| Box::leak(Box::<Local>::default()).into())
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        if let Some(local) = NonNull::new(with_place(|place| place.replace(std::ptr::null_mut()))) {
+            // SAFETY: it is the box, which is not in use.
+            drop(unsafe { Box::from_raw(local.as_ptr()) });
+        }
+    }
 }
 
 #[inline(always)]
 fn with_local<R>(work: impl FnOnce(&mut Local) -> Option<R>) -> Option<R> {
-    LOCAL.try_with(|local| work(local.try_borrow_mut().ok()?.get_or_insert_default())).ok()?
+    with_place(|place| {
+        let mut local = NonNull::new(place.replace(std::ptr::null_mut())).or_else(first_local)?;
+        // SAFETY: it is the box, and nothing else finds it meanwhile.
+        let result = work(unsafe { local.as_mut() });
+        place.set(local.as_ptr());
+        result
+    })
 }
 
 impl Local {
@@ -96,7 +138,7 @@ impl Local {
     #[cold]
     fn catch_up(&mut self) {
         self.ends_seen = ENDS_ELSEWHERE.load(Ordering::Acquire);
-        self.lines.end(None);
+        self.kept.lines.end(None);
         let ended = with_shared(|shared| {
             if self.number == 0 {
                 shared.threads += 1;
@@ -122,14 +164,14 @@ impl Drop for Local {
 
 /// Keeps the range that `begin` begins, which is also given a number for the context.
 #[inline(always)]
-pub fn begin(begin: impl FnOnce(&mut Account, &mut Lines, usize) -> Range) -> Option<Context> {
+pub fn begin(begin: impl FnOnce(&mut Kept, usize) -> Option<Range>) -> Option<Context> {
     with_local(|local| {
         if local.spare.is_empty() || local.ends_seen != ENDS_ELSEWHERE.load(Ordering::Relaxed) {
             local.catch_up();
         }
+        let range = begin(&mut local.kept, local.spare.last()?.id())?;
         let context = local.spare.pop()?;
         context.0.thread.set(local.number);
-        let range = begin(&mut local.account, &mut local.lines, context.id());
         if matches!(range, Range::Scoped(token) if !local.lane.owns(token) && token != Token::NONE) {
             local.lane = tickline_core::this_thread();
         }
@@ -144,7 +186,7 @@ pub fn end(context: Context) {
     let (thread, range, mut context) = (context.0.thread.get(), context.0.range.get(), Some(context));
     with_local(|local| {
         let context = context.take_if(|_| local.number == thread)?;
-        local.lines.end(Some(context.id()));
+        local.kept.lines.end(Some(context.id()));
         local.spare.push(context);
         Some(())
     });

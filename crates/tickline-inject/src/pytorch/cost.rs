@@ -94,8 +94,20 @@ impl Account {
     /// Counts a call, and now and then has it timed for all since the last time.
     #[inline(always)]
     pub fn count(&mut self) -> Option<Sample> {
+        let is_plain = self.is_next_plain();
+        self.count_plain();
+        (!is_plain).then(|| self.sample())
+    }
+
+    /// Whether the next call is not to be timed.
+    #[inline(always)]
+    pub fn is_next_plain(&self) -> bool {
+        self.calls + 1 < FEWEST_CALLS + (self.random >> 26)
+    }
+
+    #[inline(always)]
+    pub fn count_plain(&mut self) {
         self.calls += 1;
-        (self.calls == FEWEST_CALLS + (self.random >> 26)).then(|| self.sample())
     }
 
     #[inline(always)]

@@ -30,14 +30,14 @@ fn site_at(operator: &Named<'_>, file: &str, line: u32) -> Option<Site> {
         return None;
     }
     let site =
-        Some(Site::at(operator.domain, (operator.name)(), file, line)).filter(|site| !site.is_other())?;
+        Some(Site::at(*operator.domain, (operator.name)(), file, line)).filter(|site| !site.is_other())?;
     registry::locked(&SITES, |sites| Some(*sites.entry(key).or_insert(site)))
 }
 
 /// An operator, with the site of its name alone.
 pub struct Named<'a> {
     pub site: Site,
-    pub domain: Domain,
+    pub domain: &'a Domain,
     pub name: &'a dyn Fn() -> &'a [u8],
 }
 

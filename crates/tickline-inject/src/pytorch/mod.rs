@@ -19,4 +19,5 @@ mod module_calls;
 mod module_paths;
 pub mod names;
 mod rounds;
+mod shape_texts;
 mod shapes;

@@ -1,4 +1,4 @@
-//! An operator's input shapes, as the text that torch.profiler has for them, and their types and values.
+//! An operator's inputs: their shapes, types and values.
 //!
 //! They are read from memory. Asking a tensor may run the program's Python, throw, or add a guard to the graph
 //! that is being compiled.
@@ -8,15 +8,7 @@
 use std::slice;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use arrayvec::ArrayVec;
-use tickline_core::MAX_TEXT_BYTES;
-
-use tickline_format::inputs::{ON_DEVICE, TIMES, UNKNOWN};
-
-use super::abi::{Input, Operator, Torch, Value, type_name};
-
-/// One byte too long, so that the recorder cuts it and counts that it did.
-pub type Text = ArrayVec<u8, { MAX_TEXT_BYTES + 1 }>;
+use super::abi::{Input, Operator, Torch, Value};
 
 /// With more dimensions than this, a tensor points to its sizes.
 const INLINE_DIMENSIONS: usize = 5;
@@ -29,6 +21,24 @@ const META_DEVICE: u8 = 14;
 const MOST_NUMBERS: usize = 8;
 
 static HAS_NOTED_HIDDEN_SIZES: AtomicBool = AtomicBool::new(false);
+
+/// A tensor's type, as `c10::ScalarType` or else a number that is none.
+#[derive(Clone, Copy)]
+pub struct Kind {
+    pub number: u16,
+    pub is_on_device: bool,
+}
+
+/// What is recorded of an input.
+#[derive(Clone, Copy)]
+pub enum Seen<'a> {
+    /// With its sizes.
+    Tensor(Kind, &'a [i64]),
+    /// A list, with the elements of all.
+    Tensors(Kind, i64),
+    Scalars(&'a [Input]),
+    Scalar(&'a Input),
+}
 
 /// Where this build of PyTorch keeps what a shape is read from.
 pub struct Layout {
@@ -68,6 +78,7 @@ impl Layout {
         }
     }
 
+    #[inline(always)]
     fn sizes<'a>(&self, input: &'a Input) -> &'a [i64] {
         let Some(tensor) = input.tensor().filter(|&tensor| tensor != self.undefined_tensor) else {
             return &[];
@@ -87,15 +98,9 @@ impl Layout {
         }
     }
 
-    /// Writes the shapes, as in `[[2, 3], []]`.
-    pub fn write_shapes(&self, inputs: &[Input], text: &mut Text) {
-        write_list(text, inputs, |text, input| {
-            write_list(text, self.sizes(input), |text, &size| put(text, itoa::Buffer::new().format(size)));
-        });
-    }
-
-    /// The words for the type, and the number of elements of a tensor that is there.
-    fn elements(&self, input: &Input) -> Option<([&'static str; 2], i64)> {
+    /// The kind of a tensor that is there, and the number of its elements.
+    #[inline(always)]
+    fn elements(&self, input: &Input) -> Option<(Kind, i64)> {
         let tensor = input.tensor().filter(|&tensor| tensor != self.undefined_tensor)?;
         // SAFETY: the input keeps its tensor alive, and `new` was promised that these places are right.
         let (count, [low, high, device], is_custom) = unsafe {
@@ -105,35 +110,24 @@ impl Layout {
             let is_custom = is_set(self.custom_sizes_bit) || is_set(self.custom_sizes_bit - 1);
             (count.read(), count.add(1).cast::<[u8; 3]>().read(), is_custom)
         };
-        let name = type_name(u16::from_le_bytes([low, high])).filter(|_| !is_custom && device != META_DEVICE);
-        let place = if device == CPU_DEVICE { "" } else { ON_DEVICE };
-        Some((name.map_or(["", UNKNOWN], |name| [place, name]), count))
+        let number =
+            if is_custom || device == META_DEVICE { u16::MAX } else { u16::from_le_bytes([low, high]) };
+        Some((Kind { number, is_on_device: device != CPU_DEVICE }, count))
     }
 
-    /// Writes as in `[device Float, [1, 1], False, Half * 600]`, where the last is a list of tensors with that many elements.
-    pub fn write_types_and_values(&self, inputs: &[Input], text: &mut Text) {
-        write_list(text, inputs, |text, input| match (self.elements(input), input.value()) {
-            (Some((words, _)), _) => words.into_iter().for_each(|word| put(text, word)),
-            (_, Value::List(items @ [first, ..])) if let Some(([place, name], _)) = self.elements(first) => {
-                let count = items
-                    .iter()
-                    .filter_map(|item| self.elements(item))
-                    .fold(0, |sum, (_, more)| more.saturating_add(sum));
-                [place, name, TIMES, itoa::Buffer::new().format(count)]
-                    .into_iter()
-                    .for_each(|part| put(text, part));
+    #[inline(always)]
+    pub fn read<'a>(&self, input: &'a Input) -> Seen<'a> {
+        if let Some((kind, _)) = self.elements(input) {
+            return Seen::Tensor(kind, self.sizes(input));
+        }
+        match input.value() {
+            Value::List(items @ [first, ..]) if let Some((kind, _)) = self.elements(first) => {
+                let counts = items.iter().filter_map(|item| self.elements(item));
+                Seen::Tensors(kind, counts.fold(0, |sum, (_, more)| more.saturating_add(sum)))
             }
-            (_, Value::List(items)) if items.len() <= MOST_NUMBERS => write_list(text, items, write_scalar),
-            _ => write_scalar(text, input),
-        });
-    }
-}
-
-fn write_scalar(text: &mut Text, input: &Input) {
-    match input.value() {
-        Value::Number(number) => put(text, itoa::Buffer::new().format(number)),
-        Value::Flag(flag) => put(text, if flag { "True" } else { "False" }),
-        Value::List(_) | Value::Other => {}
+            Value::List(items) if items.len() <= MOST_NUMBERS => Seen::Scalars(items),
+            _ => Seen::Scalar(input),
+        }
     }
 }
 
@@ -150,21 +144,5 @@ fn note_hidden_sizes() {
             "some tensors are symbolic or nested, or work out their own sizes; \
              asking them could change the program, so their shapes show as []",
         );
-    }
-}
-
-fn write_list<T>(text: &mut Text, items: &[T], write_item: impl Fn(&mut Text, &T)) {
-    put(text, "[");
-    for (index, item) in items.iter().enumerate() {
-        put(text, if index == 0 { "" } else { ", " });
-        write_item(text, item);
-    }
-    put(text, "]");
-}
-
-#[inline(always)]
-fn put(text: &mut Text, more: &str) {
-    if text.try_extend_from_slice(more.as_bytes()).is_err() {
-        text.extend(more.bytes().take(text.remaining_capacity()));
     }
 }

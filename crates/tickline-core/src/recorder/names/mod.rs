@@ -239,6 +239,7 @@ fn other(thread: &mut thread::State) -> Site {
 }
 
 /// At most `limit` bytes of `text`, without splitting a UTF-8 character.
+#[inline]
 pub fn cut(text: &[u8], limit: usize) -> &[u8] {
     if text.len() <= limit {
         return text;

@@ -24,23 +24,25 @@ struct Key {
 /// A name that has a site.
 pub struct Item {
     key: Key,
-    /// With a NUL behind it.
-    terminated: &'static [u8],
+    padded: &'static [u8],
     /// Its site.
     pub site: Site,
 }
 
 impl Item {
-    /// The name as C has it, if it is in `domain`.
+    /// The zeros on each side of a name, which let it be compared 16 bytes at a time, at any alignment.
+    pub const PADDING: usize = 15;
+
+    /// The name between its zeros, if it is in `domain`.
     #[inline(always)]
-    pub fn terminated_in(&self, domain: Domain) -> Option<&'static [u8]> {
-        (self.key.domain_and_length == domain.key ^ (self.terminated.len() as u64 - 1))
-            .then_some(self.terminated)
+    pub fn padded_in(&self, domain: Domain) -> Option<&'static [u8]> {
+        let length = self.padded.len() - 2 * Self::PADDING;
+        (self.key.domain_and_length == domain.key ^ length as u64).then_some(self.padded)
     }
 
     #[inline(always)]
     fn name(&self) -> &[u8] {
-        &self.terminated[..self.terminated.len().saturating_sub(1)]
+        &self.padded[Self::PADDING..self.padded.len() - Self::PADDING]
     }
 }
 
@@ -112,7 +114,7 @@ pub fn insert(domain: u64, name: &[u8], site: Site) {
     }
     current().place(Box::leak(Box::new(Item {
         key: Key::new(domain, name),
-        terminated: [name, &[0]].concat().leak(),
+        padded: [&[0; Item::PADDING], name, &[0; Item::PADDING]].concat().leak(),
         site,
     })));
 }
