@@ -108,6 +108,27 @@ def test_shapes_and_modules_are_recorded_when_asked_for(scratch, record):
     assert set(modules.values()) == {4}
 
 
+def test_inputs_that_differ_in_any_way_are_told_apart_however_often_they_come(scratch, record):
+    program = """
+        import torch
+
+        for _ in range(2):
+            for kind in [torch.float32, torch.int64]:
+                for sizes in [[2, 3], [3, 2], [2, 3, 1], [1] * 62, *([size, 1] for size in range(600))]:
+                    x = torch.empty(sizes, dtype=kind)
+                    x.sum([0], True), x.sum([0], False), x.sum([1], False), x.sum([0, 1], False)
+    """
+    record(scratch.write("sums.py", program), flags=["--shapes"])
+    trace = json.loads(scratch.run("tickline", "export", "run", "--format", "chrome", "-o", "-").stdout)
+    sums = [event["args"] for event in trace["traceEvents"] if event.get("name") == "aten::sum"]
+    assert Counter((args["shape"], args["inputs"]) for args in sums) == {
+        (f"[{sizes}, [], [], []]", f"[{kind}, {rest}, ]"): 2
+        for kind in ["Float", "Long"]
+        for sizes in [[2, 3], [3, 2], [2, 3, 1], [1] * 62, *([size, 1] for size in range(600))]
+        for rest in ["[0], True", "[0], False", "[1], False", "[0, 1], False"]
+    }
+
+
 def test_every_kind_of_tensor_has_its_true_shape_or_none(scratch, record):
     program = """
         import torch

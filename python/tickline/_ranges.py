@@ -14,7 +14,11 @@ Value = str | SupportsFloat
 Kept = dict[str, tuple["Range", Span]]
 _kept: Kept = {}
 _kept_by_domain: dict[str, Kept] = {}
+# Those with arguments, each with its span and its two methods. One that nobody else has is given new values.
+KeptWithArguments = dict[str, list[tuple["Range", Span, object, object]]]
+_kept_with_arguments: KeptWithArguments = {}
 _MOST_KEPT = 1024
+_MOST_KEPT_OF_A_NAME = 4
 _MOST_DOMAINS_KEPT = 32
 
 
@@ -40,10 +44,10 @@ class Range(metaclass=_RangeType):
     """
 
     # With its two methods in slots, a `with` statement binds none.
-    __slots__ = ("__enter__", "__exit__", "_arguments", "_span")
+    __slots__ = ("__enter__", "__exit__", "_domain", "_name", "_span")
 
     def __init__(self, name: str | None, domain: str | None, args: dict[str, Value]) -> None:
-        self._arguments = name, domain, args
+        self._name, self._domain = name, domain
         self._span = Span("(unnamed)" if name is None else name, domain, args)
         if not TYPE_CHECKING:
             self.__enter__, self.__exit__ = self._span.context_methods()
@@ -54,15 +58,16 @@ class Range(metaclass=_RangeType):
         def __exit__(self, *exception: object) -> None: ...
 
     def __call__(self, function: Function, /) -> Function:
-        name, domain, args = self._arguments
-        named = Range(_name_of(function), domain, args) if name is None else self
+        named = (
+            Range(_name_of(function), self._domain, self._span.arguments()) if self._name is None else self
+        )
         return cast(Function, _decorators.wrap(named, function))
 
     def __reduce__(self) -> tuple[type["Range"], tuple[object, ...]]:
-        return Range, self._arguments
+        return Range, (self._name, self._domain, self._span.arguments())
 
     def __repr__(self) -> str:
-        return f"tickline.range({self._arguments[0]!r})"
+        return f"tickline.range({self._name!r})"
 
 
 def _name_of(function: object) -> str:
@@ -88,7 +93,14 @@ def range(name: Any = None, /, *, domain: str | None = None, **args: Value) -> A
     if callable(name):
         return Range(None, domain, args)(name)
     made = Range(name, domain, args)
-    if type(name) is str and not args and (domain is None or type(domain) is str):
+    if type(name) is not str or not (domain is None or type(domain) is str):
+        return made
+    if args:
+        if len(_kept_with_arguments) >= _MOST_KEPT // _MOST_KEPT_OF_A_NAME:
+            _kept_with_arguments.clear()
+        others = _kept_with_arguments.get(name, [])[: _MOST_KEPT_OF_A_NAME - 1]
+        _kept_with_arguments[name] = [(made, made._span, made.__enter__, made.__exit__), *others]
+    else:
         if len(_kept_by_domain) > _MOST_DOMAINS_KEPT:
             _kept_by_domain.clear()
         kept = _kept if domain is None else _kept_by_domain.setdefault(domain, {})
@@ -98,7 +110,7 @@ def range(name: Any = None, /, *, domain: str | None = None, **args: Value) -> A
     return made
 
 
-class _Shortcut(tuple[Callable[..., Any], Kept, dict[str, Kept]]):
+class _Shortcut(tuple[Callable[..., Any], Kept, dict[str, Kept], KeptWithArguments]):
     """What `range` is bound to. Pickle takes a bound function for an attribute of its owner."""
 
     def __reduce__(self) -> tuple[Callable[[str], object], tuple[str]]:
@@ -106,7 +118,7 @@ class _Shortcut(tuple[Callable[..., Any], Kept, dict[str, Kept]]):
 
 
 if not TYPE_CHECKING:
-    range = _native.with_shortcut(_Shortcut((range, _kept, _kept_by_domain)))
+    range = _native.with_shortcut(_Shortcut((range, _kept, _kept_by_domain, _kept_with_arguments)))
 
 
 def async_range(name: str, /, *, domain: str | None = None, **args: Value) -> OpenRange:

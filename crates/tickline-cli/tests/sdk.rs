@@ -189,12 +189,14 @@ fn disabling_leaves_no_name_and_no_call_in_an_optimised_program() {
 #[test]
 fn a_formatted_label_is_what_printf_gives() {
     let scratch = with_sdk("sdk");
-    let flags = "-O2 -Wall -Wextra -Wconversion -Werror -fsanitize=undefined -fsanitize-undefined-trap-on-error";
+    let flags =
+        "-O2 -Wall -Wextra -Wconversion -Werror -fsanitize=undefined -fsanitize-undefined-trap-on-error";
     output_of(&scratch, &format!("cc {flags} source/labels.c $(pkg-config --cflags --libs tickline)"));
     let printed = scratch.text(&["record", "-q", "-o", "run", "--", "./a.out"]);
     let exported = scratch.text(&["export", "run", "--format", "chrome", "-o", "-"]);
     let trace: Value = serde_json::from_str(&exported).unwrap();
-    let labels = trace["traceEvents"].as_array().unwrap().iter().filter_map(|event| event["args"]["label"].as_str());
+    let labels =
+        trace["traceEvents"].as_array().unwrap().iter().filter_map(|event| event["args"]["label"].as_str());
     assert_eq!(labels.collect::<Vec<_>>(), printed.lines().collect::<Vec<_>>());
 }
 

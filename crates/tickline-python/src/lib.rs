@@ -42,6 +42,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     stopwatch::add_to(module)?;
     timer::add_to(module)?;
     timer_errors::add_to(module)?;
-    span::with_statement::add_to(module)?;
+    span::shortcut::add_to(module)?;
     Ok(())
 }

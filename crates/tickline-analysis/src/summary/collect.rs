@@ -9,7 +9,7 @@ use tickline_trace::model::health::Health;
 use tickline_trace::model::life::Activities;
 use tickline_trace::model::samples::Sample;
 use tickline_trace::model::sink::{
-    Around, AsyncRange, Begin, DeviceWork, LOCATION_KEY, Location, Open, Point, Sink,
+    Around, AsyncRange, Begin, DeviceWork, LOCATION_KEY, Location, Open, Point, RowSet, Sink, Sums,
 };
 use tickline_trace::model::{
     Args, Interner, NameId, Needs, Ns, Role, Step, ThreadId, intern, seconds, split_operator, step_at,
@@ -18,7 +18,7 @@ use tickline_trace::model::{
 use super::partial::{CounterStats, Group, Partial, RowKey, RowStats};
 use super::paths::Paths;
 use super::sampled;
-use super::stats::Stats;
+use super::stats::{ByTitle, Stats};
 use super::threads::Threads;
 use super::{By, Gathered, Options, StillOpen};
 use crate::common::analysis::Analysis;
@@ -34,8 +34,8 @@ pub type Parts = Interner<RowKey, i128>;
 #[derive(Clone, Copy)]
 pub struct Frame {
     pub(super) row: u32,
-    /// A bit for the row of this range and of each around it, so that most leaves need not look for their own.
-    rows_open: u64,
+    /// The row of this range and of each around it, so that most leaves need not look for their own.
+    rows_open: RowSet,
     /// What the thread had launched when the range began.
     launched_ns: Ns,
 }
@@ -60,10 +60,9 @@ impl Sub for Clocks {
     }
 }
 
-/// Whether one of `outer` may be of the same row. It errs only towards yes.
 #[inline(always)]
-fn may_recur(row: u32, outer: &[Open<Frame>]) -> bool {
-    outer.last().is_some_and(|parent| parent.frame.rows_open & 1 << (row % 64) != 0)
+fn rows_open(outer: &[Open<Frame>]) -> RowSet {
+    outer.last().map_or(RowSet::default(), |parent| parent.frame.rows_open)
 }
 
 pub struct Collector<'a> {
@@ -234,7 +233,7 @@ impl<'a> Collector<'a> {
         let example = &self.trace.catalog[example];
         if example.role == Role::Device {
             // Device work never nests, even where it overlaps.
-            (stats.own, stats.repeated) = (stats.total, 0);
+            (stats.inner, stats.repeated) = (0, 0);
         }
         let epoch = step.map(|step| step.epoch);
         let key = RowKey {
@@ -326,14 +325,14 @@ impl Sink for Collector<'_> {
     fn begin(&mut self, begin: Begin<'_>, outer: &[Open<Frame>]) -> Frame {
         let title = self.title_of[begin.name.0 as usize];
         let row = if self.by_title { title } else { self.grouped_row(title, begin) };
-        let rows_open = outer.last().map_or(0, |parent| parent.frame.rows_open);
-        if may_recur(row, outer) {
+        let rows_open = rows_open(outer);
+        if rows_open.may_hold(row) {
             self.unite(row, begin, outer);
         }
         if let Some(paths) = &mut self.paths {
             paths.begin(begin, outer);
         }
-        Frame { row, rows_open: rows_open | 1 << (row % 64), launched_ns: begin.launched_ns }
+        Frame { row, rows_open: rows_open.with(row), launched_ns: begin.launched_ns }
     }
 
     #[inline(always)]
@@ -378,11 +377,17 @@ impl Sink for Collector<'_> {
     #[inline(always)]
     fn try_leaf(&mut self, begin: Begin<'_>, end: Ns, outer: &[Open<Frame>]) -> bool {
         let row = self.title_of[begin.name.0 as usize];
-        let is_plain = self.only_titles && !may_recur(row, outer);
+        let is_plain = self.only_titles && !rows_open(outer).may_hold(row);
         if is_plain {
             self.stats[row as usize].add(end - begin.start, end - begin.start);
         }
         is_plain
+    }
+
+    #[inline(always)]
+    fn sums(&mut self, outer: &[Open<Frame>]) -> Option<(impl Sums, RowSet)> {
+        self.only_titles
+            .then(|| (ByTitle { title_of: &self.title_of, stats: &mut self.stats }, rows_open(outer)))
     }
 
     fn cost(&mut self, thread: ThreadId, range: &Open<Frame>, cost: Cost) {

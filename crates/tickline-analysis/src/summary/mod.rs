@@ -286,7 +286,7 @@ fn list(gathered: Gathered, health: Health, options: &Options) -> Summary {
     let on_host = scoped().filter(|(_, row)| row.role.section() == Role::Host);
     let (ranges, host) = (
         scoped().map(|(_, row)| row.stats.count).sum(),
-        on_host.map(|(_, row)| row.stats.own).sum::<Total>(),
+        on_host.map(|(_, row)| row.stats.own()).sum::<Total>(),
     );
 
     let mut ops: Vec<Row> = (rows.into_iter().filter(|(key, _)| options.admits(&key.name)))

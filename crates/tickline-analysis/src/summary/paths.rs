@@ -55,7 +55,7 @@ impl<'a> Paths<'a> {
                 stats.add_call(end - range.start);
             }
             stats.total += i128::from(part.duration);
-            stats.own += i128::from(part.self_ns);
+            stats.inner += i128::from(part.duration) - i128::from(part.self_ns);
             stats.device += i128::from(part.device_ns);
             stats.own_device += i128::from(part.self_device_ns);
         }
@@ -86,7 +86,7 @@ impl<'a> Paths<'a> {
             let (name, role) = (&catalog[id], catalog[id].role);
             if role == Role::Device {
                 // Device work never nests, even where it overlaps.
-                node.stats.own = node.stats.total;
+                node.stats.inner = 0;
             }
             ((parent, (name.name.clone(), name.category.clone()), role), node)
         };

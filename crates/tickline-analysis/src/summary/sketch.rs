@@ -20,6 +20,21 @@ pub struct Sketch {
 
 #[inline(always)]
 fn bucket_of(value: Ns) -> usize {
+    const FRACTION_BITS: u32 = f64::MANTISSA_DIGITS - 1;
+    const FIRST: usize =
+        (((1 << SUB_BITS) as f64).to_bits() >> (FRACTION_BITS - SUB_BITS)) as usize - (1 << SUB_BITS);
+    // A float's first bits are the same number, and AMD's processors are slow to find the highest bit.
+    if (0..1 << FRACTION_BITS).contains(&value) {
+        let of_float =
+            (((value as f64).to_bits() >> (FRACTION_BITS - SUB_BITS)) as usize).wrapping_sub(FIRST);
+        return std::hint::select_unpredictable(value < 1 << SUB_BITS, value as usize, of_float);
+    }
+    std::hint::cold_path();
+    bucket_by_shifts(value)
+}
+
+#[inline(always)]
+fn bucket_by_shifts(value: Ns) -> usize {
     let shift = (value as u64 | 1 << SUB_BITS).ilog2() - SUB_BITS;
     ((shift as usize) << SUB_BITS) + (value as u64 >> shift) as usize
 }
@@ -109,6 +124,14 @@ impl Sketch {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn both_ways_to_a_bucket_agree() {
+        let edges = (0..63).flat_map(|bit| [-1, 0, 1].map(|step| (1 << bit) + step));
+        for value in edges.chain(0..10_000) {
+            assert_eq!(bucket_of(value), bucket_by_shifts(value), "{value}");
+        }
+    }
 
     #[test]
     fn every_rank_of_merged_sketches_is_within_one_percent() {

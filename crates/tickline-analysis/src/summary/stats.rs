@@ -2,7 +2,8 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tickline_trace::model::{Ns, seconds};
+use tickline_trace::model::sink::Sums;
+use tickline_trace::model::{NameId, Ns, seconds};
 
 use super::sketch::Sketch;
 
@@ -13,7 +14,8 @@ pub struct Stats {
     pub total: i128,
     /// The part of `total` that lies inside another range of the same row.
     pub repeated: i128,
-    pub own: i128,
+    /// The part of `total` that is no self time. Most ranges add nothing to it.
+    pub inner: i128,
     pub device: i128,
     pub own_device: i128,
     min: Ns,
@@ -28,7 +30,7 @@ impl Default for Stats {
             count: 0,
             total: 0,
             repeated: 0,
-            own: 0,
+            inner: 0,
             device: 0,
             own_device: 0,
             min: Ns::MAX,
@@ -66,7 +68,7 @@ impl Stats {
     #[inline(always)]
     pub fn add(&mut self, duration: Ns, own: Ns) {
         self.total += i128::from(duration);
-        self.own += i128::from(own);
+        self.inner += i128::from(duration) - i128::from(own);
         self.add_call(duration);
     }
 
@@ -74,16 +76,22 @@ impl Stats {
     #[inline(always)]
     pub fn add_call(&mut self, duration: Ns) {
         self.count += 1;
-        self.min = self.min.min(duration);
-        self.max = self.max.max(duration);
+        if duration < self.min || duration > self.max {
+            std::hint::cold_path();
+            (self.min, self.max) = (self.min.min(duration), self.max.max(duration));
+        }
         self.sketch.add(duration);
+    }
+
+    pub fn own(&self) -> i128 {
+        self.total - self.inner
     }
 
     pub fn merge(&mut self, other: &Self) {
         self.count += other.count;
         self.total += other.total;
         self.repeated += other.repeated;
-        self.own += other.own;
+        self.inner += other.inner;
         self.device += other.device;
         self.own_device += other.own_device;
         self.min = self.min.min(other.min);
@@ -103,7 +111,7 @@ impl Stats {
             count: self.count,
             total_s: sum(self.total),
             inclusive_s: sum(self.total - self.repeated),
-            self_s: (!is_async).then(|| sum(self.own)),
+            self_s: (!is_async).then(|| sum(self.own())),
             device_s: sum(self.device),
             self_device_s: sum(self.own_device),
             mean_s: sum(self.total) / self.count.max(1) as f64,
@@ -113,5 +121,23 @@ impl Stats {
             p99_s: percentile(99),
             max_s: seconds(self.max),
         }
+    }
+}
+
+/// The rows of a table that has one for each title.
+pub struct ByTitle<'a> {
+    pub title_of: &'a [u32],
+    pub stats: &'a mut [Stats],
+}
+
+impl Sums for ByTitle<'_> {
+    #[inline(always)]
+    fn row_of(&self, name: NameId) -> u32 {
+        self.title_of[name.0 as usize]
+    }
+
+    #[inline(always)]
+    fn add(&mut self, row: u32, duration: Ns, self_ns: Ns) {
+        self.stats[row as usize].add(duration, self_ns);
     }
 }

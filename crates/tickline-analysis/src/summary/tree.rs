@@ -71,7 +71,7 @@ pub fn rows(nodes: &Nodes, samples: &Trees, options: &Options) -> Vec<TreeRow> {
                 figures,
                 open_ranges: node.open,
                 so_far_s,
-                sampled: samples.under_range(index, (node.open == 0).then_some(node.stats.own)),
+                sampled: samples.under_range(index, (node.open == 0).then_some(node.stats.own())),
             });
         }
     }

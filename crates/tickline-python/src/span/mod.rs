@@ -2,62 +2,25 @@
 
 #![allow(unsafe_code)]
 
+mod args;
 mod entries;
-pub mod with_statement;
+mod reuse;
+pub mod shortcut;
+mod with_statement;
 
+use std::cell::UnsafeCell;
 use std::ffi::CString;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use args::Args;
 use entries::Entries;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyDict, PyString, PyTuple};
-use tickline_core::abi::*;
+use pyo3::types::{PyDict, PyString, PyTuple};
 use tickline_core::os::thread::handle as this_thread;
 
-use crate::library::{self, Arg, Domain, Library, text};
-
-/// Arguments as C takes them, with the texts that they point to.
-#[derive(Default)]
-struct Args {
-    list: Vec<Arg>,
-    texts: Vec<CString>,
-}
-
-// SAFETY: the pointers are into `texts`, and nothing changes once it is built.
-unsafe impl Send for Args {}
-// SAFETY: as above.
-unsafe impl Sync for Args {}
-
-impl Args {
-    fn add(&mut self, key: &Bound<'_, PyString>, value: &Bound<'_, PyAny>) -> PyResult<()> {
-        let (kind, value) = if let Ok(string) = value.cast::<PyString>() {
-            (TICKLINE_ARG_TEXT, tickline_value { text: self.keep(string)? })
-        } else if let Ok(flag) = value.cast::<PyBool>() {
-            (TICKLINE_ARG_BOOL, tickline_value { integer: flag.is_true().into() })
-        } else if let Ok(natural) = value.extract::<u64>() {
-            (TICKLINE_ARG_UINT, tickline_value { natural })
-        } else if let Ok(integer) = value.extract::<i64>() {
-            (TICKLINE_ARG_INT, tickline_value { integer })
-        } else if let Ok(real) = value.extract::<f64>() {
-            (TICKLINE_ARG_DOUBLE, tickline_value { real })
-        } else {
-            let found = value.get_type().name()?;
-            return Err(PyTypeError::new_err(format!(
-                "the argument {key} must be a number or text, not {found}"
-            )));
-        };
-        let key = self.keep(key)?;
-        self.list.push(Arg { key, kind, value });
-        Ok(())
-    }
-
-    fn keep(&mut self, string: &Bound<'_, PyString>) -> PyResult<library::Text> {
-        self.texts.push(text(string)?);
-        Ok(self.texts[self.texts.len() - 1].as_ptr())
-    }
-}
+use crate::library::{self, Domain, Library, text};
 
 /// A range that has begun, or that was not recorded.
 #[derive(Clone, Copy, Default)]
@@ -90,13 +53,23 @@ impl Begun {
 pub struct Span {
     name: CString,
     domain: Domain,
-    args: Args,
+    domain_name: Option<Py<PyString>>,
+    args: UnsafeCell<Args>,
     /// Zero until an event needs it, so that names cost the recorder nothing while nothing records.
     site: AtomicU32,
     entries: Entries,
 }
 
+// SAFETY: the arguments change only in `reuse`, while nothing else can reach the span.
+unsafe impl Sync for Span {}
+
 impl Span {
+    #[inline(always)]
+    fn args(&self) -> &Args {
+        // SAFETY: see `Sync`.
+        unsafe { &*self.args.get() }
+    }
+
     #[inline(always)]
     fn site(&self, library: &Library) -> u32 {
         if self.site.load(Ordering::Relaxed) == 0 {
@@ -108,7 +81,7 @@ impl Span {
     #[inline(always)]
     pub fn open_scoped(&self, library: &Library) -> Begun {
         let (thread, site) = (this_thread(), self.site(library));
-        let token = match &self.args.list[..] {
+        let token = match self.args().list() {
             [] => (library.begin)(site),
             // SAFETY: the arguments and their texts live as long as `self`.
             args => unsafe { (library.begin_with)(site, args.as_ptr(), args.len()) },
@@ -117,7 +90,7 @@ impl Span {
     }
 
     pub fn open_async(&self, library: &Library) -> Begun {
-        let args = &self.args.list;
+        let args = self.args().list();
         // SAFETY: as above.
         Begun::Async { id: unsafe { (library.async_begin)(self.site(library), args.as_ptr(), args.len()) } }
     }
@@ -139,15 +112,22 @@ impl Span {
             let found = || value.get_type().name().map(|name| name.to_string()).unwrap_or_default();
             value.cast().map_err(|_| PyTypeError::new_err(format!("{what} must be a str, not {}", found())))
         }
-        let mut span = Self {
-            name: text(string("the name", name)?)?,
-            domain: library::get().domain(domain.map(|domain| string("the domain", domain)).transpose()?)?,
-            args: Args::default(),
+        let name = text(string("the name", name)?)?;
+        let domain = domain.map(|domain| string("the domain", domain)).transpose()?;
+        let mut read = Args::default();
+        args.iter().try_for_each(|(key, value)| read.add(string("a key", &key)?, &value))?;
+        Ok(Self {
+            name,
+            domain: library::get().domain(domain)?,
+            domain_name: domain.map(|domain| domain.clone().unbind()),
+            args: read.into(),
             site: AtomicU32::new(0),
             entries: Entries::default(),
-        };
-        args.iter().try_for_each(|(key, value)| span.args.add(string("a key", &key)?, &value))?;
-        Ok(span)
+        })
+    }
+
+    fn arguments<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        self.args().to_dict(py)
     }
 
     fn begin(&self) -> OpenRange {
@@ -160,8 +140,9 @@ impl Span {
 
     fn mark(&self) {
         if let Some(library) = listening() {
+            let args = self.args().list();
             // SAFETY: the arguments and their texts live as long as `self`.
-            unsafe { (library.mark)(self.site(library), self.args.list.as_ptr(), self.args.list.len()) };
+            unsafe { (library.mark)(self.site(library), args.as_ptr(), args.len()) };
         }
     }
 

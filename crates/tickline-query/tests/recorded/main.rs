@@ -6,6 +6,7 @@ mod damage;
 mod devices;
 mod fixture;
 mod property;
+mod quick_paths;
 mod ranges;
 mod recorder;
 mod samples;

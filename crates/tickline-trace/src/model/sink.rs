@@ -6,6 +6,7 @@
 //! A sink sees its thread's open ranges as slices, outermost first. Any number may be open, so it must not walk
 //! them for each event. Where ranges overlap in part, ended ones linger in a slice, but never at either end.
 
+use std::convert::Infallible;
 use std::num::NonZeroU32;
 
 use super::cost::Cost;
@@ -167,6 +168,38 @@ pub struct Flow {
     pub to: Point,
 }
 
+/// Adds up whole ranges by row, with no use for their order.
+pub trait Sums {
+    fn row_of(&self, name: NameId) -> u32;
+
+    /// No other range of the row is open around it or lies inside it.
+    fn add(&mut self, row: u32, duration: Ns, self_ns: Ns);
+}
+
+impl Sums for Infallible {
+    fn row_of(&self, _: NameId) -> u32 {
+        match *self {}
+    }
+
+    fn add(&mut self, _: u32, _: Ns, _: Ns) {}
+}
+
+/// A set of rows that may seem to hold more than was put in.
+#[derive(Clone, Copy, Default)]
+pub struct RowSet(u64);
+
+impl RowSet {
+    #[inline(always)]
+    pub fn with(self, row: u32) -> Self {
+        Self(self.0 | 1 << (row % 64))
+    }
+
+    #[inline(always)]
+    pub fn may_hold(self, row: u32) -> bool {
+        self.0 & 1 << (row % 64) != 0
+    }
+}
+
 #[allow(unused_variables, reason = "the defaults ignore their events")]
 pub trait Sink {
     /// What the sink keeps with each open range.
@@ -210,6 +243,12 @@ pub trait Sink {
     /// Deals with a range that has nothing inside it in one go, or says no and gets its begin and end.
     fn try_leaf(&mut self, begin: Begin<'_>, end: Ns, outer: &[Open<Self::Frame>]) -> bool {
         false
+    }
+
+    /// What takes the whole ranges inside `outer`, in place of their begins and ends, and the rows that are open there.
+    /// Those ranges are the host's, and have no arguments and no launches.
+    fn sums(&mut self, outer: &[Open<Self::Frame>]) -> Option<(impl Sums, RowSet)> {
+        None::<(Infallible, _)>
     }
 
     /// A scoped range inside `outer` is still open when the trace ends at `end`.

@@ -3,6 +3,7 @@
 use tickline_format::record::{self, kind};
 
 use super::Events;
+use super::nests::Nests;
 use super::timebase::Piece;
 use crate::model::sink::Sink;
 use crate::model::{NameId, Ns};
@@ -13,10 +14,20 @@ pub struct Stretch<'a> {
     pub words: &'a [u64],
     /// The key of a range that the first word begins.
     pub first_key: u64,
+    pub stream: usize,
     /// By site.
     pub names: &'a [NameId],
     pub piece: Piece,
     pub until: Ns,
+}
+
+/// How far a stretch has been replayed.
+#[derive(Clone, Copy)]
+pub struct Progress {
+    pub at: usize,
+    pub tick: u64,
+    /// The begins that had no clock read of their own.
+    pub shared_reads: u64,
 }
 
 /// Replays words up to the first that needs more care, moves `tick` on, and gives the number of words.
@@ -25,10 +36,11 @@ pub fn play<S: Sink>(
     stretch: &Stretch<'_>,
     tick: &mut u64,
     clock_reads: &mut u64,
+    nests: &mut Nests,
     timeline: &mut Timeline<'_, S>,
     stack: &mut Stack<S::Frame>,
 ) -> usize {
-    let &Stretch { words, first_key, names, piece, until } = stretch;
+    let &Stretch { words, first_key, names, piece, until, .. } = stretch;
     let (mut at, mut last_tick, mut shared_reads) = (0, *tick, 0);
     let after = |tick: u64, word: u64| {
         let tick = tick.wrapping_add(record::delta_of(word));
@@ -43,6 +55,12 @@ pub fn play<S: Sink>(
                 (tick, 1)
             }
             (kind::BEGIN, Some(&name)) if name != Events::UNKNOWN_NAME => {
+                let mut progress = Progress { at, tick: last_tick, shared_reads };
+                nests.play(stretch, &mut progress, (name, time), timeline, stack);
+                if progress.at > at {
+                    Progress { at, tick: last_tick, shared_reads } = progress;
+                    continue;
+                }
                 shared_reads += u64::from(tick == last_tick);
                 let end = words.get(at + 1).filter(|&&next| record::is_leaf(word, next));
                 match end.and_then(|&end| after(tick, end)) {

@@ -1,11 +1,12 @@
 //! Reads one lane's words, run by run: first its blocks, then what the ring adds to them.
 
-use tickline_format::block::{EventsHead, OpenRange};
+use tickline_format::block::{EventsHead, MAX_WORDS, OpenRange};
 use tickline_format::entry::Anchor;
 use tickline_format::planes::Decoder;
 use tickline_format::samples::{Sample, SamplesHead};
 use tickline_format::segment;
 
+use super::ahead::{self, Ahead};
 use super::pinned_segment::Kept;
 use super::stream::{LaneIndex, WriterLog};
 use super::timebase::{Piece, Timebase};
@@ -38,6 +39,7 @@ impl LaneClock {
 #[derive(Default)]
 pub struct Loader {
     decoder: Decoder,
+    ahead: Ahead,
     body: Vec<u8>,
     /// The segments read last, by stream and number.
     segments: Vec<((u64, u32), segment::Reader<Kept>)>,
@@ -57,7 +59,7 @@ pub struct Run {
 }
 
 enum Source {
-    Block { segment: u32, block: segment::Block, words: usize },
+    Block { index: usize, segment: u32, block: segment::Block, words: usize },
     Chunk(usize),
 }
 
@@ -113,7 +115,7 @@ impl Loader {
             Ok((block, head))
         })?;
         let EventsHead { position, base_tick, anchor, open, words, .. } = head;
-        let source = Source::Block { segment, block, words: words as usize };
+        let source = Source::Block { index, segment, block, words: words as usize };
         Ok(Some(Run { position, base_tick, anchor, open, source }))
     }
 
@@ -145,15 +147,39 @@ impl Loader {
         match &run.source {
             Source::Chunk(index) => out.clone_from(&lane.chunks[*index].words),
             Source::Block { words: 0, .. } => out.clear(),
-            Source::Block { segment, block, words } => {
-                let intact =
-                    self.with_segment(stream, *segment, |reader, body| reader.read_body(block, body))?;
-                if !intact || self.decoder.decode(&self.body, *words, &mut out).is_err() {
+            &Source::Block { index, segment, ref block, words } => {
+                let place = (stream.files.id, segment, lane.blocks[index].1);
+                let is_whole = match self.ahead.finish(place, &mut self.decoder, &mut out) {
+                    Some(is_whole) => is_whole,
+                    None => {
+                        self.with_segment(stream, segment, |reader, body| reader.read_body(block, body))?
+                            && self.decoder.decode(&self.body, words, &mut out).is_ok()
+                    }
+                };
+                if !is_whole {
                     self.damaged_blocks += 1;
                     return Ok(None);
+                }
+                // Small blocks are not worth another core's while.
+                if words >= MAX_WORDS / 2 {
+                    (1..=ahead::DEPTH).for_each(|later| _ = self.read_ahead(stream, lane, index + later));
                 }
             }
         }
         Ok(Some(out))
+    }
+
+    /// Whatever is wrong with the block is found again when its turn comes.
+    fn read_ahead(&mut self, stream: &WriterLog, lane: &LaneIndex, index: usize) -> Option<()> {
+        let place = lane.blocks.get(index).map(|&(segment, offset)| (stream.files.id, segment, offset))?;
+        self.ahead.has_room_for(place).then_some(())?;
+        let Source::Block { segment, block, words: words @ 1.., .. } =
+            self.locate(stream, lane, index).ok()??.source
+        else {
+            return None;
+        };
+        let is_intact =
+            self.with_segment(stream, segment, |reader, body| reader.read_body(&block, body)).ok()?;
+        is_intact.then(|| self.ahead.start(place, &mut self.body, words))
     }
 }

@@ -1,5 +1,6 @@
 //! Our own recordings as a source: a folder of streams becomes a trace for each process.
 
+mod ahead;
 mod args;
 mod device;
 mod entries;
@@ -8,6 +9,7 @@ mod fast_path;
 mod files;
 mod lane;
 mod locator;
+mod nests;
 pub(crate) mod outline;
 mod pairing;
 mod pinned_segment;

@@ -14,6 +14,7 @@ use std::collections::binary_heap::PeekMut;
 use super::device::Feed;
 use super::events::{Events, TimedStream};
 use super::lane::{LaneClock, Loader, Run};
+use super::nests::Nests;
 use super::pairing::Pairing;
 use super::samples::SampleCursor;
 use super::stream::LaneIndex;
@@ -69,6 +70,7 @@ struct Replay<'a, 'b, S> {
     header: &'a Header,
     costs: KnownCosts,
     loader: Loader,
+    nests: Nests,
     pairing: Pairing,
     /// By stream, the records that read the clock on their own.
     clock_reads: Vec<u64>,
@@ -95,6 +97,7 @@ impl Events {
             surplus_pops: timeline.health.unmatched_ends,
             timeline,
             loader: Loader::default(),
+            nests: Nests::default(),
             pairing: Pairing::default(),
             clock_reads: vec![0; self.streams.len()],
             latest: self.end,

@@ -58,11 +58,61 @@ impl Piece {
         Self { first_tick, ticks, first_ns, rate: (rate * (1_u64 << 48) as f64) as u64, rounding }
     }
 
+    /// `offset` is in ticks, times 2^16, and has the rounding.
+    #[inline(always)]
+    fn time_at(&self, offset: u64) -> Ns {
+        self.first_ns.wrapping_add(((u128::from(offset) * u128::from(self.rate)) >> 64) as Ns)
+    }
+
     #[inline(always)]
     pub fn time(&self, tick: u64) -> Option<Ns> {
         let offset = tick.wrapping_sub(self.first_tick);
-        let scaled = (u128::from((offset << 16).wrapping_add(self.rounding)) * u128::from(self.rate)) >> 64;
-        (offset < self.ticks).then_some(self.first_ns.wrapping_add(scaled as Ns))
+        (offset < self.ticks).then_some(self.time_at((offset << 16).wrapping_add(self.rounding)))
+    }
+
+    /// A walk from `tick`, if that is on the piece, whose times never fall. It ends by `until`, or a little sooner.
+    #[inline(always)]
+    pub fn walk(self, tick: u64, until: Ns) -> Option<Walk> {
+        let (offset, mut last) = (tick.wrapping_sub(self.first_tick), self.ticks.checked_sub(1)?);
+        // With these limits, two steps past the last place still fit.
+        let place = |ticks: u64| (ticks << 16) + self.rounding.min(DELTA_LIMIT);
+        if self.time_at(place(last)) > until {
+            let reach = until.saturating_sub(self.first_ns) as f64 * (1_u64 << 48) as f64 / self.rate as f64;
+            last = last.min((reach as u64).saturating_sub(1));
+        }
+        let is_plain = offset <= last
+            && self.rounding <= DELTA_LIMIT
+            && (self.first_ns..=until).contains(&self.time_at(place(last)));
+        is_plain.then(|| Walk { piece: self, offset: place(offset), last: place(last) })
+    }
+}
+
+/// A place on a [`Piece`] that takes few instructions to move on.
+#[derive(Clone, Copy)]
+pub struct Walk {
+    piece: Piece,
+    offset: u64,
+    last: u64,
+}
+
+impl Walk {
+    #[inline(always)]
+    pub fn after(self, ticks: u64) -> Self {
+        Self { offset: self.offset + (ticks << 16), ..self }
+    }
+
+    #[inline(always)]
+    pub fn is_within(self) -> bool {
+        self.offset <= self.last
+    }
+
+    #[inline(always)]
+    pub fn time(self) -> Ns {
+        self.piece.time_at(self.offset)
+    }
+
+    pub fn tick(self) -> u64 {
+        self.piece.first_tick.wrapping_add((self.offset - self.piece.rounding) >> 16)
     }
 }
 

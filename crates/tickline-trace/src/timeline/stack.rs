@@ -185,7 +185,13 @@ impl<Frame> Stack<Frame> {
     /// Gives plain time to the innermost range, or else counts it as a gap between ranges.
     #[inline(always)]
     pub fn pass_until(&mut self, time: Ns) {
-        let passed = time - std::mem::replace(&mut self.now, time);
+        self.pass_beside(time, 0);
+    }
+
+    /// As [`Self::pass_until`], but for the time of whole ranges on the way.
+    #[inline(always)]
+    pub fn pass_beside(&mut self, time: Ns, ranges_ns: Ns) {
+        let passed = time - std::mem::replace(&mut self.now, time) - ranges_ns;
         match self.ranges.last_mut() {
             Some(innermost) => innermost.self_ns += passed,
             None => self.activity.between_ns += passed,

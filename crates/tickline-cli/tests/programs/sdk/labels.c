@@ -19,7 +19,8 @@ int main(void) {
   BOTH("%d %d %d %u", 0, INT_MIN, INT_MAX, UINT_MAX);
   BOTH("%ld %lu %lld %llu %zu", LONG_MIN, ULONG_MAX, LLONG_MIN, ULLONG_MAX, SIZE_MAX);
   BOTH("%s%s and %s", "", "one", "two");
-  BOTH("%d, then what only printf does: %5d %.2f %x %c %i %% %ls %s", 1, 2, 0.5, 255U, 'c', -3, L"wide", "end");
+  BOTH("%d, then what only printf does: %5d %.2f %x %c %i %% %ls %s", 1, 2, 0.5, 255U, 'c', -3, L"wide",
+       "end");
   for (size_t length = 0; length + 1 < sizeof text; ++length) {
     text[length] = 'x';
     BOTH("%s%lld.", text, LLONG_MIN);

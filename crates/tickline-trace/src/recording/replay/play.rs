@@ -46,11 +46,17 @@ impl<S: Sink> Replay<'_, '_, S> {
             }
             let clock_reads = &mut self.clock_reads[cursor.stream_index];
             let plain_words = &words[..words.len().min(cursor.words_before_ended_elsewhere())];
-            let stretch =
-                Stretch { words: plain_words, first_key, names: &source.names, piece: clock.piece, until };
-            let length = match (is_plain && !self.events.is_shed(time))
-                .then(|| fast_path::play(&stretch, &mut clock.tick, clock_reads, self.timeline, stack))
-            {
+            let stretch = Stretch {
+                words: plain_words,
+                first_key,
+                stream: cursor.stream_index,
+                names: &source.names,
+                piece: clock.piece,
+                until,
+            };
+            let length = match (is_plain && !self.events.is_shed(time)).then(|| {
+                fast_path::play(&stretch, &mut clock.tick, clock_reads, &mut self.nests, self.timeline, stack)
+            }) {
                 Some(length @ 1..) => length,
                 _ => {
                     *clock_reads += u64::from(std::mem::replace(&mut clock.tick, tick) != tick);
