@@ -63,6 +63,7 @@ pub enum Found {
 }
 
 /// Reads a segment's blocks, finding its way past damage.
+#[derive(Clone)]
 pub struct Reader<R> {
     source: R,
     length: u64,

@@ -9,7 +9,9 @@ use std::ops::AddAssign;
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
-use tickline_trace::model::samples::{FunctionId, Origin, Sample, StackFrame, StackId, Stacks, State};
+use tickline_trace::model::samples::{
+    Function, FunctionId, Language, Origin, Sample, StackFrame, StackId, Stacks, State,
+};
 use tickline_trace::model::{Interner, Total, intern, seconds};
 
 /// Errors are this many standard deviations, which hold 95% of the time.
@@ -125,6 +127,13 @@ pub struct Whereabouts {
     pub is_import: bool,
 }
 
+/// Whether it is a decorator's inner function or a private one, as behind a module's call. What it calls says more.
+fn is_wrapper(function: &Function) -> bool {
+    let own_name = function.name.rsplit('.').next().unwrap_or_default();
+    function.language == Language::Python
+        && (function.name.contains("<locals>") || own_name.starts_with('_') && !own_name.ends_with("__"))
+}
+
 impl Whereabouts {
     pub fn of(stacks: &Stacks, stack: StackId) -> Self {
         let origin = |frame: &StackFrame| stacks[frame.function].origin;
@@ -134,8 +143,7 @@ impl Whereabouts {
         let inside = stacks.outwards(stack).take_while(|&frame| Some(frame) != line);
         let mut called =
             inside.clone().filter(|frame| matches!(origin(frame), Origin::Library | Origin::User));
-        // A decorator's wrapper says less than what it wraps.
-        let named = called.clone().filter(|frame| !stacks[frame.function].name.contains("<locals>"));
+        let named = called.clone().filter(|frame| !is_wrapper(&stacks[frame.function]));
         let callee = if line.is_some() { named.last().or(called.last()) } else { called.next() };
         let is_import = inside.clone().any(|frame| origin(&frame) == Origin::Import);
         Self { line, callee: callee.filter(|_| !is_import).map(|frame| frame.function), is_import }
@@ -182,6 +190,40 @@ mod tests {
             assert!(held >= 184, "{held} of 200 with turns of {mean_turn_ms} ms");
             assert!(runs.iter().all(|[_, error, _]| *error < widest_s));
         }
+    }
+
+    #[test]
+    fn the_callee_is_the_first_function_that_is_no_wrapper() {
+        let callee = |names: &[&str]| {
+            let mut stacks = Stacks::default();
+            for (depth, name) in (0..).zip(["main"].iter().chain(names)) {
+                let (origin, language) =
+                    (if depth == 0 { Origin::User } else { Origin::Library }, Language::Python);
+                stacks.functions.push(Function {
+                    name: name.to_string(),
+                    file: "a.py".into(),
+                    language,
+                    origin,
+                });
+                stacks.frames.push(StackFrame {
+                    callers: StackId(depth),
+                    function: FunctionId(depth),
+                    line: 1,
+                });
+            }
+            let found = Whereabouts::of(&stacks, StackId(stacks.frames.len() as u32));
+            stacks[found.callee.unwrap()].name.clone()
+        };
+        let module = [
+            "Module._wrapped_call_impl",
+            "Module._call_impl",
+            "check.<locals>.wrapper",
+            "Bert.forward",
+            "linear",
+        ];
+        assert_eq!(callee(&module), "Bert.forward");
+        assert_eq!(callee(&module[..2]), "Module._wrapped_call_impl");
+        assert_eq!(callee(&["_Loader.__next__", "fetch"]), "_Loader.__next__");
     }
 
     #[test]

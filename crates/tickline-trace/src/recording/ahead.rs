@@ -1,10 +1,14 @@
-//! Decompresses the next blocks on another core, while this one replays.
+//! Reads and decompresses the next blocks on another core, while this one replays.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use tickline_format::block::EventsHead;
 use tickline_format::planes::Decoder;
+use tickline_format::segment::Reader;
 
-/// Two, so that the other core need not sleep and be woken between blocks.
+use super::pinned_segment::Kept;
+
+/// Two, so that the other core has work while this one takes a block over.
 pub const DEPTH: usize = 2;
 
 /// A block's stream, segment and offset.
@@ -12,18 +16,18 @@ pub type Place = (u64, u32, u64);
 
 #[derive(Default)]
 struct Job {
-    body: Vec<u8>,
+    /// The segment and the offset, until a thread takes the job.
+    due: Option<(Reader<Kept>, u64)>,
     words: Vec<u64>,
-    /// How many words are still to be decompressed, if they are.
-    due: Option<usize>,
-    is_whole: bool,
+    is_done: bool,
 }
 
-/// Either thread may do a job, so neither waits for one that has not begun.
+/// A job that no core has begun in time is taken back, so nothing waits for a busy pool.
 #[derive(Default)]
 pub struct Ahead {
     jobs: [(Option<Place>, Arc<Mutex<Job>>); DEPTH],
-    decoder: Arc<Mutex<Decoder>>,
+    /// With its buffer for a body.
+    decoder: Arc<Mutex<(Decoder, Vec<u8>)>>,
 }
 
 fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -31,10 +35,14 @@ fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Job {
-    fn run(&mut self, decoder: &mut Decoder) {
-        if let Some(count) = self.due.take() {
-            self.is_whole = decoder.decode(&self.body, count, &mut self.words).is_ok();
-        }
+    /// Whatever is wrong with the block is found again by whoever then reads it in turn.
+    fn run(&mut self, (decoder, body): &mut (Decoder, Vec<u8>)) -> Option<()> {
+        let (mut reader, offset) = self.due.take()?;
+        let block = reader.block_at(offset).ok()??;
+        reader.read_body(&block, body).ok()?.then_some(())?;
+        decoder.decode(body, EventsHead::from_bytes(&block.head)?.words as usize, &mut self.words).ok()?;
+        self.is_done = true;
+        Some(())
     }
 }
 
@@ -44,14 +52,9 @@ impl Ahead {
         has(None) && !has(Some(place))
     }
 
-    /// Takes the `body` of a block of `count` words, and leaves another buffer there.
-    pub fn start(&mut self, place: Place, body: &mut Vec<u8>, count: usize) {
+    pub fn start(&mut self, place: Place, segment: Reader<Kept>) {
         let Some((slot, job)) = self.jobs.iter_mut().find(|job| job.0.is_none()) else { return };
-        *slot = Some(place);
-        let mut filled = lock(job);
-        std::mem::swap(&mut filled.body, body);
-        filled.due = Some(count);
-        drop(filled);
+        (*slot, lock(job).due) = (Some(place), Some((segment, place.2)));
         // If no core is free, these wait, and must not keep the buffers meanwhile.
         let (job, decoder) = (Arc::downgrade(job), Arc::downgrade(&self.decoder));
         rayon::spawn(move || {
@@ -62,13 +65,14 @@ impl Ahead {
         });
     }
 
-    /// Swaps the block's words into `words`, if it was started, and says whether they are whole.
-    pub fn finish(&mut self, place: Place, decoder: &mut Decoder, words: &mut Vec<u64>) -> Option<bool> {
-        let (slot, job) = self.jobs.iter_mut().find(|job| job.0 == Some(place))?;
-        *slot = None;
+    /// Swaps the block's words into `words`, or says that they are yet to be read.
+    pub fn take(&mut self, place: Place, words: &mut Vec<u64>) -> bool {
+        let Some((slot, job)) = self.jobs.iter_mut().find(|job| job.0 == Some(place)) else { return false };
         let mut job = lock(job);
-        job.run(decoder);
-        std::mem::swap(&mut job.words, words);
-        Some(job.is_whole)
+        (*slot, job.due) = (None, None);
+        if job.is_done {
+            std::mem::swap(&mut job.words, words);
+        }
+        std::mem::take(&mut job.is_done)
     }
 }

@@ -149,37 +149,30 @@ impl Loader {
             Source::Block { words: 0, .. } => out.clear(),
             &Source::Block { index, segment, ref block, words } => {
                 let place = (stream.files.id, segment, lane.blocks[index].1);
-                let is_whole = match self.ahead.finish(place, &mut self.decoder, &mut out) {
-                    Some(is_whole) => is_whole,
-                    None => {
-                        self.with_segment(stream, segment, |reader, body| reader.read_body(block, body))?
-                            && self.decoder.decode(&self.body, words, &mut out).is_ok()
-                    }
-                };
+                let is_whole = self.ahead.take(place, &mut out) && out.len() == words
+                    || self.with_segment(stream, segment, |reader, body| reader.read_body(block, body))?
+                        && self.decoder.decode(&self.body, words, &mut out).is_ok();
                 if !is_whole {
                     self.damaged_blocks += 1;
                     return Ok(None);
                 }
                 // Small blocks are not worth another core's while.
                 if words >= MAX_WORDS / 2 {
-                    (1..=ahead::DEPTH).for_each(|later| _ = self.read_ahead(stream, lane, index + later));
+                    self.read_ahead(stream, &lane.blocks[index + 1..]);
                 }
             }
         }
         Ok(Some(out))
     }
 
-    /// Whatever is wrong with the block is found again when its turn comes.
-    fn read_ahead(&mut self, stream: &WriterLog, lane: &LaneIndex, index: usize) -> Option<()> {
-        let place = lane.blocks.get(index).map(|&(segment, offset)| (stream.files.id, segment, offset))?;
-        self.ahead.has_room_for(place).then_some(())?;
-        let Source::Block { segment, block, words: words @ 1.., .. } =
-            self.locate(stream, lane, index).ok()??.source
-        else {
-            return None;
-        };
-        let is_intact =
-            self.with_segment(stream, segment, |reader, body| reader.read_body(&block, body)).ok()?;
-        is_intact.then(|| self.ahead.start(place, &mut self.body, words))
+    fn read_ahead(&mut self, stream: &WriterLog, blocks: &[(u32, u64)]) {
+        for &(segment, offset) in blocks.iter().take(ahead::DEPTH) {
+            let place = (stream.files.id, segment, offset);
+            if self.ahead.has_room_for(place)
+                && let Ok(reader) = self.with_segment(stream, segment, |reader, _| Ok(reader.clone()))
+            {
+                self.ahead.start(place, reader);
+            }
+        }
     }
 }
