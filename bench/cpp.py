@@ -1,57 +1,84 @@
-"""What a C++ range costs, through the headers and the library that `tickline sdk` installs.
+"""What a range costs through the C++ headers and the library that `tickline sdk` installs, and by NVTX."""
 
-The argument is the number of ranges in a round.
-"""
-
+import os
+import re
 import statistics
-import sys
 import tempfile
 from pathlib import Path
 
-from harness import ROOT, TICKLINE, print_table, run, verdict
+from harness import RELEASED, ROOT, THIS, Argument, Build, beside_release, in_turns, print_table, run
 
 ROUNDS = 20
+RANGES = 1_000_000
 REPEATS = 5
-BAR = 1.2
-# Each form's title, and whether the bar is for it.
+# Each form's title and bar. A number is that of NVTX's names.
 FORMS = {
-    "macro": ('`TICKLINE_RANGE("solve")`', True),
-    "object": ('`Range{"solve"}`', True),
-    "string": ("`Range{std::string}`", False),
-    "format": ('`TICKLINE_RANGE("step %d", i)`', False),
+    "macro": ('`TICKLINE_RANGE("solve")`', 1.2),
+    "object": ('`Range{"solve"}`', 1.2),
+    "string": ("`Range{std::string}`", None),
+    "format": ('`TICKLINE_RANGE("step %d", i)`', 4),
+    "50": ("NVTX push and pop, 50 names", 1.25),
+    "5000": ("NVTX push and pop, 5,000 names", 2),
 }
 
 
-def build(scratch: Path, name: str, *flags: str) -> Path:
+def compile_with(build: Build, scratch: Path, name: str) -> Path:
     program, source, lib = scratch / name, ROOT / f"bench/{name}.cpp", scratch / "lib"
-    run(TICKLINE, "sdk", "--prefix", scratch)
-    linking = [f"-L{lib}", f"-Wl,-rpath,{lib}", "-ltickline", *flags]
-    run("c++", "-O2", "-std=c++17", f"-I{scratch}/include", source, "-o", program, *linking)
+    run(build.tickline, "sdk", "--prefix", scratch)
+    headers = [f"-I{scratch}/include", "-isystem", os.environ["NVTX_HEADERS"]]
+    linking = [f"-L{lib}", f"-Wl,-rpath,{lib},--as-needed", "-ltickline", "-ldl", "-pthread"]
+    run("c++", "-O2", "-std=c++17", *headers, source, "-o", program, *linking)
     return program
 
 
-def row(program: Path, form: str, ranges: int) -> list[str]:
-    folder = program.with_name("run.tickline")
-    record = (TICKLINE, "record", "-q", "--force", "-o", folder)
-    costs = [run(*record, program, form, ranges).json() for _ in range(REPEATS)]
-    assert run(TICKLINE, "summary", folder, "--json").json()["ranges"] == ROUNDS * ranges
-    ratios = [cost / floor for floor, cost in costs]
-    ratio, (title, has_bar) = statistics.median(ratios), FORMS[form]
+def row(programs: dict[Build, Path], form: str) -> list[str]:
+    def record(build: Build, *command: Argument) -> list[float]:
+        folder = programs[build].with_name("run.tickline")
+        costs: list[float] = run(
+            build.tickline, "record", "-q", "--force", "-o", folder, "--", *command
+        ).json()
+        return costs
+
+    def instructions(build: Build) -> int:
+        """Those of the program's own thread, with the five or so of the loop around the range."""
+
+        def count(ranges: int) -> int:
+            log = programs[build].with_name("counts")
+            tool = [
+                "valgrind",
+                "-q",
+                "--tool=callgrind",
+                "--separate-threads=yes",
+                f"--callgrind-out-file={log}",
+            ]
+            record(build, *tool, "--toggle-collect=*time_body*", programs[build], form, ranges)
+            return int(re.findall(r"^totals: (\d+)", log.with_name("counts-01").read_text(), re.MULTILINE)[0])
+
+        return round((count(20_000) - count(10_000)) / (ROUNDS * 10_000))
+
+    costs = in_turns(lambda build: record(build, programs[build], form, RANGES), REPEATS)
+    summary = run(THIS.tickline, "summary", programs[THIS].with_name("run.tickline"), "--json").json()
+    assert summary["ranges"] >= ROUNDS * RANGES
+    ratios = {build: [cost / floor for floor, cost in pairs] for build, pairs in costs.items()}
     return [
-        title,
-        f"{statistics.median(cost for _, cost in costs):.1f}",
-        f"{ratio:.2f}x ({min(ratios):.2f} to {max(ratios):.2f})",
-        f"at most {BAR}x: {verdict(ratio <= BAR)}" if has_bar else "",
-        f"{run(program, form, ranges).json()[1]:.1f}",
+        *beside_release(FORMS[form][0], ratios, FORMS[form][1]),
+        f"{statistics.median(cost for _, cost in costs[THIS]):.1f}",
+        f"{instructions(RELEASED)}, now {instructions(THIS)}",
+        f"{run(programs[THIS], form, RANGES).json()[1]:.1f}",
     ]
 
 
 def main() -> None:
-    ranges = int(sys.argv[1]) if sys.argv[1:] else 1_000_000
-    with tempfile.TemporaryDirectory() as folder:
-        program = build(Path(folder), "cpp_cost")
-        rows = [row(program, form, ranges) for form in FORMS]
-        print_table(["Range", "ns", "Against the floor", "Bar", "ns while not recording"], rows)
+    with tempfile.TemporaryDirectory() as released, tempfile.TemporaryDirectory() as this:
+        folders = {RELEASED: Path(released), THIS: Path(this)}
+        cpp, nvtx = (
+            {build: compile_with(build, folder, name) for build, folder in folders.items()}
+            for name in ("cpp_cost", "nvtx_cost")
+        )
+        rows = [row(nvtx if form.isdigit() else cpp, form) for form in FORMS]
+    print_table(
+        ["Against the floor", "Release", "Now", "Bar", "ns", "Instructions", "ns while not recording"], rows
+    )
 
 
 if __name__ == "__main__":

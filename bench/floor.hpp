@@ -15,9 +15,15 @@ double nanoseconds_each(int repeats, Body body) {
   return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count() / repeats;
 }
 
+// A function of its own, whose instructions cpp.py counts.
+template <typename Body>
+[[gnu::noinline]] double time_body(int repeats, Body body) {
+  return nanoseconds_each(repeats, body);
+}
+
 // Prints the nanoseconds of both as JSON. They take turns, so that drift affects them alike.
 template <typename Body>
-void print_floor_and_cost(Body body, int repeats = 1'000'000) {
+void print_floor_and_cost(Body body, int repeats) {
   constexpr int kRounds = 20;
   double floor = 0;
   double cost = 0;
@@ -26,7 +32,7 @@ void print_floor_and_cost(Body body, int repeats = 1'000'000) {
       asm volatile("" : : "r"(__rdtsc()));
       asm volatile("" : : "r"(__rdtsc()));
     });
-    cost += nanoseconds_each(repeats, body);
+    cost += time_body(repeats, body);
   }
   std::printf("[%f, %f]\n", floor / kRounds, cost / kRounds);
 }

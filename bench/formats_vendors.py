@@ -4,7 +4,6 @@ import csv
 import gzip
 import json
 import math
-import shutil
 import sqlite3
 from contextlib import closing
 from functools import partial
@@ -143,7 +142,7 @@ def pandas(way: str, path: Path) -> dict[str, list[Argument]]:
 
 def nsys_peers(path: Path) -> dict[str, list[Argument]]:
     stats: list[Argument] = ["nsys", "stats", "--quiet", "--format=csv", f"--report={REPORTS}", path]
-    return pandas("nsys", path) | ({"nsys stats": stats} if shutil.which("nsys") else {})
+    return pandas("nsys", path) | {"nsys stats": stats}
 
 
 def csv_peers(path: Path) -> dict[str, list[Argument]]:

@@ -14,8 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import growth_traces
-from cpp import build
-from harness import TICKLINE, Argument, print_table, verdict
+from cpp import compile_with
+from harness import THIS, TICKLINE, Argument, print_table, verdict
 
 GROWTH = 10
 # Sorting adds a little to linear growth, and caches that no longer hold the job add more.
@@ -153,7 +153,7 @@ def main() -> None:
     wanted = re.compile(sys.argv[1] if sys.argv[1:] else "")
     jobs = [("recording", shape) for shape in PROGRAMS] + [("trace", shape) for shape in growth_traces.SHAPES]
     with tempfile.TemporaryDirectory() as folder:
-        program = build(Path(folder), "growth_load", "-pthread")
+        program = compile_with(THIS, Path(folder), "growth_load")
         rows = [row(kind, shape, program) for kind, shape in jobs if wanted.search(f"{kind} {shape}")]
     print_table(["Job", "Smaller size", *MEASURES, f"At most {BAR}x"], rows)
 

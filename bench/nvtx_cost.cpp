@@ -1,4 +1,5 @@
-// Prints the nanoseconds of the floor and of an NVTX push and pop, cycling through N plain names.
+// Prints the nanoseconds of the floor and of an NVTX push and pop, cycling through plain names:
+// nvtx_cost NAMES REPEATS.
 #include <nvtx3/nvToolsExt.h>
 
 #include <cstddef>
@@ -15,9 +16,10 @@ int main(int /*argc*/, char** argv) {
     nvtxRangePop();
   }
   auto name = names.begin();
-  print_floor_and_cost([&] {
+  const auto push_and_pop = [&] {
     nvtxRangePushA(name->c_str());
     nvtxRangePop();
     name = name + 1 == names.end() ? names.begin() : name + 1;
-  });
+  };
+  print_floor_and_cost(push_and_pop, std::stoi(argv[2]));
 }

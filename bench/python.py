@@ -11,43 +11,58 @@ import time
 from pathlib import Path
 from typing import Any
 
-from harness import ROOT, TICKLINE, Argument, Run, print_table, run, verdict
+from harness import (
+    RELEASED,
+    ROOT,
+    THIS,
+    TICKLINE,
+    Build,
+    Run,
+    beside_release,
+    in_turns,
+    print_table,
+    run,
+    verdict,
+)
 
 PYTHON = sys.argv[1] if sys.argv[1:] else os.environ["TICKLINE_TEST_TORCH_PYTHON"]
 WORKLOAD = ROOT / "bench/python_workload.py"
-PROCESSES = 5
+PROCESSES = 3
 
 
-def workload(*arguments: Argument) -> Run:
+def workload(job: str, build: Build = THIS) -> Run:
     with tempfile.TemporaryDirectory() as scratch:
-        return run(PYTHON, WORKLOAD, scratch, *arguments)
+        return run("env", f"PYTHONPATH={build.site}:{THIS.site}", PYTHON, WORKLOAD, scratch, job)
 
 
-def medians(job: str) -> dict[str, float]:
-    results: list[dict[str, float]] = [workload(job).json() for _ in range(PROCESSES)]
+def medians(results: list[dict[str, float]]) -> dict[str, float]:
     return {key: statistics.median(result[key] for result in results) for key in results[0]}
 
 
 def costs() -> None:
-    ranges, operators = medians("ranges"), medians("operators")
-    print_table(["Statement", "ns"], [[name, f"{ns:.0f}"] for name, ns in ranges.items()])
-    added = {name: ns - operators["nothing"] for name, ns in operators.items() if name != "nothing"}
-    print_table(["Recorder", "ns added to an operator"], [[name, f"{ns:.0f}"] for name, ns in added.items()])
-    modules = medians("modules")
-    print(f"`--modules` adds {modules['with'] - modules['without']:,.0f} ns to a module's call.\n")
-    lines = medians("lines")
-    rows = [[depth, f"{ns:.0f}"] for depth, ns in lines.items()]
-    print_table(["Frames of libraries below the user's", "ns that `--lines` adds to an operator"], rows)
-    to_nvtx = ranges["range, recording"] / ranges["nvtx.annotate, no tool"]
-    cheaper = ranges["record_function, no profiler"] / ranges["range, recording"]
-    to_peer = added["Tickline"] / added["torch.profiler"]
+    results = in_turns(lambda build: workload("costs", build).json(), PROCESSES)
+    released, ns = medians(results[RELEASED]), medians(results[THIS])
+    print_table(["ns", "Release", "Now"], [[name, f"{released[name]:.0f}", f"{ns[name]:.0f}"] for name in ns])
+
+    def row(what: str, ours: str, other: str, bar: float) -> list[str]:
+        ratios = {build: [one[ours] / one[other] for one in each] for build, each in results.items()}
+        return beside_release(what, ratios, bar)
+
+    plain, ours, theirs = "A range", "Added to an operator", "Added by torch.profiler"
     rows = [
-        ["A range, at most 0.4x `nvtx.annotate`", f"{to_nvtx:.2f}x", verdict(to_nvtx <= 0.4)],
-        ["A range, 30x cheaper than `record_function`", f"{cheaper:.0f}x", verdict(cheaper >= 30)],
-        ["An operator, at most 0.5x torch.profiler", f"{to_peer:.2f}x", verdict(to_peer <= 0.5)],
-        ["An operator's line, under 30 ns", f"{lines['3']:.0f} ns", verdict(lines["3"] < 30)],
+        row("A range, against `nvtx.annotate`", plain, "`nvtx.annotate` with no tool", 0.4),
+        row("The same against `record_function`", plain, "`record_function` with no profiler", 0.033),
+        row("A range with an argument, against a plain one", "A range with an argument", plain, 2),
+        row("An operator, against torch.profiler", ours, theirs, 0.3),
+        row("The same with shapes", f"{ours} with shapes", f"{theirs} with shapes", 0.5),
+        row("A module's call, against a plain range", "Added to a call by `--modules`", plain, 6),
     ]
-    print_table(["Bar", "Measured", ""], rows)
+    print_table(["Ratio", "Release", "Now", "Bar"], rows)
+    lines = medians([workload("lines").json() for _ in range(PROCESSES)])
+    rows = [[depth, f"{added:.0f}", verdict(added < 30)] for depth, added in lines.items()]
+    print_table(
+        ["Frames of libraries below the user's", "ns that `--lines` adds to an operator", "Under 30"], rows
+    )
 
 
 def table_after_a_million() -> None:

@@ -43,12 +43,12 @@ def ranges() -> dict[str, float]:
     import tickline
 
     cases: dict[str, tuple[Tool, str]] = {
-        "range, recording": (recording(), "with tickline.range('x'): pass"),
-        "range, not recording": (contextlib.nullcontext, "with tickline.range('x'): pass"),
-        "range in a domain, recording": (recording(), "with tickline.range('x', domain='io'): pass"),
-        "range with an argument, recording": (recording(), "with tickline.range('x', rows=3): pass"),
-        "nvtx.annotate, no tool": (contextlib.nullcontext, "with nvtx.annotate('x'): pass"),
-        "record_function, no profiler": (contextlib.nullcontext, "with record_function('x'): pass"),
+        "A range": (recording(), "with tickline.range('x'): pass"),
+        "A range while not recording": (contextlib.nullcontext, "with tickline.range('x'): pass"),
+        "A range in a domain": (recording(), "with tickline.range('x', domain='io'): pass"),
+        "A range with an argument": (recording(), "with tickline.range('x', rows=300): pass"),
+        "`nvtx.annotate` with no tool": (contextlib.nullcontext, "with nvtx.annotate('x'): pass"),
+        "`record_function` with no profiler": (contextlib.nullcontext, "with record_function('x'): pass"),
     }
     return cost_ns(cases, 5_000, tickline=tickline, nvtx=nvtx, record_function=torch.profiler.record_function)
 
@@ -56,12 +56,13 @@ def ranges() -> dict[str, float]:
 def operators() -> dict[str, float]:
     tools: dict[str, Tool] = {
         "nothing": contextlib.nullcontext,
-        "Tickline": recording(),
-        "torch.profiler": torch.profiler.profile,
-        "Tickline with shapes": recording(shapes=True),
-        "torch.profiler with shapes": lambda: torch.profiler.profile(record_shapes=True),
+        "Added to an operator": recording(),
+        "Added by torch.profiler": torch.profiler.profile,
+        "Added to an operator with shapes": recording(shapes=True),
+        "Added by torch.profiler with shapes": lambda: torch.profiler.profile(record_shapes=True),
     }
-    return cost_ns({name: (tool, "x.mul_(x)") for name, tool in tools.items()}, 5_000, x=x)
+    ns = cost_ns({name: (tool, "x.mul_(x)") for name, tool in tools.items()}, 500, turns=20, x=x)
+    return {name: ns[name] - ns["nothing"] for name in tools if name != "nothing"}
 
 
 def lines() -> dict[str, float]:
@@ -82,7 +83,12 @@ def lines() -> dict[str, float]:
 def modules() -> dict[str, float]:
     cases = {"without": (recording(), "layer(x)"), "with": (recording(modules=True), "layer(x)")}
     # A turn is far shorter than a slow spell of the host, so it takes many.
-    return cost_ns(cases, 1_000, turns=60, x=x, layer=torch.nn.Identity())
+    ns = cost_ns(cases, 1_000, turns=60, x=x, layer=torch.nn.Identity())
+    return {"Added to a call by `--modules`": ns["with"] - ns["without"]}
+
+
+def costs() -> dict[str, float]:
+    return ranges() | modules() | operators()
 
 
 def million() -> dict[str, float]:

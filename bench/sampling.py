@@ -17,16 +17,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness import ROOT, TICKLINE, Argument, print_table, run, verdict
+from harness import PEERS, ROOT, TICKLINE, Argument, print_table, run, verdict
 
-PEERS = ROOT / "target/bench-samplers/bin"
 TORCH_PYTHON = os.environ["TICKLINE_TEST_TORCH_PYTHON"]
 
 Profiler = Callable[[Path], list[Argument]]
 PROFILERS: dict[str, Profiler] = {
     "Tickline": lambda out: [TICKLINE, "record", "--quiet", "-o", out, "--"],
     "py-spy": lambda out: [
-        PEERS / "py-spy",
+        PEERS / "bin/py-spy",
         "record",
         "--rate=100",
         "--idle",
@@ -35,7 +34,7 @@ PROFILERS: dict[str, Profiler] = {
         out,
         "--",
     ],
-    "Austin": lambda out: [PEERS / "austin", "--interval=10ms", "-o", out],
+    "Austin": lambda out: [PEERS / "bin/austin", "--interval=10ms", "-o", out],
 }
 TURN_S = 0.12
 

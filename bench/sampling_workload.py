@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 
@@ -87,7 +87,7 @@ def waits(until: float) -> object:
     return [sum(failures), len(failures)]
 
 
-def training(until: float) -> object:
+def training_steps() -> Iterator[None]:
     import torch  # type: ignore[import-not-found,unused-ignore]
 
     data = torch.utils.data.TensorDataset(torch.randn(4096, 32, 64), torch.randn(4096, 32, 64))
@@ -98,9 +98,11 @@ def training(until: float) -> object:
         optimizer.zero_grad()
         (model(inputs) - targets).square().mean().backward()
         optimizer.step()
-        if time.monotonic() > until:
-            break
-    return None
+        yield
+
+
+def training(until: float) -> object:
+    return next(step for step in training_steps() if time.monotonic() > until)
 
 
 HELD = threading.Lock()

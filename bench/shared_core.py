@@ -1,12 +1,11 @@
 """What a range costs while its thread has the physical core to itself, and while it shares that core."""
 
-import os
 import statistics
 import tempfile
 from pathlib import Path
 
-from cpp import build
-from harness import BENCH, TICKLINE, Argument, print_table, run
+from cpp import compile_with
+from harness import BENCH, THIS, TICKLINE, Argument, print_table, run
 
 PROCESSES = 10
 ROUNDS = 5000
@@ -37,9 +36,9 @@ def rows(scratch: Path, command: list[Argument], bars: dict[str, float]) -> list
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        program = build(scratch, "shared_core", "-isystem", os.environ["NVTX_HEADERS"], "-ldl")
+        program = compile_with(THIS, scratch, "shared_core")
         rust = rows(scratch, [BENCH, "rounds", ""], {"`range!`": 1.1, "`next()`": 0.6})
-        cpp = rows(scratch, [program], {"`TICKLINE_RANGE`": 1.2, "`Range`": 1.2, "NVTX, 50 names": 1.3})
+        cpp = rows(scratch, [program], {"`TICKLINE_RANGE`": 1.2, "`Range`": 1.2, "NVTX, 50 names": 1.25})
     print_table(["Against the floor", "Bar", "With the core to itself", "On a shared core"], rust + cpp)
 
 

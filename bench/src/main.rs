@@ -95,8 +95,6 @@ fn costs(folder: &Path) -> Value {
         "two threads",
         recorded(folder, "two", both).map(|result| result.expect("it does not panic")).to_vec().into(),
     );
-    #[cfg(feature = "peers")]
-    peers::measure(&mut results);
     results.into()
 }
 
@@ -131,6 +129,10 @@ fn main() {
         (Path::new(&arguments[1]), arguments.get(2).map_or(0, |count| count.parse().expect("a count")));
     match arguments[0].as_str() {
         "costs" => println!("{}", costs(folder)),
+        #[cfg(feature = "peers")]
+        "peers" => println!("{}", peers::in_process()),
+        #[cfg(feature = "peers")]
+        "tracy" => println!("{}", peers::tracy(count)),
         "memory" => {
             let before = peak_resident_bytes();
             recorded(folder, "", || ranges(count));

@@ -1,5 +1,7 @@
 //! Other profilers, each in its cheapest ordinary use: a range with a literal name, nested in another.
 
+use std::time::Duration;
+
 use fastrace::prelude::{LocalSpan, Span, SpanContext};
 use serde_json::{Map, Value};
 use tracing_subscriber::prelude::*;
@@ -36,7 +38,8 @@ fn fastrace_ranges(count: u64) {
     fastrace::flush();
 }
 
-pub fn measure(results: &mut Map<String, Value>) {
+pub fn in_process() -> Value {
+    let mut results = Map::new();
     puffin::set_scopes_on(true);
     results.insert("puffin".into(), against_floor(10, 500_000, puffin_ranges));
 
@@ -49,9 +52,18 @@ pub fn measure(results: &mut Map<String, Value>) {
         results.insert("tracing-chrome".into(), against_floor(10, 100_000, ranges));
     });
     drop(writer);
+    results.into()
+}
 
-    // Last, because its threads stay. No viewer connects, so its queue only grows.
+/// Ten rounds of `count` ranges, once a capture tool has connected.
+pub fn tracy(count: u64) -> Value {
     let _client = tracy_client::Client::start();
-    let ranges = |count| (0..count).for_each(|_| drop(tracy_client::span!("range", 0)));
-    results.insert("Tracy".into(), against_floor(10, 500_000, ranges));
+    while !tracy_client::Client::is_connected() {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    let result =
+        against_floor(10, count, |count| (0..count).for_each(|_| drop(tracy_client::span!("range", 0))));
+    // For the rest of its queue to be sent.
+    std::thread::sleep(Duration::from_secs(1));
+    result
 }

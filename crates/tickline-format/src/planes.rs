@@ -193,7 +193,7 @@ mod tests {
     }
 
     #[test]
-    fn labels_that_count_up_take_a_fraction_of_a_byte() {
+    fn labels_that_count_up_take_a_fraction_of_a_byte_beyond_the_planes_of_ticks() {
         let (mut encoder, mut body) = (Encoder::new().unwrap(), Vec::new());
         encoder.begin(8 * 8000);
         for step in 300_000..308_000 {
@@ -203,7 +203,10 @@ mod tests {
             encoder.push(&words);
         }
         encoder.finish(&mut body).unwrap();
-        assert!(body.len() < 8000 / 4, "{} bytes", body.len());
+        let behind_plane =
+            |at: usize| at + 4 + u32::from_le_bytes(*body[at..].first_chunk().unwrap()) as usize;
+        let bytes = body.len() - behind_plane(behind_plane(0));
+        assert!(bytes < 8000 / 4, "{bytes} bytes");
     }
 
     #[test]

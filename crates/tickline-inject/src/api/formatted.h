@@ -50,12 +50,6 @@ static inline char *tickline_private_format_plainly(char *text, char *limit, con
   return text < limit ? text : limit;
 }
 
-#ifdef TICKLINE_DISABLE
-#define tickline_private_begin_with_label(site, label, length) ((label) && (length) ? tickline_begin(site) : 0)
-#else
-TICKLINE_API tickline_range tickline_private_begin_with_label(tickline_site site, const char *label, size_t length);
-#endif
-
 // The site of the template has been looked up, and the formatted text becomes the label. The two lists have
 // the same values, since a `va_copy` here would wait for the stores of `va_start`.
 TICKLINE_PRIVATE_FORMAT(2, 0) static inline tickline_range tickline_private_begin_labelled(
@@ -74,7 +68,7 @@ TICKLINE_PRIVATE_FORMAT(2, 0) static inline tickline_range tickline_private_begi
     if (length < 0) return tickline_begin(site);
     end = text + (length < most_bytes ? length : +most_bytes);
   }
-  return tickline_private_begin_with_label(site, text, TICKLINE_PRIVATE_CAST(size_t, end - text));
+  return tickline_begin_with_label(site, text, TICKLINE_PRIVATE_CAST(size_t, end - text));
 }
 
 #define TICKLINE_PRIVATE_BEGIN_LABELLED(range, site, format)                \

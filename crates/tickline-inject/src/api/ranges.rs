@@ -27,6 +27,12 @@ pub fn domain_of(handle: Option<&tickline_domain>) -> Domain {
     handle.map_or(Domain::DEFAULT, |domain| domain.0)
 }
 
+#[inline(always)]
+unsafe fn sized<'a>(text: *const c_char, length: usize) -> &'a [u8] {
+    // SAFETY: the pointer is null or to that many bytes.
+    if text.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(text.cast(), length) } }
+}
+
 /// The domain called `name`. It lasts for the life of the process.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickline_domain_named(name: *const c_char) -> *const tickline_domain {
@@ -52,9 +58,8 @@ pub unsafe extern "C" fn tickline_site_sized(
     name: *const c_char,
     length: usize,
 ) -> tickline_site {
-    // SAFETY: the pointer is null or to that many bytes.
-    let name = if name.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(name.cast(), length) } };
-    Site::of(domain_of(domain), name).to_bits()
+    // SAFETY: the header's contract.
+    Site::of(domain_of(domain), unsafe { sized(name, length) }).to_bits()
 }
 
 /// Makes a site that also has a place in the source. Each call makes another, so keep the result.
@@ -89,16 +94,16 @@ pub unsafe extern "C" fn tickline_begin_with(
     unsafe { args::with(args, count, |args| listener.range(Site::from_bits(site), None, args).to_bits()) }
 }
 
-/// As `tickline_begin`, with a label of `length` bytes. `formatted.h` declares it.
+/// As `tickline_begin`, with a label of `length` bytes, which timelines show in place of the site's name.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tickline_private_begin_with_label(
+pub unsafe extern "C" fn tickline_begin_with_label(
     site: tickline_site,
     label: *const c_char,
     length: usize,
 ) -> tickline_range {
     let Some(listener) = tickline_core::listener() else { return 0 };
-    // SAFETY: the label has that many bytes.
-    let label: &[u8] = unsafe { std::slice::from_raw_parts(label.cast(), length) };
+    // SAFETY: the header's contract.
+    let label = unsafe { sized(label, length) };
     listener.range(Site::from_bits(site), None, &[("label", label.into())]).to_bits()
 }
 
