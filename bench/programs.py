@@ -73,29 +73,19 @@ class Delays:
 
 
 class Running:
-    def __init__(
-        self, tool: str | None, process: subprocess.Popen[bytes], link: socket.socket, launched: float
-    ) -> None:
-        self.tool, self.process, self.link, self.answers = tool, process, link, link.makefile()
+    def __init__(self, process: subprocess.Popen[bytes], link: socket.socket, launched: float) -> None:
+        self.process, self.link, self.answers = process, link, link.makefile()
         began = float(self.answers.readline())
         self.delays = Delays(began - launched, time.monotonic() - began)
-        self.hold(True)
 
     def hold(self, is_held: bool) -> None:
-        """Our sampler must not slow the plain process too. py-spy's may, since it makes up for a stop."""
-        if self.tool == OURS:
-            self.process.send_signal(signal.SIGSTOP if is_held else signal.SIGCONT)
+        os.killpg(self.process.pid, signal.SIGSTOP if is_held else signal.SIGCONT)
 
     def turn_s(self) -> float:
-        self.hold(False)
         self.link.sendall(b"+")
-        seconds = float(self.answers.readline())
-        self.hold(True)
-        time.sleep(2 * SPIN_MS / 1000)
-        return seconds
+        return float(self.answers.readline())
 
     def end(self) -> None:
-        self.hold(False)
         start = time.monotonic()
         self.link.sendall(b".")
         self.process.wait()
@@ -111,25 +101,46 @@ def running(tool: str | None, program: str) -> Iterator[Running]:
         words, launched = map(str, command(tool, program, Path(scratch))), time.monotonic()
         settings = os.environ | {"KMP_BLOCKTIME": str(SPIN_MS)}
         with subprocess.Popen(
-            [*words], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=settings
+            [*words], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=settings, process_group=0
         ) as process:
-            started = Running(tool, process, server.accept()[0], launched)
+            started = Running(process, server.accept()[0], launched)
             try:
                 yield started
             finally:
                 started.end()
-        if tool == OURS:
+        if tool in (None, "torch.profiler"):
+            assert process.returncode == 0
+        elif tool != OURS:
+            assert any(output.stat().st_size > 1000 for output in Path(scratch).glob("output*")), tool
+        else:
             summary = run(TICKLINE, "summary", f"{scratch}/output", "--json").json()
             assert summary["ranges"] and summary["lines"] and summary["health"]["complete"], summary["health"]
             assert "sample_rate_lowered" not in summary["health"]["codes"]
 
 
-def log_slowdown(plain: Running, profiled: Running, turns: int) -> float:
+def log_slowdown(plain: Running, profiled: Running, tool: str) -> float:
+    """Under ours, each side is stopped outside its turns, so that all it puts off falls into one of them.
+
+    The peers run on, which can only flatter them, since py-spy would make up for a stop with extra samples.
+    """
+    stopped = [plain, profiled] if tool == OURS else []
+
+    def turn_s(side: Running) -> float:
+        for each in stopped:
+            each.hold(each is not side)
+        if not stopped:
+            time.sleep(2 * SPIN_MS / 1000)
+        return side.turn_s()
+
     def pair() -> float:
-        seconds = {each: each.turn_s() for each in random.sample([plain, profiled], 2)}
+        seconds = {side: turn_s(side) for side in random.sample([plain, profiled], 2)}
         return math.log(seconds[profiled] / seconds[plain])
 
-    return statistics.fmean(pair() for _ in range(turns))
+    try:
+        return statistics.fmean(pair() for _ in range(EFFORT[tool][1]))
+    finally:
+        for each in stopped:
+            each.hold(False)
 
 
 def rows(program: str) -> list[list[str]]:
@@ -142,7 +153,7 @@ def rows(program: str) -> list[list[str]]:
             for tool in (tool for tool in tools if repeat < EFFORT[tool][0]):
                 with running(tool, program) as profiled:
                     delays[tool].append(profiled.delays)
-                    logs[tool].append(log_slowdown(plain, profiled, EFFORT[tool][1]))
+                    logs[tool].append(log_slowdown(plain, profiled, tool))
 
     def row(tool: str) -> list[str]:
         count, middle = len(logs[tool]), statistics.fmean(logs[tool])

@@ -44,7 +44,7 @@ def costs() -> None:
     released, ns = medians(results[RELEASED]), medians(results[THIS])
     print_table(["ns", "Release", "Now"], [[name, f"{released[name]:.0f}", f"{ns[name]:.0f}"] for name in ns])
 
-    def row(what: str, ours: str, other: str, bar: float) -> list[str]:
+    def row(what: str, ours: str, other: str, bar: float | None) -> list[str]:
         ratios = {build: [one[ours] / one[other] for one in each] for build, each in results.items()}
         return beside_release(what, ratios, bar)
 
@@ -55,6 +55,12 @@ def costs() -> None:
         row("A range with an argument, against a plain one", "A range with an argument", plain, 2),
         row("An operator, against torch.profiler", ours, theirs, 0.3),
         row("The same with shapes", f"{ours} with shapes", f"{theirs} with shapes", 0.5),
+        row(
+            "The same with ever new inputs",
+            "Added to `x[i]` with shapes",
+            "Added to it by torch.profiler",
+            None,
+        ),
         row("A module's call, against a plain range", "Added to a call by `--modules`", plain, 6),
     ]
     print_table(["Ratio", "Release", "Now", "Bar"], rows)

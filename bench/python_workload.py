@@ -1,6 +1,7 @@
 """One measurement for python.py, in a process of its own. It prints JSON."""
 
 import contextlib
+import itertools
 import json
 import os
 import sys
@@ -38,6 +39,11 @@ def cost_ns(
     return best
 
 
+def added_ns(tools: dict[str, Tool], statement: str, **names: object) -> dict[str, float]:
+    ns = cost_ns({name: (tool, statement) for name, tool in tools.items()}, 500, 20, **names)
+    return {name: ns[name] - ns["nothing"] for name in tools if name != "nothing"}
+
+
 def ranges() -> dict[str, float]:
     import nvtx
     import tickline
@@ -61,8 +67,17 @@ def operators() -> dict[str, float]:
         "Added to an operator with shapes": recording(shapes=True),
         "Added by torch.profiler with shapes": lambda: torch.profiler.profile(record_shapes=True),
     }
-    ns = cost_ns({name: (tool, "x.mul_(x)") for name, tool in tools.items()}, 500, turns=20, x=x)
-    return {name: ns[name] - ns["nothing"] for name in tools if name != "nothing"}
+    return added_ns(tools, "x.mul_(x)", x=x)
+
+
+def new_shapes() -> dict[str, float]:
+    """Indexing is two operators, whose inputs here repeat too seldom to be remembered."""
+    tools: dict[str, Tool] = {
+        "nothing": contextlib.nullcontext,
+        "Added to `x[i]` with shapes": recording(shapes=True),
+        "Added to it by torch.profiler": lambda: torch.profiler.profile(record_shapes=True),
+    }
+    return added_ns(tools, "x[next(i)]", x=torch.ones(5000), i=itertools.cycle(range(5000)))
 
 
 def lines() -> dict[str, float]:
@@ -88,7 +103,7 @@ def modules() -> dict[str, float]:
 
 
 def costs() -> dict[str, float]:
-    return ranges() | modules() | operators()
+    return ranges() | modules() | operators() | new_shapes()
 
 
 def million() -> dict[str, float]:

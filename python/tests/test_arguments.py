@@ -41,7 +41,7 @@ def test_each_use_has_its_own_values_whatever_their_types(recorded):
 
 def test_one_name_may_have_other_keywords_and_domains(recorded):
     calls = [{"a": 1}, {"b": 2}, {"a": 3, "b": 4}, {"a": 5, "domain": "io"}, {"domain": "net", "a": 6}]
-    calls = [call for call in [*calls, {"a": 7, "domain": None}, {"a": 8}] * 2 for _ in range(2)]
+    calls = [call for call in [*calls, {"a": 7, "domain": None}, {"a": 8}] * 2 for _ in range(3)]
     for call in calls:
         with tickline.range("x", **call):
             pass
@@ -53,6 +53,7 @@ def test_a_range_that_is_kept_in_any_way_keeps_its_values(recorded):
         return tickline.range("x", number=number)
 
     make(-1), make(-2)
+    assert id(make(-3)) == id(make(-4))
     kept, decorated, sent = make(0), make(1)(lambda: None), pickle.dumps(make(2))
     methods = [getattr(one, name) for one in [make(3)] for name in ["__enter__", "__exit__"]]
     for number in range(10):
@@ -86,9 +87,36 @@ def test_recursion_threads_and_a_value_that_makes_ranges_do_not_mix_values_up(re
 
 @pytest.mark.parametrize(("value", "error"), [([1], TypeError), ("a\0b", ValueError)])
 def test_a_wrong_value_is_refused_after_a_right_one(recorded, value, error):
-    tickline.range("x", value=1)
+    for _ in range(3):
+        tickline.range("x", value=1)
     with pytest.raises(error):
         tickline.range("x", value=value)
     with tickline.range("x", value=2):
         pass
     assert recorded() == [("", {"value": 2})]
+
+
+def test_the_first_reuse_lets_no_other_thread_take_the_same_range(scratch):
+    scratch.python("""
+        import functools, operator, sys, threading, time, tickline
+
+        def make(who):
+            return tickline.range("x", domain="io", who=who)
+
+        def other():
+            go.wait()
+            made.append(make("other"))
+
+        make(0), make(0)
+        made, go = [], threading.Event()
+        sys.setswitchinterval(1e-6)
+        thread = threading.Thread(target=other)
+        thread.start()
+        time.sleep(0.05)
+        # No bytecode runs between these calls, and the sum leaves the other thread waiting for the GIL.
+        ours = functools.partial(tickline.range, "x", domain="io", who="main")
+        calls = [go.set, functools.partial(sum, range(10**7)), ours]
+        *_, ours = map(operator.methodcaller("__call__"), calls)
+        thread.join()
+        assert [one.__reduce__()[1][2]["who"] for one in [ours, *made]] == ["main", "other"]
+    """)

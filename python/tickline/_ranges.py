@@ -70,6 +70,17 @@ class Range(metaclass=_RangeType):
         return f"tickline.range({self._name!r})"
 
 
+def _keep_with_arguments(name: str, made: Range) -> None:
+    """Only from a name's second use, since many that are formatted have just one."""
+    if name in _kept_with_arguments:
+        others = _kept_with_arguments.get(name, [])[: _MOST_KEPT_OF_A_NAME - 1]
+        _kept_with_arguments[name] = [(made, made._span, made.__enter__, made.__exit__), *others]
+        return
+    if len(_kept_with_arguments) >= _MOST_KEPT // _MOST_KEPT_OF_A_NAME:
+        _kept_with_arguments.clear()
+    _kept_with_arguments[name] = []
+
+
 def _name_of(function: object) -> str:
     return str(getattr(function, "__qualname__", type(function).__qualname__))
 
@@ -96,10 +107,8 @@ def range(name: Any = None, /, *, domain: str | None = None, **args: Value) -> A
     if type(name) is not str or not (domain is None or type(domain) is str):
         return made
     if args:
-        if len(_kept_with_arguments) >= _MOST_KEPT // _MOST_KEPT_OF_A_NAME:
-            _kept_with_arguments.clear()
-        others = _kept_with_arguments.get(name, [])[: _MOST_KEPT_OF_A_NAME - 1]
-        _kept_with_arguments[name] = [(made, made._span, made.__enter__, made.__exit__), *others]
+        if _native.REUSES_RANGES:
+            _keep_with_arguments(name, made)
     else:
         if len(_kept_by_domain) > _MOST_DOMAINS_KEPT:
             _kept_by_domain.clear()

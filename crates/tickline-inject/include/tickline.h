@@ -642,6 +642,9 @@ tickline_range tickline_begin_with(tickline_site site,
                                    const struct tickline_arg *args,
                                    size_t count);
 
+// As `tickline_begin`, with a label of `length` bytes, which timelines show in place of the site's name.
+TICKLINE_API tickline_range tickline_begin_with_label(tickline_site site, const char *label, size_t length);
+
 // As `tickline_begin`. The name is looked up only while recording.
 TICKLINE_API tickline_range tickline_begin_named(const tickline_domain *domain, const char *name);
 
@@ -908,6 +911,7 @@ TICKLINE_API tickline_site tickline_site_sized(const tickline_domain *domain, co
 TICKLINE_API tickline_site tickline_site_at(const tickline_domain *domain, const char *name, const char *file, uint32_t line) { return 0; }
 TICKLINE_API tickline_range tickline_begin(tickline_site site) { return 0; }
 TICKLINE_API tickline_range tickline_begin_with(tickline_site site, const struct tickline_arg *args, size_t count) { return 0; }
+TICKLINE_API tickline_range tickline_begin_with_label(tickline_site site, const char *label, size_t length) { return 0; }
 TICKLINE_API tickline_range tickline_begin_named(const tickline_domain *domain, const char *name) { return 0; }
 TICKLINE_API void tickline_add_args(tickline_range range, const struct tickline_arg *args, size_t count) { }
 TICKLINE_API void tickline_end(tickline_range range) { }
@@ -1016,19 +1020,12 @@ static inline char *tickline_private_format_plainly(char *text, char *limit, con
   return text < limit ? text : limit;
 }
 
-#ifdef TICKLINE_DISABLE
-#define tickline_private_begin_with_label(site, label, length) ((label) && (length) ? tickline_begin(site) : 0)
-#else
-TICKLINE_API tickline_range tickline_private_begin_with_label(tickline_site site, const char *label, size_t length);
-#endif
-
 // The site of the template has been looked up, and the formatted text becomes the label. The two lists have
 // the same values, since a `va_copy` here would wait for the stores of `va_start`.
 TICKLINE_PRIVATE_FORMAT(2, 0) static inline tickline_range tickline_private_begin_labelled(
     tickline_site site, const char *format, va_list values, va_list again) {
   // Longer than the library keeps, so that it sees and counts a cut.
-  enum { most_bytes = 4099 };
-  char text[most_bytes + 1];
+  char text[4100];
   char *const limit = text + 256;
   const char *end;
   if (!format) return tickline_begin(site);
@@ -1038,9 +1035,10 @@ TICKLINE_PRIVATE_FORMAT(2, 0) static inline tickline_range tickline_private_begi
     const int length = vsnprintf(text, sizeof text, format, again);
     errno = saved_errno;
     if (length < 0) return tickline_begin(site);
-    end = text + (length < most_bytes ? length : +most_bytes);
+    end = text;
+    while (*end) ++end;
   }
-  return tickline_private_begin_with_label(site, text, TICKLINE_PRIVATE_CAST(size_t, end - text));
+  return tickline_begin_with_label(site, text, TICKLINE_PRIVATE_CAST(size_t, end - text));
 }
 
 #define TICKLINE_PRIVATE_BEGIN_LABELLED(range, site, format)                \

@@ -134,7 +134,7 @@ pub fn try_push(epoch: u32, domain: Domain, site: Site) -> Option<usize> {
     })
 }
 
-/// Keeps the range that `begin` begins, and gives its depth, counted from zero.
+/// Keeps the range that `begin` begins, and gives its depth, counted from zero. `begin` must not unwind.
 #[inline(never)]
 pub fn push_with(domain: Domain, begin: impl FnOnce() -> Token) -> Option<usize> {
     with_stacks(|stacks| {

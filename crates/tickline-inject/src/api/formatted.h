@@ -55,8 +55,7 @@ static inline char *tickline_private_format_plainly(char *text, char *limit, con
 TICKLINE_PRIVATE_FORMAT(2, 0) static inline tickline_range tickline_private_begin_labelled(
     tickline_site site, const char *format, va_list values, va_list again) {
   // Longer than the library keeps, so that it sees and counts a cut.
-  enum { most_bytes = 4099 };
-  char text[most_bytes + 1];
+  char text[4100];
   char *const limit = text + 256;
   const char *end;
   if (!format) return tickline_begin(site);
@@ -66,7 +65,8 @@ TICKLINE_PRIVATE_FORMAT(2, 0) static inline tickline_range tickline_private_begi
     const int length = vsnprintf(text, sizeof text, format, again);
     errno = saved_errno;
     if (length < 0) return tickline_begin(site);
-    end = text + (length < most_bytes ? length : +most_bytes);
+    end = text;
+    while (*end) ++end;
   }
   return tickline_begin_with_label(site, text, TICKLINE_PRIVATE_CAST(size_t, end - text));
 }

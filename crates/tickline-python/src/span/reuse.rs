@@ -11,6 +11,9 @@ use pyo3::prelude::*;
 use super::Span;
 use super::with_statement::span_at;
 
+/// Without a GIL, another thread may take a range after its references are counted.
+pub const IS_SAFE: bool = !cfg!(Py_GIL_DISABLED);
+
 /// A kept range's tuple has the range, its span and its two methods. Only that tuple and the range itself refer to
 /// the methods, and all of those to the span.
 const UNUSED_COUNTS: [isize; 4] = [1, 4, 2, 2];
@@ -53,8 +56,7 @@ impl Call<'_> {
     /// `kept` is a list of `_kept_with_arguments`.
     #[inline(always)]
     pub unsafe fn refill_one_of(&self, py: Python<'_>, kept: *mut PyObject) -> Option<*mut PyObject> {
-        // Without a GIL, another thread may take the range after its references are counted.
-        if cfg!(Py_GIL_DISABLED) {
+        if !IS_SAFE {
             return None;
         }
         // SAFETY: the caller's promise. No Python runs until the range has our reference. That keeps the span alive

@@ -109,6 +109,8 @@ fn with_shortcut<'py>(state: Bound<'py, PyTuple>) -> PyResult<Bound<'py, PyAny>>
     let (function, ..): (Bound<PyAny>, Bound<PyDict>, Bound<PyDict>, Bound<PyDict>) = state.extract()?;
     let py = function.py();
     tasks::prepare(py)?;
+    // The first call lets other threads run, which `range` must not while it has borrowed a kept range.
+    reuse::domain_keyword(py);
     let text = py.import("inspect")?.call_method1("getdoc", (&function,))?;
     let doc = CString::new(format!("range(name=None, /, *, domain=None, **args)\n--\n\n{text}"))?;
     let (pointer, flags) =
@@ -119,5 +121,6 @@ fn with_shortcut<'py>(state: Bound<'py, PyTuple>) -> PyResult<Bound<'py, PyAny>>
 }
 
 pub fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("REUSES_RANGES", reuse::IS_SAFE)?;
     module.add_function(wrap_pyfunction!(with_shortcut, module)?)
 }

@@ -25,5 +25,8 @@ int main(void) {
     text[length] = 'x';
     BOTH("%s%lld.", text, LLONG_MIN);
   }
+  tickline_end(tickline_begin_formatted(NULL, "ends at%c a zero", 0));
+  tickline_end(tickline_begin_with_label(tickline_site_named(NULL, "sized"), "only this part", 9));
+  puts("ends at\nonly this");
   return 0;
 }

@@ -31,7 +31,7 @@ pub struct Item {
 
 impl Item {
     /// The zeros on each side of a name, which let it be compared 16 bytes at a time, at any alignment.
-    pub const PADDING: usize = 15;
+    pub const PADDING: usize = 16;
 
     /// The name between its zeros, if it is in `domain`.
     #[inline(always)]
