@@ -37,10 +37,10 @@ def opencl() -> Piece:
     queue, numbers = cl.CommandQueue(context), cl.Buffer(context, cl.mem_flags.READ_WRITE, 4 << 16)
     source = "kernel void halve(global float *x) { x[get_global_id(0)] = 0.5f * x[get_global_id(0)] + 1; }"
     kernel = cl.Kernel(cl.Program(context, source).build(), "halve")
-    kernel.set_args(numbers)
 
     def piece() -> None:
-        for _ in range(50):
+        kernel.set_args(numbers)
+        for _ in range(150):
             for _ in range(100):
                 cl.enqueue_nd_range_kernel(queue, kernel, (1 << 16,), None)
             queue.finish()
