@@ -19,7 +19,7 @@ pub enum FormatName {
     Perfetto,
     /// Chrome Trace Event JSON, as PyTorch's profiler writes it
     Chrome,
-    /// A table with a row for each range
+    /// A table with a row for each range and each sample
     Parquet,
     /// The summary
     Csv,

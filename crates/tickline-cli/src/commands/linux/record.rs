@@ -50,10 +50,10 @@ pub struct Arguments {
     /// Keep the folder within this size, at least 1MB, by shedding the oldest events
     #[arg(long, value_name = "SIZE", value_parser = max_size)]
     pub max_size: Option<u64>,
-    /// Keep only ranges that begin this long after the launch, such as 10s
+    /// Keep only the ranges and samples from this long after the launch, such as 10s
     #[arg(long, value_name = "TIME", value_parser = values::duration)]
     pub delay: Option<Duration>,
-    /// Keep only ranges that begin within this time after the delay. The program runs on
+    /// Keep only those that begin within this time after the delay. The program runs on
     #[arg(long, value_name = "TIME", value_parser = values::duration)]
     pub duration: Option<Duration>,
     /// Keep only these steps: 10:20 is steps 10 to 19, counted from 0. An optimizer's step ends a step
