@@ -49,12 +49,15 @@ pub fn fold_segments(unfolded: &[u8]) -> Vec<Vec<u8>> {
             ENTRIES => block::append(out, kind::ENTRIES, sequence, &[], piece),
             HEAD => head = piece,
             WORDS => {
-                let (words, mut body) = (record::pack(piece).collect::<Vec<_>>(), Vec::new());
+                let (mut words, mut body) = (vec![0; piece.len().div_ceil(8)], Vec::new());
+                record::pack(piece, &mut words);
                 let head = EventsHead {
                     words: words.len() as u32,
                     ..EventsHead::from_bytes(head).unwrap_or_default()
                 };
-                encoder.encode(&words, &mut body).unwrap();
+                encoder.begin(words.len());
+                encoder.push(&words);
+                encoder.finish(&mut body).unwrap();
                 block::append(out, kind::EVENTS, sequence, &head.to_bytes(), &body);
             }
             PLANES => block::append(out, kind::EVENTS, sequence, head, piece),

@@ -1,10 +1,13 @@
 //! The quickest ways to write and to read give what the general ones do.
 
+use std::io::Cursor;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 use tickline::Range;
 use tickline_analysis::summary::Options;
+use tickline_format::block::{self, EventsHead};
+use tickline_format::segment::{Found, Reader};
 use tickline_trace::model::Window;
 
 use crate::support::*;
@@ -69,4 +72,27 @@ fn arguments_of_any_length_are_kept_wherever_a_chunk_ends() {
         unfinished = read(copy_of(recording.folder()).path());
     });
     assert!(read(folder.path()) == written && unfinished == written);
+}
+
+#[test]
+fn a_damaged_block_among_those_that_are_read_ahead_loses_only_its_own_ranges() {
+    let folder = record_with(tickline::Recording::builder(), |_| {
+        (0..2_000_000).for_each(|_| tickline::range!("range").end());
+    });
+    assert_eq!(summarize(&folder).ranges, 2_000_000);
+    let path = &files(&folder, "seg")[0];
+    let mut bytes = std::fs::read(path).unwrap();
+    let (mut reader, mut blocks) = (Reader::new(Cursor::new(&bytes)).unwrap(), Vec::new());
+    while let Some(Found::Block(found)) = reader.scan().unwrap() {
+        let head = EventsHead::from_bytes(&found.head).filter(|_| found.kind == Some(block::kind::EVENTS));
+        blocks.extend(head.map(|head| (found.end() as usize - 1, head)));
+    }
+    // Only what follows a large block is read ahead.
+    let pair = blocks.windows(2).max_by_key(|pair| pair[0].1.words.min(pair[1].1.words)).unwrap();
+    let (last_byte, EventsHead { ranges, .. }) = pair[1];
+    bytes[last_byte] ^= 1;
+    std::fs::write(path, bytes).unwrap();
+    let summary = summarize(&folder);
+    assert_eq!(summary.ranges, 2_000_000 - ranges);
+    assert!(has_note(&summary.health, "damaged or missing were skipped: 1") && !summary.health.complete);
 }
