@@ -23,7 +23,7 @@ pub fn empty_folder() -> &'static Path {
 /// The files of each recording that the tests keep, in order.
 pub fn fixtures() -> Vec<Vec<PathBuf>> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../crates/tickline-query/tests/fixtures");
-    files_in(&root).iter().map(|folder| files_in(folder)).collect()
+    files_in(&root).iter().filter(|path| path.is_dir()).map(|folder| files_in(folder)).collect()
 }
 
 pub fn has_extension(file: &Path, extension: &str) -> bool {
