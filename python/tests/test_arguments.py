@@ -53,7 +53,8 @@ def test_a_range_that_is_kept_in_any_way_keeps_its_values(recorded):
         return tickline.range("x", number=number)
 
     make(-1), make(-2)
-    assert id(make(-3)) == id(make(-4))
+    addresses = {id(make(-3)), id(make(-4))}
+    assert len(addresses) == 1
     kept, decorated, sent = make(0), make(1)(lambda: None), pickle.dumps(make(2))
     methods = [getattr(one, name) for one in [make(3)] for name in ["__enter__", "__exit__"]]
     for number in range(10):

@@ -37,9 +37,10 @@ static inline char *tickline_private_format_plainly(char *text, char *limit, con
       text = tickline_private_write_number(text, longs == 0   ? va_arg(values, unsigned)
                                                  : longs == 1 ? va_arg(values, unsigned long)
                                                               : va_arg(values, unsigned long long));
-    } else if (longs == 0 && *format == 'z' && *++format == 'u') {
+    } else if (longs == 0 && format[0] == 'z' && format[1] == 'u') {
+      ++format;
       text = tickline_private_write_number(text, va_arg(values, size_t));
-    } else if (*format == 's' && format[-1] == '%') {
+    } else if (longs == 0 && *format == 's') {
       const char *more = va_arg(values, const char *);
       while (more && *more && text < limit) *text++ = *more++;
       if (!more) return limit;
