@@ -268,7 +268,8 @@ impl<'a, S: Sink> Replay<'a, '_, S> {
         }
         // The ring repeats words that a block has too.
         cursor.at = (cursor.position - run.position).min(words.len() as u64) as usize;
-        if cursor.at == 0 {
+        // A chunk that was copied while still empty may lie behind, and must not set the clock back.
+        if cursor.position == run.position {
             cursor.clock.set(&cursor.source.timebase, run.anchor, run.base_tick);
         }
         cursor.words = words;
