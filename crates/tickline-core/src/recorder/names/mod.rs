@@ -3,6 +3,7 @@
 //! They are process-wide and last as long as the process, so a cached one holds across recordings and forks.
 
 mod blocks;
+mod padded;
 mod table;
 
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -124,7 +125,7 @@ impl Site {
                 let mut control = (table::len() < MAX_DYNAMIC_NAMES).then(control::lock)?;
                 Self::find(domain, kept).or_else(|| {
                     let site = define(&mut control, domain, kept, "", 0, color)?;
-                    table::insert(domain.key, kept, site);
+                    table::insert(&mut control.definitions.names, domain.key, kept, site);
                     Some(site)
                 })
             });
@@ -180,12 +181,19 @@ pub struct Definitions {
     pub blocks: NameBlocks,
     /// The block and the offset at which each one begins.
     starts: Vec<(u32, u32)>,
+    /// Those that the table finds sites by.
+    names: padded::PaddedNames,
     has_run_short: bool,
 }
 
 impl Definitions {
     pub const fn new() -> Self {
-        Self { blocks: NameBlocks::new(), starts: Vec::new(), has_run_short: false }
+        Self {
+            blocks: NameBlocks::new(),
+            starts: Vec::new(),
+            names: padded::PaddedNames::new(),
+            has_run_short: false,
+        }
     }
 
     pub fn get(&self, site: Site) -> Option<entry::Site> {

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 
 use once_cell::race::OnceRef;
 
+use super::padded::{self, PaddedNames};
 use super::{Domain, Site};
 
 const WHOLE_KEY_BYTES: usize = 16;
@@ -31,7 +32,7 @@ pub struct Item {
 
 impl Item {
     /// The zeros on each side of a name, which let it be compared 16 bytes at a time, at any alignment.
-    pub const PADDING: usize = 16;
+    pub const PADDING: usize = padded::ZEROS;
 
     /// The name between its zeros, if it is in `domain`.
     #[inline(always)]
@@ -104,7 +105,7 @@ pub fn len() -> usize {
     LEN.load(Ordering::Relaxed)
 }
 
-pub fn insert(domain: u64, name: &[u8], site: Site) {
+pub fn insert(texts: &mut PaddedNames, domain: u64, name: &[u8], site: Site) {
     let old = current();
     if 4 * (LEN.fetch_add(1, Ordering::Relaxed) + 1) > old.0.len() {
         let slots = (0..(2 * old.0.len()).max(1024)).map(|_| OnceRef::new());
@@ -114,7 +115,7 @@ pub fn insert(domain: u64, name: &[u8], site: Site) {
     }
     current().place(Box::leak(Box::new(Item {
         key: Key::new(domain, name),
-        padded: [&[0; Item::PADDING], name, &[0; Item::PADDING]].concat().leak(),
+        padded: texts.keep(name),
         site,
     })));
 }
