@@ -99,7 +99,9 @@ pub fn unfold_segments(segments: &[Vec<u8>], decode: bool) -> Vec<u8> {
             }
             add_piece(&mut out, HEAD, &block.head);
             let count = EventsHead::from_bytes(&block.head).unwrap().words as usize;
-            if decode && Decoder::default().decode(&body, count, &mut words).is_ok() {
+            let mut decoder = Decoder::default();
+            if decode && decoder.decompress(&body, count).is_ok() {
+                decoder.words(&mut words);
                 add_piece(
                     &mut out,
                     WORDS,

@@ -53,6 +53,16 @@ fn is_dense(second_tick_plane: &[[u8; GROUP]]) -> bool {
     second_tick_plane.len() >= DENSE_GROUPS && zeros * 32 >= groups * GROUP * 31
 }
 
+/// Whether most of a plane is like what came shortly before, judged at eight places.
+fn repeats(plane: &[u8]) -> bool {
+    const LOOK_BACK: usize = 1024;
+    let is_repeat = |stretch: &&[u8]| {
+        let mut windows = stretch[..stretch.len().min(LOOK_BACK)].array_windows::<16>().rev();
+        windows.next().is_some_and(|last| windows.any(|earlier| earlier == last))
+    };
+    plane.chunks(plane.len().div_ceil(8)).filter(is_repeat).count() >= 6
+}
+
 /// Compresses words, reusing its buffers.
 pub struct Encoder {
     zstd: Compressor,
@@ -102,8 +112,9 @@ impl Encoder {
                 // Matches in tick noise cost much time and save little space, so zstd seldom looks for one.
                 let is_noise = index == 0 || (index == 1 && !is_dense);
                 self.zstd.set(Parameter::ZSTD_c_targetLength, if is_noise { 2048 } else { 0 })?;
-                // Where records have arguments, the quickest strategy keeps to short matches and misses their period.
-                let strategy = if is_noise { Strategy::ZSTD_fast } else { Strategy::ZSTD_dfast };
+                // The quickest strategy keeps to short matches and misses a period, but is quicker where there is none.
+                let has_period = !is_noise && repeats(plane);
+                let strategy = if has_period { Strategy::ZSTD_dfast } else { Strategy::ZSTD_fast };
                 self.zstd.set(Parameter::ZSTD_c_strategy, strategy as i32)?;
                 let length = self.zstd.compress(plane, out)?;
                 out[start - size_of::<u32>()..start].copy_from_slice(&(length as u32).to_le_bytes());
@@ -136,36 +147,53 @@ fn transpose(words: &[u64], mut planes: [&mut [[u8; GROUP]]; 8]) -> u64 {
 #[derive(Default)]
 pub struct Decoder {
     zstd: Decompressor<'static>,
+    /// One of zeros is empty.
     planes: [Vec<u8x16>; 8],
+    count: usize,
 }
 
 impl Decoder {
-    /// Replaces `words` with the `count` words in `body`.
-    pub fn decode(&mut self, mut body: &[u8], count: usize, words: &mut Vec<u64>) -> io::Result<()> {
+    /// Takes in the planes of the `count` words in `body`.
+    pub fn decompress(&mut self, mut body: &[u8], count: usize) -> io::Result<()> {
         let malformed = || io::Error::from(io::ErrorKind::InvalidData);
-        let groups = count.div_ceil(GROUP);
+        self.count = 0;
         for plane in &mut self.planes {
             let (length, rest) = body.split_first_chunk().ok_or_else(malformed)?;
             let length = u32::from_le_bytes(*length) as usize;
             let (frame, rest) = rest.split_at_checked(length).ok_or_else(malformed)?;
             body = rest;
-            plane.resize(groups, u8x16::ZERO);
-            let bytes: &mut [u8] = &mut cast_slice_mut(plane)[..count];
             if frame.is_empty() {
-                bytes.fill(0);
-            } else if self.zstd.decompress_to_buffer(frame, bytes)? != count {
+                plane.clear();
+                continue;
+            }
+            plane.resize(count.div_ceil(GROUP), u8x16::ZERO);
+            let bytes: &mut [u8] = &mut cast_slice_mut(plane)[..count];
+            if self.zstd.decompress_to_buffer(frame, bytes)? != count {
                 return Err(malformed());
             }
         }
-        words.resize(groups * GROUP, 0);
-        let planes = self.planes.each_ref().map(|plane| &plane[..groups]);
-        for (index, group) in words.as_chunks_mut::<GROUP>().0[..groups].iter_mut().enumerate() {
-            let [a, b, c, d, e, f, g, h] = planes;
-            let rows = [a[index], b[index], c[index], d[index], e[index], f[index], g[index], h[index]];
-            *group = swap_if_big_endian(cast(shuffle(rows, 3)));
-        }
-        words.truncate(count);
+        self.count = count;
         Ok(())
+    }
+
+    /// Replaces `words` with those that were decompressed last.
+    pub fn words(&self, words: &mut Vec<u64>) {
+        const TILE: usize = 64;
+        static ZEROS: [u8x16; TILE] = [u8x16::ZERO; TILE];
+        words.resize(self.count.next_multiple_of(GROUP), 0);
+        for (tile, groups) in words.as_chunks_mut::<GROUP>().0.chunks_mut(TILE).enumerate() {
+            let part = |plane: usize| match &self.planes[plane][..] {
+                [] => &ZEROS[..groups.len()],
+                plane => &plane[tile * TILE..][..groups.len()],
+            };
+            let [a, b, c, d, e, f, g, h] =
+                [part(0), part(1), part(2), part(3), part(4), part(5), part(6), part(7)];
+            for (index, group) in groups.iter_mut().enumerate() {
+                let rows = [a[index], b[index], c[index], d[index], e[index], f[index], g[index], h[index]];
+                *group = swap_if_big_endian(cast(shuffle(rows, 3)));
+            }
+        }
+        words.truncate(self.count);
     }
 }
 
@@ -187,7 +215,8 @@ mod tests {
             encoder.begin(count);
             words.chunks(random.usize(1..=count.max(1))).for_each(|part| encoder.push(part));
             encoder.finish(&mut body).unwrap();
-            decoder.decode(&body, count, &mut read).unwrap();
+            decoder.decompress(&body, count).unwrap();
+            decoder.words(&mut read);
             assert_eq!(read, words);
         }
     }
@@ -207,6 +236,14 @@ mod tests {
             |at: usize| at + 4 + u32::from_le_bytes(*body[at..].first_chunk().unwrap()) as usize;
         let bytes = body.len() - behind_plane(behind_plane(0));
         assert!(bytes < 8000 / 4, "{bytes} bytes");
+    }
+
+    #[test]
+    fn a_plane_of_noisy_values_has_no_period_and_one_of_a_loop_has() {
+        let mut random = fastrand::Rng::with_seed(1);
+        assert!(!repeats(&Vec::from_iter((0..20_000).flat_map(|_| [7, random.u8(..)]))));
+        assert!(repeats(&Vec::from_iter((0..300).cycle().take(40_000).map(|site| (site / 2) as u8))));
+        assert!(!repeats(&[1]));
     }
 
     #[test]

@@ -1,78 +1,84 @@
-//! Reads and decompresses the next blocks on another core, while this one replays.
+//! Decompresses blocks, and the next one on another core while this one replays.
+//!
+//! That takes no more memory, since a block's planes are free again as soon as they have been turned into words.
 
+use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tickline_format::block::EventsHead;
 use tickline_format::planes::Decoder;
-use tickline_format::segment::Reader;
+use tickline_format::segment::{Block, Reader};
 
 use super::pinned_segment::Kept;
-
-/// Two, so that the other core has work while this one takes a block over.
-pub const DEPTH: usize = 2;
 
 /// A block's stream, segment and offset.
 pub type Place = (u64, u32, u64);
 
 #[derive(Default)]
-struct Job {
-    /// The segment and the offset, until a thread takes the job.
-    due: Option<(Reader<Kept>, u64)>,
-    words: Vec<u64>,
-    is_done: bool,
+struct Planes {
+    decoder: Decoder,
+    body: Vec<u8>,
+    /// The block that the decoder has, and its number of words.
+    holds: Option<(Place, usize)>,
+    /// The block to read ahead, until a core takes that on.
+    due: Option<(Place, Reader<Kept>)>,
 }
 
-/// A job that no core has begun in time is taken back, so nothing waits for a busy pool.
-#[derive(Default)]
-pub struct Ahead {
-    jobs: [(Option<Place>, Arc<Mutex<Job>>); DEPTH],
-    /// With its buffer for a body.
-    decoder: Arc<Mutex<(Decoder, Vec<u8>)>>,
-}
-
-fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-impl Job {
-    /// Whatever is wrong with the block is found again by whoever then reads it in turn.
-    fn run(&mut self, (decoder, body): &mut (Decoder, Vec<u8>)) -> Option<()> {
-        let (mut reader, offset) = self.due.take()?;
-        let block = reader.block_at(offset).ok()??;
-        reader.read_body(&block, body).ok()?.then_some(())?;
-        decoder.decode(body, EventsHead::from_bytes(&block.head)?.words as usize, &mut self.words).ok()?;
-        self.is_done = true;
-        Some(())
+impl Planes {
+    /// Says whether the block is whole.
+    fn fill(
+        &mut self,
+        wanted: (Place, usize),
+        segment: &mut Reader<Kept>,
+        block: &Block,
+    ) -> io::Result<bool> {
+        if self.holds != Some(wanted) {
+            self.holds = None;
+            let is_whole = segment.read_body(block, &mut self.body)?
+                && self.decoder.decompress(&self.body, wanted.1).is_ok();
+            self.holds = is_whole.then_some(wanted);
+        }
+        Ok(self.holds.is_some())
     }
+
+    /// Whatever is wrong with the block is found again by whoever then asks for its words.
+    fn fill_with_due(&mut self) -> Option<bool> {
+        let (place, mut segment) = self.due.take()?;
+        let block = segment.block_at(place.2).ok()??;
+        self.fill((place, EventsHead::from_bytes(&block.head)?.words as usize), &mut segment, &block).ok()
+    }
+}
+
+#[derive(Default)]
+pub struct Ahead(Arc<Mutex<Planes>>);
+
+fn lock(planes: &Mutex<Planes>) -> MutexGuard<'_, Planes> {
+    planes.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Ahead {
-    pub fn has_room_for(&self, place: Place) -> bool {
-        let has = |place| self.jobs.iter().any(|job| job.0 == place);
-        has(None) && !has(Some(place))
+    pub fn start(&self, place: Place, segment: Reader<Kept>) {
+        lock(&self.0).due = Some((place, segment));
+        // If no core is free, this waits, and must not keep the buffers meanwhile.
+        let planes = Arc::downgrade(&self.0);
+        rayon::spawn(move || _ = planes.upgrade().and_then(|planes| lock(&planes).fill_with_due()));
     }
 
-    pub fn start(&mut self, place: Place, segment: Reader<Kept>) {
-        let Some((slot, job)) = self.jobs.iter_mut().find(|job| job.0.is_none()) else { return };
-        (*slot, lock(job).due) = (Some(place), Some((segment, place.2)));
-        // If no core is free, these wait, and must not keep the buffers meanwhile.
-        let (job, decoder) = (Arc::downgrade(job), Arc::downgrade(&self.decoder));
-        rayon::spawn(move || {
-            if let Some((job, decoder)) = job.upgrade().zip(decoder.upgrade()) {
-                let mut decoder = lock(&decoder);
-                lock(&job).run(&mut decoder);
-            }
-        });
-    }
-
-    /// Swaps the block's words into `words`, or says that they are yet to be read.
-    pub fn take(&mut self, place: Place, words: &mut Vec<u64>) -> bool {
-        let Some((slot, job)) = self.jobs.iter_mut().find(|job| job.0 == Some(place)) else { return false };
-        let mut job = lock(job);
-        (*slot, job.due) = (None, None);
-        if job.is_done {
-            std::mem::swap(&mut job.words, words);
+    /// Replaces `words` with those of the `wanted` block, which has that many, and says whether it is whole.
+    pub fn words(
+        &self,
+        wanted: (Place, usize),
+        segment: &mut Reader<Kept>,
+        block: &Block,
+        words: &mut Vec<u64>,
+    ) -> io::Result<bool> {
+        let mut planes = lock(&self.0);
+        // What no core has begun in time is taken back, so nothing waits for a busy pool.
+        planes.due = None;
+        let is_whole = planes.fill(wanted, segment, block)?;
+        if is_whole {
+            planes.decoder.words(words);
         }
-        std::mem::take(&mut job.is_done)
+        Ok(is_whole)
     }
 }

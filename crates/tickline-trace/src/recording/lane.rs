@@ -2,11 +2,10 @@
 
 use tickline_format::block::{EventsHead, MAX_WORDS, OpenRange};
 use tickline_format::entry::Anchor;
-use tickline_format::planes::Decoder;
 use tickline_format::samples::{Sample, SamplesHead};
 use tickline_format::segment;
 
-use super::ahead::{self, Ahead};
+use super::ahead::{Ahead, Place};
 use super::pinned_segment::Kept;
 use super::stream::{LaneIndex, WriterLog};
 use super::timebase::{Piece, Timebase};
@@ -38,9 +37,9 @@ impl LaneClock {
 /// What all lanes of a trace share for reading blocks.
 #[derive(Default)]
 pub struct Loader {
-    decoder: Decoder,
     ahead: Ahead,
-    body: Vec<u8>,
+    /// The next block of the lane that was read last.
+    next_in_lane: Option<Place>,
     /// The segments read last, by stream and number.
     segments: Vec<((u64, u32), segment::Reader<Kept>)>,
     /// Buffers of lanes that are between runs, so that memory does not grow with the threads.
@@ -74,7 +73,7 @@ impl Loader {
         &mut self,
         stream: &WriterLog,
         number: u32,
-        read: impl FnOnce(&mut segment::Reader<Kept>, &mut Vec<u8>) -> std::io::Result<R>,
+        read: impl FnOnce(&mut segment::Reader<Kept>, &Ahead) -> std::io::Result<R>,
     ) -> Result<R, Error> {
         const KEPT_OPEN: usize = 4;
         let unreadable = |cause| Error::Read { path: stream.files.path(number), cause };
@@ -86,7 +85,7 @@ impl Loader {
                 self.segments.insert(0, ((stream.files.id, number), reader));
             }
         }
-        read(&mut self.segments[0].1, &mut self.body).map_err(unreadable)
+        read(&mut self.segments[0].1, &self.ahead).map_err(unreadable)
     }
 
     /// The lane's run with this index, without its words.
@@ -126,8 +125,9 @@ impl Loader {
         segment: u32,
         offset: u64,
     ) -> Result<Option<(SamplesHead, Vec<Sample>)>, Error> {
-        let found = self.with_segment(stream, segment, |reader, body| {
+        let found = self.with_segment(stream, segment, |reader, _| {
             let Some(block) = reader.block_at(offset)? else { return Ok(None) };
+            let body = &mut Vec::new();
             let head =
                 reader.read_body(&block, body)?.then(|| SamplesHead::from_bytes(&block.head)).flatten();
             Ok(head.and_then(|head| Some((head, head.decode_body(body)?))))
@@ -148,31 +148,24 @@ impl Loader {
             Source::Chunk(index) => out.clone_from(&lane.chunks[*index].words),
             Source::Block { words: 0, .. } => out.clear(),
             &Source::Block { index, segment, ref block, words } => {
-                let place = (stream.files.id, segment, lane.blocks[index].1);
-                let is_whole = self.ahead.take(place, &mut out) && out.len() == words
-                    || self.with_segment(stream, segment, |reader, body| reader.read_body(block, body))?
-                        && self.decoder.decode(&self.body, words, &mut out).is_ok();
-                if !is_whole {
+                let place = |&(segment, offset): &(u32, u64)| (stream.files.id, segment, offset);
+                let (own, next) = (place(&lane.blocks[index]), lane.blocks.get(index + 1).map(place));
+                let read = |reader: &mut _, ahead: &Ahead| ahead.words((own, words), reader, block, &mut out);
+                if !self.with_segment(stream, segment, read)? {
                     self.damaged_blocks += 1;
                     return Ok(None);
                 }
-                // Small blocks are not worth another core's while.
-                if words >= MAX_WORDS / 2 {
-                    self.read_ahead(stream, &lane.blocks[index + 1..]);
+                // Where lanes take turns, the next block is not known. Small ones are not worth another core's while.
+                let stays_in_lane = std::mem::replace(&mut self.next_in_lane, next) == Some(own);
+                if let Some(next) = next.filter(|_| stays_in_lane && words >= MAX_WORDS / 2) {
+                    // A segment that cannot be opened is reported when its turn comes.
+                    let _ = self.with_segment(stream, next.1, |reader, ahead| {
+                        ahead.start(next, reader.clone());
+                        Ok(())
+                    });
                 }
             }
         }
         Ok(Some(out))
-    }
-
-    fn read_ahead(&mut self, stream: &WriterLog, blocks: &[(u32, u64)]) {
-        for &(segment, offset) in blocks.iter().take(ahead::DEPTH) {
-            let place = (stream.files.id, segment, offset);
-            if self.ahead.has_room_for(place)
-                && let Ok(reader) = self.with_segment(stream, segment, |reader, _| Ok(reader.clone()))
-            {
-                self.ahead.start(place, reader);
-            }
-        }
     }
 }
