@@ -199,3 +199,27 @@ fn a_damaged_version_is_not_taken_for_a_later_format() {
         assert!(summary.ranges > 0 && !summary.health.intact, "{extension}");
     }
 }
+
+#[test]
+fn a_chunk_that_was_copied_before_its_words_came_changes_no_time() {
+    let mut copy = None;
+    scripted(|script| {
+        {
+            let _work = range!("work");
+            script.pass_ms(2);
+        }
+        script.pass_and_sync(8);
+        copy = Some(copy_of(script.recording.folder()));
+    });
+    let folder = copy.unwrap();
+    let path = &files(&folder, "ring")[0];
+    let mut ring = ring::snapshot(&mut fs::File::open(path).unwrap()).unwrap();
+    // The thread has filled the chunk, the drain has written it, and the thread has done the same in the next.
+    let stale = ring.chunks.iter_mut().find(|chunk| chunk.place.lane != ring::META_LANE).unwrap();
+    let (words, mut place) = (std::mem::take(&mut stale.words), stale.place);
+    (place.position, place.base_tick) = (place.position + words.len() as u64, place.base_tick + 4_000_000);
+    ring.chunks.push(ring::ChunkCopy { place, words });
+    fs::write(path, ring.pack().unwrap()).unwrap();
+    let summary = summarize(&folder);
+    assert_eq!((row(&summary, "work"), summary.health.intact), ((2, 4.0, 4.0, 4.0), true));
+}
