@@ -12,7 +12,7 @@ use super::abi::{Callback, Input, Operator, Start, Torch, USER_SCOPE, as_cpp_cal
 use super::contexts::{self, Context, Kept, Range};
 use super::cost::{Account, Sample};
 use super::groups::Call;
-use super::lines::Named;
+use super::lines::{Lines, Named};
 use super::shapes::{self, Layout};
 use super::{compiled, frames, rounds, shape_texts};
 use crate::{c_names, registry};
@@ -71,6 +71,13 @@ unsafe fn look_up(
     (site, is_async, Some(sample))
 }
 
+/// The operator's site at the user's line, or else the one that it has.
+#[inline(always)]
+fn at_line(lines: &mut Lines, operator: &Named<'_>, is_async: bool, context: usize) -> Site {
+    let ends_before_python_goes_on = *operator.domain == OPERATORS && !is_async;
+    lines.site(operator, ends_before_python_goes_on.then_some(context)).unwrap_or(operator.site)
+}
+
 /// # Safety
 /// This is the start callback of `operator`, and with `SHAPES` it asked for inputs.
 #[inline(never)]
@@ -94,8 +101,7 @@ unsafe fn record<const SHAPES: bool>(
             site = Site::of(*domain, name);
         }
         if frames::are_walked() {
-            let context = (*domain == OPERATORS && !is_async).then_some(context);
-            site = lines.site(&Named { site, domain, name: &name }, context).unwrap_or(site);
+            site = at_line(lines, &Named { site, domain, name: &name }, is_async, context);
             if let Some(sample) = sample.as_mut().filter(|_| !SHAPES) {
                 sample.charge_own_work();
             }
@@ -130,19 +136,15 @@ unsafe fn record_plain(operator: Operator) -> Option<Context> {
     let (listener, torch) = (tickline_core::listener()?, TORCH.get().filter(|_| !compiled::has_regions())?);
     contexts::begin(|Kept { account, lines, .. }, context| {
         // SAFETY: the caller's promise.
-        let (mut site, false) =
-            account.is_next_plain().then(|| unsafe { identify(torch, &OPERATORS, operator) })?
-        else {
-            return None;
-        };
+        let (mut site, is_async) =
+            account.is_next_plain().then(|| unsafe { identify(torch, &OPERATORS, operator) })?;
         account.count_plain();
         if frames::are_walked() {
             // SAFETY: the caller's promise.
             let name = || unsafe { c_names::bytes((torch.name)(operator)) };
-            site =
-                lines.site(&Named { site, domain: &OPERATORS, name: &name }, Some(context)).unwrap_or(site);
+            site = at_line(lines, &Named { site, domain: &OPERATORS, name: &name }, is_async, context);
         }
-        Some(Range::Scoped(listener.range(site, None, &[])))
+        Some(begin(listener, site, is_async, &[], None))
     })
 }
 
