@@ -15,10 +15,11 @@ Kept = dict[str, tuple["Range", Span]]
 _kept: Kept = {}
 _kept_by_domain: dict[str, Kept] = {}
 # Those with arguments, each with its span and its two methods. One that nobody else has is given new values.
-KeptWithArguments = dict[str, list[tuple["Range", Span, object, object]]]
+KeptWithArguments = dict[str, tuple[tuple["Range", Span, object, object], ...]]
 _kept_with_arguments: KeptWithArguments = {}
 _MOST_KEPT = 1024
-_MOST_KEPT_OF_A_NAME = 4
+_MOST_NAMES_WITH_ARGUMENTS = 256
+_MOST_OTHERS_OF_A_NAME = 3
 _MOST_DOMAINS_KEPT = 32
 
 
@@ -70,17 +71,6 @@ class Range(metaclass=_RangeType):
         return f"tickline.range({self._name!r})"
 
 
-def _keep_with_arguments(name: str, made: Range) -> None:
-    """Only from a name's second use, since many that are formatted have just one."""
-    if name in _kept_with_arguments:
-        others = _kept_with_arguments.get(name, [])[: _MOST_KEPT_OF_A_NAME - 1]
-        _kept_with_arguments[name] = [(made, made._span, made.__enter__, made.__exit__), *others]
-        return
-    if len(_kept_with_arguments) >= _MOST_KEPT // _MOST_KEPT_OF_A_NAME:
-        _kept_with_arguments.clear()
-    _kept_with_arguments[name] = []
-
-
 def _name_of(function: object) -> str:
     return str(getattr(function, "__qualname__", type(function).__qualname__))
 
@@ -106,16 +96,21 @@ def range(name: Any = None, /, *, domain: str | None = None, **args: Value) -> A
     made = Range(name, domain, args)
     if type(name) is not str or not (domain is None or type(domain) is str):
         return made
-    if args:
-        if _native.REUSES_RANGES:
-            _keep_with_arguments(name, made)
-    else:
+    if not args:
         if len(_kept_by_domain) > _MOST_DOMAINS_KEPT:
             _kept_by_domain.clear()
         kept = _kept if domain is None else _kept_by_domain.setdefault(domain, {})
         if len(kept) >= _MOST_KEPT:
             kept.clear()
         kept[name] = made, made._span
+    elif name in _kept_with_arguments:
+        others = _kept_with_arguments.get(name, ())[:_MOST_OTHERS_OF_A_NAME]
+        _kept_with_arguments[name] = (made, made._span, made.__enter__, made.__exit__), *others
+    elif _native.REUSES_RANGES:
+        if len(_kept_with_arguments) >= _MOST_NAMES_WITH_ARGUMENTS:
+            _kept_with_arguments.clear()
+        # None is kept before a name's second use, since many that are formatted have just one.
+        _kept_with_arguments[name] = ()
     return made
 
 

@@ -53,7 +53,7 @@ impl Call<'_> {
     /// A new reference to one of the `kept` ranges, now with this call's values, or null with an error set.
     ///
     /// # Safety
-    /// `kept` is a list of `_kept_with_arguments`.
+    /// `kept` is a value of `_kept_with_arguments`.
     #[inline(always)]
     pub unsafe fn refill_one_of(&self, py: Python<'_>, kept: *mut PyObject) -> Option<*mut PyObject> {
         if !IS_SAFE {
@@ -62,8 +62,8 @@ impl Call<'_> {
         // SAFETY: the caller's promise. No Python runs until the range has our reference. That keeps the span alive
         // and keeps any other call from taking it, so nothing else can reach its arguments.
         unsafe {
-            for index in 0..ffi::PyList_Size(kept) {
-                let tuple = ffi::PyList_GetItem(kept, index);
+            for index in 0..ffi::PyTuple_Size(kept) {
+                let tuple = ffi::PyTuple_GetItem(kept, index);
                 let parts @ [range, span, ..] = [0, 1, 2, 3].map(|part| ffi::PyTuple_GetItem(tuple, part));
                 let (_, span) = span_at(span);
                 if parts.map(|part| ffi::Py_REFCNT(part)) == UNUSED_COUNTS

@@ -91,10 +91,13 @@ unsafe fn call_function(
             unsafe { (Borrowed::from_ptr(py, state), Borrowed::from_ptr_or_opt(py, keywords)) };
         let call = || {
             let named = PyDict::new(py);
-            for (index, keyword) in keywords.iter().flat_map(|names| names.try_iter()).flatten().enumerate() {
-                named.set_item(keyword?, argument(count + index))?;
+            if let Some(keywords) = keywords {
+                for (index, keyword) in keywords.cast::<PyTuple>()?.iter_borrowed().enumerate() {
+                    named.set_item(keyword, argument(count + index))?;
+                }
             }
-            state.get_item(0)?.call(PyTuple::new(py, (0..count).map(argument))?, Some(&named))
+            let function = state.cast::<PyTuple>()?.get_item(0)?;
+            function.call(PyTuple::new(py, (0..count).map(argument))?, Some(&named))
         };
         call().map(Bound::into_ptr).unwrap_or_else(|error: PyErr| {
             error.restore(py);
