@@ -8,6 +8,7 @@
 mod chrome;
 mod databases;
 mod dialect;
+mod digits;
 mod discover;
 mod formats;
 mod gather;

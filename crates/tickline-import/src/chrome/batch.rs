@@ -14,10 +14,11 @@ use super::interner::Spellings;
 use super::locale::{Evidence, Grouping};
 use super::repair::{Failure, Repaired, repair};
 use super::time::Exact;
-use super::{MAX_EVENT_BYTES, chunks, declared, digits, value};
+use super::{MAX_EVENT_BYTES, chunks, declared, value};
 use crate::dialect::details::has_details;
 use crate::dialect::transfers::has_device_details;
 use crate::dialect::{costs, inputs, npu};
+use crate::digits;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {

@@ -9,7 +9,6 @@ mod batch;
 mod chunks;
 mod cursor;
 mod declared;
-mod digits;
 mod document;
 mod event;
 mod interner;

@@ -6,7 +6,7 @@
 use tickline_trace::model::Ns;
 use tickline_trace::table::TIME_LIMIT;
 
-use super::digits;
+use crate::digits;
 
 const FRACTION_DIGITS: i64 = 18;
 const ONE_NS: u64 = 10u64.pow(FRACTION_DIGITS as u32);

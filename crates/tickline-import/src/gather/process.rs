@@ -102,6 +102,10 @@ impl Process {
         }
     }
 
+    pub fn has_threads(&self) -> bool {
+        self.lanes.keys().any(|lane| matches!(lane, Lane::Thread(_)))
+    }
+
     pub(super) fn has_work(&self) -> bool {
         self.lanes.keys().any(|lane| !matches!(lane, Lane::Thread(_)))
     }

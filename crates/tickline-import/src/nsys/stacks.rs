@@ -82,6 +82,8 @@ impl<'a> Builder<'a> {
 
     /// Takes the frames of `chain`, each of which has its depth.
     fn stack(&mut self, chain: &mut Vec<(Option<i64>, Stored)>) -> StackId {
+        // They are stored from the innermost.
+        chain.reverse();
         chain.sort_by_key(|&(depth, _)| std::cmp::Reverse(depth));
         let (mut stack, mut caller) = (StackId::default(), None);
         for (place, (_, stored)) in chain.drain(..).enumerate() {

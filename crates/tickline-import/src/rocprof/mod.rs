@@ -9,6 +9,7 @@ pub mod rocpd;
 
 use std::path::PathBuf;
 
+use crate::digits;
 use crate::source::Source;
 
 /// What tells the run whose files are beside `source`, and have names that begin with `prefix`.
@@ -24,12 +25,9 @@ pub fn results_of(source: &Source, endings: &[&str]) -> Option<PathBuf> {
 
 /// A whole number that is not negative. Handles use all 64 bits.
 #[inline]
-fn integer(digits: &[u8]) -> Option<i64> {
-    // Nineteen digits cannot overflow.
-    let (fitting, rest) = digits.split_at(digits.len().min(19));
+fn integer(text: &[u8]) -> Option<i64> {
+    let (front, rest) = text.split_at(text.len().min(digits::MOST));
     let digit = |byte: &u8| byte.is_ascii_digit().then(|| u64::from(byte - b'0'));
-    let number = fitting.iter().try_fold(0, |number, byte| Some(number * 10 + digit(byte)?))?;
     let add = |number: u64, byte| number.checked_mul(10)?.checked_add(digit(byte)?);
-    digits.first()?;
-    rest.iter().try_fold(number, add).map(u64::cast_signed)
+    rest.iter().try_fold(digits::parse(front)?, add).map(u64::cast_signed)
 }

@@ -111,7 +111,12 @@ impl Set {
             }
             _ => time.into(),
         });
-        let has_events = database.has(&table, "event_id") && database.has(&events, "id");
+        // Work takes only its correlation id from there. Without calls, as in a trace of kernels, a summary needs none.
+        let wants_events = own.iter().any(|column| column.starts_with("e."))
+            || gathered.needs.args
+            || gathered.needs.device_details
+            || gathered.processes.iter().any(|(pid, process)| pid.host == self.host && process.has_threads());
+        let has_events = wants_events && database.has(&table, "event_id") && database.has(&events, "id");
         // rocprofv3 keeps its correlation id in `stack_id`. The column of that name has the user's.
         let mut columns = [&[&start, &end, "e.stack_id", "track_id"], &PLACE[..], own].concat();
         for column in &mut columns {
@@ -121,10 +126,9 @@ impl Set {
         }
         let join = format!("LEFT JOIN {} e ON e._rowid_ = t.event_id", quoted(&events));
         gathered.scan(database, (&table, &columns, if has_events { &join } else { "" }), |batch, row| {
-            let [start, end, correlation, track] = row.integers();
+            let [start, end, correlation, track, place @ ..] = row.integers::<OWN>();
             let of_track = track.and_then(|id| self.tracks.get(&id)).copied();
-            let [pid, tid, agent, queue, stream] =
-                of_track.unwrap_or_else(|| std::array::from_fn(|column| row.integer(4 + column)));
+            let [pid, tid, agent, queue, stream] = of_track.unwrap_or(place);
             let site =
                 Site { pid: self.pid(pid), tid: self.tid(tid), device: self.device(agent), queue, stream };
             add(batch, Event { start, end, correlation, ..Event::default() }, site, row);

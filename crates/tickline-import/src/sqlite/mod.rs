@@ -4,6 +4,7 @@
 //! skipped and reported.
 
 mod open;
+mod rows;
 mod scan;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,8 +12,8 @@ use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use open::is_database;
+pub use rows::Row;
 use rusqlite::Connection;
-use rusqlite::types::ValueRef;
 use tickline_trace::model::Error;
 use tickline_trace::model::health::Health;
 
@@ -29,45 +30,6 @@ pub struct Database<'a> {
     /// Hears of each further number of rows.
     progress: Box<dyn Fn(u64) + Sync + 'a>,
     pub health: Health,
-}
-
-/// The values of the columns that were asked for. One that the table lacks is null.
-pub struct Row<'a>(&'a rusqlite::Row<'a>);
-
-impl Row<'_> {
-    #[inline]
-    fn get(&self, column: usize) -> ValueRef<'_> {
-        // The rowid comes first.
-        self.0.get_ref(column + 1).unwrap_or(ValueRef::Null)
-    }
-
-    #[inline]
-    pub fn integer(&self, column: usize) -> Option<i64> {
-        if let ValueRef::Integer(value) = self.get(column) { Some(value) } else { None }
-    }
-
-    /// Those of the first columns.
-    #[inline]
-    pub fn integers<const N: usize>(&self) -> [Option<i64>; N] {
-        std::array::from_fn(|column| self.integer(column))
-    }
-
-    #[inline]
-    pub fn bytes(&self, column: usize) -> Option<&[u8]> {
-        if let ValueRef::Text(text) = self.get(column) { Some(text) } else { None }
-    }
-
-    pub fn text(&self, column: usize) -> Option<String> {
-        Some(String::from_utf8_lossy(self.bytes(column)?).into())
-    }
-
-    pub fn value(&self, column: usize) -> serde_json::Value {
-        match self.get(column) {
-            ValueRef::Integer(value) => value.into(),
-            ValueRef::Real(value) => value.into(),
-            _ => self.text(column).into(),
-        }
-    }
 }
 
 /// `name` as SQL has it.

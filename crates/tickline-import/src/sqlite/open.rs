@@ -13,7 +13,7 @@ use tempfile::TempDir;
 use tickline_trace::model::Error;
 use tickline_trace::model::health::Health;
 
-use super::Database;
+use super::{Database, rows};
 use crate::source::Source;
 
 const MAGIC: &[u8] = b"SQLite format 3\0";
@@ -52,6 +52,7 @@ fn guarded(mut connection: Connection, bytes: u64) -> rusqlite::Result<Connectio
     connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)?;
     connection.progress_handler(bytes.max(LEAST_STEPS).try_into().unwrap_or(i32::MAX), Some(|| true))?;
     connection.execute_batch("PRAGMA cache_size = -256; PRAGMA cell_size_check = ON")?;
+    rows::prepare(&connection)?;
     Ok(connection)
 }
 

@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 
 use tickline_trace::model::{Error, cancel};
 
+use super::rows::{self, KEEP};
 use super::{Database, Row, quoted};
 use crate::source::in_turns;
 
@@ -28,7 +29,7 @@ impl Database<'_> {
         };
         let values: String = columns.iter().map(value).collect();
         let sql = format!(
-            "SELECT t._rowid_{values} FROM {table} t NOT INDEXED {joins} WHERE t._rowid_ BETWEEN ?1 AND ?2"
+            "SELECT 0 FROM {table} t NOT INDEXED {joins} WHERE t._rowid_ >= ?1 AND {KEEP}(t._rowid_{values})"
         );
         let bound = |which| -> Option<i64> {
             self.connection()
@@ -52,17 +53,13 @@ impl Database<'_> {
         let (mut next, mut count) = (Some(*stretch.start()), 0);
         let (mut damage, mut leap) = (None, 1i64);
         while let Some(from) = next.filter(|from| from <= stretch.end()) {
-            let mut read_on = || -> Result<(), Box<dyn std::error::Error>> {
-                let mut rows = statement.query([from, *stretch.end()])?;
-                while let Some(row) = rows.next()? {
-                    let rowid = row.get_ref(0)?.as_i64()?;
-                    next.filter(|&next| next <= rowid).ok_or("its rows are out of order")?;
-                    (next, leap, count) = (rowid.checked_add(1), 1, count + 1);
-                    visit(&Row(row));
-                }
+            let take = |rowid: i64, row: &Row<'_>| -> Result<(), Box<dyn std::error::Error>> {
+                next.filter(|&next| next <= rowid).ok_or("its rows are out of order")?;
+                (next, leap, count) = (rowid.checked_add(1), 1, count + 1);
+                visit(row);
                 Ok(())
             };
-            let Err(cause) = read_on() else { break };
+            let Err(cause) = rows::visit(&mut statement, [from, *stretch.end()], take) else { break };
             damage.get_or_insert(cause.to_string());
             // The rows after a damaged page may be whole.
             (next, leap) = (next.and_then(|next| next.checked_add(leap)), leap.saturating_mul(2));
@@ -106,7 +103,8 @@ impl Database<'_> {
             rows.into_iter().for_each(&mut visit);
             Ok(())
         };
-        self.scan((table, &columns, ""), Vec::new, |rows, row| rows.push(row.integers()), take)
+        let new = || Vec::with_capacity(2 * STRETCH_ROWS as usize);
+        self.scan((table, &columns, ""), new, |rows, row| rows.push(row.integers()), take)
     }
 
     /// Adds the rows of each stretch to a `new` part, and lets those be taken in order. `joins` call the table `t`.

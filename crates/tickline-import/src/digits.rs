@@ -1,5 +1,6 @@
 //! Reads unsigned decimal numbers eight digits at a time, since times and ids are most of a trace's numbers.
 
+pub const MOST: usize = 16;
 const EACH_BYTE: u64 = u64::MAX / 255;
 const ZEROS: u64 = EACH_BYTE * b'0' as u64;
 
@@ -12,11 +13,11 @@ pub fn parse(text: &[u8]) -> Option<u64> {
             (digit < 10).then_some(number * 10 + u64::from(digit))
         }),
         8 => eight(u64::from_le_bytes(*text.first_chunk()?)),
-        length @ 9..=16 => {
+        length @ 9..=MOST => {
             let (front, back) =
                 (u64::from_le_bytes(*text.first_chunk()?), u64::from_le_bytes(*text.last_chunk()?));
             // Leading zeros push out the digits that `back` has too.
-            let overlap = 8 * (16 - length);
+            let overlap = 8 * (MOST - length);
             let front = front << overlap | ZEROS & !(u64::MAX << overlap);
             Some(eight(front)? * 100_000_000 + eight(back)?)
         }

@@ -1,0 +1,132 @@
+//! Takes rows out of SQLite as the arguments of a function, which costs half as much as asking for each column.
+
+use std::cell::RefCell;
+
+use rusqlite::functions::{Context, FunctionFlags};
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, Statement};
+
+/// It keeps its arguments, and is true when enough wait, or when its first is past the last rowid that is wanted.
+pub const KEEP: &str = "tickline_keep";
+/// Few enough to stay in the cache.
+const MOST_VALUES: usize = 1024;
+const MOST_TEXT_BYTES: usize = 16 << 10;
+
+#[derive(Clone, Copy)]
+enum Value {
+    Null,
+    Integer(i64),
+    Real(f64),
+    /// Its start and end among the texts.
+    Text(u32, u32),
+}
+
+#[derive(Default)]
+struct Kept {
+    last_rowid: i64,
+    is_past_last: bool,
+    /// That of a row.
+    width: usize,
+    values: Vec<Value>,
+    texts: Vec<u8>,
+}
+
+thread_local! {
+    static KEPT: RefCell<Kept> = RefCell::default();
+}
+
+impl Kept {
+    #[inline]
+    fn keep(&mut self, row: &Context<'_>) -> bool {
+        let ValueRef::Integer(rowid) = row.get_raw(0) else { return false };
+        self.is_past_last = rowid > self.last_rowid;
+        if self.is_past_last {
+            return true;
+        }
+        self.width = row.len();
+        self.values.push(Value::Integer(rowid));
+        self.values.extend((1..row.len()).map(|column| match row.get_raw(column) {
+            ValueRef::Integer(value) => Value::Integer(value),
+            ValueRef::Real(value) => Value::Real(value),
+            ValueRef::Text(text) => {
+                let start = self.texts.len();
+                self.texts.extend_from_slice(text);
+                Value::Text(start as u32, self.texts.len() as u32)
+            }
+            ValueRef::Null | ValueRef::Blob(_) => Value::Null,
+        }));
+        self.values.len() >= MOST_VALUES || self.texts.len() >= MOST_TEXT_BYTES
+    }
+}
+
+pub fn prepare(connection: &Connection) -> rusqlite::Result<()> {
+    let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DIRECTONLY;
+    connection.create_scalar_function(KEEP, -1, flags, |row| Ok(KEPT.with_borrow_mut(|kept| kept.keep(row))))
+}
+
+/// Visits the rows that `statement` gives to [`KEEP`], with their rowids. Its parameter is the first that is wanted.
+pub fn visit<E: From<rusqlite::Error>>(
+    statement: &mut Statement<'_>,
+    [first_rowid, last_rowid]: [i64; 2],
+    mut visit: impl FnMut(i64, &Row<'_>) -> Result<(), E>,
+) -> Result<(), E> {
+    let mut stops = statement.query([first_rowid])?;
+    KEPT.set(Kept { last_rowid, ..Kept::default() });
+    loop {
+        // The rows before a damaged one are whole.
+        let has_more = stops.next().map(|stop| stop.is_some());
+        let mut kept = KEPT.take();
+        for row in kept.values.chunks_exact(kept.width.max(1)) {
+            if let [Value::Integer(rowid), values @ ..] = row {
+                visit(*rowid, &Row { values, texts: &kept.texts })?;
+            }
+        }
+        if !has_more? || kept.is_past_last {
+            return Ok(());
+        }
+        kept.values.clear();
+        kept.texts.clear();
+        KEPT.set(kept);
+    }
+}
+
+/// The values of the columns that were asked for. One that the table lacks is null.
+pub struct Row<'a> {
+    values: &'a [Value],
+    texts: &'a [u8],
+}
+
+impl Row<'_> {
+    #[inline(always)]
+    pub fn integer(&self, column: usize) -> Option<i64> {
+        if let Value::Integer(value) = *self.values.get(column)? { Some(value) } else { None }
+    }
+
+    /// Those of the first columns.
+    #[inline(always)]
+    pub fn integers<const N: usize>(&self) -> [Option<i64>; N] {
+        let mut all = [None; N];
+        for (column, value) in all.iter_mut().enumerate() {
+            *value = self.integer(column);
+        }
+        all
+    }
+
+    #[inline(always)]
+    pub fn bytes(&self, column: usize) -> Option<&[u8]> {
+        let Value::Text(start, end) = *self.values.get(column)? else { return None };
+        Some(&self.texts[start as usize..end as usize])
+    }
+
+    pub fn text(&self, column: usize) -> Option<String> {
+        Some(String::from_utf8_lossy(self.bytes(column)?).into())
+    }
+
+    pub fn value(&self, column: usize) -> serde_json::Value {
+        match self.values.get(column) {
+            Some(&Value::Integer(value)) => value.into(),
+            Some(&Value::Real(value)) => value.into(),
+            _ => self.text(column).into(),
+        }
+    }
+}
