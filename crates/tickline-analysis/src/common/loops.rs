@@ -64,7 +64,8 @@ impl Loop {
         if marked.steps.len() > 1 {
             return Ok(Some(marked));
         }
-        let mut beats = Beats { trace, beats: HashMap::default(), work: HashMap::default(), chosen: None };
+        let work = vec![0; trace.catalog.threads.len()];
+        let mut beats = Beats { trace, beats: HashMap::default(), work, chosen: None };
         trace.replay(Window::default(), &mut beats)?;
         if let Some(at) = beats.optimizer() {
             let ends = Vec::from_iter(
@@ -165,12 +166,29 @@ struct Beats<'a> {
     trace: &'a Trace,
     beats: HashMap<Place, Beat>,
     /// By thread, the self time of its ranges that have no more inside them.
-    work: HashMap<ThreadId, Ns>,
+    work: Vec<Ns>,
     /// In the second replay, only the times of one name are kept.
     chosen: Option<(Place, Vec<Range<Ns>>)>,
 }
 
 impl Beats<'_> {
+    #[inline]
+    fn add(&mut self, place @ (thread, name): Place, time: Range<Ns>, self_ns: Ns) {
+        let catalog = &self.trace.catalog;
+        if catalog[name].role.section() != Role::Host || catalog[thread].stream.is_some() {
+            return;
+        }
+        match &mut self.chosen {
+            Some((at, calls)) => calls.extend((*at == place).then_some(time)),
+            None => {
+                let is_work = catalog[name].facts.stage != Stage::Unknown || self_ns == time.end - time.start;
+                self.beats.entry(place).or_default().add(time);
+                let work = &mut self.work[thread.0 as usize];
+                *work = work.saturating_add(if is_work { self_ns } else { 0 });
+            }
+        }
+    }
+
     fn calls_of(&mut self, at: Place) -> Result<Vec<Range<Ns>>, Error> {
         self.chosen = Some((at, Vec::new()));
         self.trace.replay(Window::default(), self)?;
@@ -200,7 +218,7 @@ impl Beats<'_> {
 
     /// The outermost of the program's own ranges that hold most of the busiest thread's work.
     fn repeated_range(&self) -> Option<Place> {
-        let most_work_ns = self.work.values().copied().max()?;
+        let most_work_ns = self.work.iter().copied().max()?;
         let own = self.candidates().filter(|&((_, name), beat, stage)| {
             let Name { role, facts, .. } = &self.trace.catalog[name];
             let is_programs = *role == Role::Host && facts.kind == Kind::Other;
@@ -265,21 +283,18 @@ impl Sink for Beats<'_> {
             || self.trace.catalog[begin.name].facts.stage == Stage::Is(Phase::Compile)
     }
 
-    fn end(&mut self, thread: ThreadId, range: Open<bool>, end: Ns, _: Around<'_, bool>) {
-        let catalog = &self.trace.catalog;
-        if range.frame || catalog[range.name].role.section() != Role::Host || catalog[thread].stream.is_some()
-        {
-            return;
+    #[inline(always)]
+    fn try_leaf(&mut self, begin: Begin<'_>, end: Ns, outer: &[Open<bool>]) -> bool {
+        if !self.begin(begin, outer) {
+            self.add((begin.thread, begin.name), begin.start..end, end - begin.start);
         }
-        match &mut self.chosen {
-            Some((at, calls)) => calls.extend((*at == (thread, range.name)).then_some(range.start..end)),
-            None => {
-                self.beats.entry((thread, range.name)).or_default().add(range.start..end);
-                let is_work =
-                    catalog[range.name].facts.stage != Stage::Unknown || range.self_ns == end - range.start;
-                let work = self.work.entry(thread).or_default();
-                *work = work.saturating_add(if is_work { range.self_ns } else { 0 });
-            }
+        true
+    }
+
+    #[inline(always)]
+    fn end(&mut self, thread: ThreadId, range: Open<bool>, end: Ns, _: Around<'_, bool>) {
+        if !range.frame {
+            self.add((thread, range.name), range.start..end, range.self_ns);
         }
     }
 }

@@ -31,6 +31,7 @@ pub struct Account {
 pub struct Ledger<'a> {
     steps: &'a [Step],
     busy: &'a Spans,
+    near_busy: usize,
     /// By step.
     accounts: Vec<Account>,
     current: usize,
@@ -49,6 +50,7 @@ impl<'a> Ledger<'a> {
         Self {
             steps,
             busy,
+            near_busy: 0,
             accounts,
             current: 0,
             undecided: Time::default(),
@@ -64,7 +66,7 @@ impl<'a> Ledger<'a> {
             let part = time.start.max(step.start)..time.end.min(step.end);
             if !part.is_empty() {
                 let ns = part.end - part.start;
-                let exposed_ns = if self.busy.is_empty() { ns } else { ns - self.busy.length_in(&part) };
+                let exposed_ns = ns - self.busy.length_near(&part, &mut self.near_busy);
                 self.book(Time { ns, exposed_ns }, stage, is_waiting);
             }
             if step.end > time.end {

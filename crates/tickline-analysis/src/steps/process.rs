@@ -92,8 +92,9 @@ fn slow_steps(steady_s: &[f64]) -> Vec<usize> {
 
 impl Process {
     pub(crate) fn of(trace: &Trace, window: Window) -> Result<(Self, Health), Error> {
-        let (found, mut survey) = (Loop::of(trace)?, Survey::new(trace));
-        let mut health = trace.replay(window, &mut survey)?;
+        let mut survey = Survey::new(trace);
+        let (found, health) = rayon::join(|| Loop::of(trace), || trace.replay(window, &mut survey));
+        let (found, mut health) = (found?, health?);
         let leader = found.as_ref().and_then(|found| Some(found.at?.0)).or_else(|| survey.leader());
         let beside = survey.beside(leader);
         let (compiler, starts) = survey.compiler.finish(found.as_ref().map_or(&[], |found| &found.steps));

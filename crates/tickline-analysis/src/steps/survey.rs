@@ -64,8 +64,11 @@ impl<'a> Survey<'a> {
         let has_waits = facts().any(|facts| facts.wait.is_some());
         let is_plain = |facts: Facts| {
             let is_ordinary =
-                matches!(facts.kind, Kind::Other | Kind::Operator) && !facts.is_step && !has_waits;
-            is_ordinary && facts.compiled.is_none() && !matches!(facts.stage, Stage::Is(_))
+                matches!(facts.kind, Kind::Other | Kind::Operator) && !facts.is_step && facts.wait.is_none();
+            is_ordinary
+                && facts.compiled.is_none()
+                && facts.collective.is_none()
+                && !matches!(facts.stage, Stage::Is(_))
         };
         let details = facts().any(|facts| facts.kind == Kind::Compilation);
         Self {
@@ -176,7 +179,8 @@ impl Sink for Survey<'_> {
 
     #[inline]
     fn begin(&mut self, begin: Begin<'_>, outer: &[Open<Frame>]) -> Frame {
-        if self.are_plain[begin.name.0 as usize] {
+        // A wait inside it would have to know its caller.
+        if self.are_plain[begin.name.0 as usize] && !self.has_waits {
             return Frame { phase: outer.last().and_then(|parent| parent.frame.phase), ..Frame::default() };
         }
         let (facts, mut frame) = (
@@ -208,6 +212,10 @@ impl Sink for Survey<'_> {
             self.add_plain(begin.thread, end - begin.start, outer);
         }
         is_plain
+    }
+
+    fn try_lone_work(&mut self, _: Begin<'_>, _: Ns) -> bool {
+        true
     }
 
     #[inline]

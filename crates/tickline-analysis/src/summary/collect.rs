@@ -385,6 +385,15 @@ impl Sink for Collector<'_> {
     }
 
     #[inline(always)]
+    fn try_lone_work(&mut self, begin: Begin<'_>, end: Ns) -> bool {
+        let is_plain = self.try_leaf(begin, end, &[]);
+        if is_plain {
+            *self.not_of_host[begin.thread.0 as usize].get_or_insert(0) += end - begin.start;
+        }
+        is_plain
+    }
+
+    #[inline(always)]
     fn sums(&mut self, outer: &[Open<Frame>]) -> Option<(impl Sums, RowSet)> {
         self.only_titles
             .then(|| (ByTitle { title_of: &self.title_of, stats: &mut self.stats }, rows_open(outer)))

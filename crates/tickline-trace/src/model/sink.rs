@@ -245,6 +245,11 @@ pub trait Sink {
         false
     }
 
+    /// The same for device work that has its stream to itself. [`Self::device_work`] still hears of it.
+    fn try_lone_work(&mut self, begin: Begin<'_>, end: Ns) -> bool {
+        false
+    }
+
     /// What takes the whole ranges inside `outer`, in place of their begins and ends, and the rows that are open there.
     /// Those ranges are the host's, and have no arguments and no launches.
     fn sums(&mut self, outer: &[Open<Self::Frame>]) -> Option<(impl Sums, RowSet)> {

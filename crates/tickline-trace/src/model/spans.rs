@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Ns;
 
+/// So many spans are looked through before all are searched.
+const NEAR: usize = 4;
+
 /// Times in order and apart.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Spans {
@@ -66,13 +69,26 @@ impl Spans {
 
     /// How much of `times` lies in the spans.
     pub fn length_in(&self, times: &Range<Ns>) -> Ns {
-        let before = |time: Ns| {
-            let last = self.spans.partition_point(|span| span.start < time).checked_sub(1)?;
+        self.length_near(times, &mut 0)
+    }
+
+    /// The same, but quicker for times that come in order. `near` is kept from one to the next.
+    #[inline]
+    pub fn length_near(&self, times: &Range<Ns>, near: &mut usize) -> Ns {
+        let mut before = |time: Ns| {
+            let has_begun = |span: &Range<Ns>| span.start < time;
+            let (earlier, later) = self.spans.split_at(*near);
+            let more = later.iter().take(NEAR).position(|span| !has_begun(span));
+            *near = match more.filter(|_| earlier.last().is_none_or(has_begun)) {
+                Some(more) => *near + more,
+                None => self.spans.partition_point(has_begun),
+            };
+            let last = near.checked_sub(1)?;
             let end = self.spans[last].end;
             Some(self.lengths[last] - end.abs_diff(time.min(end)))
         };
-        let length = before(times.end).unwrap_or(0).saturating_sub(before(times.start).unwrap_or(0));
-        length.try_into().unwrap_or(Ns::MAX)
+        let (to_start, to_end) = (before(times.start).unwrap_or(0), before(times.end).unwrap_or(0));
+        to_end.saturating_sub(to_start).try_into().unwrap_or(Ns::MAX)
     }
 }
 
@@ -97,4 +113,23 @@ impl FromIterator<Range<Ns>> for Spans {
 pub fn clipped(span: &Range<Ns>, window: &Range<Ns>) -> Range<Ns> {
     let clip = |time: Ns| time.max(window.start).min(window.end);
     clip(span.start)..clip(span.end.max(span.start))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_length_is_the_same_wherever_the_search_begins() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut times = |most| {
+            let start = random.i64(0..500);
+            start..start + random.i64(0..most)
+        };
+        let spans = Spans::from_iter((0..60).map(|_| times(8)));
+        for times in (0..200).map(|_| times(100)) {
+            let length = times.clone().filter(|&time| spans.contains(time)).count() as Ns;
+            assert!((0..=spans.spans.len()).all(|mut near| spans.length_near(&times, &mut near) == length));
+        }
+    }
 }

@@ -188,22 +188,31 @@ fn launches(
     catalog: &Catalog,
     health: &mut Health,
 ) -> Launches {
-    let (mut calls, mut work) = (Vec::new(), Vec::new());
     // Without device work, there is nothing to launch.
     let has_work = catalog.names.iter().any(|name| name.role == Role::Device);
-    for (thread, lane) in (0..).map(ThreadId).zip(lanes).filter(|_| has_work) {
-        for (key, span) in (0..).zip(shelved.ranges(thread, lane)).filter(|(_, span)| span.end != Span::OPEN)
-        {
-            let (name, start, end) = (span.name, span.start, span.end);
-            match (catalog[name].role, span.correlation()) {
-                (Role::Device, correlation) => work.push(Work { correlation, name, thread, start, end }),
-                (Role::Runtime, Some(correlation)) => {
-                    calls.push(Call { correlation, key, name, thread, start, end })
+    let gather = |of_streams: bool| {
+        let (mut calls, mut work) = (Vec::new(), Vec::new());
+        let is_wanted =
+            |&(thread, _): &(ThreadId, _)| has_work && catalog[thread].stream.is_some() == of_streams;
+        for (thread, lane) in (0..).map(ThreadId).zip(lanes).filter(is_wanted) {
+            let mut ranges = shelved.ranges(thread, lane);
+            for key in 0.. {
+                let Some(span @ Span { name, start, end, .. }) = ranges.next() else { break };
+                match (catalog[name].role, span.correlation()) {
+                    _ if end == Span::OPEN => {}
+                    (Role::Device, correlation) => work.push(Work { correlation, name, thread, start, end }),
+                    (Role::Runtime, Some(correlation)) => {
+                        calls.push(Call { correlation, key, name, thread, start, end })
+                    }
+                    _ => {}
                 }
-                _ => {}
             }
         }
-    }
+        (calls, work)
+    };
+    let ((mut calls, odd_work), (odd_calls, mut work)) = rayon::join(|| gather(false), || gather(true));
+    work.extend(odd_work);
+    calls.extend(odd_calls);
     calls.extend(meaning.correlate(&mut work, flows, lanes, catalog));
     Launches::new(calls, work, catalog, health)
 }

@@ -160,11 +160,9 @@ impl<'a, S: Sink> Player<'a, '_, S> {
         let mut ends = Ends::default();
         let mut too_late = None;
         let mut ranges = events.shelved.ranges(thread, spans);
-        // A sink takes only a plain range of the host in one go.
-        let is_plain = self.catalog[thread].stream.is_none()
-            && self.reader.is_none()
-            && self.marks_inside.is_none()
-            && !self.wants_shapes;
+        // A sink takes only a plain range in one go.
+        let is_plain = self.reader.is_none() && self.marks_inside.is_none() && !self.wants_shapes;
+        let is_stream = self.catalog[thread].stream.is_some();
         for key in 0.. {
             let Some(span) = ranges.next() else { break };
             if span.start >= self.timeline.window.end {
@@ -182,13 +180,17 @@ impl<'a, S: Sink> Player<'a, '_, S> {
             }
             self.play_inside(&stack, span.start.saturating_sub(1))?;
             let cost = events.details.cost(span.event).filter(|_| self.wants_costs);
-            let is_leaf =
-                (is_plain && cost.is_none() && self.samples.is_empty() && launch.is_none() && step.is_none())
-                    && self.catalog[span.name].role == Role::Host
-                    && ends.crossing.is_empty()
-                    && ends.nested.last().is_none_or(|outer| span.end <= outer.time)
-                    && ranges.go_on_from(span.end);
-            if is_leaf && self.timeline.leaf(&mut stack, span.name, span.start, span.end) {
+            let is_leaf = (is_plain && cost.is_none() && launch.is_none() && step.is_none())
+                && self.catalog[span.name].role == if is_stream { Role::Device } else { Role::Host }
+                && self.samples.first().is_none_or(|next| span.end < next.end.min(self.timeline.window.end))
+                && ends.crossing.is_empty()
+                && ends.nested.last().is_none_or(|outer| span.end <= outer.time)
+                && ranges.go_on_from(span.end);
+            let is_done = match is_stream {
+                true => is_leaf && self.timeline.lone_work(&mut stack, span.name, span.start, span.end),
+                false => is_leaf && self.timeline.leaf(&mut stack, span.name, span.start, span.end),
+            };
+            if is_done {
                 continue;
             }
             self.timeline.begin(&mut stack, key, span.name, span.start, self.shape(&span));

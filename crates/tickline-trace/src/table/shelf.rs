@@ -114,7 +114,7 @@ impl Shelf {
         let cursor = |run: &Run| Cursor { run: run.clone(), page: Vec::new(), at: 0, length: 0 };
         let mut waiting: BinaryHeap<_> =
             runs.iter().zip(0..).map(|(run, place)| Reverse((run.first.order(), place))).collect();
-        let mut cursors: Vec<_> = runs.iter().map(|run| Some(cursor(run))).collect();
+        let mut cursors: Vec<_> = runs.iter().map(|run| Some(Box::new(cursor(run)))).collect();
         let place = waiting.pop().map_or(0, |Reverse((_, place))| place);
         let current = cursors.get_mut(place as usize).and_then(Option::take);
         Merge { shelf: self, current, place, cursors, waiting }
@@ -226,9 +226,9 @@ impl Cursor {
 pub struct Merge<'a> {
     shelf: &'a Shelf,
     /// The cursor with the earliest span, and the place that it was taken from.
-    current: Option<Cursor>,
+    current: Option<Box<Cursor>>,
     place: u32,
-    cursors: Vec<Option<Cursor>>,
+    cursors: Vec<Option<Box<Cursor>>>,
     /// The places of the others that have any span left.
     waiting: BinaryHeap<Reverse<(Order, u32)>>,
 }
@@ -243,12 +243,16 @@ impl Merge<'_> {
     /// Goes on with the earliest of the other runs.
     #[inline(never)]
     fn change_run(&mut self, has_more: bool) {
-        let next = self.waiting.pop().map(|Reverse((_, place))| place);
-        if let Some(cursor) = self.current.take().filter(|_| has_more) {
-            self.waiting.push(Reverse((cursor.run.first.order(), self.place)));
-            self.cursors[self.place as usize] = Some(cursor);
-        }
-        if let Some(place) = next {
+        let own = self.current.take().filter(|_| has_more);
+        let next = match &own {
+            // Few runs overlap, so this one stays near the top, where a `pop` would go through the whole heap.
+            Some(cursor) => (self.waiting.peek_mut()).map(|mut next| {
+                std::mem::replace(&mut *next, Reverse((cursor.run.first.order(), self.place)))
+            }),
+            None => self.waiting.pop(),
+        };
+        if let Some(Reverse((_, place))) = next {
+            self.cursors[self.place as usize] = own;
             (self.current, self.place) = (self.cursors[place as usize].take(), place);
         }
     }
