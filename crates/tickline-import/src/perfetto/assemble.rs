@@ -12,7 +12,8 @@ use tickline_trace::table::{AsyncEdge, Draft, FlowEdge, FlowPart, Lineage, Prove
 use super::messages::CounterDescriptor;
 use super::own::{Ending, Holds};
 use super::tracks::{Key, List, Own, Part, Track, UNNAMED};
-use crate::dialect::{STEP, STEPS_ROW, implausible, metadata, rows};
+use crate::dialect::rows;
+use crate::dialect::{STEP, STEPS_ROW, metadata};
 use crate::intake::{self, Intake};
 
 /// How many parents of a track are followed. They may lead in a circle.
@@ -142,12 +143,12 @@ impl Part {
 
     /// An end closes the innermost open slice of its track, whatever its name.
     fn move_ranges(&mut self, track: ThreadId, place: Place, steps: &mut Vec<Step>) -> Result<(), Error> {
-        let Self { intake: Intake { table, step_numbers, .. }, shelf, own, .. } = self;
-        // Steps, the ranges that a flow leads to and implausible device work are looked for only among those in memory.
+        let Self { intake: Intake { table, step_numbers, .. }, shelf, .. } = self;
+        // Steps, and the ranges that a flow leads to, are looked for only among those in memory.
         let holds_all = !table.flow_edges.is_empty();
         let (mut open, mut unmatched_ends, mut ends) = (Vec::<Span>::new(), 0, Vec::new());
         let mut add = |span: Span| -> Result<(), Error> {
-            let ((name, category), event) = (&table.names.keys()[span.name.0 as usize], span.event);
+            let (name, event) = (&table.names.keys()[span.name.0 as usize].0, span.event);
             match place {
                 Place::Nowhere => {}
                 Place::Steps => steps.extend(step(name, &span)),
@@ -162,7 +163,6 @@ impl Part {
                     if holds_all
                         || is_of_steps
                         || name.starts_with(STEP)
-                        || (own.is_none() && rows::role_of_category(category).is_some())
                         || step_numbers.contains_key(&event) =>
                 {
                     push(&mut table.lanes[row.0 as usize].spans, span)?;
@@ -256,10 +256,7 @@ fn foreign(
 ) -> (Header, Table) {
     let rank = metadata::rank(&Args::new(), path).filter(|_| machine.is_none());
     let label = rank.map(|rank| format!("rank {rank}")).or(machine.map(|id| format!("machine {id}")));
-    let (mut header, table) = intake.finish(lineage, |draft| {
-        let rows = rows::classify(draft, &Args::new());
-        implausible::leave_out(&mut draft.lanes, &rows, &draft.catalog, &mut draft.health);
-    });
+    let (mut header, table) = intake.finish(lineage, |draft| _ = rows::classify(draft, &Args::new()));
     let on_host = header.catalog.threads.iter().filter(|thread| thread.stream.is_none());
     let pids: Interner<i32> =
         on_host.filter_map(|thread| Some((thread.pid.parse().ok().filter(|&pid| pid != 0)?, ()))).collect();

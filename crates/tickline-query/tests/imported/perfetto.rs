@@ -240,17 +240,6 @@ fn packed_packets_are_read_and_machines_stay_apart() {
 }
 
 #[test]
-fn a_kernel_that_outlasts_the_later_ones_of_its_stream_is_left_out_as_in_json() {
-    let kernel = |name: &str, start: i64, end: i64| {
-        [at(start, event(BEGIN, 7, name).with(22, "kernel")), at(end, event(END, 7, ""))]
-    };
-    let kernels = [kernel("stuck", 1000, 9_000_000), kernel("quick", 2000, 3000)];
-    let file = File::of(trace([thread(7, 1, 7)].into_iter().chain(kernels.into_iter().flatten())).0);
-    assert_eq!(ranges(&file), json!([["quick", 2000, 3000]]));
-    assert!(has_note(&file.summary().health, "implausible duration"));
-}
-
-#[test]
 fn json_after_an_empty_line_is_no_packet() {
     for padding in 0..200 {
         let event = range(&"P".repeat(padding), "", 1, 2);
