@@ -6,7 +6,7 @@ use rusqlite::functions::{Context, FunctionFlags};
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Statement};
 
-/// It keeps its arguments, and is true when enough wait, or when its first is past the last rowid that is wanted.
+/// It keeps its arguments, and is true when enough wait, or when the rows that are wanted are over.
 pub const KEEP: &str = "tickline_keep";
 /// Few enough to stay in the cache.
 const MOST_VALUES: usize = 1024;
@@ -21,10 +21,22 @@ enum Value {
     Text(u32, u32),
 }
 
+/// Where a scan met its neighbours. SQLite trusts the rowids, so only these show that damage has made it skip rows.
+#[derive(Clone, Copy, Default)]
+pub struct Seams {
+    /// The first rowid that it came to, wanted or not.
+    pub first: Option<i64>,
+    /// The first of those that follow the wanted ones.
+    pub following: Option<i64>,
+    /// A row that was not wanted lay among them.
+    pub has_stray: bool,
+}
+
 #[derive(Default)]
 struct Kept {
     last_rowid: i64,
-    is_past_last: bool,
+    seams: Seams,
+    is_over: bool,
     /// That of a row.
     width: usize,
     values: Vec<Value>,
@@ -39,10 +51,14 @@ impl Kept {
     #[inline]
     fn keep(&mut self, row: &Context<'_>) -> bool {
         let ValueRef::Integer(rowid) = row.get_raw(0) else { return false };
-        self.is_past_last = rowid > self.last_rowid;
-        if self.is_past_last {
-            return true;
+        self.seams.first.get_or_insert(rowid);
+        if rowid > self.last_rowid {
+            // A single one may be damaged.
+            self.is_over = self.seams.following.is_some();
+            self.seams.following.get_or_insert(rowid);
+            return self.is_over;
         }
+        self.seams.has_stray |= self.seams.following.take().is_some();
         self.width = row.len();
         self.values.push(Value::Integer(rowid));
         self.values.extend((1..row.len()).map(|column| match row.get_raw(column) {
@@ -69,7 +85,7 @@ pub fn visit<E: From<rusqlite::Error>>(
     statement: &mut Statement<'_>,
     [first_rowid, last_rowid]: [i64; 2],
     mut visit: impl FnMut(i64, &Row<'_>) -> Result<(), E>,
-) -> Result<(), E> {
+) -> Result<Seams, E> {
     let mut stops = statement.query([first_rowid])?;
     KEPT.set(Kept { last_rowid, ..Kept::default() });
     loop {
@@ -81,8 +97,8 @@ pub fn visit<E: From<rusqlite::Error>>(
                 visit(*rowid, &Row { values, texts: &kept.texts })?;
             }
         }
-        if !has_more? || kept.is_past_last {
-            return Ok(());
+        if !has_more? || kept.is_over {
+            return Ok(kept.seams);
         }
         kept.values.clear();
         kept.texts.clear();

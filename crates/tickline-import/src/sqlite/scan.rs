@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use tickline_trace::model::{Error, cancel};
 
-use super::rows::{self, KEEP};
+use super::rows::{self, KEEP, Seams};
 use super::{Database, Row, quoted};
 use crate::source::in_turns;
 
@@ -12,8 +12,27 @@ const STRETCH_ROWS: u64 = 16_384;
 /// However far apart the rowids are, there is no more than one stretch for this much of the file.
 const LEAST_STRETCH_BYTES: u64 = 64 << 10;
 
-/// Why some rows could not be read.
-type Damage = Option<String>;
+const OUT_OF_ORDER: &str = "its rows are out of order";
+
+/// Or else why some rows could not be read.
+type Outcome = Result<Seams, String>;
+
+/// What the stretches of a table have shown so far.
+#[derive(Default)]
+struct Verdict {
+    last: Option<Seams>,
+    damage: Option<String>,
+}
+
+impl Verdict {
+    fn add(&mut self, outcome: Outcome) {
+        let last = std::mem::replace(&mut self.last, outcome.as_ref().ok().copied());
+        let skips = self
+            .last
+            .is_some_and(|own| own.has_stray || last.is_some_and(|last| last.following != own.first));
+        self.damage = self.damage.take().or(outcome.err()).or(skips.then(|| OUT_OF_ORDER.into()));
+    }
+}
 
 impl Database<'_> {
     /// The statement for a stretch of `table`, and the stretches. A column with a `(` or `.` is taken as it is.
@@ -40,35 +59,38 @@ impl Database<'_> {
         let span = last.map_or(0, |last| last.abs_diff(first));
         let count = (span / STRETCH_ROWS).min(self.bytes / LEAST_STRETCH_BYTES) + 1;
         let start = |place: u64| first.saturating_add_unsigned(place * (span / count));
+        // The first rowid may be damaged too.
+        let start = |place| if place == 0 { first.min(0) } else { start(place) };
         let stretch = |place| start(place)..=if place + 1 == count { i64::MAX } else { start(place + 1) - 1 };
         (sql, (0..count).map(stretch).collect())
     }
 
-    fn read(&self, sql: &str, stretch: &RangeInclusive<i64>, mut visit: impl FnMut(&Row<'_>)) -> Damage {
+    fn read(&self, sql: &str, stretch: &RangeInclusive<i64>, mut visit: impl FnMut(&Row<'_>)) -> Outcome {
         let connection = self.connection();
-        let mut statement = match connection.prepare(sql) {
-            Ok(statement) => statement,
-            Err(cause) => return Some(cause.to_string()),
-        };
+        let mut statement = connection.prepare(sql).map_err(|cause| cause.to_string())?;
         let (mut next, mut count) = (Some(*stretch.start()), 0);
-        let (mut damage, mut leap) = (None, 1i64);
+        let (mut outcome, mut leap) = (Ok(Seams::default()), 1i64);
         while let Some(from) = next.filter(|from| from <= stretch.end()) {
             let take = |rowid: i64, row: &Row<'_>| -> Result<(), Box<dyn std::error::Error>> {
-                next.filter(|&next| next <= rowid).ok_or("its rows are out of order")?;
+                next.filter(|&next| next <= rowid).ok_or(OUT_OF_ORDER)?;
                 (next, leap, count) = (rowid.checked_add(1), 1, count + 1);
                 visit(row);
                 Ok(())
             };
-            let Err(cause) = rows::visit(&mut statement, [from, *stretch.end()], take) else { break };
-            damage.get_or_insert(cause.to_string());
+            let latest = rows::visit(&mut statement, [from, *stretch.end()], take);
+            let is_done = latest.is_ok();
+            outcome = outcome.and(latest.map_err(|cause| cause.to_string()));
+            if is_done {
+                break;
+            }
             // The rows after a damaged page may be whole.
             (next, leap) = (next.and_then(|next| next.checked_add(leap)), leap.saturating_mul(2));
         }
         (self.progress)(count);
-        damage
+        outcome
     }
 
-    fn report(&mut self, table: &str, damage: Damage) {
+    fn report(&mut self, table: &str, damage: Option<String>) {
         if let Some(cause) = damage {
             let text =
                 format!("rows of the table {table} in {} cannot be read ({cause})", self.path.display());
@@ -84,11 +106,12 @@ impl Database<'_> {
         mut visit: impl FnMut(&Row<'_>),
     ) -> Result<(), Error> {
         let (sql, stretches) = self.plan(table, columns, "");
+        let mut verdict = Verdict::default();
         for stretch in &stretches {
             cancel::check()?;
-            let damage = self.read(&sql, stretch, &mut visit);
-            self.report(table, damage);
+            verdict.add(self.read(&sql, stretch, &mut visit));
         }
+        self.report(table, verdict.damage);
         Ok(())
     }
 
@@ -116,17 +139,17 @@ impl Database<'_> {
         mut take: impl FnMut(Part) -> Result<(), Error> + Send,
     ) -> Result<(), Error> {
         let (sql, stretches) = self.plan(table, columns, joins);
-        let mut damage = None;
+        let mut verdict = Verdict::default();
         let read = |stretch| {
             let mut part = new();
-            let damage = self.read(&sql, stretch, |row| add(&mut part, row));
-            (part, damage)
+            let outcome = self.read(&sql, stretch, |row| add(&mut part, row));
+            (part, outcome)
         };
-        in_turns(stretches.iter(), read, |(part, cause)| {
-            damage = damage.take().or(cause);
+        in_turns(stretches.iter(), read, |(part, outcome)| {
+            verdict.add(outcome);
             take(part)
         })?;
-        self.report(table, damage);
+        self.report(table, verdict.damage);
         Ok(())
     }
 }

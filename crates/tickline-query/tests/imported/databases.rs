@@ -55,6 +55,26 @@ fn a_cut_or_damaged_database_gives_its_whole_rows_and_is_incomplete() {
 }
 
 #[test]
+fn a_damaged_rowid_loses_no_row_unnoticed() {
+    let whole = many_ranges();
+    let pages = |kind: u8| Vec::from_iter((1..whole.len() / PAGE).filter(|page| whole[page * PAGE] == kind));
+    let cell = |page: usize, head: usize, index: usize| {
+        let at = page * PAGE + head + 2 * index;
+        page * PAGE + usize::from(u16::from_be_bytes([whole[at], whole[at + 1]]))
+    };
+    // A leaf's cell has a length before its rowid, and an interior one the number of a child.
+    let leaves = pages(13).into_iter().rev().step_by(40).take(6).map(|page| cell(page, 8, 5) + 1);
+    let keys = [3, 70, 140, 210].map(|index| cell(pages(5)[0], 12, index) + 4);
+    for (at, byte) in leaves.chain(keys).flat_map(|at| [(at, 0xff), (at, 0x80)]) {
+        let mut bytes = whole.clone();
+        bytes[at] = byte;
+        let summary = File::of(bytes).summary();
+        let count = figures(&summary, "work").count;
+        assert!(count == RANGES || count < RANGES && !summary.health.complete, "{count} with {byte} at {at}");
+    }
+}
+
+#[test]
 fn pages_that_lead_in_a_circle_or_twice_to_the_same_rows_give_no_row_twice() {
     let whole = many_ranges();
     let root = (1..whole.len() / PAGE).find(|page| whole[page * PAGE] == 5).unwrap();
