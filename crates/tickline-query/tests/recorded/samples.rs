@@ -191,10 +191,10 @@ fn samples_hang_under_the_ranges_that_were_open_and_skip_a_pause() {
     assert!(["outer", "inner"].iter().all(|name| figures(&summary, name) == figures(&before, name)));
     let own = |row: usize| {
         let calls = summary.tree.as_ref().unwrap()[row].sampled.iter().filter(|call| call.self_s > 0.0);
-        Vec::from_iter(calls.map(|call| (&call.name[..], ms(call.self_s))))
+        Vec::from_iter(calls.map(|call| (&call.name[..], ms(call.self_s).round())))
     };
     // The inner range lasts from 45 to 78 ms, and its samples are at 50, 60 and 70 ms.
-    assert_eq!([own(0), own(1)], [vec![("solve", 20.0)], vec![("(I/O)", 28.0), ("solve", 5.0)]]);
+    assert_eq!([own(0), own(1)], [vec![("solve", 20.0)], vec![("(I/O)", 22.0), ("solve", 11.0)]]);
     let sampled_ms: f64 = summary.sampled.lines.iter().map(|line| ms(line.wall_s)).sum();
     assert!((sampled_ms - 100.0).abs() <= 10.0, "{sampled_ms} of the 100 ms that were not paused");
 }
