@@ -133,7 +133,11 @@ fn function_columns(rows: &[FunctionChange]) -> Vec<Column> {
 }
 
 fn signed(percent: f64) -> String {
-    if percent.abs() < 99.95 { format!("{percent:+.1}") } else { format!("{percent:+.0}") }
+    match percent.abs() {
+        ..0.05 => "0.0".into(),
+        ..99.95 => format!("{percent:+.1}"),
+        _ => format!("{percent:+.0}"),
+    }
 }
 
 fn change_columns(changes: &[Change], time: fn(f64) -> String) -> Vec<Column> {

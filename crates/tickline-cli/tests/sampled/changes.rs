@@ -44,3 +44,29 @@ fn compare_and_diff_find_the_slower_function_of_a_program_with_no_ranges() {
     assert_near(number(load, "new_s") - number(load, "base_s"), 0.5, "the difference");
     assert!(scratch.text(&["diff", "base", "run"]).contains("load (app.py:2)"));
 }
+
+#[test]
+fn functions_of_one_name_stay_apart_by_file_across_folders_but_follow_a_renamed_script() {
+    let Some(scratch) = with_python() else { return };
+    for (side, [load_s, save_s]) in [("base", [0.1, 0.6]), ("new", [0.6, 0.1])] {
+        for (package, time_s) in [("load", load_s), ("save", save_s)] {
+            fs::create_dir_all(scratch.path(format!("{side}/{package}"))).unwrap();
+            let source = format!("import time\ndef run(): time.sleep({time_s})");
+            fs::write(scratch.path(format!("{side}/{package}/__init__.py")), source).unwrap();
+        }
+        let script = format!("{side}/{side}.py");
+        let source = "import load, save, time\ndef rest(): time.sleep(0.2)\nload.run(); save.run(); rest()";
+        fs::write(scratch.path(&script), source).unwrap();
+        record(&scratch, &["--", "./python", &script]);
+        fs::rename(scratch.path("run"), scratch.path(format!("{side}.tickline"))).unwrap();
+    }
+    let changes = scratch.json(&["diff", "base.tickline", "new.tickline"]);
+    for (place, base_s, new_s) in
+        [("load/__init__.py:2", 0.1, 0.6), ("save/__init__.py:2", 0.6, 0.1), ("new.py:2", 0.2, 0.2)]
+    {
+        let is_there = |row: &&Value| row["location"].as_str().is_some_and(|found| found.ends_with(place));
+        let row = rows(&changes, "functions").iter().find(is_there).unwrap_or_else(|| panic!("{changes}"));
+        assert_near(number(row, "base_s"), base_s, place);
+        assert_near(number(row, "new_s"), new_s, place);
+    }
+}
