@@ -125,6 +125,18 @@ pub struct Whereabouts {
     pub callee: Option<FunctionId>,
     /// A module is being imported inside it.
     pub is_import: bool,
+    /// Python has run the user's last line, and is shutting down.
+    pub is_exit: bool,
+}
+
+/// Whether it is where Python waits for the threads that still run at the end of a script.
+fn awaits_threads(function: &Function) -> bool {
+    function.name == "_shutdown" && file_name(&function.file) == "threading.py"
+}
+
+/// What tables call a callee.
+pub fn callee_name(function: &Function) -> &str {
+    if awaits_threads(function) { "(waiting for threads)" } else { &function.name }
 }
 
 /// Whether it is a decorator's inner function or a private one, as behind a module's call. What it calls says more.
@@ -144,9 +156,12 @@ impl Whereabouts {
         let mut called =
             inside.clone().filter(|frame| matches!(origin(frame), Origin::Library | Origin::User));
         let named = called.clone().filter(|frame| !is_wrapper(&stacks[frame.function]));
-        let callee = if line.is_some() { named.last().or(called.last()) } else { called.next() };
+        let waiter = called.clone().find(|frame| awaits_threads(&stacks[frame.function]));
+        let is_finalizer = |frame: StackFrame| stacks[frame.function].name.starts_with("Py_Finalize");
+        let is_exit = line.is_none() && (waiter.is_some() || called.clone().any(is_finalizer));
+        let callee = if line.is_some() { named.last().or(called.last()) } else { waiter.or(called.next()) };
         let is_import = inside.clone().any(|frame| origin(&frame) == Origin::Import);
-        Self { line, callee: callee.filter(|_| !is_import).map(|frame| frame.function), is_import }
+        Self { line, callee: callee.filter(|_| !is_import).map(|frame| frame.function), is_import, is_exit }
     }
 }
 

@@ -139,6 +139,22 @@ for target in [idles, works]: threading.Thread(target=target).start()";
 }
 
 #[test]
+fn what_follows_the_last_line_is_the_exit_and_a_wait_for_threads_is_named() {
+    let Some(scratch) = with_python() else { return };
+    let script = "import threading, time
+while time.thread_time() < 0.3: pass
+threading.Thread(target=time.sleep, args=[0.5]).start()";
+    record(&scratch, &["--", "./python", "-c", script]);
+    let summary = scratch.json(&["summary", "run", "--tree"]);
+    let exit = rows(&summary, "wall_parts").iter().find(|part| part["kind"] == "exit").unwrap();
+    assert_eq!(exit["calls"], "(waiting for threads)");
+    for name in ["(exit)", "(waiting for threads)"] {
+        assert_near(sum_where(rows(&summary, "other_threads_tree"), ("name", name), "total_s"), 0.5, name);
+    }
+    assert!(scratch.text(&["summary", "run", "--filter", "nowhere"]).contains("No name matches --filter"));
+}
+
+#[test]
 fn every_process_of_the_command_is_sampled_even_one_whose_parent_has_gone() {
     let scratch = Scratch::new();
     succeed(

@@ -9,7 +9,7 @@ use super::account::{Main, Part};
 use super::lines::{self, Line, LineSum, Spent};
 use super::tree::{Owner, Trees};
 use super::{Gathered, functions};
-use crate::common::sampled::{Estimate, Leaves, Whereabouts};
+use crate::common::sampled::{Estimate, Leaves, Whereabouts, callee_name};
 
 const LIFE_DOUBT_PERIODS: Total = 4;
 
@@ -62,7 +62,7 @@ impl<'a> Collector<'a> {
 
     pub fn add(&mut self, sample: &Sample) {
         self.all.add((), sample);
-        let Whereabouts { line, callee, is_import } = *self
+        let Whereabouts { line, callee, is_import, .. } = *self
             .whereabouts
             .entry(sample.stack)
             .or_insert_with(|| Whereabouts::of(self.stacks, sample.stack));
@@ -125,7 +125,7 @@ impl<'a> Collector<'a> {
             };
             let mut named = Spent { time: spent.time, states: spent.states, ..Spent::default() };
             for (&callee, time) in &spent.callees {
-                *named.callees.entry(self.stacks[callee].name.clone()).or_default() += time;
+                *named.callees.entry(callee_name(&self.stacks[callee]).into()).or_default() += time;
             }
             (part, named)
         };

@@ -97,8 +97,15 @@ impl<Callee: Ord + Clone> Spent<Callee> {
         states.min_by_key(|&state| Reverse(self.states[state as usize])).unwrap_or(State::Running)
     }
 
+    /// A busy machine must not make a wait look like the main thing, so running and runnable count together.
     pub fn main_state(&self) -> State {
-        self.longest(State::ALL.into_iter())
+        let active = self.running() + self.states[State::Runnable as usize];
+        let longest = self.longest(State::ALL.into_iter());
+        self.longest(
+            State::ALL
+                .into_iter()
+                .filter(|state| state.is_active() || active < self.states[longest as usize]),
+        )
     }
 
     /// The time blocked, and mostly in which state.
@@ -226,4 +233,16 @@ pub fn rows(lines: &Lines, leaders: &Leaders<'_>, options: &Options) -> Vec<Line
         },
     };
     listed.into_iter().take(options.top.unwrap_or(usize::MAX)).map(row).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wait_is_the_main_state_only_if_it_outlasts_running_and_runnable_together() {
+        let main = |states| Spent::<String> { states, ..Spent::default() }.main_state();
+        assert_eq!(main([31, 30, 39, 0, 0, 0, 0]), State::Running);
+        assert_eq!(main([20, 20, 15, 45, 0, 0, 0]), State::Io);
+    }
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use tickline_trace::model::samples::{Function, FunctionId, Origin, StackId, Stacks, State};
 use tickline_trace::model::{Interner, Total, intern, seconds};
 
-use crate::common::sampled::{Estimate, Whereabouts, fit, nanoseconds};
+use crate::common::sampled::{Estimate, Whereabouts, callee_name, fit, nanoseconds};
 
 /// Of more of the user's functions, the middle ones are left out.
 const MOST_CALLERS: usize = 24;
@@ -60,7 +60,7 @@ pub struct Trees {
 
 fn steps_of(stacks: &Stacks, stack: StackId, state: State) -> Vec<Step> {
     let word = |name: &str| Step::Call { name: name.into(), file: String::new(), is_users: false };
-    let Whereabouts { line, callee, is_import } = Whereabouts::of(stacks, stack);
+    let Whereabouts { line, callee, is_import, is_exit } = Whereabouts::of(stacks, stack);
     let functions = stacks.outwards(stack).map(|frame| frame.function);
     let mut path: Vec<_> =
         functions.clone().filter(|&function| stacks[function].origin == Origin::User).collect();
@@ -68,15 +68,20 @@ fn steps_of(stacks: &Stacks, stack: StackId, state: State) -> Vec<Step> {
     if !is_import {
         let innermost = functions.clone().find(|&function| stacks[function].origin != Origin::Gap);
         // A wait says more than the function that makes its system call.
-        let is_telling = state.is_active() || line.is_none();
+        let is_telling = state.is_active() || line.is_none() && !is_exit;
         path.extend(callee.into_iter().chain(innermost.filter(|_| is_telling)));
     }
     path.dedup();
     let call = |&function: &FunctionId| {
-        let Function { name, file, origin, .. } = stacks[function].clone();
-        Step::Call { name, file, is_users: origin == Origin::User }
+        let function @ Function { file, origin, .. } = &stacks[function];
+        Step::Call {
+            name: callee_name(function).into(),
+            file: file.clone(),
+            is_users: *origin == Origin::User,
+        }
     };
-    let mut steps: Vec<Step> = path.iter().map(call).collect();
+    let mut steps: Vec<Step> =
+        is_exit.then(|| word("(exit)")).into_iter().chain(path.iter().map(call)).collect();
     if steps.len() > MOST_CALLERS {
         steps.splice(MOST_CALLERS / 2..steps.len() - MOST_CALLERS / 2, [word("(more calls)")]);
     }

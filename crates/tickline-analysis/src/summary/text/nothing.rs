@@ -12,6 +12,9 @@ impl Tables<'_> {
         let imported = any(|process| process.clock.is_none() && process.ended == Ending::Unknown);
         let lines: &[&str] = match () {
             () if self.options.filter.is_some() && self.summary.ranges > 0 => &["No name matches --filter."],
+            () if self.options.filter.is_some() && self.summary.sampled.sample_rate_hz.is_some() => &[
+                "No name matches --filter. It looks at ranges and at where samples end; --tree without it shows their callers.",
+            ],
             () if self.options.window != Window::default() => {
                 &["No range lies in that window. --from and --to count from the trace's start."]
             }

@@ -4,7 +4,7 @@ use tickline_trace::model::samples::State;
 
 use super::{DEFAULT_ROWS, Tables};
 use crate::common::sampled::file_name;
-use crate::summary::{Elsewhere, LineRow, Sampled, SampledRow, place_of};
+use crate::summary::{Elsewhere, LineRow, PartKind, Sampled, SampledRow, WallPart, place_of};
 use crate::text::fitting::elide;
 use crate::text::table::Column;
 use crate::text::units::{count, duration, estimate, share};
@@ -80,6 +80,10 @@ impl Tables<'_> {
             )
         });
         self.page.paragraph(&format!("By state: {}", Vec::from_iter(shares).join(", ")));
+        let lacks_lines = |part: &WallPart| part.kind == PartKind::Line && part.location.is_none();
+        if wall_parts.iter().any(|part| lacks_lines(part) && part.wall_s >= wall_s / 4.0) {
+            self.page.paragraph("To see the lines of a binary, compile it with -g and do not strip it.");
+        }
         self.other_threads(wall_s * *members as f64, wall_s);
         // Operators say more than the functions inside them.
         if self.summary.ops.is_empty() {
