@@ -19,7 +19,7 @@ KeptWithArguments = dict[str, tuple[tuple["Range", Span, object, object], ...]]
 _kept_with_arguments: KeptWithArguments = {}
 _MOST_KEPT = 1024
 _MOST_NAMES_WITH_ARGUMENTS = 256
-_MOST_OTHERS_OF_A_NAME = 3
+_MOST_KEPT_OF_A_NAME = 4
 _MOST_DOMAINS_KEPT = 32
 
 
@@ -103,9 +103,9 @@ def range(name: Any = None, /, *, domain: str | None = None, **args: Value) -> A
         if len(kept) >= _MOST_KEPT:
             kept.clear()
         kept[name] = made, made._span
-    elif name in _kept_with_arguments:
-        others = _kept_with_arguments.get(name, ())[:_MOST_OTHERS_OF_A_NAME]
-        _kept_with_arguments[name] = (made, made._span, made.__enter__, made.__exit__), *others
+    elif (others := _kept_with_arguments.get(name)) is not None:
+        if len(others) < _MOST_KEPT_OF_A_NAME:
+            _kept_with_arguments[name] = (made, made._span, made.__enter__, made.__exit__), *others
     elif _native.REUSES_RANGES:
         if len(_kept_with_arguments) >= _MOST_NAMES_WITH_ARGUMENTS:
             _kept_with_arguments.clear()

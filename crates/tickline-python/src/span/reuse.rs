@@ -64,8 +64,13 @@ impl Call<'_> {
         unsafe {
             for index in 0..ffi::PyTuple_Size(kept) {
                 let tuple = ffi::PyTuple_GetItem(kept, index);
-                let parts @ [range, span, ..] = [0, 1, 2, 3].map(|part| ffi::PyTuple_GetItem(tuple, part));
-                let (_, span) = span_at(span);
+                let part = |place| ffi::PyTuple_GetItem(tuple, place);
+                let range = part(0);
+                if ffi::Py_REFCNT(range) != UNUSED_COUNTS[0] {
+                    continue;
+                }
+                let parts = [range, part(1), part(2), part(3)];
+                let (_, span) = span_at(parts[1]);
                 if parts.map(|part| ffi::Py_REFCNT(part)) == UNUSED_COUNTS
                     && span.entries.with(py, |entries| entries.is_empty())
                     && let Some(domain) = self.place_of_domain(py, span)
