@@ -114,6 +114,8 @@ impl Mark {
 }
 
 pub struct Codes {
+    /// The user's function that called last. It is found without a look-up, whose loads would wait for each other.
+    last_users: Mark,
     /// The addresses of lasting code and of its file. Most frames have such code, so these are kept close together.
     lasting: Recent<[u64; 2]>,
     recent: Recent<Mark>,
@@ -128,7 +130,8 @@ pub fn has_room_for(count: usize) -> bool {
 
 impl Codes {
     pub fn new() -> Option<Self> {
-        Some(Self { lasting: Recent::new()?, recent: Recent::new()?, all: HashMap::default(), loaded: 0 })
+        let (lasting, recent) = (Recent::new()?, Recent::new()?);
+        Some(Self { last_users: Mark::default(), lasting, recent, all: HashMap::default(), loaded: 0 })
     }
 
     /// The user's innermost frame, and the number of its code.
@@ -136,6 +139,9 @@ impl Codes {
     pub fn users(&mut self, mut frames: Frames) -> Option<(Frame, u32)> {
         let layout = frames.layout();
         while let Some(frame) = frames.next() {
+            if self.last_users.is_of(layout, frame) {
+                return Some((frame, self.last_users.number));
+            }
             let [code, file] = *self.lasting.at(frame.code);
             // SAFETY: a frame's code is alive.
             if code == frame.code && file == unsafe { field::<u64>(code, layout.code.file) } {
@@ -149,9 +155,10 @@ impl Codes {
             if mark.kind == Kind::Lasting {
                 let known = [mark.code, mark.file];
                 *self.lasting.at(frame.code) = known;
-            } else if mark.kind == Kind::Users
-                || mark.kind == Kind::UsersAtRoot && frames.clone().next().is_none()
-            {
+            } else if mark.kind == Kind::Users {
+                self.last_users = *mark;
+                return Some((frame, self.last_users.number));
+            } else if mark.kind == Kind::UsersAtRoot && frames.clone().next().is_none() {
                 return Some((frame, mark.number));
             } else if mark.kind == Kind::ProcessStart {
                 break;
