@@ -55,7 +55,7 @@ pub union tickline_value {
 /// An argument of an event. Its texts are copied during the call.
 #[repr(C)]
 pub struct tickline_arg {
-    /// Its name, in UTF-8. The text under "label" is shown in place of the event's name.
+    /// Its name, in UTF-8. An NVTX tool is given the text under "label" in place of the event's name.
     pub key: *const c_char,
     /// One of `TICKLINE_ARG_*`.
     pub kind: u32,

@@ -222,7 +222,7 @@ typedef union tickline_value {
 
 // An argument of an event. Its texts are copied during the call.
 typedef struct tickline_arg {
-  // Its name, in UTF-8. The text under "label" is shown in place of the event's name.
+  // Its name, in UTF-8. An NVTX tool is given the text under "label" in place of the event's name.
   const char *key;
   // One of `TICKLINE_ARG_*`.
   uint32_t kind;
@@ -642,7 +642,7 @@ tickline_range tickline_begin_with(tickline_site site,
                                    const struct tickline_arg *args,
                                    size_t count);
 
-// As `tickline_begin`, with a label of `length` bytes, which timelines show in place of the site's name.
+// As `tickline_begin`, with a label of `length` bytes, which is recorded as its argument "label".
 TICKLINE_API tickline_range tickline_begin_with_label(tickline_site site, const char *label, size_t length);
 
 // As `tickline_begin`. The name is looked up only while recording.

@@ -94,7 +94,7 @@ pub unsafe extern "C" fn tickline_begin_with(
     unsafe { args::with(args, count, |args| listener.range(Site::from_bits(site), None, args).to_bits()) }
 }
 
-/// As `tickline_begin`, with a label of `length` bytes, which timelines show in place of the site's name.
+/// As `tickline_begin`, with a label of `length` bytes, which is recorded as its argument "label".
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickline_begin_with_label(
     site: tickline_site,
