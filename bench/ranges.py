@@ -2,6 +2,7 @@
 
 import random
 import resource
+import re
 import shutil
 import socket
 import statistics
@@ -78,19 +79,30 @@ def overhead_error_pct(folder: Path) -> float:
     return float(100 * abs(summary(folder)["health"]["overhead_s"] / gap_s - 1))
 
 
+def data_mb(build: Build, folder: Path) -> float:
+    """The peak of a summary's anonymous memory, which leaves out the pages of the command's own file."""
+    peak_kib = 0
+    with subprocess.Popen([build.tickline, "summary", folder], stdout=subprocess.DEVNULL) as reader:
+        while reader.poll() is None:
+            found = re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{reader.pid}/status").read_text())
+            peak_kib = max(peak_kib, int(found[1]) if found else 0)
+    return peak_kib * 1024 / 1e6
+
+
 def reading_row(title: str, program: str, scratch: Path) -> list[str]:
     """Each build reads a recording of its own."""
     folders = {RELEASED: scratch / "released", THIS: scratch / "this"}
     for build, folder in folders.items():
         run(build.bench, program, folder, 10**8)
     reads = in_turns(lambda build: run(build.tickline, "summary", folders[build], "--json"), REPEATS)
+    data = ", now ".join(f"{data_mb(build, folder):.1f}" for build, folder in folders.items())
     for folder in folders.values():
         shutil.rmtree(folder)
     assert all(read.json()["ranges"] >= 10**8 - 1 for each in reads.values() for read in each)
     gains = [old.seconds / new.seconds for old, new in zip(reads[RELEASED], reads[THIS], strict=True)]
     speeds = (f"{100 / statistics.median(read.seconds for read in each):.0f}" for each in reads.values())
     peaks = ", now ".join(f"{max(read.peak_mb for read in each):.0f}" for each in reads.values())
-    return [title, *speeds, spread(gains, "x"), verdict(statistics.median(gains) >= 3), peaks]
+    return [title, *speeds, spread(gains, "x"), verdict(statistics.median(gains) >= 3), peaks, data]
 
 
 def recording_rows(costs: list[Any], scratch: Path) -> list[list[str]]:
@@ -156,8 +168,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         print_table(["What", "Measured", "Bar", ""], recording_rows(costs[THIS], scratch))
+        memory = ["Peak MB", "Of that, data"]
         print_table(
-            ["`summary`, million ranges a second", "Release", "Now", "As fast", "At least 3x", "Peak MB"],
+            ["`summary`, million ranges a second", "Release", "Now", "As fast", "At least 3x", *memory],
             [reading_row("Flat", "memory", scratch), reading_row("Nested three deep", "nested", scratch)],
         )
         header = ["Recorder", "ns a range", "Against the floor", "With all the CPU time"]
