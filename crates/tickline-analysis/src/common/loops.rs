@@ -267,6 +267,10 @@ impl Sink for Beats<'_> {
     /// Whether it is a part of a compilation, whose operators only pretend to run.
     type Frame = bool;
 
+    fn ignores_launches(&self) -> bool {
+        true
+    }
+
     fn ignores_thread(&self, thread: ThreadId) -> bool {
         self.trace.catalog[thread].stream.is_some()
             || self.chosen.as_ref().is_some_and(|(at, _)| at.0 != thread)

@@ -173,6 +173,10 @@ impl Sink for Survey<'_> {
         self.needs
     }
 
+    fn ignores_launches(&self) -> bool {
+        true
+    }
+
     fn needs_locations(&self) -> bool {
         self.has_waits
     }

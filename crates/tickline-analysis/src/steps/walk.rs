@@ -188,6 +188,10 @@ impl Sink for Walk<'_> {
         Needs { samples: true, ..Needs::default() }
     }
 
+    fn ignores_launches(&self) -> bool {
+        true
+    }
+
     fn ignores_thread(&self, thread: ThreadId) -> bool {
         thread != self.thread
     }

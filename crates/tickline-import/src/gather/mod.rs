@@ -81,6 +81,8 @@ impl Gathered {
         self.invalid += batch.invalid;
         let threads = Vec::from_iter(batch.places.keys().map(|&place| (place.0, self.lane(place).1)));
         let (mut names, mut details) = (HashMap::default(), batch.details.into_iter());
+        // By label, its name in the process that had it last. Most batches have one process.
+        let mut latest = vec![None; batch.labels.len()];
         for items in batch.items.chunk_by(|a, b| a.place == b.place) {
             let (pid, thread) = threads[items[0].place as usize];
             let process = self.processes.get_mut(&pid).expect("it was added with its lane");
@@ -97,7 +99,10 @@ impl Gathered {
                     self.details.args.iter_mut().try_for_each(|args| args.add(event, &json))?;
                 }
                 let label = || process.name(&batch.labels.keys()[item.label.0 as usize]);
-                let name = *names.entry((item.place, item.label.0)).or_insert_with(label);
+                let name = match &mut latest[item.label.0 as usize] {
+                    &mut Some((known, name)) if known == pid => name,
+                    other => other.insert((pid, *names.entry((pid, item.label.0)).or_insert_with(label))).1,
+                };
                 let at = Point { name, thread, time: item.start };
                 process.add(
                     item.form,

@@ -14,7 +14,7 @@ use tickline_trace::model::{Error, Needs};
 use super::records;
 use crate::gather::{Batch, Event, Gathered, Lane, Pid, RANK_VARIABLES, Traces};
 use crate::source::{Source, Texts};
-use crate::sqlite::{Database, Row, quoted};
+use crate::sqlite::{Database, NO_COLUMN, Row, quoted};
 
 const PLACE: [&str; 5] = ["pid", "tid", "agent_id", "queue_id", "stream_id"];
 /// The place of a table's first column of its own. Before it are the times, the correlation id, the track and [`PLACE`].
@@ -112,7 +112,8 @@ impl Set {
             _ => time.into(),
         });
         // Work takes only its correlation id from there. Without calls, as in a trace of kernels, a summary needs none.
-        let wants_events = own.iter().any(|column| column.starts_with("e."))
+        let is_of_calls = matches!(kind, "region" | "sample");
+        let wants_events = is_of_calls
             || gathered.needs.args
             || gathered.needs.device_details
             || gathered.processes.iter().any(|(pid, process)| pid.host == self.host && process.has_threads());
@@ -120,8 +121,9 @@ impl Set {
         // rocprofv3 keeps its correlation id in `stack_id`. The column of that name has the user's.
         let mut columns = [&[&start, &end, "e.stack_id", "track_id"], &PLACE[..], own].concat();
         for column in &mut columns {
-            if column.strip_prefix("e.").is_some_and(|name| !has_events || !database.has(&events, name)) {
-                *column = "(NULL)";
+            let is_lacking = |name| !has_events || !database.has(&events, name);
+            if column.strip_prefix("e.").is_some_and(is_lacking) || (*column == "tid" && !is_of_calls) {
+                *column = NO_COLUMN;
             }
         }
         let join = format!("LEFT JOIN {} e ON e._rowid_ = t.event_id", quoted(&events));

@@ -32,6 +32,9 @@ pub struct Database<'a> {
     pub health: Health,
 }
 
+/// What stands for a column that is not wanted, and is null.
+pub const NO_COLUMN: &str = "\0";
+
 /// `name` as SQL has it.
 pub fn quoted(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))

@@ -37,8 +37,8 @@ struct Kept {
     last_rowid: i64,
     seams: Seams,
     is_over: bool,
-    /// That of a row.
-    width: usize,
+    /// By column, whether it is among the arguments. Each of those costs time, even if it is null.
+    are_given: Vec<bool>,
     values: Vec<Value>,
     texts: Vec<u8>,
 }
@@ -59,9 +59,13 @@ impl Kept {
             return self.is_over;
         }
         self.seams.has_stray |= self.seams.following.take().is_some();
-        self.width = row.len();
         self.values.push(Value::Integer(rowid));
-        self.values.extend((1..row.len()).map(|column| match row.get_raw(column) {
+        let mut place = 0;
+        let mut next = |is_given: bool| {
+            place += usize::from(is_given);
+            if is_given { row.get_raw(place) } else { ValueRef::Null }
+        };
+        self.values.extend(self.are_given.iter().map(|&is_given| match next(is_given) {
             ValueRef::Integer(value) => Value::Integer(value),
             ValueRef::Real(value) => Value::Real(value),
             ValueRef::Text(text) => {
@@ -83,16 +87,17 @@ pub fn prepare(connection: &Connection) -> rusqlite::Result<()> {
 /// Visits the rows that `statement` gives to [`KEEP`], with their rowids. Its parameter is the first that is wanted.
 pub fn visit<E: From<rusqlite::Error>>(
     statement: &mut Statement<'_>,
+    are_given: &[bool],
     [first_rowid, last_rowid]: [i64; 2],
     mut visit: impl FnMut(i64, &Row<'_>) -> Result<(), E>,
 ) -> Result<Seams, E> {
     let mut stops = statement.query([first_rowid])?;
-    KEPT.set(Kept { last_rowid, ..Kept::default() });
+    KEPT.set(Kept { last_rowid, are_given: are_given.into(), ..Kept::default() });
     loop {
         // The rows before a damaged one are whole.
         let has_more = stops.next().map(|stop| stop.is_some());
         let mut kept = KEPT.take();
-        for row in kept.values.chunks_exact(kept.width.max(1)) {
+        for row in kept.values.chunks_exact(1 + are_given.len()) {
             if let [Value::Integer(rowid), values @ ..] = row {
                 visit(*rowid, &Row { values, texts: &kept.texts })?;
             }

@@ -34,9 +34,16 @@ impl Verdict {
     }
 }
 
+#[derive(Default)]
+struct Query {
+    sql: String,
+    /// By column, whether the table has it.
+    are_given: Vec<bool>,
+}
+
 impl Database<'_> {
-    /// The statement for a stretch of `table`, and the stretches. A column with a `(` or `.` is taken as it is.
-    fn plan(&mut self, table: &str, columns: &[&str], joins: &str) -> (String, Vec<RangeInclusive<i64>>) {
+    /// The query for a stretch of `table`, and the stretches. A column with a `(` or `.` is taken as it is.
+    fn plan(&mut self, table: &str, columns: &[&str], joins: &str) -> (Query, Vec<RangeInclusive<i64>>) {
         self.report(table, self.computed.contains(table).then(|| "it is a view".into()));
         let Some(is_read) = self.tables.get_mut(table) else { return Default::default() };
         *is_read = true;
@@ -44,9 +51,10 @@ impl Database<'_> {
         let value = |&column: &&str| match () {
             () if column.contains(['(', '.']) => format!(", {column}"),
             () if stored.iter().any(|name| name == column) => format!(", t.{}", quoted(column)),
-            () => ", NULL".into(),
+            () => String::new(),
         };
-        let values: String = columns.iter().map(value).collect();
+        let values = Vec::from_iter(columns.iter().map(value));
+        let (are_given, values) = (values.iter().map(|value| !value.is_empty()).collect(), values.concat());
         let sql = format!(
             "SELECT 0 FROM {table} t NOT INDEXED {joins} WHERE t._rowid_ >= ?1 AND {KEEP}(t._rowid_{values})"
         );
@@ -62,12 +70,12 @@ impl Database<'_> {
         // The first rowid may be damaged too.
         let start = |place| if place == 0 { first.min(0) } else { start(place) };
         let stretch = |place| start(place)..=if place + 1 == count { i64::MAX } else { start(place + 1) - 1 };
-        (sql, (0..count).map(stretch).collect())
+        (Query { sql, are_given }, (0..count).map(stretch).collect())
     }
 
-    fn read(&self, sql: &str, stretch: &RangeInclusive<i64>, mut visit: impl FnMut(&Row<'_>)) -> Outcome {
+    fn read(&self, query: &Query, stretch: &RangeInclusive<i64>, mut visit: impl FnMut(&Row<'_>)) -> Outcome {
         let connection = self.connection();
-        let mut statement = connection.prepare(sql).map_err(|cause| cause.to_string())?;
+        let mut statement = connection.prepare(&query.sql).map_err(|cause| cause.to_string())?;
         let (mut next, mut count) = (Some(*stretch.start()), 0);
         let (mut outcome, mut leap) = (Ok(Seams::default()), 1i64);
         while let Some(from) = next.filter(|from| from <= stretch.end()) {
@@ -77,7 +85,7 @@ impl Database<'_> {
                 visit(row);
                 Ok(())
             };
-            let latest = rows::visit(&mut statement, [from, *stretch.end()], take);
+            let latest = rows::visit(&mut statement, &query.are_given, [from, *stretch.end()], take);
             let is_done = latest.is_ok();
             outcome = outcome.and(latest.map_err(|cause| cause.to_string()));
             if is_done {
@@ -105,11 +113,11 @@ impl Database<'_> {
         columns: &[&str],
         mut visit: impl FnMut(&Row<'_>),
     ) -> Result<(), Error> {
-        let (sql, stretches) = self.plan(table, columns, "");
+        let (query, stretches) = self.plan(table, columns, "");
         let mut verdict = Verdict::default();
         for stretch in &stretches {
             cancel::check()?;
-            verdict.add(self.read(&sql, stretch, &mut visit));
+            verdict.add(self.read(&query, stretch, &mut visit));
         }
         self.report(table, verdict.damage);
         Ok(())
@@ -138,11 +146,11 @@ impl Database<'_> {
         add: impl Fn(&mut Part, &Row<'_>) + Sync,
         mut take: impl FnMut(Part) -> Result<(), Error> + Send,
     ) -> Result<(), Error> {
-        let (sql, stretches) = self.plan(table, columns, joins);
+        let (query, stretches) = self.plan(table, columns, joins);
         let mut verdict = Verdict::default();
         let read = |stretch| {
             let mut part = new();
-            let outcome = self.read(&sql, stretch, |row| add(&mut part, row));
+            let outcome = self.read(&query, stretch, |row| add(&mut part, row));
             (part, outcome)
         };
         in_turns(stretches.iter(), read, |(part, outcome)| {

@@ -215,6 +215,11 @@ pub trait Sink {
         false
     }
 
+    /// Whether it has no use for who launched what. A source may then give it a runtime's call as a leaf.
+    fn ignores_launches(&self) -> bool {
+        false
+    }
+
     /// Whether it has no use for this thread's ranges and samples. A source may then leave them out, and neither the
     /// health nor device time is sure to be right.
     fn ignores_thread(&self, thread: ThreadId) -> bool {

@@ -153,7 +153,8 @@ impl<'a, S: Sink> Player<'a, '_, S> {
         }
         let events = self.events;
         let mut stack = Stack::new(thread);
-        let mut launches = events.launches.on(thread).peekable();
+        let has_launches = !self.timeline.sink.ignores_launches();
+        let mut launches = events.launches.on(thread).take_while(|_| has_launches).peekable();
         let first_step = events.step_spans.partition_point(|step| step.thread < thread);
         let steps = events.step_spans[first_step..].iter().take_while(|step| step.thread == thread);
         let mut steps = steps.peekable();
@@ -180,8 +181,10 @@ impl<'a, S: Sink> Player<'a, '_, S> {
             }
             self.play_inside(&stack, span.start.saturating_sub(1))?;
             let cost = events.details.cost(span.event).filter(|_| self.wants_costs);
+            let role = self.catalog[span.name].role;
+            let role = if has_launches { role } else { role.section() };
             let is_leaf = (is_plain && cost.is_none() && launch.is_none() && step.is_none())
-                && self.catalog[span.name].role == if is_stream { Role::Device } else { Role::Host }
+                && role == if is_stream { Role::Device } else { Role::Host }
                 && self.samples.first().is_none_or(|next| span.end < next.end.min(self.timeline.window.end))
                 && ends.crossing.is_empty()
                 && ends.nested.last().is_none_or(|outer| span.end <= outer.time)

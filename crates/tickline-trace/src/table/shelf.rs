@@ -71,7 +71,7 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Shelf {
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, list: usize, span: Span) -> Result<(), Error> {
         if list >= self.lists.len() {
             self.lists.resize_with(list + 1, List::default);
@@ -93,7 +93,7 @@ impl Shelf {
 
     /// Makes all that was pushed readable. A failure is left for [`Self::check`].
     pub fn seal(&mut self) {
-        let mut bytes = Vec::new();
+        let mut bytes = Vec::with_capacity(self.waiting * MAX_SPAN_BYTES / 2);
         for list in self.waiting_in.drain(..) {
             let List { waiting, runs } = &mut self.lists[list];
             let (mut spans, start) = (std::mem::take(waiting), self.length + bytes.len() as u64);
@@ -155,15 +155,17 @@ fn pack(before: &Span, span: &Span, out: &mut Vec<u8>) {
         span.name.0.into(),
         zigzag(u64::from(span.event).wrapping_sub(before.event.into())),
     ];
-    let (mut bytes, mut at, mut codes) = ([0; MAX_SPAN_BYTES], 2, 0u16);
+    let start = out.len();
+    out.extend_from_slice(&[0; MAX_SPAN_BYTES]);
+    // It is packed in its place, since a copy would wait for the stores.
+    let (bytes, mut at, mut codes) = (&mut out[start..], 2, 0u16);
     for (place, number) in numbers.into_iter().enumerate() {
         let code = (8 - number.leading_zeros() / 8).min(7) as u16;
         bytes[at..at + 8].copy_from_slice(&number.to_le_bytes());
         (at, codes) = (at + length_of(code), codes | code << (3 * place));
     }
     bytes[..2].copy_from_slice(&codes.to_le_bytes());
-    out.extend_from_slice(&bytes);
-    out.truncate(out.len() - MAX_SPAN_BYTES + at);
+    out.truncate(start + at);
 }
 
 /// Also gives how many of the `bytes` it took. It has no branch, since a table is read several times.

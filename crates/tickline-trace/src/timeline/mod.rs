@@ -147,33 +147,24 @@ impl<'a, S: Sink> Timeline<'a, S> {
     /// A quicker begin and end for a range with nothing inside it. If it says no, nothing was done.
     #[inline(always)]
     pub fn leaf(&mut self, stack: &mut Stack<S::Frame>, name: NameId, start: Ns, end: Ns) -> bool {
-        Self::pass_leaf(stack, start, end, |stack| {
-            self.sink.try_leaf(begin_on(stack, name, start, None), end, &stack.ranges)
-        })
+        let is_taken = stack.has_room_for_leaf(start, end)
+            && self.sink.try_leaf(begin_on(stack, name, start, None), end, &stack.ranges);
+        if is_taken {
+            stack.pass_leaf(start, end);
+        }
+        is_taken
     }
 
     /// The same for device work that has its stream to itself.
     #[inline(always)]
     pub fn lone_work(&mut self, stack: &mut Stack<S::Frame>, name: NameId, start: Ns, end: Ns) -> bool {
-        Self::pass_leaf(stack, start, end, |stack| {
-            stack.ranges.is_empty() && self.sink.try_lone_work(begin_on(stack, name, start, None), end)
-        })
-    }
-
-    #[inline(always)]
-    fn pass_leaf(
-        stack: &mut Stack<S::Frame>,
-        start: Ns,
-        end: Ns,
-        is_taken: impl FnOnce(&Stack<S::Frame>) -> bool,
-    ) -> bool {
-        let in_order = stack.now <= start && start <= end && end < stack.plain_until;
-        if !in_order || stack.ranges.len() >= MAX_DEPTH || !is_taken(stack) {
-            return false;
+        let is_taken = stack.ranges.is_empty()
+            && stack.has_room_for_leaf(start, end)
+            && self.sink.try_lone_work(begin_on(stack, name, start, None), end);
+        if is_taken {
+            stack.pass_leaf(start, end);
         }
-        stack.pass_until(start);
-        stack.now = end;
-        true
+        is_taken
     }
 
     #[cold]

@@ -5,6 +5,7 @@
 use std::ops::Range;
 
 use foldhash::HashMap;
+use tickline_format::MAX_DEPTH;
 
 use crate::model::life::Activity;
 use crate::model::sink::{Around, Open};
@@ -186,6 +187,18 @@ impl<Frame> Stack<Frame> {
     #[inline(always)]
     pub fn pass_until(&mut self, time: Ns) {
         self.pass_beside(time, 0);
+    }
+
+    /// Whether a range with nothing inside it would come in order, and lie in plain time.
+    #[inline(always)]
+    pub(super) fn has_room_for_leaf(&self, start: Ns, end: Ns) -> bool {
+        self.now <= start && start <= end && end < self.plain_until && self.ranges.len() < MAX_DEPTH
+    }
+
+    #[inline(always)]
+    pub(super) fn pass_leaf(&mut self, start: Ns, end: Ns) {
+        self.pass_until(start);
+        self.now = end;
     }
 
     /// As [`Self::pass_until`], but for the time of whole ranges on the way.
