@@ -4,6 +4,7 @@ Each `formats_*.py` has a list `CASES`. The argument picks the cases that have i
 """
 
 import importlib
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -15,6 +16,8 @@ BYTES = 300e6
 
 
 def summary(trace: Path, repeats: int) -> Run:
+    # The kernel would otherwise still be writing the new file, on one of the cores.
+    os.sync()
     return median_run([run(TICKLINE, "summary", trace, "--json") for _ in range(repeats)])
 
 
