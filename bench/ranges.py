@@ -1,8 +1,8 @@
 """What recording costs, what it loses and how fast it reads back."""
 
 import random
-import resource
 import re
+import resource
 import shutil
 import socket
 import statistics
