@@ -1,4 +1,4 @@
-//! Takes rows out of SQLite as the arguments of a function, which costs half as much as asking for each column.
+//! Takes rows out of SQLite as the arguments of a function, which is quicker than asking for each column.
 
 use std::cell::RefCell;
 
