@@ -100,12 +100,8 @@ impl<Callee: Ord + Clone> Spent<Callee> {
     /// A busy machine must not make a wait look like the main thing, so running and runnable count together.
     pub fn main_state(&self) -> State {
         let active = self.running() + self.states[State::Runnable as usize];
-        let longest = self.longest(State::ALL.into_iter());
-        self.longest(
-            State::ALL
-                .into_iter()
-                .filter(|state| state.is_active() || active < self.states[longest as usize]),
-        )
+        let may_be_main = |state: &State| state.is_active() || self.states[*state as usize] > active;
+        self.longest(State::ALL.into_iter().filter(may_be_main))
     }
 
     /// The time blocked, and mostly in which state.
