@@ -24,7 +24,7 @@ use std::io::ErrorKind;
 use std::ops::{Range, RangeInclusive};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use exports::Export;
 use folder::Entry;
@@ -40,7 +40,7 @@ use tickline_trace::Trace;
 use tickline_trace::model::error::{keep_readable, report_failures};
 use tickline_trace::model::health::Health;
 use tickline_trace::model::outline::EventDigest;
-use tickline_trace::model::{Error, Needs};
+use tickline_trace::model::{Error, Needs, locked};
 use tickline_trace::recording::{self, Liveness, Parts};
 
 use crate::formats;
@@ -287,7 +287,7 @@ impl Inputs {
 
     /// The kept trace, which is let go first if it lacks what `needs` asks for.
     fn kept_for(&self, needs: Needs) -> MutexGuard<'_, Option<Kept>> {
-        let mut kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = locked(&self.kept);
         kept.take_if(|(has, _)| !has.covers(needs));
         kept
     }

@@ -1,9 +1,9 @@
 //! A process of a recording, which becomes a trace when it is first read.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use tickline_trace::Trace;
-use tickline_trace::model::Error;
+use tickline_trace::model::{Error, locked};
 use tickline_trace::recording::{self, Parts, ProcessLocator};
 
 use crate::dialect;
@@ -25,7 +25,7 @@ impl Recorded {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.state)
     }
 
     pub fn trace(&self) -> Result<Arc<Trace>, Error> {

@@ -9,12 +9,12 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use compression::MAGIC_BYTES;
 use serde::{Deserialize, Serialize};
 pub use texts::Texts;
-use tickline_trace::model::{Error, cancel};
+use tickline_trace::model::{Error, cancel, locked};
 pub use turns::in_turns;
 
 /// How much text a core takes at a time. It stays in that core's cache from the read to the parse.
@@ -147,7 +147,7 @@ struct PipeReader<'a> {
 
 impl Read for PipeReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let mut pipe = self.pipe.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut pipe = locked(self.pipe);
         pipe.copy.seek(io::SeekFrom::Start(self.position))?;
         let mut length = pipe.copy.read(buffer)?;
         if length == 0 {

@@ -1,10 +1,10 @@
 //! Works on a file's parts on all cores, and takes the results in the file's order.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use rayon::Scope;
-use tickline_trace::model::{Error, cancel};
+use tickline_trace::model::{Error, cancel, locked};
 
 /// So many results may be in memory at once.
 const TASKS_PER_CORE: usize = 4;
@@ -31,10 +31,6 @@ impl<Part> Queue<Part> {
     }
 }
 
-fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl<Task, Tasks, Work, Take, Part: Send> Line<Tasks, Work, Take, Part>
 where
     Tasks: Iterator<Item = (usize, Task)> + Send,
@@ -43,14 +39,14 @@ where
 {
     /// Does one task and takes the parts that are due. Each of those makes room for another task, so no core waits.
     fn step<'a>(&'a self, scope: &Scope<'a>) {
-        let Some((place, task)) = lock(&self.tasks).next() else { return };
+        let Some((place, task)) = locked(&self.tasks).next() else { return };
         let part = (self.work)(task);
-        let mut queue = lock(&self.queue);
+        let mut queue = locked(&self.queue);
         queue.done.insert(place, part);
         while let Some(part) = queue.due() {
             drop(queue);
-            let outcome = cancel::check().and_then(|()| lock(&self.take)(part));
-            queue = lock(&self.queue);
+            let outcome = cancel::check().and_then(|()| locked(&self.take)(part));
+            queue = locked(&self.queue);
             if outcome.is_err() {
                 return queue.outcome = outcome;
             }

@@ -9,13 +9,13 @@ mod scan;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 pub use open::is_database;
 pub use rows::Row;
 use rusqlite::Connection;
-use tickline_trace::model::Error;
 use tickline_trace::model::health::Health;
+use tickline_trace::model::{Error, locked};
 
 use crate::source::Texts;
 
@@ -44,7 +44,7 @@ impl Database<'_> {
     /// No work of rayon's may start while it is held.
     fn connection(&self) -> MutexGuard<'_, Connection> {
         let place = rayon::current_thread_index().unwrap_or(0) % self.connections.len();
-        self.connections[place].lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.connections[place])
     }
 
     pub fn tables(&self) -> impl Iterator<Item = &str> {

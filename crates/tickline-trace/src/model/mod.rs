@@ -21,6 +21,7 @@ pub mod symbols;
 pub mod wording;
 
 use std::hash::Hash;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use catalog::*;
 pub use error::Error;
@@ -118,4 +119,9 @@ impl Needs {
     pub fn any_args(self) -> bool {
         self.shapes || self.args || self.details
     }
+}
+
+/// A panic on another core is passed on by rayon, so a poisoned lock is no further fault.
+pub fn locked<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -3,13 +3,14 @@
 //! That takes no more memory, since a block's planes are free again as soon as they have been turned into words.
 
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use tickline_format::block::EventsHead;
 use tickline_format::planes::Decoder;
 use tickline_format::segment::{Block, Reader};
 
 use super::pinned_segment::Kept;
+use crate::model::locked;
 
 /// A block's stream, segment and offset.
 pub type Place = (u64, u32, u64);
@@ -52,16 +53,12 @@ impl Planes {
 #[derive(Default)]
 pub struct Ahead(Arc<Mutex<Planes>>);
 
-fn lock(planes: &Mutex<Planes>) -> MutexGuard<'_, Planes> {
-    planes.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Ahead {
     pub fn start(&self, place: Place, segment: Reader<Kept>) {
-        lock(&self.0).due = Some((place, segment));
+        locked(&self.0).due = Some((place, segment));
         // If no core is free, this waits, and must not keep the buffers meanwhile.
         let planes = Arc::downgrade(&self.0);
-        rayon::spawn(move || _ = planes.upgrade().and_then(|planes| lock(&planes).fill_with_due()));
+        rayon::spawn(move || _ = planes.upgrade().and_then(|planes| locked(&planes).fill_with_due()));
     }
 
     /// Replaces `words` with those of the `wanted` block, which has that many, and says whether it is whole.
@@ -72,7 +69,7 @@ impl Ahead {
         block: &Block,
         words: &mut Vec<u64>,
     ) -> io::Result<bool> {
-        let mut planes = lock(&self.0);
+        let mut planes = locked(&self.0);
         // What no core has begun in time is taken back, so nothing waits for a busy pool.
         planes.due = None;
         let is_whole = planes.fill(wanted, segment, block)?;

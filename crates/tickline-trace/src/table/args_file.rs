@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError};
 use serde_json::Value;
 use tempfile::SpooledTempFile;
 
-use crate::model::{Args, Error};
+use crate::model::{Args, Error, locked};
 
 const PAGE_BYTES: u64 = 16 << 10;
 const PAGES_HELD: usize = 64;
@@ -60,7 +60,7 @@ impl ArgsFile {
     }
 
     fn read_page(&self, number: u64) -> io::Result<Vec<u8>> {
-        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut file = locked(&self.file);
         let start = number * PAGE_BYTES;
         let mut page = vec![0; PAGE_BYTES.min(self.bounds[self.bounds.len() - 1] - start) as usize];
         file.seek(io::SeekFrom::Start(start))?;

@@ -7,12 +7,12 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::io::{self, Read, Seek, Write};
 use std::ops::Range;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use tempfile::SpooledTempFile;
 
 use super::Span;
-use crate::model::{Error, NameId, Ns};
+use crate::model::{Error, NameId, Ns, locked};
 
 const MOST_WAITING: usize = 1 << 17;
 /// Most traces stay below this, and need no temporary folder.
@@ -64,10 +64,6 @@ impl Default for Shelf {
             failure: Mutex::default(),
         }
     }
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Shelf {
