@@ -5,6 +5,7 @@
 
 mod assumptions;
 mod build;
+mod clock_errors;
 mod collectives;
 mod fill;
 mod findings;

@@ -4,22 +4,20 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::ops::Range;
 
 use foldhash::HashMap;
 use tickline_trace::model::dialect::Awaited;
 use tickline_trace::model::sink::DeviceWork;
-use tickline_trace::model::{Class, DeviceWait, NameId, Ns, Peers, ThreadId, seconds};
+use tickline_trace::model::{Class, Ns, Peers, ThreadId, seconds};
 
 use super::assumptions::AssumptionKind as Assume;
 use super::build::{Attendance, Builder, name_of};
+use super::clock_errors::{self, DOUBT_NS};
 use super::collectives;
 use super::graph::{Gap, NodeId, Part};
 use super::survey::{LONG_NS, Survey};
 use crate::roofline::SHORT_CALL_S;
 
-/// How far a device's times may be off, and by how much a kernel may begin before the last has ended.
-const DOUBT_NS: Ns = 10_000;
 /// Work that starts this long after all that it is known to need has waited for something else.
 const LATE_NS: Ns = 20_000;
 /// How much of the work that ended before is looked through for that.
@@ -61,21 +59,6 @@ struct Queue {
     last_done: Option<usize>,
 }
 
-/// Work cannot have ended after a wait for it did, so that much is the error of its clock.
-fn trim_to_waits(work: &mut [DeviceWork], survey: &Survey<'_>) {
-    let is_wait = |name: NameId| survey.trace.catalog[name].facts.wait == Some(DeviceWait::Always);
-    let mut waits =
-        Vec::from_iter(survey.calls.iter().filter(|call| is_wait(call.name)).map(|call| &call.time));
-    waits.sort_by_key(|wait| wait.end);
-    for work in work {
-        let wait = waits[..waits.partition_point(|wait| wait.end < work.end)].last();
-        let is_for_it = |wait: &&&Range<Ns>| work.launch.is_some_and(|launch| launch.start <= wait.start);
-        if let Some(wait) = wait.filter(is_for_it).filter(|wait| work.end - wait.end <= DOUBT_NS) {
-            (work.start, work.end) = (work.start.min(wait.end), wait.end);
-        }
-    }
-}
-
 impl Streams {
     pub fn build(survey: &mut Survey<'_>, builder: &mut Builder) -> Self {
         let (catalog, mut work) = (&survey.trace.catalog, std::mem::take(&mut survey.work));
@@ -86,9 +69,10 @@ impl Streams {
                 stated.insert(work.correlation, ids.clone());
             }
         }
-        trim_to_waits(&mut work, survey);
         work.extend(collectives::launched(survey, builder.main));
         work.sort_by_key(|work| (work.start, work.end));
+        let true_starts = Vec::from_iter(work.iter().map(|work| work.start));
+        clock_errors::correct(&mut work, &true_starts, survey, &builder.span);
         let mut by_end =
             Vec::from_iter((0..work.len()).filter(|&at| catalog[work[at].thread].stream.is_some()));
         by_end.sort_by_key(|&at| work[at].end);
@@ -111,7 +95,7 @@ impl Streams {
             last_nodes: Vec::new(),
             short_kernels: 0,
         };
-        streams.link(survey, &stated, builder);
+        streams.link(survey, &stated, &true_starts, builder);
         streams
     }
 
@@ -188,13 +172,18 @@ impl Streams {
             && seconds(work.end - work.start) < SHORT_CALL_S
     }
 
-    fn link(&mut self, survey: &Survey<'_>, stated: &HashMap<u64, Vec<u64>>, builder: &mut Builder) {
+    fn link(
+        &mut self,
+        survey: &Survey<'_>,
+        stated: &HashMap<u64, Vec<u64>>,
+        true_starts: &[Ns],
+        builder: &mut Builder,
+    ) {
         let (mut queues, mut causes) = (HashMap::<ThreadId, Queue>::default(), Vec::<Cause>::new());
         let mut event_waits = self.event_waits(survey);
-        for at in 0..self.work.len() {
-            let true_start = self.work[at].start;
+        for (at, &true_start) in true_starts.iter().enumerate() {
             let mut before = self.follow(at, queues.entry(self.work[at].thread).or_default());
-            // By its device's clock it may have started before its launch.
+            // It may have had no room to move behind its launch.
             let called =
                 self.work[at].launch.map(|launch| launch.start).filter(|&called| called <= self.work[at].end);
             self.work[at].start = self.work[at].start.max(called.unwrap_or(Ns::MIN));

@@ -252,6 +252,25 @@ fn a_wait_that_its_list_does_not_explain_is_for_what_ended_during_it() {
     assert_eq!(predicted(&File::of_events(&events), "new=0.5"), 1020);
 }
 
+#[test]
+fn work_keeps_its_length_if_its_clock_puts_it_after_its_wait_or_before_its_launch() {
+    let call =
+        |name, start, length, args| with(range(name, "cuda_runtime", start, length), json!({"args": args}));
+    // It really ran from 110 to 150. Only a wait that names it shows an error of over 10 us.
+    let named = json!({"waits for": [1]});
+    for (start, wait) in [(110, json!({})), (115, json!({})), (95, json!({})), (160, named)] {
+        let kernel = json!({"pid": 0, "tid": 7, "args": {"correlation": 1}});
+        let file = File::of_events(&[
+            range("prepare", "cpu_op", 0, 100),
+            call("cudaLaunchKernel", 100, 5, json!({"correlation": 1})),
+            call("cudaDeviceSynchronize", 105, 47, wait),
+            range("save", "cpu_op", 152, 848),
+            with(range("gemm", "kernel", start, 40), kernel),
+        ]);
+        assert_eq!(["gemm=1", "gemm=101"].map(|scale| predicted(&file, scale)), [1000, 5000], "{start}");
+    }
+}
+
 fn assumed(critical: &Critical) -> Vec<AssumptionKind> {
     critical.assumptions.iter().map(|each| each.kind).collect()
 }
