@@ -8,11 +8,16 @@ const ZEROS: u64 = EACH_BYTE * b'0' as u64;
 #[inline(always)]
 pub fn parse(text: &[u8]) -> Option<u64> {
     match text.len() {
-        1..8 => text.iter().try_fold(0, |number, byte| {
+        1..4 => text.iter().try_fold(0, |number, byte| {
             let digit = byte.wrapping_sub(b'0');
             (digit < 10).then_some(number * 10 + u64::from(digit))
         }),
-        8 => eight(u64::from_le_bytes(*text.first_chunk()?)),
+        length @ 4..=8 => {
+            let [front, back] =
+                [text.first_chunk()?, text.last_chunk()?].map(|&four| u64::from(u32::from_le_bytes(four)));
+            let missing = 8 * (8 - length);
+            eight(back << 32 | front << missing | ZEROS & !(u64::MAX << missing))
+        }
         length @ 9..=MOST => {
             let (front, back) =
                 (u64::from_le_bytes(*text.first_chunk()?), u64::from_le_bytes(*text.last_chunk()?));

@@ -30,9 +30,14 @@ struct Borrowed<'a>(&'a str, &'a str);
 
 impl Equivalent<(String, String)> for Borrowed<'_> {
     fn equivalent(&self, known: &(String, String)) -> bool {
-        // Most have no category, and `memcmp` is slow on the dangling pointer of an empty text.
-        self.0 == known.0 && if self.1.is_empty() { known.1.is_empty() } else { self.1 == known.1 }
+        self.0 == known.0 && is_same_category(self.1, &known.1)
     }
+}
+
+/// Most names have no category, and `memcmp` is slow on the dangling pointer of an empty text.
+#[inline]
+pub fn is_same_category(a: &str, b: &str) -> bool {
+    if a.is_empty() { b.is_empty() } else { a == b }
 }
 
 impl Intake {

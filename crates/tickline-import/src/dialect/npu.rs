@@ -1,9 +1,8 @@
 //! Finds the launches of Ascend's work, which has no correlation id but a flow from its operator.
 
 use tickline_trace::model::sink::Point;
-use tickline_trace::model::{Catalog, Interner, Role};
-use tickline_trace::table::{Flows, Span};
-use tickline_trace::timeline::{Call, Work};
+use tickline_trace::model::{Catalog, Role};
+use tickline_trace::table::{Call, Flows, Span, StatedLaunches};
 
 /// The category of `torch_to_npu`. `HostToDevice` flows start on the runtime's rows, which have no operators.
 pub const FLOW: &str = "async_npu";
@@ -14,16 +13,12 @@ const MAX_SEARCH: usize = 1024;
 /// Sets the ids that are made here apart from those in a file.
 const MADE_ID: u64 = 1 << 63;
 
-/// Gives the operators that flows lead from as calls, and their ids to the work that has none.
-pub fn correlate(work: &mut [Work], flows: &Flows, lanes: &[Vec<Span>], catalog: &Catalog) -> Vec<Call> {
+/// The operators that flows lead from.
+pub fn launches(flows: &Flows, lanes: &[Vec<Span>], catalog: &Catalog) -> StatedLaunches {
     let arrows = flows.arrows.iter().filter(|flow| catalog[flow.from.name].category == FLOW);
-    let starts: Interner<_, Point> = arrows.map(|flow| ((flow.to.thread, flow.to.time), flow.from)).collect();
-    let launch = |work: &mut Work| {
-        let call = operator_at(*starts.get(&(work.thread, work.start))?, lanes, catalog)?;
-        work.correlation = Some(call.correlation);
-        Some(call)
-    };
-    work.iter_mut().filter(|work| work.correlation.is_none()).filter_map(launch).collect()
+    arrows
+        .filter_map(|flow| Some(((flow.to.thread, flow.to.time), operator_at(flow.from, lanes, catalog)?)))
+        .collect()
 }
 
 /// The innermost range around a point, if it is an operator.

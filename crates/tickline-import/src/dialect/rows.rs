@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use tickline_trace::model::{Args, Catalog, DeviceStream, Name, Role, Thread, ThreadId};
-use tickline_trace::table::{Draft, Flows, Meaning, Span, StepSpan};
-use tickline_trace::timeline::{Call, Work};
+use tickline_trace::table::{Draft, Flows, Meaning, Span, StatedLaunches, StepSpan};
 
 use super::metadata::integer;
 use super::shared_names::{self, Uses};
@@ -45,14 +44,8 @@ impl Meaning for Rows<'_> {
         steps::find(catalog, lanes, self.step_numbers)
     }
 
-    fn correlate(
-        &self,
-        work: &mut [Work],
-        flows: &Flows,
-        lanes: &[Vec<Span>],
-        catalog: &Catalog,
-    ) -> Vec<Call> {
-        npu::correlate(work, flows, lanes, catalog)
+    fn launches(&self, flows: &Flows, lanes: &[Vec<Span>], catalog: &Catalog) -> StatedLaunches {
+        npu::launches(flows, lanes, catalog)
     }
 }
 

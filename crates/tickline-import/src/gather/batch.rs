@@ -1,6 +1,7 @@
 //! The events that one core has read, with names and places that it has numbered for itself.
 
 use foldhash::HashMap;
+use indexmap::Equivalent;
 use serde_json::Value;
 use tickline_trace::model::cost::{Cost, KnownCosts};
 use tickline_trace::model::{Interner, Needs, Ns, intern};
@@ -8,6 +9,7 @@ use tickline_trace::table::{TIME_LIMIT, is_possible};
 use tickline_trace::timeline::overlong::Run;
 
 use crate::dialect::costs;
+use crate::intake::is_same_category;
 
 /// A process. One file may hold those of several hosts or runs, which have the same pids.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -35,6 +37,16 @@ pub type Place = (Pid, Lane);
 /// A name and category, as its batch has numbered them.
 #[derive(Clone, Copy, Default)]
 pub struct Label(pub(super) u32);
+
+#[derive(Hash)]
+struct Spelling<'a>(&'a [u8], &'a str);
+
+impl Equivalent<(Vec<u8>, String)> for Spelling<'_> {
+    #[inline]
+    fn equivalent(&self, known: &(Vec<u8>, String)) -> bool {
+        self.0 == known.0 && is_same_category(self.1, &known.1)
+    }
+}
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Form {
@@ -85,9 +97,8 @@ pub(super) struct Item {
 #[derive(Default)]
 pub struct Batch {
     pub needs: Needs,
-    /// Each is a category, a zero and a name.
-    pub(super) labels: Interner<Vec<u8>>,
-    key: Vec<u8>,
+    /// Each is a name and a category.
+    pub(super) labels: Interner<(Vec<u8>, String)>,
     by_id: HashMap<Option<i64>, Label>,
     pub(super) places: Interner<Place>,
     latest_place: Option<(Place, u32)>,
@@ -109,10 +120,8 @@ impl Batch {
 
     #[inline]
     pub fn label(&mut self, name: &[u8], category: &str) -> Label {
-        self.key.clear();
-        [category.as_bytes(), &[0], name].iter().for_each(|part| self.key.extend_from_slice(part));
-        let known = self.labels.get_index_of(&self.key);
-        Label(known.unwrap_or_else(|| self.labels.insert_full(self.key.clone(), ()).0) as u32)
+        let known = self.labels.get_index_of(&Spelling(name, category));
+        Label(known.unwrap_or_else(|| self.labels.insert_full((name.into(), category.into()), ()).0) as u32)
     }
 
     /// The label that `id` stands for in all of this batch. `spell` gives its name, if that is known, and category.
@@ -137,7 +146,7 @@ impl Batch {
     /// `args` gives an object, and is called only if they are needed.
     #[inline(always)]
     pub fn add(&mut self, label: Label, event: Event, args: impl FnOnce() -> Value) {
-        let is_copy = || self.labels.keys()[label.0 as usize].starts_with(b"gpu_memcpy\0");
+        let is_copy = || self.labels.keys()[label.0 as usize].1 == "gpu_memcpy";
         match self.needs.args || (self.needs.device_details && is_copy()) {
             true => self.add_detailed(label, event, Some(args()), None),
             false => self.add_plain(label, event),
@@ -167,8 +176,7 @@ impl Batch {
         self.add_plain(label, event);
         let Some((item, (_, lane))) = self.items.get_mut(count).zip(event.place) else { return };
         let cost = shape.filter(|_| self.needs.costs).and_then(|shape| {
-            let name = self.labels.get_index(label.0 as usize)?.0.splitn(2, |&byte| byte == 0).last()?;
-            costs::of_texts(&mut self.known_costs, name, [shape, b"", b""])
+            costs::of_texts(&mut self.known_costs, &self.labels.keys()[label.0 as usize].0, [shape, b"", b""])
         });
         let shape = shape.filter(|_| self.needs.shapes);
         item.has_details = args.is_some() || shape.is_some() || cost.is_some();

@@ -54,16 +54,14 @@ impl Meaning for NamedSteps {
 }
 
 impl Process {
-    /// `label` is a category, a zero and a name.
-    pub(super) fn name(&mut self, label: &[u8]) -> NameId {
-        let text = String::from_utf8_lossy(label);
-        if text.len() != label.len() {
+    pub(super) fn name(&mut self, (bytes, category): &(Vec<u8>, String)) -> NameId {
+        let name = String::from_utf8_lossy(bytes);
+        if name.as_bytes() != bytes {
             self.events
                 .health
                 .note("names_repaired", "bytes in names that are no UTF-8 were replaced with U+FFFD");
         }
-        let (category, name) = text.split_once('\0').unwrap_or_default();
-        NameId(intern(&mut self.events.names, (name.into(), category.into()), || {
+        NameId(intern(&mut self.events.names, (name.to_string(), category.clone()), || {
             self.is_step.push(name.starts_with(STEP));
             None
         }))

@@ -24,9 +24,16 @@ pub fn results_of(source: &Source, endings: &[&str]) -> Option<PathBuf> {
 }
 
 /// A whole number that is not negative. Handles use all 64 bits.
-#[inline]
+#[inline(always)]
 fn integer(text: &[u8]) -> Option<i64> {
-    let (front, rest) = text.split_at(text.len().min(digits::MOST));
+    match text.len() {
+        ..=digits::MOST => digits::parse(text).map(u64::cast_signed),
+        _ => long_integer(text),
+    }
+}
+
+fn long_integer(text: &[u8]) -> Option<i64> {
+    let (front, rest) = text.split_at(digits::MOST);
     let digit = |byte: &u8| byte.is_ascii_digit().then(|| u64::from(byte - b'0'));
     let add = |number: u64, byte| number.checked_mul(10)?.checked_add(digit(byte)?);
     rest.iter().try_fold(digits::parse(front)?, add).map(u64::cast_signed)

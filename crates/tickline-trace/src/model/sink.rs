@@ -220,7 +220,7 @@ pub trait Sink {
         false
     }
 
-    /// Whether it has no use for this thread's ranges and samples. A source may then leave them out, and neither the
+    /// Whether it has no use for this thread's ranges, samples and work. A source may then leave them out, and neither the
     /// health nor device time is sure to be right.
     fn ignores_thread(&self, thread: ThreadId) -> bool {
         false

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use super::launches::{Lanes, Launches, StatedLaunches};
 use super::pairing::Pairing;
 use super::{Builder, Details, Flows, Lineage, Shelved, Span, StepSpan, Table, steps};
 use crate::model::health::Health;
-use crate::model::{Catalog, Header, Name, NameId, Needs, Ns, Role, Thread, ThreadId};
-use crate::timeline::{Call, Launches, Work};
+use crate::model::{Catalog, Header, Name, NameId, Needs, Ns, Thread, ThreadId};
 
 /// Times stay below this in size, so that the difference of any two fits an [`Ns`].
 pub const TIME_LIMIT: Ns = 1 << 62;
@@ -22,9 +22,8 @@ pub fn is_possible(time: &Ns) -> bool {
 pub trait Meaning: Sync {
     fn steps(&self, catalog: &Catalog, lanes: &[Vec<Span>]) -> Vec<StepSpan>;
 
-    /// Finds the launches of work that has no correlation id, and gives both an id.
-    fn correlate(&self, _: &mut [Work], _: &Flows, _: &[Vec<Span>], _: &Catalog) -> Vec<Call> {
-        Vec::new()
+    fn launches(&self, _: &Flows, _: &[Vec<Span>], _: &Catalog) -> StatedLaunches {
+        StatedLaunches::default()
     }
 }
 
@@ -96,12 +95,13 @@ impl Draft {
         counters.sort_by_key(|(at, ..)| at.time);
         let async_spans = pairing.asynchronous(async_edges, &catalog);
         let mut flows = Flows::join(flow_edges, &lanes);
+        let ranges = Lanes { held: &lanes, shelved: &shelved, catalog: &catalog };
         let (launches, step_spans) = rayon::join(
-            || launches(&lanes, &shelved, meaning, &flows, &catalog, &mut health),
+            || Launches::find(ranges, meaning.launches(&flows, &lanes, &catalog), &mut health),
             || meaning.steps(&catalog, &lanes),
         );
         if needs.args {
-            flows.add_launches(&launches, &mut catalog);
+            flows.add_launches(launches.starts(ranges), &mut catalog);
         }
         health.unmatched_ends += pairing.unmatched_ends;
         let header =
@@ -178,41 +178,4 @@ fn map_times(lanes: &mut [Vec<Span>], rest: &mut Builder, map: impl Fn(Ns) -> Ns
         .chain(rest.counters.iter_mut().map(|(at, ..)| &mut at.time))
         .chain(rest.samples.all.iter_mut().flat_map(|sample| [&mut sample.start, &mut sample.end]))
         .fold(of_spans, add)
-}
-
-fn launches(
-    lanes: &[Vec<Span>],
-    shelved: &Shelved,
-    meaning: &impl Meaning,
-    flows: &Flows,
-    catalog: &Catalog,
-    health: &mut Health,
-) -> Launches {
-    // Without device work, there is nothing to launch.
-    let has_work = catalog.names.iter().any(|name| name.role == Role::Device);
-    let gather = |of_streams: bool| {
-        let (mut calls, mut work) = (Vec::new(), Vec::new());
-        let is_wanted =
-            |&(thread, _): &(ThreadId, _)| has_work && catalog[thread].stream.is_some() == of_streams;
-        for (thread, lane) in (0..).map(ThreadId).zip(lanes).filter(is_wanted) {
-            let mut ranges = shelved.ranges(thread, lane);
-            for key in 0.. {
-                let Some(span @ Span { name, start, end, .. }) = ranges.next() else { break };
-                match (catalog[name].role, span.correlation()) {
-                    _ if end == Span::OPEN => {}
-                    (Role::Device, correlation) => work.push(Work { correlation, name, thread, start, end }),
-                    (Role::Runtime, Some(correlation)) => {
-                        calls.push(Call { correlation, key, name, thread, start, end })
-                    }
-                    _ => {}
-                }
-            }
-        }
-        (calls, work)
-    };
-    let ((mut calls, odd_work), (odd_calls, mut work)) = rayon::join(|| gather(false), || gather(true));
-    work.extend(odd_work);
-    calls.extend(odd_calls);
-    calls.extend(meaning.correlate(&mut work, flows, lanes, catalog));
-    Launches::new(calls, work, catalog, health)
 }

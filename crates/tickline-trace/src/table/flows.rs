@@ -2,8 +2,8 @@
 
 use super::{FlowEdge, FlowPart, Span};
 use crate::model::sink::{Flow, Point};
-use crate::model::{Catalog, Interner};
-use crate::timeline::{Launches, launch_flow_name};
+use crate::model::{Catalog, Interner, Ns, ThreadId};
+use crate::timeline::launch_flow_name;
 
 #[derive(Default)]
 pub struct Flows {
@@ -37,17 +37,15 @@ impl Flows {
     }
 
     /// Adds an arrow to each piece of work that has none from the thread of its launch.
-    pub fn add_launches(&mut self, launches: &Launches, catalog: &mut Catalog) {
+    pub fn add_launches(&mut self, starts: Vec<[(ThreadId, Ns); 2]>, catalog: &mut Catalog) {
         let drawn: Interner<_> =
             self.arrows.iter().map(|flow| ((flow.from.thread, flow.to.thread, flow.to.time), ())).collect();
         let mut flow_name = None;
-        for (call, work) in launches.pairs() {
-            if !drawn.contains_key(&(call.thread, work.thread, work.start)) {
+        for ends @ [call, work] in starts {
+            if !drawn.contains_key(&(call.0, work.0, work.1)) {
                 let name = *flow_name.get_or_insert_with(|| launch_flow_name(catalog));
-                self.arrows.push(Flow {
-                    from: Point { name, thread: call.thread, time: call.start },
-                    to: Point { name, thread: work.thread, time: work.start },
-                });
+                let [from, to] = ends.map(|(thread, time)| Point { name, thread, time });
+                self.arrows.push(Flow { from, to });
             }
         }
         self.arrows.sort_unstable_by_key(|Flow { from, to }| {

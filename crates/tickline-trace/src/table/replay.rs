@@ -5,13 +5,14 @@ use std::collections::BinaryHeap;
 use std::sync::Arc;
 
 use super::args_file::{ArgsFile, Reader};
+use super::launches::{Attribution, Lanes, Launches};
 use super::pairing::AsyncSpan;
 use super::{Details, Flows, Lineage, Samples, Shelved, Span, StepSpan};
 use crate::model::life::{Life, Sampling};
 use crate::model::samples::Sample;
 use crate::model::sink::{AsyncRange, Point, Sink};
 use crate::model::{Args, Catalog, Error, Interner, Kind, Ns, Role, ThreadId, cancel};
-use crate::timeline::{Attribution, Launches, Stack, Timeline};
+use crate::timeline::{Stack, Timeline};
 
 pub struct Table {
     /// By thread, and then by start, a parent before its children. A span's place among all of its thread is its key.
@@ -25,7 +26,7 @@ pub struct Table {
     /// What our export has kept of a recorded process, with the time of its last event.
     pub life: Option<(Life, Ns)>,
     pub(super) flows: Flows,
-    pub launches: Launches,
+    pub(super) launches: Launches,
     pub step_spans: Vec<StepSpan>,
     /// The last time in the trace.
     pub end: Ns,
@@ -115,10 +116,12 @@ impl Table {
         if needs.shapes && self.details.shapes.keys().all(|shape| shape == "[]") {
             timeline.health.note_counted("no_shapes", 1, no_shapes_note(catalog));
         }
+        let lanes = Lanes { held: &self.lanes, shelved: &self.shelved, catalog };
+        let has_launches = !timeline.sink.ignores_launches();
         let mut player = Player {
             events: self,
             catalog,
-            attribution: Attribution::new(&self.launches, catalog, timeline.window.clone()),
+            attribution: Attribution::new(&self.launches, lanes, timeline.window.clone(), has_launches),
             timeline,
             wants_shapes: needs.shapes,
             wants_costs: needs.costs,

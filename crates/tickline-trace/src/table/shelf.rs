@@ -3,7 +3,7 @@
 //! Spans wait until there are enough of them. Each list's are then sorted and packed, as a run, into a temporary
 //! file. Reading merges a list's runs, and holds a page of each run that it has begun.
 
-use std::cmp::Reverse;
+use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 use std::io::{self, Read, Seek, Write};
 use std::ops::Range;
@@ -20,9 +20,6 @@ const HELD_BYTES: usize = 8 << 20;
 const PAGE_BYTES: u64 = 16 << 10;
 /// A span is packed as the lengths of five numbers, in two bytes, and then those numbers without their high zeros.
 const MAX_SPAN_BYTES: usize = 2 + 5 * 8;
-
-/// As [`Span::order`] gives it.
-type Order = (Ns, Reverse<Ns>, u32);
 
 pub struct Shelf {
     file: Mutex<SpooledTempFile>,
@@ -107,13 +104,9 @@ impl Shelf {
     /// If the file fails, the spans end early, which [`Self::check`] tells.
     pub fn read(&self, list: usize) -> Merge<'_> {
         let runs = self.lists.get(list).map_or(&[][..], |list| &list.runs);
-        let cursor = |run: &Run| Cursor { run: run.clone(), page: Vec::new(), at: 0, length: 0 };
-        let mut waiting: BinaryHeap<_> =
-            runs.iter().zip(0..).map(|(run, place)| Reverse((run.first.order(), place))).collect();
-        let mut cursors: Vec<_> = runs.iter().map(|run| Some(Box::new(cursor(run)))).collect();
-        let place = waiting.pop().map_or(0, |Reverse((_, place))| place);
-        let current = cursors.get_mut(place as usize).and_then(Option::take);
-        Merge { shelf: self, current, place, cursors, waiting }
+        let cursor = |run: &Run| Box::new(Cursor { run: run.clone(), page: Vec::new(), at: 0, length: 0 });
+        let mut others = BinaryHeap::from_iter(runs.iter().map(cursor));
+        Merge { shelf: self, current: others.pop(), rival: others.pop(), others }
     }
 
     pub fn check(&self) -> Result<(), Error> {
@@ -221,14 +214,36 @@ impl Cursor {
     }
 }
 
+/// The earliest span makes the greatest cursor, which a heap has at its top.
+impl Ord for Cursor {
+    #[inline(always)]
+    fn cmp(&self, other: &Self) -> Ordering {
+        other.run.first.order().cmp(&self.run.first.order())
+    }
+}
+
+impl PartialOrd for Cursor {
+    #[inline(always)]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Cursor {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Cursor {}
+
 pub struct Merge<'a> {
     shelf: &'a Shelf,
-    /// The cursor with the earliest span, and the place that it was taken from.
+    /// The cursor with the earliest span.
     current: Option<Box<Cursor>>,
-    place: u32,
-    cursors: Vec<Option<Box<Cursor>>>,
-    /// The places of the others that have any span left.
-    waiting: BinaryHeap<Reverse<(Order, u32)>>,
+    /// The one with the next earliest. Mostly just two runs overlap, and they take turns without the heap.
+    rival: Option<Box<Cursor>>,
+    others: BinaryHeap<Box<Cursor>>,
 }
 
 impl Merge<'_> {
@@ -238,20 +253,15 @@ impl Merge<'_> {
         Some(Span { start: span.start + shift, end: span.end.saturating_add(shift), ..*span })
     }
 
-    /// Goes on with the earliest of the other runs.
+    #[cold]
+    fn end_run(&mut self) {
+        self.current = std::mem::replace(&mut self.rival, self.others.pop());
+    }
+
     #[inline(never)]
-    fn change_run(&mut self, has_more: bool) {
-        let own = self.current.take().filter(|_| has_more);
-        let next = match &own {
-            // Few runs overlap, so this one stays near the top, where a `pop` would go through the whole heap.
-            Some(cursor) => (self.waiting.peek_mut()).map(|mut next| {
-                std::mem::replace(&mut *next, Reverse((cursor.run.first.order(), self.place)))
-            }),
-            None => self.waiting.pop(),
-        };
-        if let Some(Reverse((_, place))) = next {
-            self.cursors[self.place as usize] = own;
-            (self.current, self.place) = (self.cursors[place as usize].take(), place);
+    fn change_rival(&mut self) {
+        if let Some((mut third, rival)) = self.others.peek_mut().zip(self.rival.as_mut()) {
+            std::mem::swap(&mut *third, rival);
         }
     }
 }
@@ -262,9 +272,15 @@ impl Iterator for Merge<'_> {
     #[inline(always)]
     fn next(&mut self) -> Option<Span> {
         let (span, cursor) = (self.peek()?, self.current.as_mut()?);
-        let has_more = cursor.advance(self.shelf).is_some();
-        if !has_more || self.waiting.peek().is_some_and(|other| other.0.0 < cursor.run.first.order()) {
-            self.change_run(has_more);
+        if cursor.advance(self.shelf).is_none() {
+            self.end_run();
+        } else if let Some(rival) = &mut self.rival
+            && rival > cursor
+        {
+            std::mem::swap(cursor, rival);
+            if self.others.peek().is_some_and(|third| third > rival) {
+                self.change_rival();
+            }
         }
         Some(span)
     }

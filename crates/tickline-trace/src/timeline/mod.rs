@@ -1,14 +1,12 @@
 //! Between a source and a sink: nesting, self time and the window, worked out once for every source.
 
 mod attribution;
-mod launches;
 pub mod overlong;
 mod stack;
 
 use std::ops::Range;
 
-pub use attribution::{Attribution, Claims, cut};
-pub use launches::{Call, Launches, NO_LAUNCH, Work, launch_flow_name};
+pub use attribution::{Claims, NO_LAUNCH, cut, launch_flow_name};
 pub use stack::Stack;
 use tickline_format::MAX_DEPTH;
 
