@@ -12,7 +12,7 @@ use tickline_trace::model::samples::{Sample, StackId, State};
 use tickline_trace::model::{Error, Ns, ThreadId};
 use tickline_trace::table::TIME_LIMIT;
 
-use super::stacks::Builder;
+use super::stacks::{Builder, Chain};
 use super::{Export, thread_of};
 use crate::source::Texts;
 
@@ -146,13 +146,13 @@ pub fn read(export: &mut Export<'_>, strings: &Texts) -> Result<(), Error> {
         Some(time?.saturating_sub(*shift)).filter(|time| time.unsigned_abs() < TIME_LIMIT as u64 / 4)
     };
     let (mut stacks, mut threads) = (Builder::new(strings), BTreeMap::<i64, Thread>::new());
-    let (chains, mut invalid) = (stacks.read(database, "SAMPLING_CALLCHAINS")?, 0);
+    let (mut chains, mut invalid) = (stacks.read(database, "SAMPLING_CALLCHAINS")?, 0);
     let columns = ["start", "globalTid", "id", "cpuCycles"];
     database.each_of_numbers("COMPOSITE_EVENTS", columns, |[start, thread, id, cycles]| {
         let Some((time, thread)) = time(start).zip(thread) else { return invalid += 1 };
         // One without cycles is a stack that was taken as the thread lost its core, and stands for no time.
         if cycles != Some(0) {
-            let (stack, has_callers) = id.and_then(|id| chains.get(&id)).copied().unwrap_or_default();
+            let Chain { stack, has_callers } = chains.find(id).unwrap_or_default();
             threads.entry(thread).or_default().ticks.push(Tick { time, stack, has_callers });
         }
     })?;
@@ -161,6 +161,7 @@ pub fn read(export: &mut Export<'_>, strings: &Texts) -> Result<(), Error> {
         invalid,
         "samples without a time or a thread were dropped",
     );
+    drop(chains);
     if threads.is_empty() {
         return Ok(());
     }
@@ -173,10 +174,10 @@ pub fn read(export: &mut Export<'_>, strings: &Texts) -> Result<(), Error> {
             }
         },
     )?;
-    let (chains, mut states) = (stacks.read(database, "OSRT_CALLCHAINS")?, HashMap::default());
+    let (mut chains, mut states) = (stacks.read(database, "OSRT_CALLCHAINS")?, HashMap::default());
     let columns = ["start", "end", "globalTid", "callchainId", "nameId"];
     database.each_of_numbers("OSRT_API", columns, |[start, end, thread, chain, name]| {
-        if let Some(&(stack, _)) = chain.and_then(|id| chains.get(&id))
+        if let Some(Chain { stack, .. }) = chains.find(chain)
             && let Some(thread) = thread.and_then(|id| threads.get_mut(&id))
             && let Some((start, end)) = time(start).zip(time(end))
         {
@@ -185,6 +186,7 @@ pub fn read(export: &mut Export<'_>, strings: &Texts) -> Result<(), Error> {
             thread.calls.push((start..end, *state, stack));
         }
     })?;
+    drop(chains);
 
     let mut lent = 0;
     for thread in threads.values_mut() {

@@ -28,6 +28,34 @@ const OTHERS_FOLDERS: [&str; 8] = [
 /// A frame's symbol, if it was resolved, and its module.
 type Stored = [Option<i64>; 2];
 
+#[derive(Clone, Copy, Default)]
+pub struct Chain {
+    pub stack: StackId,
+    /// It has more than its innermost frame.
+    pub has_callers: bool,
+}
+
+/// Events mostly ask for chains in the order of their ids, where a hash map would miss the cache for each.
+pub struct Chains {
+    by_id: Vec<(i64, Chain)>,
+    next: usize,
+}
+
+impl Chains {
+    #[inline]
+    pub fn find(&mut self, id: Option<i64>) -> Option<Chain> {
+        let id = id?;
+        let place = match self.by_id.get(self.next) {
+            Some(next) if next.0 == id => self.next,
+            // Zero stands for none, and is below all ids.
+            _ if id < self.by_id.first()?.0 => return None,
+            _ => self.by_id.binary_search_by_key(&id, |&(id, _)| id).ok()?,
+        };
+        self.next = place + 1;
+        Some(self.by_id[place].1)
+    }
+}
+
 pub struct Builder<'a> {
     strings: &'a Texts,
     by_ids: HashMap<Stored, FunctionId>,
@@ -100,18 +128,12 @@ impl<'a> Builder<'a> {
         stack
     }
 
-    /// By id, the chains of `table`, each with whether it has more than its innermost frame.
-    pub fn read(
-        &mut self,
-        database: &mut Database<'_>,
-        table: &str,
-    ) -> Result<HashMap<i64, (StackId, bool)>, Error> {
-        let (mut chains, mut chain, mut current) = (HashMap::default(), Vec::new(), None);
+    pub fn read(&mut self, database: &mut Database<'_>, table: &str) -> Result<Chains, Error> {
+        let (mut by_id, mut chain, mut current) = (Vec::new(), Vec::new(), None);
         let mut add = |id: Option<i64>, frame| {
             if id != current {
-                let has_callers = chain.len() > 1;
-                let stack = self.stack(&mut chain);
-                chains.extend(std::mem::replace(&mut current, id).map(|id| (id, (stack, has_callers))));
+                let whole = Chain { has_callers: chain.len() > 1, stack: self.stack(&mut chain) };
+                by_id.extend(std::mem::replace(&mut current, id).map(|id| (id, whole)));
             }
             chain.push(frame);
         };
@@ -120,7 +142,8 @@ impl<'a> Builder<'a> {
             add(id, (depth, [symbol.filter(|_| unresolved != Some(1)), module]));
         })?;
         add(None, Default::default());
-        Ok(chains)
+        by_id.sort_unstable_by_key(|&(id, _)| id);
+        Ok(Chains { by_id, next: 0 })
     }
 
     pub fn finish(self) -> Stacks {
