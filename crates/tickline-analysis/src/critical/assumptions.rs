@@ -20,12 +20,13 @@ pub enum AssumptionKind {
     BackgroundThread,
     PairedByTiming,
     IndependentProcesses,
+    DeviceClock,
 }
 
 use AssumptionKind::*;
 
 /// In the order of their numbers.
-const TEXTS: [(AssumptionKind, &str); 14] = [
+const TEXTS: [(AssumptionKind, &str); 15] = [
     (
         StreamWait,
         "Work that was launched after a wait for an unnamed event waited for the last work of another stream.",
@@ -61,6 +62,10 @@ const TEXTS: [(AssumptionKind, &str); 14] = [
     ),
     (PairedByTiming, "A send and a receive of two ranks that ended together belong together."),
     (IndependentProcesses, "No process waited for another, so the run ends when the last of them does."),
+    (
+        DeviceClock,
+        "Work that a drifting clock puts after a synchronisation did not hold that up, so a prediction may gain too little.",
+    ),
 ];
 
 /// Something that the path rests on, and that the trace does not state.

@@ -69,10 +69,8 @@ impl Streams {
                 stated.insert(work.correlation, ids.clone());
             }
         }
-        work.extend(collectives::launched(survey, builder.main));
-        work.sort_by_key(|work| (work.start, work.end));
-        let true_starts = Vec::from_iter(work.iter().map(|work| work.start));
-        clock_errors::correct(&mut work, &true_starts, survey, &builder.span);
+        let collectives = collectives::launched(survey, builder.main);
+        let true_starts = clock_errors::correct(&mut work, collectives, survey, builder);
         let mut by_end =
             Vec::from_iter((0..work.len()).filter(|&at| catalog[work[at].thread].stream.is_some()));
         by_end.sort_by_key(|&at| work[at].end);

@@ -22,6 +22,7 @@ pub fn facts(name: &Name) -> Facts {
         stage: phases::stage(name, kind, collective.is_some()),
         compiled: phases::compiled(name),
         wait: phases::device_wait(name),
+        drains_device: name.role == Role::Runtime && super::waits::is_for_device(&name.name),
         orders_streams: name.role == Role::Runtime && name.name.contains("StreamWaitEvent"),
         sends: collective.and_then(|_| sends(&name.name)),
         may_wait: name.role == Role::Host && may_wait(&name.name),

@@ -13,6 +13,10 @@ const CLOCK_DOUBT_NS: Ns = 100_000_000;
 /// How many waits after its start are tried for a piece of work. The first may be earlier calls of other threads.
 const TRIED: usize = 16;
 
+pub fn is_for_device(name: &str) -> bool {
+    DEVICE_WAITS.iter().any(|start| name.starts_with(start))
+}
+
 /// The calls that waited, in the order of their ends. They are by a device's pid, and a stream's tid if they were for one.
 #[derive(Default)]
 pub struct Waits<'a>(HashMap<(&'a str, Option<&'a str>), Vec<Span>>);

@@ -256,7 +256,7 @@ fn a_wait_that_its_list_does_not_explain_is_for_what_ended_during_it() {
 fn work_keeps_its_length_if_its_clock_puts_it_after_its_wait_or_before_its_launch() {
     let call =
         |name, start, length, args| with(range(name, "cuda_runtime", start, length), json!({"args": args}));
-    // It really ran from 110 to 150. Only a wait that names it shows an error of over 10 us.
+    // It really ran from 110 to 150.
     let named = json!({"waits for": [1]});
     for (start, wait) in [(110, json!({})), (115, json!({})), (95, json!({})), (160, named)] {
         let kernel = json!({"pid": 0, "tid": 7, "args": {"correlation": 1}});
@@ -269,6 +269,26 @@ fn work_keeps_its_length_if_its_clock_puts_it_after_its_wait_or_before_its_launc
         ]);
         assert_eq!(["gemm=1", "gemm=101"].map(|scale| predicted(&file, scale)), [1000, 5000], "{start}");
     }
+}
+
+#[test]
+fn a_device_whose_clock_is_off_is_moved_whole_and_one_that_drifts_is_pointed_out() {
+    let file = |offsets: [i64; 4]| {
+        let mut events = vec![range("prepare", "cpu_op", 0, 100), range("save", "cpu_op", 125, 875)];
+        events.push(range("cudaDeviceSynchronize", "cuda_runtime", 104, 21));
+        for (id, offset) in (0..).zip(offsets) {
+            let args = json!({"args": {"correlation": id + 1}});
+            let kernel = range("gemm", "kernel", (104 + 5 * id as i64 + offset) as u64, 5);
+            events.push(with(with(kernel, args.clone()), json!({"pid": 0, "tid": 7})));
+            events.push(with(range("cudaLaunchKernel", "cuda_runtime", 100 + id, 1), args));
+        }
+        File::of_events(&events)
+    };
+    for offset in [0, 9, -8, 15, 100, -50] {
+        assert_eq!(predicted(&file([offset; 4]), "gemm=101"), 3000, "{offset}");
+    }
+    let drifting = critical(&file([0, 0, 0, 50]).inputs(), &[]);
+    assert!(assumed(&drifting).contains(&AssumptionKind::DeviceClock));
 }
 
 fn assumed(critical: &Critical) -> Vec<AssumptionKind> {

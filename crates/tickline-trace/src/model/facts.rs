@@ -25,6 +25,8 @@ pub struct Facts {
     pub compiled: Option<Compiled>,
     /// It is a call of a device's runtime that holds the host up.
     pub wait: Option<DeviceWait>,
+    /// It is a call that returns only once its device has finished all work.
+    pub drains_device: bool,
     /// It is a call that has a stream wait for another.
     pub orders_streams: bool,
     /// It is a send rather than a receive, if it is just one of those.
