@@ -15,10 +15,13 @@ const MAGIC: &[u8] = b"NVIDIA Tegra Profiler Report";
 
 fn exporter(source: &Source) -> Result<PathBuf, Error> {
     which::which("nsys").map_err(|_| {
-        let path = source.path().display().to_string();
+        let (first, path) = match source.plain_path() {
+            Some(_) => ("", source.path().display().to_string()),
+            None => ("save it uncompressed as report.nsys-rep, ", "report.nsys-rep".into()),
+        };
         let word = shlex::try_quote(&path).unwrap_or_default();
         let why = format!(
-            "is a report of Nsight Systems, and `nsys` is not in PATH; where it is installed, run \
+            "is a report of Nsight Systems, and `nsys` is not in PATH; where it is installed, {first}run \
              `nsys export --type sqlite {word}` and give the file that it makes"
         );
         Error::Skipped { path: source.path().into(), why }
