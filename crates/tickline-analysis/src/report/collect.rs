@@ -1,10 +1,12 @@
 //! The report's sink: hands each event to the flame graph, the timeline, the slowest calls and the counters.
 
 use std::collections::BTreeMap;
+use std::collections::hash_map::Entry;
 
+use foldhash::HashMap;
 use tickline_trace::Trace;
 use tickline_trace::model::samples::Sample;
-use tickline_trace::model::sink::{Around, AsyncRange, Begin, Open, Point, Sink, outwards};
+use tickline_trace::model::sink::{Around, AsyncRange, Begin, DeviceWork, Open, Point, Sink, outwards};
 use tickline_trace::model::{Name, NameId, Needs, Ns, Role, ThreadId, intern};
 
 use super::counters::Samples;
@@ -66,6 +68,8 @@ pub struct Collector<'a> {
     lanes: Vec<Track>,
     stacks: CallStacks<Place>,
     flame: Flame,
+    /// By id, where each launch was made, and how much of its work is still to be told.
+    launches: HashMap<u64, (Place, Ns)>,
     leaves: Leaves,
     painter: Painter,
     contest: Contest,
@@ -102,6 +106,7 @@ impl<'a> Collector<'a> {
             lanes: vec![Track { painted: Ns::MIN, work: None }; catalog.threads.len()],
             stacks: CallStacks::new(catalog.threads.len()),
             flame: Flame::default(),
+            launches: HashMap::default(),
             painter: Painter::new(trace, catalog.names.len(), 1),
             contest: Contest::new(catalog.names.len()),
             counters: Samples::new(trace),
@@ -232,6 +237,24 @@ impl Sink for Collector<'_> {
         self.close(thread, &range, end, [outer, &[]]);
         self.stacks.unfinished(thread, &range, end);
         self.calls.unfinished(thread, range.serial);
+    }
+
+    fn launch(&mut self, thread: ThreadId, id: u64, device_ns: Ns, open: &[Open<()>]) {
+        if device_ns > 0 {
+            self.launches.insert(id, (self.stacks.innermost(thread, open).unwrap_or(Place::ROOT), device_ns));
+        }
+    }
+
+    fn device_work(&mut self, DeviceWork { name, start, end, launch, .. }: DeviceWork) {
+        let Some(Entry::Occupied(mut launch)) = launch.map(|launch| self.launches.entry(launch.id)) else {
+            return;
+        };
+        let (place, rest_ns) = launch.get_mut();
+        self.flame.add_work(*place, self.known[name.0 as usize].frame, end - start);
+        *rest_ns -= end - start;
+        if *rest_ns <= 0 {
+            launch.remove();
+        }
     }
 
     fn sample(&mut self, sample: Sample, outer: &[Open<()>]) {

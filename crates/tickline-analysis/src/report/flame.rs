@@ -1,4 +1,4 @@
-//! The self time of each path of host ranges. Nothing here recurses.
+//! The self time of each path of host ranges, and the device work that was launched there. Nothing here recurses.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -58,7 +58,7 @@ impl Default for Flame {
 }
 
 /// The parent's place among the frames, the name, the count, the total and self seconds, and the same two
-/// of the device work that it launched.
+/// of device work.
 #[derive(Serialize, JsonSchema)]
 pub struct Frame(Option<u32>, Option<u32>, u64, f64, f64, f64, f64);
 
@@ -78,11 +78,13 @@ impl Flame {
     }
 
     #[inline(always)]
-    pub fn add(&mut self, Part { node, self_ns, self_device_ns, is_call, .. }: Part<Place>) {
-        self.add_node(
-            node,
-            Node { count: is_call.into(), own: self_ns.into(), own_device: self_device_ns.into() },
-        );
+    pub fn add(&mut self, Part { node, self_ns, is_call, .. }: Part<Place>) {
+        self.add_node(node, Node { count: is_call.into(), own: self_ns.into(), own_device: 0 });
+    }
+
+    pub fn add_work(&mut self, launch: Place, name: u32, time: Ns) {
+        let place = self.child(launch, name);
+        self.add_node(place, Node { count: 1, own: 0, own_device: time.into() });
     }
 
     /// Counts a range that has no room for a path as its caller's self time.

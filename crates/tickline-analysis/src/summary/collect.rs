@@ -426,7 +426,9 @@ impl Sink for Collector<'_> {
         let location = number.and_then(|number| (number as u32).try_into().ok());
         let key =
             (self.title_of[range.name.0 as usize], self.group_of(range.thread, range.start, None, location));
-        self.async_stats.entry(key).or_default().add(range.end - range.start, 0);
+        let stats = self.async_stats.entry(key).or_default();
+        stats.add(range.end - range.start, 0);
+        stats.device += i128::from(range.device_ns);
     }
 
     fn device_work(&mut self, work: DeviceWork) {

@@ -49,6 +49,9 @@ fn checked_report(scratch: &Scratch, inputs: &[&str]) -> Value {
         assert_eq!(report["gpu"]["collectives"], gpu["collectives"], "{inputs:?}");
     }
     assert_eq!(ns(&report["flame"][0][3]), ns(&summary["host_s"]), "{inputs:?}");
+    if !list(&summary["health"]["codes"]).contains(&json!("no_launch")) {
+        assert_eq!(ns(&report["flame"][0][5]), ns(&summary["device_s"]), "{inputs:?}");
+    }
     // The timeline also has device work, and the ranges that are still open.
     assert!(
         sum(list(&report["timeline"]["lanes"]).iter().map(|lane| &lane["busy_s"])) >= ns(&summary["host_s"]),
@@ -116,6 +119,24 @@ fn the_timeline_and_the_flame_graph_put_time_where_it_was_spent() {
     assert_eq!(
         operator(&report, "inner")["slowest"][1],
         json!([0.003072, 512e-9, "trace.json", "thread 11", "10"])
+    );
+}
+
+#[test]
+fn the_flame_graph_has_each_kernel_under_its_launch() {
+    let scratch = Scratch::new();
+    scratch.write_trace("trace.json", gpu_trace(0));
+    let report = checked_report(&scratch, &["trace.json"]);
+    let (mut paths, mut work) = (vec![String::new()], Vec::new());
+    for frame in &list(&report["flame"])[1..] {
+        let path = format!("{}/{}", paths[frame[0].as_u64().unwrap() as usize], name_of(&report, &frame[1]));
+        work.extend((ns(&frame[6]) > 0).then(|| format!("{path} {} {}", ns(&frame[3]), ns(&frame[6]))));
+        paths.push(path);
+    }
+    assert_eq!(
+        work,
+        ["first 0 3776", "second 0 2000"]
+            .map(|end| format!("/ProfilerStep*/aten::mm/cudaLaunchKernel/{end}"))
     );
 }
 

@@ -349,3 +349,20 @@ fn work_is_classed_by_what_the_trace_says_before_its_name() {
     ];
     assert_eq!(classes(&by_arguments), [Compute, Memory, Compute, Other, Compute, Memory]);
 }
+
+#[test]
+fn a_start_end_range_has_what_its_thread_launched_meanwhile() {
+    let edge = |phase, ts| json!({"ph": phase, "name": "request", "id": 1, "pid": 1, "tid": 1, "ts": ts});
+    let on = |tid, event| with(event, json!({"pid": 1, "tid": tid}));
+    let mut events = vec![edge("b", 10), edge("e", 30)];
+    for (id, (tid, ts)) in (1..).zip([(1, 0), (1, 10), (2, 15), (1, 20), (1, 30)]) {
+        events.extend([on(tid, launch(id, ts)), kernel(id, 100 * id, 1 << id)]);
+    }
+    assert_eq!(device(&File::of_events(&events).summary(), "request"), (4 + 16, 0));
+}
+
+#[test]
+fn work_that_ends_long_before_its_launch_is_pointed_out() {
+    let events = [kernel(1, 0, 10), kernel(2, 4000, 10), launch(1, 4000), launch(2, 4020)];
+    assert!(has_note(&File::of_events(&events).summary().health, "their clock or their id is wrong: 1"));
+}

@@ -305,3 +305,22 @@ fn by_line_work_and_calls_are_at_the_line_of_the_range_that_launched_them() {
     assert_eq!(rows("mm", |row| row.device_s), by_line[1..]);
     assert_eq!(row(&summarize(&folder), "mm").0, 3);
 }
+
+#[test]
+fn a_start_end_range_has_what_its_thread_launched_meanwhile_wherever_it_ends() {
+    let folder = scripted(|script| {
+        script.pass_ms(1);
+        let [here, elsewhere] = ["here", "elsewhere"].map(tickline::AsyncRange::new);
+        script.pass_ms(1);
+        here.end();
+        script.pass_ms(1);
+        std::thread::scope(|scope| drop(scope.spawn(|| elsewhere.end())));
+        script.pass_ms(10);
+        write(&[call_on(u32::MAX, "cudaLaunchKernel", 9, 1600, 1610), kernel(stream(1), "k", 9, 9000, 100)]);
+        for id in 1..=4 {
+            write(&[launch(id, 1000 * id - 500), kernel(stream(1), "k", id, 1000 * id, 1 << id)]);
+        }
+    });
+    let summary = summarize(&folder);
+    assert_eq!(["here", "elsewhere"].map(|name| device_us(&summary, name)), [[4, 0], [4 + 8, 0]]);
+}

@@ -114,6 +114,8 @@ pub struct AsyncRange {
     pub end: Ns,
     /// Whether its end is in the trace.
     pub finished: bool,
+    /// The device time that its thread launched meanwhile.
+    pub device_ns: Ns,
     /// What a size limit has cut off its start.
     pub shed_ns: Ns,
     /// Its arguments, if it has any and the sink needs them.
@@ -273,6 +275,9 @@ pub trait Sink {
 
     /// A start/end range, in no particular order.
     fn async_range(&mut self, range: AsyncRange) {}
+
+    /// The innermost of `open` makes the [`Launch`] with this id, whose work has `device_ns` in the window and is told later.
+    fn launch(&mut self, thread: ThreadId, id: u64, device_ns: Ns, open: &[Open<Self::Frame>]) {}
 
     /// Device work, in no particular order. It also comes as a scoped range on its stream.
     fn device_work(&mut self, work: DeviceWork) {}

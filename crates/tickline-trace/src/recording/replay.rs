@@ -8,8 +8,8 @@ mod ends;
 mod play;
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
+use std::collections::{BTreeMap, BinaryHeap};
 
 use super::device::Feed;
 use super::events::{Events, TimedStream};
@@ -19,7 +19,7 @@ use super::pairing::Pairing;
 use super::samples::SampleCursor;
 use super::stream::LaneIndex;
 use crate::model::cost::KnownCosts;
-use crate::model::sink::{Point, Sink};
+use crate::model::sink::{AsyncRange, Point, Sink};
 use crate::model::spans::Spans;
 use crate::model::{Error, Header, Needs, Ns, ThreadId, cancel};
 use crate::timeline::{Stack, Timeline};
@@ -72,6 +72,10 @@ struct Replay<'a, 'b, S> {
     loader: Loader,
     nests: Nests,
     pairing: Pairing,
+    /// The ranges that another thread will end, by that time. Their device time is known only then.
+    ending_elsewhere: BTreeMap<Ns, Vec<AsyncRange>>,
+    /// By thread, the device time that it has launched so far.
+    launched_ns: Vec<Ns>,
     /// By stream, the records that read the clock on their own.
     clock_reads: Vec<u64>,
     latest: Ns,
@@ -99,6 +103,8 @@ impl Events {
             loader: Loader::default(),
             nests: Nests::default(),
             pairing: Pairing::default(),
+            ending_elsewhere: BTreeMap::new(),
+            launched_ns: vec![0; self.lanes.len()],
             clock_reads: vec![0; self.streams.len()],
             latest: self.end,
             backward_reads: 0,
@@ -130,8 +136,11 @@ impl Events {
                     None => drop(PeekMut::pop(turn)),
                 }
             }
+            replay.report_ended_elsewhere(limit);
             let Some((thread, _)) = next_span else { break };
-            feed.play(replay.timeline, &mut threads[thread.0 as usize].0);
+            let stack = &mut threads[thread.0 as usize].0;
+            feed.play(replay.timeline, stack);
+            replay.launched_ns[thread.0 as usize] = stack.launched_ns;
         }
         for (stack, _) in &mut threads {
             // A process that was gone before the window has nothing open in it.
@@ -292,7 +301,7 @@ impl<'a, S: Sink> Replay<'a, '_, S> {
             let location = self.location(cursor.source, open.site);
             if let Some(end) = cursor.ended_elsewhere(open.position) {
                 let at = Point { name, thread: stack.thread(), time };
-                self.report_ended_elsewhere(at, end, play::located(None, location));
+                self.begin_ending_elsewhere(at, end, play::located(None, location));
                 continue;
             }
             let key = key_base.wrapping_add(open.position);

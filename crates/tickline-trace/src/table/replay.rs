@@ -210,7 +210,7 @@ impl<'a, S: Sink> Player<'a, '_, S> {
                 self.timeline.cost(&mut stack, key, cost.copied());
             }
             if let Some((launch, _)) = launch {
-                self.attribution.launch(&mut stack, launch);
+                self.attribution.launch(self.timeline.sink, &mut stack, launch);
             }
             let of_step = step.map(|_| self.attribution.launched_in(thread, span.start..span.end));
             ends.push(End { time: span.end, key: Reverse(key), of_step });
@@ -264,7 +264,17 @@ impl<'a, S: Sink> Player<'a, '_, S> {
         for &AsyncSpan { start: Point { name, thread, time: start }, end, event } in &events.async_spans {
             let (args, finished) = (self.args(event)?, end.is_some());
             let end = end.unwrap_or(events.end);
-            self.timeline.async_range(AsyncRange { name, thread, start, end, finished, shed_ns: 0, args });
+            let device_ns = self.attribution.launched_by(thread, start..end);
+            self.timeline.async_range(AsyncRange {
+                name,
+                thread,
+                start,
+                end,
+                finished,
+                device_ns,
+                shed_ns: 0,
+                args,
+            });
         }
         for (at, event) in self.marks_inside.is_none().then(|| events.marks()).into_iter().flatten() {
             let args = self.args(event)?;

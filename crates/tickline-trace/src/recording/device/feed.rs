@@ -316,7 +316,9 @@ impl<'a> Feed<'a> {
                 .for_each(|work| (work.start, work.end) = (work.start + shift, work.end + shift));
         }
         let launched_ns = launched.iter().map(|work| self.time_in_window(work)).sum();
-        let operator = self.claims.credit(stack, key, queued.map_or(launched_ns, |(_, time)| time));
+        let device_ns = queued.map_or(launched_ns, |(_, time)| time);
+        let operator = self.claims.credit(stack, key, device_ns);
+        timeline.sink.launch(thread, self.launches, device_ns, &stack.ranges);
         let launch = Launch { id: self.launches, name, thread, start, end, operator, location };
         self.launches += 1;
         if let Some(backlog) = queued.and_then(|(key, _)| self.backlogs.get_mut(&key)) {

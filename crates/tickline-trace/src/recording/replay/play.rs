@@ -111,7 +111,7 @@ impl<S: Sink> Replay<'_, '_, S> {
         match record {
             Record::Begin { site } if let Some(end) = cursor.ended_elsewhere(position) => {
                 let at = point(site);
-                self.report_ended_elsewhere(at, end, located(args, self.location(source, site)));
+                self.begin_ending_elsewhere(at, end, located(args, self.location(source, site)));
             }
             Record::Begin { .. } if unwanted => stack.skip(),
             Record::Mark { .. } | Record::Allocation { .. } | Record::Counter { .. } if unwanted => {}
@@ -212,9 +212,11 @@ impl<S: Sink> Replay<'_, '_, S> {
         }
     }
 
+    /// Until [`Self::report`], its `device_ns` is what its thread had launched before it.
     fn unfinished(&self, Point { name, thread, time }: Point, args: Option<Box<Args>>) -> AsyncRange {
         let (start, (shed_ns, args)) = (self.events.start_of(time), self.with_shed_time(time, args));
-        AsyncRange { name, thread, start, end: start, finished: false, shed_ns, args }
+        let device_ns = self.launched_ns[thread.0 as usize];
+        AsyncRange { name, thread, start, end: start, finished: false, device_ns, shed_ns, args }
     }
 
     pub(super) fn start(&mut self, id: pairing::Id, at: Point, args: Option<Box<Args>>) {
@@ -223,15 +225,23 @@ impl<S: Sink> Replay<'_, '_, S> {
     }
 
     /// Like a start/end range, it is nobody's parent.
-    pub(super) fn report_ended_elsewhere(&mut self, at: Point, end: Ns, args: Option<Box<Args>>) {
+    pub(super) fn begin_ending_elsewhere(&mut self, at: Point, end: Ns, args: Option<Box<Args>>) {
         self.shed_ranges += u64::from(self.events.is_shed(end));
         self.latest = self.latest.max(end);
-        self.report(Some(AsyncRange { end, finished: true, ..self.unfinished(at, args) }));
+        let range = AsyncRange { end, finished: true, ..self.unfinished(at, args) };
+        self.ending_elsewhere.entry(end).or_default().push(range);
+    }
+
+    pub(super) fn report_ended_elsewhere(&mut self, until: Ns) {
+        while let Some(ranges) = self.ending_elsewhere.first_entry().filter(|first| *first.key() <= until) {
+            ranges.remove().into_iter().for_each(|range| self.report(Some(range)));
+        }
     }
 
     pub(super) fn report(&mut self, range: Option<AsyncRange>) {
         if let Some(range) = range.filter(|range| !self.events.unwanted.contains(range.start)) {
-            self.timeline.async_range(range);
+            let device_ns = self.launched_ns[range.thread.0 as usize] - range.device_ns;
+            self.timeline.async_range(AsyncRange { device_ns, ..range });
         }
     }
 }

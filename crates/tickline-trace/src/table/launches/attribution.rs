@@ -21,6 +21,8 @@ pub struct Attribution<'a> {
     device_ns: Vec<Ns>,
     /// By launch.
     operators: Vec<Option<NameId>>,
+    /// By launch, the device time of all before it, and then that of all.
+    device_ns_before: OnceCell<Vec<Ns>>,
     /// By pid.
     totals: OnceCell<BTreeMap<&'a str, RunningTotals>>,
 }
@@ -28,8 +30,10 @@ pub struct Attribution<'a> {
 impl<'a> Attribution<'a> {
     /// Without `has_launches`, it only reports the work.
     pub fn new(launches: &'a Launches, lanes: Lanes<'a>, window: Range<Ns>, has_launches: bool) -> Self {
-        let (claims, (device_ns, operators, totals)) = (Claims::new(lanes.catalog), Default::default());
-        let mut attribution = Self { launches, lanes, window, claims, device_ns, operators, totals };
+        let (claims, (device_ns, operators, device_ns_before, totals)) =
+            (Claims::new(lanes.catalog), Default::default());
+        let mut attribution =
+            Self { launches, lanes, window, claims, device_ns, operators, device_ns_before, totals };
         if has_launches && !launches.calls.is_empty() {
             let mut device_ns = vec![0; launches.calls.len()];
             for stream in &launches.streams {
@@ -53,9 +57,26 @@ impl<'a> Attribution<'a> {
     }
 
     /// The call of launch `id` has just begun on `stack`.
-    pub fn launch<Frame>(&mut self, stack: &mut Stack<Frame>, id: usize) {
+    pub fn launch<S: Sink>(&mut self, sink: &mut S, stack: &mut Stack<S::Frame>, id: usize) {
         let (device_ns, key) = (self.device_ns[id], self.launches.calls[id].key);
         self.operators[id] = self.claims.credit(stack, key, device_ns);
+        sink.launch(stack.thread(), id as u64, device_ns, &stack.ranges);
+    }
+
+    /// The device time that `thread` launched in `span`, which is what a start/end range has.
+    pub fn launched_by(&self, thread: ThreadId, span: Range<Ns>) -> Ns {
+        if self.device_ns.is_empty() {
+            return 0;
+        }
+        let sums = self.device_ns_before.get_or_init(|| {
+            let mut sums = [&[0], &self.device_ns[..]].concat();
+            (1..sums.len()).for_each(|id| sums[id] += sums[id - 1]);
+            sums
+        });
+        let before = |time| {
+            sums[self.launches.calls.partition_point(|call| (call.thread, call.start) < (thread, time))]
+        };
+        before(span.end) - before(span.start)
     }
 
     /// The device time that all threads of `thread`'s process launched in `span`, which is what a step has.

@@ -12,6 +12,8 @@ use crate::model::{Catalog, Interner, Ns, Thread, ThreadId, intern};
 
 /// How many calls with its id, back in time, a piece of work looks through for one of its own process.
 const MAX_SEARCH: usize = 64;
+/// A device's clock seldom puts work further before its launch than this.
+const MOST_CLOCK_ERROR_NS: Ns = 1_000_000;
 
 /// The processes of a trace, by number.
 struct Processes {
@@ -57,6 +59,7 @@ pub struct Matcher<'a> {
     /// The work that any of several processes may have launched, with its own, and the part of `by_id` to choose from.
     contested: Vec<(Place, usize, Range<usize>)>,
     by_time: u64,
+    before_call: u64,
 }
 
 impl<'a> Matcher<'a> {
@@ -71,9 +74,9 @@ impl<'a> Matcher<'a> {
             let [inner, outer] = [inner, outer].map(|place| &calls[place as usize]);
             (inner.correlation, inner.thread) == (outer.correlation, outer.thread) && inner.end <= outer.end
         });
-        let (processes, (near, users, contested, by_time)) =
+        let (processes, (near, users, contested, by_time, before_call)) =
             (Processes::new(calls, catalog), Default::default());
-        Self { calls, by_id, near, processes, users, contested, by_time }
+        Self { calls, by_id, near, processes, users, contested, by_time, before_call }
     }
 
     fn caller(&self, place: u32) -> usize {
@@ -93,6 +96,7 @@ impl<'a> Matcher<'a> {
         let earlier = self.by_id[searched.clone()].iter().copied().rev();
         let chosen = earlier.clone().find(|&place| self.caller(place) == own).or(earlier.clone().next())?;
         let host = self.caller(chosen);
+        self.before_call += u64::from(call(chosen).start - work.end > MOST_CLOCK_ERROR_NS);
         if host != own && earlier.clone().any(|place| self.processes.ran_together(self.caller(place), host)) {
             self.contested.push((at, own, searched));
         } else {
@@ -117,6 +121,11 @@ impl<'a> Matcher<'a> {
             "launch_matched_by_time",
             self.by_time,
             "device records whose correlation id several calls have were matched by time",
+        );
+        health.note_counted(
+            "work_before_launch",
+            self.before_call,
+            "device records end over 1 ms before the call that has their id, so their clock or their id is wrong",
         );
         health.lose_counted(
             "launch_guessed",
