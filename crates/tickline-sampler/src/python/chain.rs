@@ -15,7 +15,7 @@ use crate::os::memory::Memory;
 const ATTEMPTS: usize = 8;
 /// This many are given to copying frames that are in new places.
 const PATIENT_ATTEMPTS: usize = 2;
-/// Before 3.12.
+/// Before 3.13.
 const MOST_STATE_BYTES: u64 = 360;
 const OWNED_BY_GENERATOR: u8 = 1;
 /// 3.10's `FRAME_EXECUTING`.
@@ -66,6 +66,8 @@ pub struct Chain {
     /// Before 3.12, the C frames of the evaluation loop's calls, outermost first.
     c_frames: Vec<u64>,
     is_timely: bool,
+    /// Its root is what a call leaves behind as it ends, though a thread may also begin like that.
+    is_suspect: bool,
 }
 
 impl Chain {
@@ -106,7 +108,7 @@ impl Chain {
         }
         self.is_cut |= other.is_cut;
         self.add_c_frames(self.links.len() == others.len() && agreed == others.len());
-        self.is_whole &= agreed == self.links.len();
+        self.is_whole &= agreed == self.links.len() && (agreed > 0 || others.is_empty());
         self.links.truncate(agreed);
         self
     }
@@ -184,9 +186,15 @@ impl<M: Memory> Walker<'_, '_, M> {
         if let Some(root) = chain.links.first() {
             root.entry?;
         }
-        if layout.minor < 12 {
-            chain.c_frames = self.c_frames(state.address, c_frame).unwrap_or_default();
-        }
+        let c_frames =
+            if layout.minor < 12 { self.c_frames(state.address, c_frame) } else { Some(Vec::new()) };
+        // A C frame that has been left holds anything, and a generator that has just yielded leads nowhere.
+        chain.is_suspect = match chain.links.first() {
+            Some(_) if chain.is_cut || layout.minor >= 12 => false,
+            Some(root) => root.is_generator || layout.has_frame_in_c_frame() && c_frames.is_none(),
+            None => layout.has_frame_in_c_frame() && c_frame.wrapping_sub(state.address) > MOST_STATE_BYTES,
+        };
+        chain.c_frames = c_frames.unwrap_or_default();
         chain.is_timely = self.is_timely;
         chain.keep_live();
         Some(chain)
@@ -236,15 +244,15 @@ pub fn read(
     // 3.10's frames are scattered, and are copied at moments further apart.
     let wanted = if layout.minor == 10 { 3 } else { 2 };
     let (mut walked, mut confirmed) = (Vec::new(), None::<Chain>);
+    let mut has_sure_root = false;
     for attempt in 1..=ATTEMPTS {
         let mut copies = copier.copy(memory, plan, wanted);
         let chains =
             (0..wanted).map(|copy| Walker { layout, copies: &mut copies, copy, is_timely: true }.walk(state));
         walked.extend(chains.flatten().filter(|chain| {
-            // A generator that has just yielded leads nowhere, which before 3.12 looks like a root.
-            let is_rooted = chain.links.first().map_or(chain.is_whole, |root| {
-                layout.minor >= 12 || chain.is_cut || !root.is_generator || attempt == ATTEMPTS
-            });
+            has_sure_root |= !chain.is_suspect && !chain.links.is_empty();
+            let is_rooted = (chain.is_whole || !chain.links.is_empty())
+                && (!chain.is_suspect || attempt == ATTEMPTS && !has_sure_root);
             is_rooted && (chain.is_timely || attempt > PATIENT_ATTEMPTS)
         }));
         if walked.len() >= wanted {

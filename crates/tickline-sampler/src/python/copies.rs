@@ -55,11 +55,24 @@ impl Copier {
         let mut pieces: Vec<_> = (std::iter::repeat_n(runs, times).flatten())
             .filter_map(|run| Some((run[0].0 * BLOCK as u64, rest.split_off_mut(..run.len() * BLOCK)?)))
             .collect();
+        vary_order(&mut pieces, times);
         // The program has unmapped one of them.
         if !pieces.is_empty() && !memory.read_all(&mut pieces) {
             plan.blocks.clear();
         }
         Copies { memory, plan, bytes: &self.bytes, late: HashMap::default() }
+    }
+}
+
+/// A loop can fall into step with the copying, and then tears all copies that have one order alike. So the order
+/// is new each time, and each copy mirrors the one before.
+fn vary_order<Piece>(pieces: &mut [Piece], copies: usize) {
+    let seed = fastrand::u64(..);
+    for (copy, pieces) in pieces.chunks_mut((pieces.len() / copies).max(1)).enumerate() {
+        fastrand::Rng::with_seed(seed).shuffle(pieces);
+        if copy % 2 == 1 {
+            pieces.reverse();
+        }
     }
 }
 
