@@ -97,7 +97,8 @@ fn a_held_benchmark_flushes_and_starts_no_kernel_while_the_host_dawdles() -> Res
     let Some(work) = Workload::new(CL_QUEUE_PROFILING_ENABLE) else { return Ok(()) };
     let (mut kernels, pause) = (Vec::new(), Duration::from_millis(10));
     let bench = Bench::with_backend(DeviceEvents::new(&work.stream)?).warmup(1).repetitions(2);
-    let result = bench.hold(true).flush_cache(true).run(|| {
+    // The ranges of other tests could give the breakdown a pass of its own, after the timed ones.
+    let result = bench.breakdown(false).hold(true).flush_cache(true).run(|| {
         kernels.push(work.launch());
         std::thread::sleep(pause);
     })?;
