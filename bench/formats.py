@@ -15,21 +15,21 @@ from harness import TICKLINE, Run, disk_bytes, median_run, print_table, run, ver
 BYTES = 300e6
 
 
-def summary(trace: Path, repeats: int) -> Run:
+def summary(trace: Path) -> Run:
     # The kernel would otherwise still be writing the new file, on one of the cores.
     os.sync()
-    return median_run([run(TICKLINE, "summary", trace, "--json") for _ in range(repeats)])
+    return median_run([run(TICKLINE, "summary", trace, "--json") for _ in range(3)])
 
 
 def rows(case: Case) -> tuple[list[str], list[list[str]]]:
     """Our row, and those of the peers."""
     with tempfile.TemporaryDirectory() as folder:
         trace = case.grow(Path(folder), BYTES)
-        size, ours = disk_bytes(Path(folder)), summary(trace, 3)
+        size, ours = disk_bytes(Path(folder)), summary(trace)
         peers = {title: run(*command) for title, command in case.peers(trace).items()}
     with tempfile.TemporaryDirectory() as folder:
         trace = case.grow(Path(folder), 10 * size)
-        tenfold = summary(trace, 1).seconds * 10 * size / disk_bytes(Path(folder))
+        tenfold = summary(trace).seconds * 10 * size / disk_bytes(Path(folder))
     speedup, growth = min(peer.seconds for peer in peers.values()) / ours.seconds, tenfold / ours.seconds
     row = [
         case.title,

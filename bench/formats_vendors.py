@@ -19,6 +19,11 @@ REPORTS = "nvtx_sum,cuda_api_sum,osrt_sum,cuda_gpu_sum"
 # Each copy of a run comes this much later, and has ids that are this much higher.
 LATER_NS = 20 * 10**9
 MORE_IDS = 100_000
+KERNELS_ONLY = """
+    DELETE FROM NVTX_EVENTS;
+    DELETE FROM CUPTI_ACTIVITY_KIND_RUNTIME
+        WHERE correlationId NOT IN (SELECT correlationId FROM CUPTI_ACTIVITY_KIND_KERNEL);
+"""
 ROCPD = """
     CREATE TABLE rocpd_info_kernel_symbol_a (id INTEGER PRIMARY KEY, display_name TEXT);
     CREATE TABLE rocpd_event_a (id INTEGER PRIMARY KEY, guid TEXT, category_id, stack_id, parent_stack_id,
@@ -51,9 +56,11 @@ def repeat_rows(path: Path, size: float, tables: dict[str, list[str]]) -> Path:
     return path
 
 
-def grow_nsys(name: str, folder: Path, size: float) -> Path:
+def grow_nsys(name: str, folder: Path, size: float, pruning: str = "") -> Path:
     path = folder / "run.sqlite"
     path.write_bytes(gzip.decompress(sample(name).read_bytes()))
+    with closing(sqlite3.connect(path)) as database:
+        database.executescript(pruning)
     kinds = ["KERNEL", "MEMCPY", "MEMSET", "RUNTIME", "SYNCHRONIZATION", "OVERHEAD"]
     tables = {f"CUPTI_ACTIVITY_KIND_{kind}": ["correlationId"] for kind in kinds}
     tables |= {table: ["id"] for table in ["COMPOSITE_EVENTS", "SAMPLING_CALLCHAINS", "OSRT_CALLCHAINS"]}
@@ -151,6 +158,11 @@ def csv_peers(path: Path) -> dict[str, list[Argument]]:
 
 CASES = [
     Case("Nsight Systems, with NVTX", partial(grow_nsys, "nsys_h100_2gpu.sqlite.gz"), nsys_peers),
+    Case(
+        "Nsight Systems, mostly kernels",
+        partial(grow_nsys, "nsys_h100_2gpu.sqlite.gz", pruning=KERNELS_ONLY),
+        nsys_peers,
+    ),
     Case("Nsight Systems, with samples", partial(grow_nsys, "nsys_cloverleaf.sqlite.gz"), nsys_peers),
     Case("rocprofv3 JSON", grow_json, partial(pandas, "json")),
     Case("rocprofv3 CSV", grow_csv, csv_peers),
